@@ -1,0 +1,1 @@
+"""Presets, installed as the package `recbench_configs`."""

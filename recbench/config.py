@@ -1,0 +1,190 @@
+"""The settings of an evaluation, layered as preset < file < flags."""
+
+import re
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import ConfigDict, Field, model_validator
+
+from recbench.errors import InputError, unknown
+from recbench.options import Options, flatten, merge
+
+# `model: binllm` is short for `model: {name: binllm}`.
+_NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
+
+
+class Choice(Options):
+    """A plugin's name, and options that the plugin's own `Options` will check."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class SampleOptions(Options):
+    users: int = Field(gt=0)
+    """How many users to keep."""
+    items: int = Field(gt=0)
+    """Keep only ratings of this many most rated items."""
+    rows_per_user: int = Field(gt=0)
+    """Keep each user's first this many of those ratings."""
+
+
+class SplitOptions(Options):
+    name: Literal["user-time"] = "user-time"
+    """Each user's ratings, cut by time."""
+    valid: float = Field(0.1, gt=0, lt=1)
+    """The share of rows for validation."""
+    test: float = Field(0.2, gt=0, lt=1)
+    """The share of rows for testing."""
+
+    @model_validator(mode="after")
+    def _leaves_training_rows(self) -> Self:
+        if self.valid + self.test >= 1:
+            raise ValueError("valid and test must add up to less than 1")
+        return self
+
+
+class TaskOptions(Options):
+    name: Literal["like"] = "like"
+    """Predict whether a user likes an item."""
+    threshold: float = 4.0
+    """The lowest rating that counts as a like."""
+
+
+class HistoryOptions(Options):
+    mode: Literal["frozen", "rolling"] = "frozen"
+    """Frozen histories hold training rows only; rolling ones take in earlier held-out likes."""
+    length: int = Field(10, ge=0)
+    """How many liked items a history holds."""
+
+
+class BackboneOptions(Options):
+    name: str = Field("EleutherAI/pythia-14m", min_length=1)
+    """A Hugging Face causal model's id, optionally as ID@REVISION, or a local folder."""
+    max_tokens: int = Field(1024, gt=0)
+    """Longer prompts lose their oldest history. The backbone's own limit applies too."""
+
+
+class Settings(Options):
+    format: Literal[1] = 1
+    """The version of the configuration format."""
+    preset: str = "quick"
+    """The built-in settings that lie beneath the file and the flags."""
+    model: Choice = Choice()
+    leak: Choice = Choice()
+    dataset: Choice = Choice()
+    sample: SampleOptions | None = None
+    """A dense slice of the data: `users`, `items` and `rows_per_user`. Null keeps it whole."""
+    split: SplitOptions = SplitOptions()
+    task: TaskOptions = TaskOptions()
+    history: HistoryOptions = HistoryOptions()
+    backbone: BackboneOptions = BackboneOptions()
+    score_on: Literal["test", "valid"] = "test"
+    """The rows that are scored. Use valid while choosing settings."""
+    baseline: str = "item-rate"
+    """The trivial model that is printed beside the results."""
+    bootstrap_draws: int = Field(2000, ge=100, le=100_000)
+    """How often users are resampled for an interval."""
+    seed: int = Field(0, ge=0)
+    """Decides the leak's sample, all training, and the bootstrap."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+def resolve_settings(
+    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
+) -> Settings:
+    """Lay a configuration file over its preset, and dotted flags and assignments over both."""
+    named, assigned = _layer(flags), _layer(assignments)
+    by_flag = flatten(named)
+    for key, value in flatten(assigned).items():
+        if key in by_flag and by_flag[key] != value:
+            raise InputError(f"{key} is given twice, as {by_flag[key]!r} and {value!r}. Keep one.")
+    from_file = _layer(_read_config(file) if file else {})
+    from_user = merge(merge(from_file, assigned), named)
+
+    preset = _layer(_read_preset(from_user.get("preset", "quick")))
+    dataset = from_user.get("dataset")
+    if isinstance(dataset, Mapping) and (dataset.get("name") or dataset.get("path")):
+        # A preset's slice belongs to its default data; data that the user names is used whole.
+        preset.pop("sample", None)
+    return Settings.parse(merge(preset, from_user))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`key=value` texts as dotted flags, with each value read as YAML."""
+    flags = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not (key.strip() and equals and text.strip()):
+            raise InputError(f"--set takes key=value, such as seed=1, but got '{assignment}'.")
+        flags[key.strip()] = _parse_yaml(text, f"the value of {key}")
+    return flags
+
+
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    head, dot, rest = key.partition(".")
+    return {head: _nested(rest, value) if dot else value}
+
+
+def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted keys and short forms, written out as nested groups."""
+    layer: dict[str, Any] = {}
+    for key, value in values.items():
+        short = key in _NAMED_SECTIONS and not isinstance(value, Mapping)
+        layer = merge(layer, _nested(f"{key}.name" if short else key, value))
+    return layer
+
+
+def _read_preset(name: object) -> dict[str, Any]:
+    files = resources.files("recbench_configs").joinpath("presets").iterdir()
+    presets = {file.name.removesuffix(".yaml"): file for file in files}
+    if not isinstance(name, str) or name not in presets:
+        raise unknown("preset", str(name), presets)
+    return dict(_parse_yaml(presets[name].read_text(encoding="utf-8"), f"the preset {name}"))
+
+
+def _read_config(file: Path) -> dict[str, Any]:
+    try:
+        values = _parse_yaml(file.read_bytes(), str(file))
+    except OSError as error:
+        raise InputError(f"Cannot read the configuration {file}: {error.strerror}.") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{file} must hold `option: value` lines, such as `model: binllm`.")
+    return values or {}
+
+
+class _Loader(yaml.SafeLoader):
+    """Safe YAML without its surprises: keys are text and unique, and `1e-3` is a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+                problem = f"the key {key.value!r} is given twice, or is not a name"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def _parse_yaml(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"Cannot read {source}{line}: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"Cannot read {source}: {str(error).splitlines()[0]}.") from None

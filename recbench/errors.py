@@ -1,0 +1,25 @@
+"""The faults that recbench explains in a sentence, without a traceback."""
+
+from collections.abc import Iterable
+
+from rapidfuzz import fuzz, process
+
+
+class RecbenchError(Exception):
+    """A fault whose message names the cause and the cure."""
+
+
+class InputError(RecbenchError):
+    """A name, option or file that the user gave is wrong."""
+
+
+class RunError(RecbenchError):
+    """The input was accepted, but the run cannot give a trustworthy number."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest known one."""
+    choices = sorted(known)
+    nearest = process.extractOne(name.lower(), choices, scorer=fuzz.WRatio, score_cutoff=60)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return InputError(f"Unknown {what} '{name}'.{hint} Known: {', '.join(choices) or 'none'}.")

@@ -1,0 +1,81 @@
+"""Telling a person what is happening, on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from time import monotonic
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+_LOG_LINE_SECONDS = 20
+
+_shown: ContextVar[bool] = ContextVar("progress_shown", default=False)
+_subject: ContextVar[str] = ContextVar("progress_subject", default="")
+
+
+@contextmanager
+def showing(shown: bool) -> Iterator[None]:
+    token = _shown.set(shown)
+    try:
+        yield
+    finally:
+        _shown.reset(token)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put `subject` before every message given inside the block."""
+    token = _subject.set(f"{subject}: ")
+    try:
+        yield
+    finally:
+        _subject.reset(token)
+
+
+def say(message: str) -> None:
+    _console().print(_subject.get() + message, style="dim", soft_wrap=True)
+
+
+@contextmanager
+def bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left; in a log file, an occasional line. Yields `advance(count)`."""
+    console, started = _console(), monotonic()
+    if console.is_terminal:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(compact=True),
+            TextColumn("left"),
+        )
+        with Progress(*columns, console=console, transient=True, refresh_per_second=2) as bars:
+            task = bars.add_task(_subject.get() + label, total=total, completed=done)
+            yield lambda count: bars.advance(task, count)
+    else:
+        yield _log_lines(label, total, done)
+    say(f"{label}, done in {_clock(monotonic() - started)}")
+
+
+def _log_lines(label: str, total: int, done_before: int) -> Callable[[int], None]:
+    started = last_line = monotonic()
+    done = done_before
+
+    def advance(count: int) -> None:
+        nonlocal done, last_line
+        done += count
+        if (now := monotonic()) - last_line >= _LOG_LINE_SECONDS:
+            left = (now - started) / (done - done_before) * (total - done)
+            say(f"{label}, {done / total:.0%}, {_clock(left)} left")
+            last_line = now
+
+    return advance
+
+
+def _console() -> Console:
+    return Console(stderr=True, quiet=not _shown.get(), markup=False, highlight=False, emoji=False)
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02d}"

@@ -1,0 +1,138 @@
+"""Finding plugins by kind and name."""
+
+import hashlib
+import importlib
+import importlib.util
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar, TypeVar
+
+from recbench.errors import InputError, unknown
+from recbench.options import Options
+
+KINDS = ("dataset", "scenario", "model")
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
+_FILE_MODULE_PREFIX = "_recbench_file_plugin_"
+
+
+class Plugin:
+    """One class with typed options. `Dataset`, `Scenario` and `Model` are its kinds."""
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    Options: ClassVar[type[Any]] = Options
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+
+
+P = TypeVar("P", bound=type[Plugin])
+
+# By place of definition, so that running a module or a notebook cell again replaces its class.
+_registered: dict[tuple[str, str, str], type[Plugin]] = {}
+
+
+def register(kind: str, name: str) -> Callable[[P], P]:
+    """Class decorator: offer a plugin to users under `name`."""
+    if kind not in KINDS:
+        raise unknown("plugin kind", kind, KINDS)
+    if not _NAME.fullmatch(name):
+        raise InputError(f"The plugin name '{name}' may hold only a-z, 0-9, '-' and '_'.")
+
+    def decorate(plugin: P) -> P:
+        if getattr(plugin, "kind", None) != kind:
+            raise InputError(f"{plugin.__name__} must subclass recbench.{kind.title()}.")
+        if not issubclass(plugin.Options, Options):
+            raise InputError(f"{plugin.__name__}.Options must subclass recbench.Options.")
+        plugin.name = name
+        _registered[plugin.__module__, plugin.__qualname__, name] = plugin
+        return plugin
+
+    return decorate
+
+
+class Registry:
+    """The installed plugins and those in `folders`, imported at the first lookup."""
+
+    def __init__(self, folders: Iterable[str | Path] = ()) -> None:
+        from_environment = os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep)
+        named = (Path(folder).expanduser() for folder in (*folders, *from_environment) if folder)
+        self._folders = list(dict.fromkeys(folder.resolve() for folder in named))
+        self.problems: list[str] = []
+        for folder in self._folders:
+            if not folder.is_dir():
+                raise InputError(f"The plugin folder {folder} is not a folder.")
+
+    def of_kind(self, kind: str) -> dict[str, type[Any]]:
+        if kind not in KINDS:
+            raise unknown("plugin kind", kind, KINDS)
+        return dict(sorted(self._plugins[kind].items()))
+
+    def get(self, kind: str, name: str) -> type[Any]:
+        plugins = self.of_kind(kind)
+        if name not in plugins:
+            called = {"scenario": "leak", "dataset": "data set"}.get(kind, kind)
+            raise InputError("\n".join([str(unknown(called, name, plugins)), *self.problems]))
+        return plugins[name]
+
+    @cached_property
+    def _plugins(self) -> dict[str, dict[str, type[Plugin]]]:
+        modules = set()
+        for origin, load in self._sources():
+            try:
+                modules.add(load().__name__)
+            except Exception as error:
+                # One broken plugin must not take the others down.
+                self.problems.append(f"Could not load {origin}: {type(error).__name__}: {error}")
+
+        plugins: dict[str, dict[str, type[Plugin]]] = {kind: {} for kind in KINDS}
+        for (module, _, name), plugin in _registered.items():
+            if module.startswith(_FILE_MODULE_PREFIX) and module not in modules:
+                continue
+            other = plugins[plugin.kind].setdefault(name, plugin)
+            if other is not plugin:
+                raise InputError(
+                    f"Two {plugin.kind} plugins are named '{name}': "
+                    f"{_origin(other)} and {_origin(plugin)}. Rename one."
+                )
+        return plugins
+
+    def _sources(self) -> Iterator[tuple[str, Callable[[], ModuleType]]]:
+        for entry in entry_points(group="recbench.plugins"):
+            yield f"the plugin package {entry.module}", partial(_import_all, entry.module)
+        for folder in self._folders:
+            for file in sorted(folder.glob("[!_.]*.py")):
+                yield f"the plugin file {file}", partial(_run_file, file)
+
+
+def _import_all(name: str) -> ModuleType:
+    """Import a module and, for a package, all its public modules. `_name.py` stays unloaded."""
+    module = importlib.import_module(name)
+    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
+        if not child.name.startswith("_"):
+            _import_all(f"{name}.{child.name}")
+    return module
+
+
+def _run_file(file: Path) -> ModuleType:
+    """Run a plugin file afresh: bytecode caches miss an edit made within the same second."""
+    name = _FILE_MODULE_PREFIX + hashlib.sha256(os.fsencode(file)).hexdigest()[:12]
+    for stale in [key for key in _registered if key[0] == name]:
+        del _registered[stale]
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
+
+
+def _origin(plugin: type[Plugin]) -> str:
+    place = getattr(sys.modules.get(plugin.__module__), "__file__", plugin.__module__)
+    return f"{plugin.__qualname__} in {place}"

@@ -1,0 +1,1 @@
+"""Stages: functions from inputs to files, keyed, locked and seeded."""

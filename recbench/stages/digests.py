@@ -1,0 +1,45 @@
+"""Digests and seeds that are the same in every process and on every machine."""
+
+import hashlib
+import json
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of JSON-like data, which may also hold options, dataclasses, arrays and tables."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_plain).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def derive_seed(seed: int, *purpose: str | int) -> int:
+    """An independent 32-bit seed for one purpose, such as one training step."""
+    return int(digest([seed, *purpose])[:8], 16)
+
+
+def generator(seed: int, *purpose: str | int) -> np.random.Generator:
+    return np.random.default_rng(derive_seed(seed, *purpose))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return vars(value)
+    if isinstance(value, pd.DataFrame):
+        return {column: digest(value[column].tolist()) for column in value.columns}
+    if isinstance(value, pd.Series):
+        return [digest(value.index.tolist()), digest(value.tolist())]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    # A set's order or an object's repr can differ between processes, so neither may be hashed.
+    raise TypeError(f"A {type(value).__name__} cannot be part of a stage's key.")

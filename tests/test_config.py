@@ -1,0 +1,67 @@
+import pytest
+
+from recbench import InputError
+from recbench.config import parse_assignments, resolve_settings
+from recbench_plugins.models.binllm import BinLLM
+
+
+def resolve(tmp_path, text, flags=None, assignments=()):
+    (tmp_path / "run.yaml").write_text(text)
+    return resolve_settings(tmp_path / "run.yaml", flags or {}, parse_assignments(assignments))
+
+
+def test_flags_beat_the_file_and_the_file_beats_the_preset(tmp_path):
+    text = "seed: 3\nmodel: bpr\nhistory: {length: 7}\nsplit: {test: 0.3}"
+    settings = resolve(tmp_path, text, {"seed": 4}, ["history.length=9", "model.patience=2"])
+    assert (settings.seed, settings.history.length) == (4, 9)
+    assert (settings.split.test, settings.split.valid) == (0.3, 0.2)
+    assert (settings.model.name, settings.model.options) == ("bpr", {"patience": 2})
+
+
+def test_the_slice_belongs_to_the_default_data_alone(tmp_path):
+    assert resolve(tmp_path, "").sample.users == 100
+    assert resolve(tmp_path, "", assignments=["sample.users=50"]).sample.items == 200
+    assert resolve(tmp_path, "dataset: ml-100k").sample is None
+    assert resolve(tmp_path, "", {"dataset.path": "mine"}).sample is None
+    asked = "dataset: ml-100k\nsample: {users: 5, items: 9, rows_per_user: 8}"
+    assert resolve(tmp_path, asked).sample.users == 5
+
+
+def test_one_option_of_a_group_leaves_the_plugins_other_defaults():
+    options = BinLLM.Options.parse({"hash": {"training": {"epochs": 3}}})
+    assert (options.hash.training.epochs, options.hash.training.batch_size) == (3, 1024)
+
+
+def test_values_are_read_as_people_write_them():
+    flags = parse_assignments(["a=1e-3", "b=null", "c=x=y", "d=2"])
+    assert flags == {"a": 0.001, "b": None, "c": "x=y", "d": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "assignment", "message"),
+    [
+        ("sead: 1", "device=cpu", "Unknown option 'sead'. Did you mean 'seed'"),
+        ("", "history.lenght=3", "Did you mean 'history.length'"),
+        ("", "history.mode=roling", "Did you mean 'rolling'"),
+        ("", "preset=quik", "Did you mean 'quick'"),
+        ("", "seed=1.5", "Bad value 1.5 for seed"),
+        ("", "seed=true", "Bad value True for seed"),
+        ("", "task.threshold=.nan", "finite"),
+        ("", "split.test=0.9", "add up to less than 1"),
+        ("", "history=3", "group of options"),
+        ("", "seed", "key=value"),
+        ("seed: 1\nseed: 2", "device=cpu", "line 2: the key 'seed' is given twice"),
+        ("seed: [", "device=cpu", "Cannot read"),
+        ("- seed", "device=cpu", "option: value"),
+        ("format: 2", "device=cpu", "for format"),
+        ("seed: !!python/name:os.getpid", "device=cpu", "Cannot read"),
+    ],
+)
+def test_a_bad_setting_is_refused(tmp_path, text, assignment, message):
+    with pytest.raises(InputError, match=message):
+        resolve(tmp_path, text, assignments=[assignment])
+
+
+def test_a_flag_and_an_assignment_may_not_disagree(tmp_path):
+    with pytest.raises(InputError, match="seed is given twice"):
+        resolve(tmp_path, "", {"seed": 1}, ["seed=2"])
