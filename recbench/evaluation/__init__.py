@@ -1,0 +1,1 @@
+"""Metrics and statistics, in NumPy and pandas alone."""

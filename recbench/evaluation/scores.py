@@ -1,0 +1,35 @@
+"""Refusing scores that would turn into a wrong number."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from recbench.errors import RunError
+from recbench.evaluation.metrics import Floats
+
+
+def checked_scores(scores: ArrayLike, rows: pd.DataFrame, part: str) -> Floats:
+    """One finite number for each of `rows`, which belong to the split's `part`."""
+    if isinstance(scores, pd.Series) and not scores.index.equals(rows.index):
+        raise RunError("Its scores are a Series in another order than the rows that it was given.")
+    try:
+        values = np.asarray(scores, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise RunError(f"Its scores are not numbers: {error}.") from None
+    if values.shape != (len(rows),):
+        raise RunError(f"It gave scores of shape {values.shape} for {len(rows):,} {part} rows.")
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        others = f" and {len(bad) - 1:,} more" if len(bad) > 1 else ""
+        row = name_row(rows, bad[0], part)
+        value = "NaN" if np.isnan(values[bad[0]]) else "infinite"
+        raise RunError(f"Its score is {value} for {row}{others}.")
+    return values
+
+
+def name_row(rows: pd.DataFrame, position: Any, part: str) -> str:
+    row = rows.iloc[position]
+    if "text" in row:
+        return f"{part} row {position} ({row['text'][:200]!r})"
+    return f"{part} row {position} (user {row['user_id']}, item {row['item_id']})"

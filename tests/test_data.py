@@ -1,0 +1,132 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recbench import InputError
+from recbench.config import HistoryOptions, resolve_settings
+from recbench.data import Interactions
+from recbench.data.histories import liked_before
+from recbench.data.rows import prepare_rows
+from recbench_plugins.datasets.movielens import MovieLens100K
+from support.ratings import TITLES, generate, rows_of, write_ratings
+
+
+def load(folder=None):
+    return MovieLens100K(MovieLens100K.Options(path=folder and str(folder))).load()
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    return load()
+
+
+def test_the_bundled_data_has_the_published_counts(bundled):
+    events = bundled.events
+    assert (len(events), events.user_id.nunique(), events.item_id.nunique()) == (100_000, 943, 1682)
+    assert bundled.titles["543"] == "Misérables, Les"
+
+
+def test_the_bundled_data_is_the_publishers(bundled, shared_data):
+    columns = ["user_id", "item_id", "rating", "timestamp"]
+    text = {"user_id": str, "item_id": str}
+    published = pd.read_csv(shared_data / "ml-100k/u.data", sep="\t", names=columns, dtype=text)
+    assert Interactions(published, bundled.titles).fingerprint == bundled.fingerprint
+
+
+def test_the_quick_slice_is_fixed_and_blind_to_ratings(bundled):
+    rows = prepare_rows(bundled, resolve_settings(None, {}, {}))
+    assert rows.counts() == {"train": 3300, "valid": 1200, "test": 1500}
+    mirrored = Interactions(bundled.events.assign(rating=6 - bundled.events.rating), bundled.titles)
+    other = prepare_rows(mirrored, resolve_settings(None, {"seed": 5}, {}))
+    columns = ["user_id", "item_id", "part"]
+    pd.testing.assert_frame_equal(rows.table[columns], other.table[columns])
+
+
+def test_each_user_is_cut_by_time():
+    table = rows_of(options={"split.valid": 0.1, "split.test": 0.2}).table
+    for _, own in table.groupby("user_id"):
+        parts = own.sort_values("timestamp").part.tolist()
+        assert parts == ["train"] * 14 + ["valid"] * 2 + ["test"] * 4
+
+
+def test_shares_are_not_lost_to_floating_point():
+    events = pd.concat([generate(1, 25, seed) for seed in range(4)])
+    assert rows_of(events, {"split.test": 0.29}).counts()["test"] == 29
+
+
+def test_file_order_changes_neither_split_nor_fingerprint_even_with_ties():
+    events = generate().assign(timestamp=lambda rows: rows.timestamp // 7)
+    shuffled = events.sample(frac=1, random_state=1)
+    pd.testing.assert_frame_equal(rows_of(events).table, rows_of(shuffled).table)
+    assert Interactions(events, TITLES).fingerprint == Interactions(shuffled, TITLES).fingerprint
+
+
+def test_titles_change_the_key_but_not_the_fingerprint():
+    first, second = Interactions(generate(), TITLES), Interactions(generate(), TITLES | {"0": "X"})
+    assert first.fingerprint == second.fingerprint
+    assert first.key != second.key
+
+
+def test_frozen_and_rolling_histories_in_a_worked_example():
+    parts = ["train"] * 4 + ["valid", "test", "test"]
+    rows = pd.DataFrame({"item_id": list("abcdefg"), "label": [1, 1, 0, 1, 1, 1, 0], "part": parts})
+
+    def histories(mode):
+        found = liked_before(rows.assign(user_id="u"), HistoryOptions(mode=mode, length=2))
+        return ["".join(history) for history in found]
+
+    assert histories("frozen") == ["", "a", "ab", "ab", "bd", "bd", "bd"]
+    assert histories("rolling") == ["", "a", "ab", "ab", "bd", "de", "ef"]
+
+
+@given(st.integers(0, 1000), st.sampled_from(["frozen", "rolling"]))
+def test_no_history_holds_its_own_target_or_a_later_event(seed, mode):
+    # Two draws for the same users give repeated pairs and tied times.
+    events = pd.concat([generate(6, 15, seed), generate(6, 15, seed + 1)])
+    table = rows_of(events, {"history.mode": mode, "history.length": 5}).table
+    usable = table[(table.label == 1) & ((table.part == "train") | (mode == "rolling"))]
+    for row in table.itertuples():
+        earlier = usable[(usable.user_id == row.user_id) & (usable.index < row.Index)]
+        assert row.item_id not in row.history
+        assert set(row.history) <= set(earlier.item_id[earlier.timestamp <= row.timestamp])
+
+
+def test_ids_stay_text(tmp_path):
+    ids = ["007", "7", "NA", "[PAD]"]
+    events = pd.DataFrame({"user_id": ids, "item_id": "1", "rating": 4, "timestamp": 1})
+    assert load(write_ratings(tmp_path, events)).events.user_id.tolist() == ids
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"user_id,item_id,rating,timestamp\n", "tab-separated"),
+        (b"HEADER", "no interactions"),
+        (b"HEADER1\t2\tfive\t4\n", "line 2: rating is 'five'"),
+        (b"HEADER\n1\t2\tnan\t4\n", "line 3: rating is 'nan'"),
+        (b"HEADER1\t2\t5\n", "line 2: 3 fields"),
+        (b"HEADER\t2\t5\t4\n", "line 2: user_id is empty"),
+        (b"HEADER\xe9\t2\t5\t4\n", "line 2: not UTF-8"),
+        (b"HEADER1\t99\t5\t4\n", "no title, such as 99"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
+    header = b"user_id:token\titem_id:token\trating:float\ttimestamp:float\n"
+    (write_ratings(tmp_path) / "ml-100k.inter").write_bytes(content.replace(b"HEADER", header))
+    with pytest.raises(InputError, match=message):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"task.threshold": 6}, "No train row counts as a like"),
+        ({"split.test": 0.01}, "no test rows"),
+        ({"sample": {"users": 99, "items": 30, "rows_per_user": 5}}, "the data has 24"),
+    ],
+)
+def test_rows_that_cannot_be_used_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(options=options)
