@@ -1,0 +1,86 @@
+"""From prompts to tokens. Answers are tokenized in context, as the model will meet them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recbench.errors import InputError
+from recbench.llm.prompts import NO, YES, Prompt
+
+
+@dataclass(frozen=True)
+class Question:
+    """A prompt's tokens, up to the point where the two answers part, and their next tokens."""
+
+    tokens: list[int]
+    yes: int
+    no: int
+    dropped: int
+    """How many of the oldest history entries were left out to make it fit."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The tokens of a prompt and its target; the target begins at `target_start`."""
+
+    tokens: list[int]
+    target_start: int
+    dropped: int
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any, max_tokens: int) -> None:
+        self._tokenizer, self._max_tokens = tokenizer, max_tokens
+        # Keep the start token of a tokenizer that adds one, but never its end token.
+        starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+        self._start = [tokenizer.bos_token_id] if starts else []
+
+    def questions(self, prompts: Sequence[Prompt]) -> list[Question]:
+        questions = []
+        for dropped, (yes, no) in self._fitted(prompts, [(YES, NO)] * len(prompts)):
+            shared = _shared_length(yes, no)
+            answers = yes[shared : shared + 1] + no[shared : shared + 1]
+            if len(answers) < 2 or self._tokenizer.unk_token_id in answers:
+                raise InputError("The backbone's tokenizer cannot spell both 'Yes' and 'No'.")
+            questions.append(Question(yes[:shared], answers[0], answers[1], dropped))
+        return questions
+
+    def completions(self, prompts: Sequence[Prompt], targets: Sequence[str]) -> list[Completion]:
+        fitted = self._fitted(prompts, [("", target) for target in targets])
+        return [
+            Completion(whole, max(1, _shared_length(prompt, whole)), dropped)
+            for dropped, (prompt, whole) in fitted
+        ]
+
+    def _fitted(
+        self, prompts: Sequence[Prompt], endings: Sequence[tuple[str, str]]
+    ) -> list[tuple[int, list[list[int]]]]:
+        """Each prompt's tokens with each of its two endings, and how much history had to go."""
+        pairs = list(zip(prompts, endings, strict=True))
+        whole = self._tokens([prompt.text() + end for prompt, ends in pairs for end in ends])
+        fitted = []
+        for position, (prompt, ends) in enumerate(pairs):
+            dropped, versions = 0, whole[2 * position : 2 * position + 2]
+            while (length := max(map(len, versions))) > self._max_tokens:
+                if dropped == len(prompt.history):
+                    raise InputError(
+                        f"Even without its history, a prompt needs {length} tokens, and the limit "
+                        f"is {self._max_tokens} (backbone.max_tokens, or the backbone's own): "
+                        f"{prompt.text(dropped)[:200]!r}"
+                    )
+                dropped += 1
+                versions = self._tokens([prompt.text(dropped) + end for end in ends])
+            fitted.append((dropped, versions))
+        return fitted
+
+    def _tokens(self, texts: list[str]) -> list[list[int]]:
+        if not texts:
+            return []
+        # A title that spells a special token stays plain text.
+        encoded = self._tokenizer(texts, add_special_tokens=False, split_special_tokens=True)
+        return [self._start + tokens for tokens in encoded["input_ids"]]
+
+
+def _shared_length(first: list[int], second: list[int]) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))

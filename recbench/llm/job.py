@@ -1,0 +1,40 @@
+"""All that one tuning stage reads. It holds no weights, so its key needs no torch."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import pandas as pd
+
+from recbench.evaluation.metrics import Floats
+from recbench.llm.backbone import Backbone
+from recbench.llm.lora import Lora
+from recbench.stages.cache import Stage
+from recbench.training import Training
+
+if TYPE_CHECKING:
+    import torch
+
+Logits = TypeVar("Logits", Floats, "torch.Tensor")
+Score = Literal["yes-minus-no", "yes"]
+
+
+@dataclass(frozen=True)
+class TuningJob:
+    name: str
+    backbone: Backbone
+    previous: Stage | None
+    lora: Lora
+    score: Score
+    training: Training
+    train: pd.DataFrame
+    """Labelled rows with a `prompt` column, as is `valid`."""
+    valid: pd.DataFrame
+
+    def inputs(self) -> dict[str, Any]:
+        previous = self.previous.key if self.previous else None
+        return vars(self) | {"backbone": self.backbone.key, "previous": previous}
+
+
+def to_scores(logits: Logits, score: Score) -> Logits:
+    """From an array or tensor of (Yes, No) logits to one score per row."""
+    return logits[:, 0] - logits[:, 1] if score == "yes-minus-no" else logits[:, 0]

@@ -1,0 +1,18 @@
+"""The shape of a low-rank adapter."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from recbench.options import Options
+
+
+class Lora(Options):
+    rank: int = Field(8, gt=0)
+    """The adapter's rank."""
+    alpha: int = Field(16, gt=0)
+    """The update is scaled by alpha / rank."""
+    dropout: float = Field(0.0, ge=0, lt=1)
+    """Dropout on the adapter's input."""
+    layers: Literal["attention", "all-linear"] = "attention"
+    """Which linear layers are adapted. The output head never is."""

@@ -1,0 +1,102 @@
+"""Reading logits out of any causal language model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from recbench import progress
+from recbench.errors import InputError
+from recbench.evaluation.metrics import Floats
+from recbench.llm.encoding import Completion, Question
+
+_SCORING_BATCH = 64
+
+
+class Network:
+    """A causal model. Adapters are attached to `model` in place, and then take part.
+
+    Batches are padded on the right. A causal model cannot see that padding, and every token keeps
+    the position that it has alone, whether positions are absolute or rotary.
+    """
+
+    def __init__(self, model: Any, name: str) -> None:
+        self.model = model
+        self._head = model.get_output_embeddings()
+        self.uses_shortcut = self._shortcut_matches(name)
+        if not self.uses_shortcut:
+            progress.say(f"{name} does more than a linear head; using its slower full forward pass")
+
+    def answer_logits(self, questions: Sequence[Question]) -> torch.Tensor:
+        """The logits of Yes and No after each question, as questions × 2."""
+        states = self._states([question.tokens for question in questions])
+        last = states[range(len(questions)), [len(question.tokens) - 1 for question in questions]]
+        answers = torch.tensor([[q.yes, q.no] for q in questions], device=last.device)
+        if not self.uses_shortcut:
+            return last.gather(1, answers)
+        logits: torch.Tensor = (last[:, None, :] * self._head.weight[answers]).sum(dim=2)
+        return logits if self._head.bias is None else logits + self._head.bias[answers]
+
+    def target_losses(self, completions: Sequence[Completion]) -> torch.Tensor:
+        """Each completion's mean next-token loss, over its target alone."""
+        states = self._states([completion.tokens[:-1] for completion in completions])
+        places = [
+            (row, at - 1, completion.tokens[at])
+            for row, completion in enumerate(completions)
+            for at in range(completion.target_start, len(completion.tokens))
+        ]
+        rows, positions, tokens = torch.tensor(places, device=states.device).T
+        chosen = states[rows, positions]
+        logits = self._head(chosen) if self.uses_shortcut else chosen
+        losses = cross_entropy(logits, tokens, reduction="none")
+        lengths = [len(completion.tokens) - completion.target_start for completion in completions]
+        return torch.stack([own.mean() for own in losses.split(lengths)])
+
+    @torch.no_grad()
+    def read_answers(
+        self, questions: Sequence[Question], advance: Callable[[int], None] = lambda count: None
+    ) -> Floats:
+        """`answer_logits` for any number of questions, batched by length."""
+        order = np.argsort([len(question.tokens) for question in questions], kind="stable")
+        logits = np.empty((len(questions), 2))
+        for start in range(0, len(order), _SCORING_BATCH):
+            batch = order[start : start + _SCORING_BATCH]
+            logits[batch] = self.answer_logits([questions[row] for row in batch]).cpu().numpy()
+            advance(len(batch))
+        return logits
+
+    def _states(self, sequences: Sequence[list[int]]) -> torch.Tensor:
+        """Hidden states with the shortcut, which spares most of the head's work; else logits."""
+        tokens = pad_sequence([torch.tensor(each) for each in sequences], batch_first=True)
+        forward = self._hidden if self.uses_shortcut else self._logits
+        return forward(tokens.to(self.model.device))
+
+    def _hidden(self, tokens: torch.Tensor) -> torch.Tensor:
+        hidden: torch.Tensor = self.model.base_model(input_ids=tokens, use_cache=False)[0]
+        return hidden
+
+    def _logits(self, tokens: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.model(input_ids=tokens, use_cache=False).logits
+        return logits
+
+    @torch.no_grad()
+    def _shortcut_matches(self, name: str) -> bool:
+        """Check on a sample that the model is causal, and whether its head is merely linear."""
+        sample = [[5, 11, 7, 13, 17, 19], [5, 11, 7, 0, 0, 0]]
+        tokens = torch.tensor(sample, device=self.model.device)
+        plain = self._logits(tokens)
+        if not plain.isfinite().all():
+            raise InputError(f"The backbone {name} gives NaN or infinite logits.")
+        tolerance = 1e-5 * float(plain.abs().max())
+        if not torch.allclose(plain[0, :3], plain[1, :3], rtol=0, atol=tolerance):
+            raise InputError(f"The backbone {name} is not causal: its tokens see later ones.")
+        if self.model.base_model is self.model or type(self._head) is not torch.nn.Linear:
+            return False
+        hidden = self._hidden(tokens)
+        if hidden.shape[-1] != self._head.in_features:
+            return False
+        quick = self._head(hidden)
+        return quick.shape == plain.shape and torch.allclose(quick, plain, rtol=0, atol=tolerance)

@@ -1,0 +1,106 @@
+"""Training LoRA adapters: to answer yes or no, and to continue a text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from recbench.evaluation.metrics import Ints
+from recbench.llm.adapters import attach, load_adapter, save_adapter
+from recbench.llm.backbone import Backbone
+from recbench.llm.encoding import Completion, Question
+from recbench.llm.job import TuningJob, to_scores
+from recbench.llm.loading import load_encoder, load_network
+from recbench.llm.lora import Lora
+from recbench.llm.prompts import Prompt
+from recbench.stages.digests import derive_seed
+from recbench.training.plan import Batches, Plan, Training, fit, warm_cosine
+
+
+def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]:
+    """Train on the labels with binary cross-entropy, and keep the best epoch on validation."""
+    encoder, network = load_encoder(job.backbone), load_network(job.backbone, device)
+    train, valid = (encoder.questions(list(rows["prompt"])) for rows in (job.train, job.valid))
+    labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32, device=device)
+    seed = derive_seed(seed, "tuning", job.name)
+    if job.previous:
+        adapted = load_adapter(network.model, job.previous, job.backbone)
+    else:
+        adapted = attach(network.model, job.lora, seed)
+
+    def losses(rows: Ints, step: int) -> torch.Tensor:
+        scores = to_scores(network.answer_logits([train[row] for row in rows]), job.score)
+        return binary_cross_entropy_with_logits(scores, labels[rows], reduction="none")
+
+    plan = _plan(
+        f"tuning on {job.name}",
+        adapted,
+        train,
+        job.training,
+        seed,
+        losses=losses,
+        rows=job.train,
+        validation=(job.valid, lambda: to_scores(network.read_answers(valid), job.score)),
+    )
+    facts = fit(plan, folder)
+    save_adapter(adapted, job.lora, job.backbone, folder)
+    return facts | {"truncated": sum(question.dropped > 0 for question in train + valid)}
+
+
+def teach(
+    backbone: Backbone,
+    texts: Sequence[tuple[Prompt, str]],
+    lora: Lora,
+    training: Training,
+    seed: int,
+    device: str,
+    folder: Path,
+) -> tuple[dict[str, Any], list[int]]:
+    """Train on (prompt, target) texts with next-token loss on the target.
+
+    Returns facts to log, and how many history entries each text lost.
+    """
+    network = load_network(backbone, device)
+    records = load_encoder(backbone).completions([p for p, _ in texts], [t for _, t in texts])
+    adapted = attach(network.model, lora, seed)
+    plan = _plan(
+        "contaminating the backbone",
+        adapted,
+        records,
+        training,
+        seed,
+        losses=lambda rows, step: network.target_losses([records[row] for row in rows]),
+        rows=pd.DataFrame({"text": [prompt.text() + target for prompt, target in texts]}),
+    )
+    facts = fit(plan, folder)
+    save_adapter(adapted, lora, backbone, folder)
+    dropped = [record.dropped for record in records]
+    return facts | {"truncated": sum(count > 0 for count in dropped)}, dropped
+
+
+def _plan(
+    label: str,
+    adapted: torch.nn.Module,
+    examples: Sequence[Question | Completion],
+    training: Training,
+    seed: int,
+    **objective: Any,
+) -> Plan:
+    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(
+        weights, lr=training.learning_rate, weight_decay=training.weight_decay, foreach=True
+    )
+    batches = Batches(len(examples), training, seed, [len(each.tokens) for each in examples])
+    return Plan(
+        label,
+        adapted,
+        optimizer,
+        batches,
+        seed=seed,
+        schedule=warm_cosine,
+        clip_norm=1.0,
+        **objective,
+    )

@@ -1,0 +1,81 @@
+"""What a model plugin implements, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from recbench.errors import RunError
+from recbench.evaluation.metrics import Ints
+from recbench.registry import Plugin
+from recbench.stages.cache import StageCache
+
+if TYPE_CHECKING:
+    from recbench.llm.backbone import Backbone
+
+
+@dataclass
+class Log:
+    """Figures for MLflow. They are held back until the whole evaluation has succeeded."""
+
+    values: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+
+    def add(self, prefix: str, facts: Mapping[str, Any]) -> None:
+        """Record numbers, and curves given as lists of (step, value), as `prefix/name`."""
+        for name, fact in facts.items():
+            if isinstance(fact, Sequence):
+                self.curves[f"{prefix}/{name}"] = [(int(x), float(y)) for x, y in fact]
+            else:
+                self.values[f"{prefix}/{name}"] = float(fact)
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a model may use beside its rows. The arms differ in `backbone` and `arm` alone."""
+
+    seed: int
+    device: str
+    users: Sequence[str]
+    """Every user id, sorted; also those with no training row."""
+    items: Sequence[str]
+    """Every item id, sorted; also those with no training row."""
+    stages: StageCache
+    """Builds a prerequisite once, for all arms and models that ask with the same inputs."""
+    backbone: "Backbone | None" = None
+    arm: str = "clean"
+    """Put it among a stage's inputs to have that stage built for each arm, not shared."""
+    log: Log = field(default_factory=Log)
+
+    def positions(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:
+        """The place of each row's user in `users`, and of its item in `items`."""
+        users = pd.Index(self.users).get_indexer(rows["user_id"])
+        items = pd.Index(self.items).get_indexer(rows["item_id"])
+        if (users < 0).any() or (items < 0).any():
+            raise RunError("It asked for a user or an item that is not in the data.")
+        return users, items
+
+
+class Model(Plugin, ABC):
+    """A recommender. The core owns splits, histories and metrics; a model only gives scores."""
+
+    kind = "model"
+    uses_backbone: ClassVar[bool] = False
+
+    def __init__(self, options: Any, context: Context) -> None:
+        super().__init__(options)
+        self.context = context
+
+    @abstractmethod
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        """Learn from `train`; `valid` is for choosing checkpoints and settings.
+
+        Both have `user_id, item_id, timestamp, title, history, history_titles, label`.
+        """
+
+    @abstractmethod
+    def score(self, rows: pd.DataFrame) -> ArrayLike:
+        """One number per unlabelled row, higher for a like, that depends on that row alone."""

@@ -1,0 +1,101 @@
+"""What to train, described so that any step can be computed from its number alone."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from recbench.evaluation.metrics import Ints
+from recbench.options import Options
+from recbench.stages.digests import generator
+
+if TYPE_CHECKING:
+    import torch
+
+# Rows are sorted by length within this many batches: little padding, yet new batches each epoch.
+_BATCHES_PER_POOL = 16
+_WARM_UP_SHARE = 0.05
+_FINAL_RATE_SHARE = 0.05
+
+
+class Training(Options):
+    epochs: int = Field(1, ge=0)
+    """Passes over the training rows."""
+    batch_size: int = Field(16, gt=0)
+    """Rows in one step."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """The step size; its peak, where it follows a schedule."""
+    weight_decay: float = Field(0.01, ge=0)
+    """The pull of the weights toward zero."""
+
+
+class Batches:
+    """The row positions of each step, shuffled anew every epoch."""
+
+    def __init__(
+        self, rows: int, training: Training, seed: int, lengths: ArrayLike | None = None
+    ) -> None:
+        self.per_epoch = math.ceil(rows / training.batch_size)
+        self.steps = self.per_epoch * training.epochs
+        self._lengths = np.zeros(rows) if lengths is None else np.asarray(lengths)
+        self._size, self._seed = training.batch_size, seed
+        self._epoch, self._batches = -1, list[Ints]()
+
+    def __getitem__(self, step: int) -> Ints:
+        epoch, position = divmod(step, self.per_epoch)
+        if epoch != self._epoch:
+            self._epoch, self._batches = epoch, self._shuffled(epoch)
+        return self._batches[position]
+
+    def _shuffled(self, epoch: int) -> list[Ints]:
+        random = generator(self._seed, "batches", epoch)
+        batches: list[Ints] = []
+        for pool in _chunks(random.permutation(len(self._lengths)), self._size * _BATCHES_PER_POOL):
+            batches += _chunks(pool[np.argsort(self._lengths[pool], kind="stable")], self._size)
+        return [batches[position] for position in random.permutation(len(batches))]
+
+
+@dataclass(frozen=True)
+class Plan:
+    label: str
+    """What a person is told is being trained."""
+    module: "torch.nn.Module"
+    optimizer: "torch.optim.Optimizer"
+    """Its parameters are the only ones that move, and the only ones checkpointed."""
+    batches: Batches
+    losses: Callable[[Ints, int], "torch.Tensor"]
+    """From a batch's row positions and the step number to a loss for each row, or their mean."""
+    rows: pd.DataFrame
+    """The training rows, to name one whose loss is not finite."""
+    seed: int
+    validation: tuple[pd.DataFrame, Callable[[], ArrayLike]] | None = None
+    """Labelled rows, and a function that scores them. The epoch with the best AUC is kept."""
+    patience: int | None = None
+    """Stop after this many epochs without a better validation AUC."""
+    schedule: Callable[[int, int], float] | None = None
+    """From the step and the number of steps to a factor on the learning rate."""
+    clip_norm: float | None = None
+
+
+def warm_cosine(step: int, steps: int) -> float:
+    """A short linear warm-up, then a cosine down to a twentieth."""
+    warm = min(1.0, (step + 1) / (_WARM_UP_SHARE * steps))
+    cosine = (1 + math.cos(math.pi * step / steps)) / 2
+    return warm * (_FINAL_RATE_SHARE + (1 - _FINAL_RATE_SHARE) * cosine)
+
+
+def fit(plan: Plan, folder: Path) -> dict[str, Any]:
+    """Train in a stage's `folder`, from its checkpoint if it has one. Returns facts to log."""
+    from recbench.training.loop import run
+
+    return run(plan, folder)
+
+
+def _chunks(positions: Ints, size: int) -> Sequence[Ints]:
+    return [positions[start : start + size] for start in range(0, len(positions), size)]
