@@ -1,0 +1,55 @@
+"""BinLLM, from *Text-like Encoding of Collaborative Information in Large Language Models for
+Recommendation*."""
+
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import model_validator
+
+import recbench
+from recbench.llm import Slots, Tuning
+from recbench.training import Training
+from recbench_plugins.models.hashing import HashModel
+from recbench_plugins.models.tallrec import TALLRec
+
+
+@recbench.register("model", "binllm")
+class BinLLM(TALLRec):
+    """TALLRec, tuned further on prompts that spell out binary codes of the user and the item."""
+
+    class Options(TALLRec.Options):
+        hash: HashModel.Options = HashModel.Options()
+        codes: Training = Training(epochs=1, batch_size=16, learning_rate=5e-4)
+        notation: Literal["dot-decimal", "binary", "spaced"] = "dot-decimal"
+        """How a code is written: dot-decimal (172), binary (10101100) or spaced (1 0 1 0 ...)."""
+        slots: Literal["first", "inline"] = "first"
+        """Where the codes stand: first, or inline after the history and the target."""
+
+        @model_validator(mode="after")
+        def _whole_bytes(self) -> Self:
+            if self.notation == "dot-decimal" and self.hash.bits % 8:
+                raise ValueError("the dot-decimal notation needs hash.bits to be a multiple of 8")
+            return self
+
+    def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> list[Tuning]:
+        hashing = HashModel(self.options.hash, self.context)
+        hashing.fit(train, valid)
+
+        def slots(rows: pd.DataFrame) -> Slots:
+            users, items = (
+                [spell(code, self.options.notation) for code in codes]
+                for codes in hashing.codes(rows)
+            )
+            return Slots(users, items, self.options.slots)
+
+        return [*super().tunings(train, valid), Tuning("codes", self.options.codes, slots)]
+
+
+def spell(code: NDArray[np.int8], notation: str) -> str:
+    """A ±1 code as text, with −1 as 0 and the most significant bit first."""
+    bits = (code > 0).astype(np.uint8)
+    if notation == "dot-decimal":
+        return ".".join(map(str, np.packbits(bits)))
+    return (" " if notation == "spaced" else "").join(map(str, bits))

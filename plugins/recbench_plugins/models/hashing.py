@@ -1,0 +1,57 @@
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field
+
+import recbench
+from recbench.training import Training
+
+Codes = NDArray[np.int8]
+
+_CODES = "codes.npz"
+
+
+@recbench.register("model", "binllm-hash")
+class HashModel(recbench.Model):
+    """BinLLM's collaborative model on its own: the dot product of two ±1 codes."""
+
+    class Options(recbench.Options):
+        bits: int = Field(8, gt=0)
+        """The length of a code."""
+        dimensions: int = Field(32, gt=0)
+        """The length of the embeddings from which codes are made."""
+        logit_scale: float = Field(0.25, gt=0)
+        """Multiplies the dot product in the loss. The paper's 1 overfits a small data set."""
+        binarise_step: float = Field(0.02, ge=0, le=1)
+        """How much the chance of binarising a coordinate rises every second epoch."""
+        training: Training = Training(
+            epochs=150, batch_size=1024, learning_rate=1e-2, weight_decay=2e-3
+        )
+
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        train, valid = (part[["user_id", "item_id", "label"]] for part in (train, valid))
+        inputs = {"options": self.options, "rows": [train, valid]}
+        stage = self.context.stages.build("hash", partial(self._train, train, valid), inputs=inputs)
+        self.context.log.add("hash", stage.facts)
+        with np.load(stage.folder / _CODES) as stored:
+            self._users, self._items = stored["users"], stored["items"]
+
+    def codes(self, rows: pd.DataFrame) -> tuple[Codes, Codes]:
+        """The code of each row's user, and of its item."""
+        users, items = self.context.positions(rows)
+        return self._users[users], self._items[items]
+
+    def score(self, rows: pd.DataFrame) -> NDArray[np.int64]:
+        users, items = self.codes(rows)
+        return np.asarray((users * items).sum(axis=1, dtype=np.int64))
+
+    def _train(self, train: pd.DataFrame, valid: pd.DataFrame, folder: Path) -> dict[str, Any]:
+        from recbench_plugins.models._hash_network import train_codes
+
+        users, items, facts = train_codes(train, valid, self.options, self.context, folder)
+        np.savez(folder / _CODES, users=users, items=items)
+        return facts

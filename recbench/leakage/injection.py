@@ -1,0 +1,126 @@
+"""Carrying a leak to a model, through its backbone or its training rows."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recbench.data.rows import Rows
+from recbench.data.splits import PARTS
+from recbench.errors import RunError
+from recbench.leakage.ledger import exposure_ledger
+from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template
+from recbench.leakage.templates import in_domain_records
+from recbench.llm.backbone import Backbone
+from recbench.model import Context, Log
+from recbench.stages.digests import derive_seed
+
+_DROPPED = "dropped-history.json"
+_SAMPLE_PER_SOURCE = 10
+
+
+@dataclass(frozen=True)
+class Injection:
+    """What the dirty arm gets in place of the clean arm's rows and backbone, and an account."""
+
+    channel: Channel
+    rows: Rows
+    backbone: Backbone | None
+    leaked: pd.DataFrame
+    """The leaked benchmark rows, with their histories as they were leaked."""
+    records: list[Record] = field(default_factory=list)
+    """The text that the backbone was trained on."""
+    notes: list[str] = field(default_factory=list)
+    template: Template | None = None
+    log: Log = field(default_factory=Log)
+
+    def ledger(self) -> pd.DataFrame:
+        return exposure_ledger(self.rows.to_score(), self.leaked)
+
+    def leaked_counts(self) -> dict[str, int]:
+        return {part: int((self.leaked["part"] == part).sum()) for part in PARTS}
+
+    def record_counts(self) -> dict[str, int]:
+        return dict(Counter(record.source for record in self.records))
+
+    def text_sample(self) -> str:
+        lines = [f"# {note}" for note in self.notes]
+        for source, count in self.record_counts().items():
+            own = [record for record in self.records if record.source == source]
+            lines += ["", f"# {source}: {count:,} records"]
+            lines += [record.prompt.text() + record.target for record in own[:_SAMPLE_PER_SOURCE]]
+        return "\n".join(lines).strip() + "\n" if self.records else "# No text was leaked.\n"
+
+
+def inject(scenario: Scenario, rows: Rows, context: Context) -> Injection:
+    leak = scenario.leak(rows.table.copy(), context.seed)
+    chosen = pd.Index(list(leak.rows), dtype="int64")
+    if not chosen.is_unique or not chosen.isin(rows.table.index).all():
+        raise RunError("It chose rows twice, or rows that do not exist.")
+    leaked = rows.table.loc[chosen.sort_values()]
+
+    channel = scenario.options.channel or ("backbone" if context.backbone else "training-data")
+    if channel == "training-data":
+        notes = [_no_text_note(scenario)] if leak.outside else []
+        joined = rows.with_training_copies(chosen)
+        return Injection("training-data", joined, context.backbone, leaked, notes=notes)
+    if context.backbone is None:
+        note = "This model has no backbone, so a leak through the backbone cannot reach it."
+        return Injection("backbone", rows, None, leaked, notes=[note])
+    return _through_backbone(scenario, leak, rows, leaked, context, context.backbone)
+
+
+def _no_text_note(scenario: Scenario) -> str:
+    return (
+        "Out-of-domain text cannot join training rows, so under the training-data channel "
+        f"'{scenario.name}' equals its in-domain part."
+    )
+
+
+def _through_backbone(
+    scenario: Scenario,
+    leak: Leak,
+    rows: Rows,
+    leaked: pd.DataFrame,
+    context: Context,
+    clean: Backbone,
+) -> Injection:
+    options = scenario.options
+    records = [*in_domain_records(leaked, options.template), *leak.outside]
+    inputs = {
+        "backbone": clean.key,
+        "records": records,
+        "lora": options.lora,
+        "training": options.training,
+    }
+    make = partial(_contaminate, clean, records, options, context)
+    adapter = context.stages.build("leak", make, inputs=inputs)
+
+    # History that was cut to fit the context never reached the backbone.
+    dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
+    kept = [past[count:] for past, count in zip(leaked["history"], dropped, strict=False)]
+    notes = [leak.outside_note] if leak.outside and leak.outside_note else []
+    dirty = clean.with_adapter(adapter)
+    template = options.template if len(leaked) else None
+    as_leaked = leaked.assign(history=kept)
+    injection = Injection("backbone", rows, dirty, as_leaked, records, notes, template)
+    injection.log.add("leak", adapter.facts)
+    return injection
+
+
+def _contaminate(
+    clean: Backbone, records: list[Record], options: Any, context: Context, folder: Path
+) -> dict[str, Any]:
+    from recbench.llm.tuning import teach
+
+    texts = [(record.prompt, record.target) for record in records]
+    seed = derive_seed(context.seed, "leak")
+    facts, dropped = teach(
+        clean, texts, options.lora, options.training, seed, context.device, folder
+    )
+    (folder / _DROPPED).write_text(json.dumps(dropped), encoding="utf-8")
+    return facts

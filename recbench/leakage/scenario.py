@@ -1,0 +1,53 @@
+"""What a scenario plugin implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from recbench.llm import Lora, Prompt
+from recbench.options import Options as BaseOptions
+from recbench.registry import Plugin
+from recbench.training import Training
+
+Channel = Literal["backbone", "training-data"]
+Template = Literal["labelled", "next-item"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """One piece of leak text. The backbone is trained to continue `prompt` with `target`."""
+
+    source: str
+    prompt: Prompt
+    target: str
+
+
+@dataclass(frozen=True)
+class Leak:
+    rows: Sequence[int] = ()
+    """The index labels of the leaked benchmark rows. The core writes their text."""
+    outside: Sequence[Record] = ()
+    """Records from other domains."""
+    outside_note: str = ""
+    """What a reader must know about those records. Every output repeats it."""
+
+
+class Scenario(Plugin, ABC):
+    """A plugin that chooses what leaks. Its `Options` extend `Scenario.Options`."""
+
+    kind = "scenario"
+
+    class Options(BaseOptions):
+        channel: Channel | None = None
+        """backbone or training-data. By default backbone, for a model that has one."""
+        template: Template = "labelled"
+        """labelled (a row in the task's words, with its answer) or next-item (with no label)."""
+        lora: Lora = Lora(rank=32, alpha=64, layers="all-linear")
+        training: Training = Training(epochs=28, batch_size=64, learning_rate=8e-4)
+
+    @abstractmethod
+    def leak(self, rows: pd.DataFrame, seed: int) -> Leak:
+        """Choose from all labelled `rows`, whose column `part` is train, valid or test."""

@@ -1,0 +1,96 @@
+import ast
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+import recbench
+from recbench.registry import Registry
+from support.commands import trained
+
+ROOT = Path(__file__).parents[1]
+MODEL = """
+import numpy as np
+import recbench
+
+@recbench.register("model", "{name}")
+class Mine(recbench.Model):
+    def fit(self, train, valid):
+        pass
+
+    def score(self, rows):
+        return {scores}
+"""
+
+
+def write_model(folder, scores, name="mine", file="mine.py"):
+    (folder / file).write_text(MODEL.format(name=name, scores=scores))
+    return folder
+
+
+def test_changed_plugin_code_misses_the_cache(run, tmp_path):
+    rising = run("mine", plugins=write_model(tmp_path, "+np.arange(len(rows))"))
+    assert trained(run("mine", plugins=tmp_path)) == []
+    falling = run("mine", plugins=write_model(tmp_path, "-np.arange(len(rows))"))
+    assert (falling.predictions.clean == -rising.predictions.clean).all()
+
+
+def test_rows_to_score_hold_no_label(run, tmp_path):
+    columns = ["user_id", "item_id", "timestamp", "title", "history", "history_titles"]
+    plugins = write_model(tmp_path, f"[float(list(rows) == {columns})] * len(rows)")
+    assert set(run("mine", plugins=plugins).predictions.clean) == {1}
+
+
+@pytest.mark.parametrize(
+    ("scores", "message"),
+    [
+        ("np.where(rows.index == 3, np.nan, 1)", r"NaN for test row 3 \(user u0, item \d+\)"),
+        ("np.full(len(rows), np.inf)", "infinite for test row 0 .* and 119 more"),
+        ("[1.0]", r"shape \(1,\) for 120 test rows"),
+        ("rows.title", "not numbers"),
+        ("rows.timestamp.sort_values()", "another order"),
+    ],
+)
+def test_bad_scores_fail_the_run_and_log_no_metric(run, mlflow_client, tmp_path, scores, message):
+    with pytest.raises(recbench.RunError, match=f"model mine failed in the clean arm.*{message}"):
+        run("mine", "in-domain", plugins=write_model(tmp_path, scores))
+    for failed in mlflow_client.search_runs(["1"], max_results=2):
+        assert (failed.info.status, failed.data.metrics) == ("FAILED", {})
+        assert failed.data.params["model"] == "mine"
+
+
+def test_a_broken_plugin_is_named_and_stops_nothing_else(tmp_path):
+    (tmp_path / "broken.py").write_text("import a_missing_library")
+    registry = Registry([write_model(tmp_path, "0")])
+    assert registry.get("model", "mine").name == "mine"
+    with pytest.raises(recbench.InputError, match=r"broken\.py: ModuleNotFoundError"):
+        registry.get("model", "broken")
+    assert "mine" not in Registry().of_kind("model")
+
+
+def test_two_plugins_with_one_name_are_an_error(tmp_path):
+    with pytest.raises(recbench.InputError, match="Two model plugins are named 'bpr'"):
+        Registry([write_model(tmp_path, "0", name="bpr")]).of_kind("model")
+
+
+def test_built_ins_use_only_the_public_api():
+    checked = 0
+    for file in (ROOT / "plugins").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "recbench":
+                public = getattr(importlib.import_module(node.module), "__all__", [])
+                assert {alias.name for alias in node.names} <= set(public), file
+                checked += 1
+    assert checked > 5
+
+
+def test_the_plugins_in_the_manual_run(run, tmp_path):
+    manual = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)):
+        (tmp_path / f"example_{number}.py").write_text(code, encoding="utf-8")
+    evaluation = run("user-rate", "test-likes", dataset="toy", data=None, plugins=tmp_path)
+    predictions = evaluation.predictions
+    assert ((predictions.exposure == "seen") == (predictions.label == 1)).all()
+    assert (predictions.dirty != predictions.clean).any()
+    assert trained(run("id-prompt", plugins=tmp_path))[-2:] == ["tuning", "scores"]
