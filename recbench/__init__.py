@@ -1,0 +1,41 @@
+"""recbench: how much of a recommender's score is benchmark leakage?
+
+The public API is what this package and `recbench.data`, `.leakage`, `.llm`, `.classic` and
+`.training` list in `__all__`. Everything else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from recbench.data import Dataset
+from recbench.errors import InputError, RecbenchError, RunError
+from recbench.leakage import Scenario
+from recbench.model import Context, Model
+from recbench.options import Options
+from recbench.registry import register
+from recbench.stages.digests import derive_seed
+
+if TYPE_CHECKING:
+    from recbench.runs import Evaluation, evaluate
+
+__all__ = [
+    "Context",
+    "Dataset",
+    "Evaluation",
+    "InputError",
+    "Model",
+    "Options",
+    "RecbenchError",
+    "RunError",
+    "Scenario",
+    "derive_seed",
+    "evaluate",
+    "register",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
+    if name in ("Evaluation", "evaluate"):
+        return getattr(importlib.import_module("recbench.runs"), name)
+    raise AttributeError(f"module 'recbench' has no attribute '{name}'")

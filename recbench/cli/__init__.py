@@ -1,0 +1,40 @@
+"""The command line: thin commands over the Python API."""
+
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from recbench.cli import evaluate, listing, ui
+from recbench.errors import InputError, RecbenchError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command("eval")(evaluate.command)
+app.command("list")(listing.command)
+app.command("ui")(ui.command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"recbench {version('recbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure how much of an LLM recommender's score is benchmark leakage."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="recbench")
+    except RecbenchError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

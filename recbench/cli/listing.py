@@ -1,0 +1,103 @@
+"""`recbench list`."""
+
+import inspect
+import json
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.table import Table
+
+from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, console, print_json
+from recbench.config import resolve_settings
+from recbench.errors import unknown
+from recbench.registry import Registry
+
+# Each listing's plugin kind, and the section under which `--set` reaches its options.
+_PLUGINS = {
+    "models": ("model", "model"),
+    "leaks": ("scenario", "leak"),
+    "datasets": ("dataset", "dataset"),
+}
+_KINDS = [*_PLUGINS, "settings"]
+
+
+def command(
+    kind: Annotated[
+        str | None, typer.Argument(help=f"{', '.join(_KINDS)}. Naming one shows its options.")
+    ] = None,
+    workspace: WorkspaceFlag = None,
+    plugins: PluginsFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the plugins, or one kind of them with their options."""
+    registry = Registry(plugins or ())
+    kinds = [_plural(kind)] if kind else list(_PLUGINS)
+    listing = {name: _entries(name, registry) for name in kinds}
+    for problem in registry.problems:
+        print(problem, file=sys.stderr)
+    if as_json:
+        print_json(listing)
+    elif kind:
+        _print_options(listing[kinds[0]], console())
+    else:
+        _print_overview(listing, console())
+
+
+def _plural(kind: str) -> str:
+    plural = kind.removesuffix("s").replace("scenario", "leak") + "s"
+    if plural not in _KINDS:
+        raise unknown("kind", kind, _KINDS)
+    return plural
+
+
+def _entries(plural: str, registry: Registry) -> list[dict[str, Any]]:
+    if plural == "settings":
+        quick = resolve_settings(None, {}, {})
+        sections = tuple(f"{section}." for _, section in _PLUGINS.values())
+        own = (option for option in quick.describe(quick) if not option[0].startswith(sections))
+        return [_entry("settings", "With the values of the quick preset.", own, "")]
+    kind, section = _PLUGINS[plural]
+    return [
+        _entry(name, plugin.__doc__ or "", plugin.Options.describe(), f"{section}.")
+        for name, plugin in registry.of_kind(kind).items()
+    ]
+
+
+def _entry(
+    name: str, docstring: str, options: Iterable[tuple[str, Any, str]], prefix: str
+) -> dict[str, Any]:
+    return {
+        "name": name,
+        "summary": " ".join(inspect.cleandoc(docstring).partition("\n\n")[0].split()),
+        "options": [
+            {"name": prefix + option, "default": to_jsonable_python(default), "description": text}
+            for option, default, text in options
+        ],
+    }
+
+
+def _print_overview(listing: dict[str, list[dict[str, Any]]], output: Console) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    for kind, entries in listing.items():
+        table.add_row(kind, style="bold")
+        for entry in entries:
+            table.add_row(f"  {entry['name']}", entry["summary"])
+    output.print(table)
+    output.print(f"\nFor options: recbench list {'|'.join(_KINDS)}", style="dim")
+
+
+def _print_options(entries: list[dict[str, Any]], output: Console) -> None:
+    for entry in entries:
+        output.print(f"{entry['name']}: {entry['summary']}", style="bold")
+        table = Table.grid(padding=(0, 2))
+        table.add_column(no_wrap=True)
+        for option in entry["options"]:
+            default = json.dumps(option["default"], ensure_ascii=False).strip('"')
+            table.add_row(f"  {option['name']}={default}", option["description"])
+        output.print(table)
+        output.print()

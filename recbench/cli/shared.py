@@ -1,0 +1,35 @@
+"""Flags and output that the commands share."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+WorkspaceFlag = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace",
+        metavar="DIR",
+        help="Holds mlruns/, results/ and the cache. Default: RECBENCH_WORKSPACE, or here.",
+    ),
+]
+PluginsFlag = Annotated[
+    list[Path] | None,
+    typer.Option("--plugins", metavar="DIR", help="A folder of plugin files. May be repeated."),
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and no table.")]
+
+
+def console() -> Console:
+    """Users' text is never read as markup, and no character can crash a finished run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))

@@ -1,0 +1,31 @@
+"""One HTML file that needs nothing beside it."""
+
+import base64
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recbench.options import flatten
+from recbench.report import wording
+from recbench.report.figure import plot
+from recbench.report.summary import Summary
+
+
+def render_page(summary: Summary, leak_text: str | None) -> str:
+    templates = Environment(
+        loader=PackageLoader("recbench.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html.jinja").render(
+        summary=summary,
+        title=wording.title(summary),
+        verdict=wording.verdict(summary),
+        set_up=wording.set_up(summary),
+        lines=wording.table(summary),
+        legend=wording.legend(summary),
+        plot=base64.b64encode(plot(summary)).decode(),
+        settings=flatten(summary.settings.model_dump(mode="json")),
+        leak_text=leak_text,
+    )

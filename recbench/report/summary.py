@@ -1,0 +1,33 @@
+"""All that is said about one evaluation. Every output is written from this."""
+
+from dataclasses import dataclass
+
+from recbench.config import Settings
+from recbench.evaluation.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class LeakAccount:
+    channel: str
+    template: str | None
+    """None where no text was written."""
+    rows: dict[str, int]
+    """Leaked benchmark rows, by part of the split."""
+    records: dict[str, int]
+    """Records that the backbone was trained on, by source."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    settings: Settings
+    comparison: Comparison
+    rows: dict[str, int]
+    fingerprint: str
+    backbone: str | None
+    revision: str | None
+    device: str
+    leak: LeakAccount | None
+    truncated: dict[str, int]
+    """Prompts that lost history, in each arm and in the leak."""
+    notes: list[str]
+    versions: dict[str, str]

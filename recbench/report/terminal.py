@@ -1,0 +1,54 @@
+"""The results as a compact table for a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from recbench.report import wording
+from recbench.report.summary import Summary
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    console.print(f"\n{wording.title(summary)}", style="bold")
+    print_pairs(wording.set_up(summary), console)
+    console.print()
+    table = _table(summary)
+    # A narrow window may wrap the lines, but must never cut a number short.
+    needed = console.measure(table, options=console.options.update_width(1000)).maximum
+    table.width = needed
+    console.print(table, crop=False, width=needed)
+    if legend := wording.legend(summary):
+        console.print(" ".join(legend), style="dim")
+    console.print(
+        f"\n{wording.verdict(summary)}\n", style="bold", soft_wrap=not console.is_terminal
+    )
+    for note in summary.notes:
+        console.print(note, style="dim")
+
+
+def print_pairs(pairs: dict[str, str], console: Console) -> None:
+    """Lines are left whole, so that paths and links can be clicked and copied."""
+    for name, text in pairs.items():
+        console.print(f"{name:<12}", style="dim", end="")
+        console.print(text, soft_wrap=True)
+
+
+def _table(summary: Summary) -> Table:
+    columns = {
+        "classes": "+/-",
+        "users": "users",
+        "baseline": summary.settings.baseline,
+        "clean": "clean",
+    }
+    if summary.leak:
+        columns |= {"dirty": "dirty", "delta": "Δ", "relative": "Δ%", "interval": "95% interval"}
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    table.add_column("rows", no_wrap=True)
+    for heading in columns.values():
+        table.add_column(heading, justify="right", no_wrap=True)
+    metric = None
+    for line in wording.table(summary):
+        if line.metric != metric:
+            table.add_row(metric := line.metric, style="bold")
+        table.add_row(f" {line.rows}", *(getattr(line, column) for column in columns))
+    return table

@@ -1,0 +1,65 @@
+"""`evaluate`: the same model on a clean and on a contaminated backbone."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from recbench import progress as messages
+from recbench.config import resolve_settings
+from recbench.registry import Registry
+from recbench.runs.experiment import prepare_experiment
+from recbench.runs.outcome import Evaluation
+from recbench.runs.quiet import quiet_libraries
+from recbench.runs.workspace import Workspace
+
+
+def evaluate(
+    model: str | None = None,
+    leak: str | None = None,
+    *,
+    task: str | None = None,
+    split: str | None = None,
+    dataset: str | None = None,
+    data: str | Path | None = None,
+    backbone: str | Path | None = None,
+    seed: int | None = None,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    device: str | None = None,
+    workspace: str | Path | None = None,
+    plugins: str | Path | Iterable[str | Path] = (),
+    progress: bool = True,
+) -> Evaluation:
+    """Train and score `model`; with a `leak`, do so twice and measure the difference.
+
+    The arguments are the flags of `recbench eval`. `options` is its `--set`, such as
+    `{"leak.template": "next-item"}`. Raises `InputError` for a fault in what was asked, and
+    `RunError` when the run can give no trustworthy number.
+    """
+    named = {
+        "preset": preset,
+        "model.name": model,
+        "leak.name": leak,
+        "task.name": task,
+        "split.name": split,
+        "dataset.name": dataset,
+        "dataset.path": None if data is None else str(Path(data).expanduser().absolute()),
+        "backbone.name": None if backbone is None else os.fspath(backbone),
+        "seed": seed,
+        "device": device,
+    }
+    flags = {key: value for key, value in named.items() if value is not None}
+    settings = resolve_settings(Path(config) if config else None, flags, options or {})
+    registry = Registry([plugins] if isinstance(plugins, str | Path) else plugins)
+
+    with messages.showing(progress), quiet_libraries():
+        experiment = prepare_experiment(settings, registry)
+        for problem in registry.problems:
+            messages.say(problem)
+        messages.say(f"Device: {experiment.device.description}")
+
+        from recbench.runs.pair import run_experiment
+
+        return run_experiment(experiment, Workspace.at(workspace))

@@ -1,0 +1,84 @@
+"""Checking all that a user asked for, before anything is trained."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from recbench.config import Choice, Settings
+from recbench.data.rows import Rows, prepare_rows
+from recbench.data.table import Interactions
+from recbench.errors import InputError
+from recbench.leakage.scenario import Scenario
+from recbench.llm.backbone import Backbone, resolve_backbone
+from recbench.model import Model
+from recbench.options import Options
+from recbench.registry import Registry
+
+if TYPE_CHECKING:
+    from recbench.training.devices import Device
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    plugin: type[Model]
+    options: Options
+
+
+@dataclass(frozen=True)
+class Experiment:
+    settings: Settings
+    """With every plugin's defaults filled in."""
+    model: ChosenModel
+    baseline: ChosenModel
+    scenario: Scenario | None
+    interactions: Interactions
+    rows: Rows
+    backbone: Backbone | None
+    device: "Device"
+
+
+def prepare_experiment(settings: Settings, registry: Registry) -> Experiment:
+    """The quick checks come first, so that a misspelling is reported at once."""
+    if settings.model.name is None:
+        known = ", ".join(registry.of_kind("model"))
+        raise InputError(f"Name a model with --model. Known: {known}.")
+    if settings.leak.name is None and settings.leak.options:
+        option = next(iter(settings.leak.options))
+        raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
+
+    model = ChosenModel(*_look_up(registry, "model", settings.model, "model"))
+    baseline = ChosenModel(*_look_up(registry, "model", Choice(name=settings.baseline), "baseline"))
+    if baseline.plugin.uses_backbone:
+        raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
+    dataset = _instance(registry, "dataset", settings.dataset, "dataset")
+    scenario = None
+    if settings.leak.name is not None:
+        scenario = _instance(registry, "scenario", settings.leak, "leak")
+
+    interactions = dataset.load()
+    rows = prepare_rows(interactions, settings)
+
+    from recbench.training.devices import choose_device
+
+    device = choose_device(settings.device)
+    backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
+    complete = {
+        "model": _spelled_out(settings.model, model.options),
+        "dataset": _spelled_out(settings.dataset, dataset.options),
+        "leak": _spelled_out(settings.leak, scenario.options) if scenario else settings.leak,
+    }
+    settings = settings.model_copy(update=complete)
+    return Experiment(settings, model, baseline, scenario, interactions, rows, backbone, device)
+
+
+def _look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
+    plugin = registry.get(kind, choice.name or "")
+    return plugin, plugin.Options.parse(choice.options, section)
+
+
+def _instance(registry: Registry, kind: str, choice: Choice, section: str) -> Any:
+    plugin, options = _look_up(registry, kind, choice, section)
+    return plugin(options)
+
+
+def _spelled_out(choice: Choice, options: Options) -> Choice:
+    return Choice(name=choice.name, **options.model_dump(mode="json"))

@@ -1,0 +1,41 @@
+"""The files of one evaluation. MLflow gets a copy of them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from recbench.leakage.injection import Injection
+from recbench.report.page import render_page
+from recbench.report.summary import Summary
+from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
+
+
+def write_files(evaluation: Evaluation, summary: Summary, injection: Injection | None) -> None:
+    folder, document = evaluation.folder, evaluation.to_dict()
+    folder.mkdir()
+    _write_table(evaluation.predictions, folder / PREDICTIONS)
+    _write_text(json.dumps(document, indent=2), folder / "result.json")
+    _write_text(_as_yaml(document["settings"]), folder / "config.yaml")
+    leak_text = injection.text_sample() if injection else None
+    if injection and leak_text:
+        _write_table(injection.ledger(), folder / "ledger.parquet")
+        _write_text(leak_text, folder / "leak-sample.txt")
+    shown = leak_text if injection and injection.records else None
+    _write_text(render_page(summary, shown), evaluation.report)
+
+
+def _as_yaml(settings: dict[str, Any]) -> str:
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    versioned = table.copy()
+    versioned.attrs = {"recbench_format": FORMAT}
+    versioned.to_parquet(path, index=False)
+
+
+def _write_text(text: str, path: Path) -> None:
+    path.write_text(text, encoding="utf-8")

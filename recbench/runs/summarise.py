@@ -1,0 +1,72 @@
+"""Gathering what must be said about a finished experiment."""
+
+from recbench.evaluation.comparison import Comparison
+from recbench.leakage.injection import Injection
+from recbench.model import Log
+from recbench.report.summary import LeakAccount, Summary
+from recbench.runs.arms import Arm
+from recbench.runs.experiment import Experiment
+from recbench.stages.code import library_versions
+
+_POSITIVE_CONTROL = (
+    "The quick preset is a positive control: its leak is made strong enough to be found. "
+    "It does not estimate what happens in a large model."
+)
+_ON_VALIDATION = (
+    "These are the validation rows, which also chose the checkpoints. Use the figures to choose "
+    "settings; do not report them as test results."
+)
+_ROLLING = (
+    "Rolling histories let one held-out row reveal another's label, in the clean arm as well."
+)
+
+
+def summarise(
+    experiment: Experiment,
+    comparison: Comparison,
+    arms: dict[str, Arm],
+    injection: Injection | None,
+) -> Summary:
+    backbone = experiment.backbone
+    logs = {name: arm.log for name, arm in arms.items() if name != "baseline"}
+    if injection:
+        logs["leak"] = injection.log
+    truncated = {name: _truncated(log) for name, log in logs.items()}
+    return Summary(
+        settings=experiment.settings,
+        comparison=comparison,
+        rows=experiment.rows.counts(),
+        fingerprint=experiment.interactions.fingerprint,
+        backbone=backbone.source if backbone else None,
+        revision=backbone.revision if backbone else None,
+        device=experiment.device.description,
+        leak=_account(injection) if injection else None,
+        truncated=truncated,
+        notes=_notes(experiment, injection, truncated),
+        versions=library_versions(),
+    )
+
+
+def _account(injection: Injection) -> LeakAccount:
+    counts = injection.leaked_counts(), injection.record_counts()
+    return LeakAccount(injection.channel, injection.template, *counts)
+
+
+def _truncated(log: Log) -> int:
+    return int(sum(count for name, count in log.values.items() if name.endswith("/truncated")))
+
+
+def _notes(
+    experiment: Experiment, injection: Injection | None, truncated: dict[str, int]
+) -> list[str]:
+    settings = experiment.settings
+    notes = list(injection.notes) if injection else []
+    if injection and injection.records and settings.preset == "quick":
+        notes.append(_POSITIVE_CONTROL)
+    if settings.score_on == "valid":
+        notes.append(_ON_VALIDATION)
+    if settings.history.mode == "rolling":
+        notes.append(_ROLLING)
+    if counts := ", ".join(f"{name} {count:,}" for name, count in truncated.items() if count):
+        notes.append(f"Over-long prompts lost their oldest history: {counts}.")
+    return notes

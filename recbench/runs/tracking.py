@@ -1,0 +1,124 @@
+"""A clean and a dirty MLflow run, with the same names for what they share."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+
+from recbench.errors import InputError
+from recbench.evaluation.comparison import Comparison, Interval
+from recbench.model import Log
+from recbench.options import flatten
+from recbench.report import wording
+from recbench.report.summary import Summary
+from recbench.runs.experiment import Experiment
+from recbench.runs.outcome import FORMAT
+from recbench.runs.server import EXPERIMENT, runs_url
+from recbench.runs.workspace import Workspace
+from recbench.stages.code import library_versions
+
+
+class Tracker:
+    """Opens the runs with their parameters, and closes them as finished, failed or killed."""
+
+    def __init__(self, workspace: Workspace, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self.pair = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        self.run_ids: dict[str, str] = {}
+        # Processes that create MLflow's database at the same moment crash.
+        with FileLock(workspace.mlruns / ".lock"):
+            self._client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
+            self._experiment_id = self._open_experiment(workspace)
+        self.url = runs_url(self._experiment_id, self.pair)
+
+    def __enter__(self) -> Self:
+        settings = self._experiment.settings
+        parameters = [Param(name, str(value)) for name, value in _parameters(self._experiment)]
+        for arm in ("clean", "dirty") if self._experiment.scenario else ("clean",):
+            name = " ".join(filter(None, [settings.model.name, settings.leak.name, arm]))
+            tags = {"arm": arm, "pair": self.pair, "recbench.format": str(FORMAT)}
+            run = self._client.create_run(self._experiment_id, tags=tags, run_name=name)
+            self.run_ids[arm] = run.info.run_id
+            self._client.log_batch(run.info.run_id, params=[Param("arm", arm), *parameters])
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        failure = "FAILED" if isinstance(error, Exception) else "KILLED"
+        for run_id in self.run_ids.values():
+            if isinstance(error, Exception):
+                self._client.set_tag(run_id, "error", str(error)[:4000])
+            self._client.set_terminated(run_id, failure if kind else "FINISHED")
+
+    def record(self, summary: Summary, logs: dict[str, list[Log]], folder: Path) -> None:
+        """Metrics are logged here alone, so a run that fails earlier has none."""
+        now = int(time.time() * 1000)
+        tags = [RunTag("mlflow.note.content", " ".join([wording.verdict(summary), *summary.notes]))]
+        parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
+        for arm, run_id in self.run_ids.items():
+            self._client.log_artifacts(run_id, str(folder))
+            values = dict(_figures(summary.comparison, arm))
+            curves: dict[str, list[tuple[int, float]]] = {}
+            for log in logs[arm]:
+                values |= log.values
+                curves |= log.curves
+            curves |= {name: [(0, value)] for name, value in values.items() if value is not None}
+            metrics = [Metric(name, y, now, x) for name, curve in curves.items() for x, y in curve]
+            self._client.log_batch(run_id, metrics, parameters, tags)
+
+    def _open_experiment(self, workspace: Workspace) -> str:
+        found = self._client.get_experiment_by_name(EXPERIMENT)
+        if found is None:
+            artifacts = (workspace.mlruns / "artifacts").as_uri()
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return str(self._client.create_experiment(EXPERIMENT, artifacts, tags))
+        if found.lifecycle_stage != "active":
+            raise InputError(
+                f"The MLflow experiment '{EXPERIMENT}' in {workspace.mlruns} was deleted. Name "
+                f"another --workspace, or restore it: MLFLOW_TRACKING_URI={workspace.tracking_uri} "
+                f"mlflow experiments restore -x {found.experiment_id}"
+            )
+        return str(found.experiment_id)
+
+
+def _parameters(experiment: Experiment) -> Iterator[tuple[str, object]]:
+    settings = experiment.settings.model_dump(mode="json", exclude={"format", "backbone"})
+    settings["device"] = experiment.device.description
+    settings["data"] = {"fingerprint": experiment.interactions.fingerprint}
+    settings["rows"] = experiment.rows.counts()
+    settings["version"] = library_versions()
+    if backbone := experiment.backbone:
+        settings["backbone"] = {
+            "name": backbone.source,
+            "revision": backbone.revision,
+            "max_tokens": backbone.max_tokens,
+        }
+    for name, value in flatten(settings).items():
+        yield name.removesuffix(".name"), value
+
+
+def _figures(comparison: Comparison, arm: str) -> Iterator[tuple[str, float | None]]:
+    """The arm's own scores. Differences belong to the pair, so both runs carry them."""
+    for result in comparison.results:
+        name = f"{result.metric}_{result.slice}"
+        yield name, getattr(result, arm)
+        yield f"baseline/{name}", result.baseline
+        yield from _with_interval(f"delta/{name}", result.delta, result.ci)
+        yield from _with_interval(f"relative/{name}", result.relative, result.relative_ci)
+    for effect in comparison.exposure_effects:
+        yield from _with_interval(f"delta/{effect.metric}_exposure", effect.delta, effect.ci)
+
+
+def _with_interval(
+    name: str, value: float | None, ci: Interval | None
+) -> Iterator[tuple[str, float | None]]:
+    yield name, value
+    if ci:
+        yield from ((f"{name}_ci_low", ci[0]), (f"{name}_ci_high", ci[1]))

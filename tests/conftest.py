@@ -1,0 +1,79 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import recbench
+from support import backbones
+from support.ratings import write_ratings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+for name in [name for name in os.environ if name.startswith(("RECBENCH_", "MLFLOW_"))]:
+    del os.environ[name]
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+
+@pytest.fixture(scope="session")
+def neox(tmp_path_factory):
+    """Rotary positions and byte-level BPE, like the default backbone."""
+    return backbones.save("gpt_neox", tmp_path_factory.mktemp("neox"))
+
+
+@pytest.fixture(scope="session", params=["gpt2", "llama", "gpt_neox"])
+def any_backbone(request, tmp_path_factory):
+    """Absolute positions with byte-level BPE, rotary with SentencePiece, rotary with BPE."""
+    return backbones.save(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture(scope="session")
+def ratings(tmp_path_factory):
+    return write_ratings(tmp_path_factory.mktemp("ratings"))
+
+
+@pytest.fixture(scope="session")
+def workspace(tmp_path_factory):
+    """Shared, since creating an MLflow store takes seconds."""
+    return tmp_path_factory.mktemp("workspace")
+
+
+@pytest.fixture(scope="session")
+def run(workspace, ratings, neox):
+    """`recbench.evaluate` at toy size."""
+
+    def evaluate(model, leak=None, options=None, **arguments):
+        small = {"bootstrap_draws": 200, "history.length": 2}
+        if leak:
+            small["leak.training.epochs"] = 1
+        if model == "binllm":
+            small["model.hash.training.epochs"] = 20
+        defaults = {"data": ratings, "backbone": neox, "workspace": workspace, "device": "cpu"}
+        options = small | (options or {})
+        return recbench.evaluate(
+            model, leak, options=options, progress=False, **defaults | arguments
+        )
+
+    return evaluate
+
+
+@pytest.fixture(scope="session")
+def main_run(run):
+    return run("binllm", "mixed")
+
+
+@pytest.fixture(scope="session")
+def mlflow_client(workspace, main_run):
+    from mlflow import MlflowClient
+
+    return MlflowClient(f"sqlite:///{workspace}/mlruns/mlflow.db")
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the publishers' files, which may not be shipped, in ../shared/data")
+    return SHARED_DATA

@@ -1,0 +1,149 @@
+"""The promises of a fair pair, from end to end."""
+
+import json
+
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+import recbench as library
+from support.commands import recbench, trained
+from support.ratings import TITLES, generate, write_ratings
+
+EVERY_STAGE = ["scores", "hash", "tuning", "tuning", "scores", "leak", "tuning", "tuning", "scores"]
+
+
+def test_scikit_learn_agrees_with_every_figure_from_the_saved_predictions(main_run):
+    document = main_run.to_dict()
+    saved = pd.read_parquet(document["predictions"])
+    assert list(saved)[:6] == ["user_id", "item_id", "label", "exposure", "clean", "dirty"]
+    assert len(saved) == document["rows"]["test"] == 120
+    seen = saved.exposure == "seen"
+    slices = {"all": saved, "seen": saved[seen], "unseen": saved[~seen]}
+    for result in document["results"]:
+        rows = slices[result["slice"]]
+        groups = [rows] if result["metric"] == "auc" else [g for _, g in rows.groupby("user_id")]
+        for arm in ("clean", "dirty", "baseline"):
+            own = [roc_auc_score(g.label, g[arm]) for g in groups if g.label.nunique() == 2]
+            assert result[arm] == (pytest.approx(sum(own) / len(own)) if own else None)
+        assert result["n"] == len(rows)
+
+
+def test_the_dirty_arm_never_gets_the_clean_arms_answers(run, main_run):
+    for evaluation in (main_run, run("binllm", "mixed")):
+        assert (evaluation.predictions.clean != evaluation.predictions.dirty).all()
+
+
+def test_running_again_trains_nothing(run, main_run):
+    again = run("binllm", "mixed")
+    assert trained(again) == []
+    pd.testing.assert_frame_equal(again.results, main_run.results)
+
+
+def test_another_seed_misses_the_cache(run, main_run):
+    other = run("binllm", "mixed", seed=41)
+    assert trained(other) == EVERY_STAGE
+    assert not other.predictions.exposure.equals(main_run.predictions.exposure)
+
+
+def test_another_prompt_misses_the_cache_but_keeps_the_hash_model(run, main_run):
+    other = run("binllm", "mixed", {"history.length": 1})
+    assert trained(other) == [stage for stage in EVERY_STAGE if stage != "hash"]
+
+
+def test_one_changed_rating_or_title_in_a_file_of_the_same_name_misses_the_cache(run, tmp_path):
+    events = generate(seed=8)
+    run("tallrec", data=write_ratings(tmp_path, events))
+    assert trained(run("tallrec", data=tmp_path)) == []
+    events.loc[0, "rating"] -= 1
+    changed = run("tallrec", data=write_ratings(tmp_path, events))
+    retitled = run("tallrec", data=write_ratings(tmp_path, events, TITLES | {"3": "Wild City"}))
+    assert trained(changed) == trained(retitled) == ["scores", "tuning", "scores"]
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "trainings"),
+    [
+        ("binllm", {"model.lora.dropout": 0.1}, {"tuning": 4}),
+        ("bpr", {"model.training.epochs": 3}, {"recbole": 2}),
+    ],
+)
+def test_no_leak_trains_both_arms_to_a_difference_of_exactly_zero(run, model, options, trainings):
+    evaluation = run(model, "none", options, seed=42)
+    assert {name: trained(evaluation).count(name) for name in trainings} == trainings
+    assert evaluation.predictions.clean.equals(evaluation.predictions.dirty)
+    overall = evaluation.to_dict()["results"][0]
+    assert (overall["delta"], overall["ci"]) == (0, [0, 0])
+    assert "exactly zero" in evaluation.verdict
+
+
+def test_without_a_leak_the_dirty_fields_are_null(run):
+    document = run("item-rate").to_dict()
+    assert document["leak"] is document["mlflow"]["dirty"] is None
+    assert {(r["dirty"], r["delta"], r["ci"]) for r in document["results"]} == {(None, None, None)}
+    assert pd.read_parquet(document["predictions"]).dirty.isna().all()
+
+
+@pytest.mark.parametrize(("mode", "unchanged"), [("frozen", True), ("rolling", False)])
+def test_flipping_every_test_label_leaves_a_frozen_clean_model_as_it_was(
+    run, workspace, tmp_path, mode, unchanged
+):
+    events = generate(seed=9)
+    flipped = events.assign(rating=events.rating.where(events.timestamp < 15, 7 - events.rating))
+    first, second = (
+        run("binllm", options={"history.mode": mode}, data=write_ratings(tmp_path, each))
+        for each in (events, flipped)
+    )
+
+    def weights(evaluation):
+        stages = [s for s in evaluation.to_dict()["stages"] if s["name"] == "tuning"]
+        folders = [workspace / ".recbench/stages/tuning" / stage["key"][:32] for stage in stages]
+        return [(folder / "adapter_model.safetensors").read_bytes() for folder in folders]
+
+    assert (first.predictions.label != second.predictions.label).all()
+    assert trained(second).count("tuning") == 2
+    assert weights(first) == weights(second)
+    assert first.predictions.clean.equals(second.predictions.clean) == unchanged
+
+
+def test_the_command_equals_the_library_under_any_hash_seed(main_run, tmp_path):
+    for hash_seed in ("1", "2"):
+        done = recbench(
+            *("eval", "--json", "--config", main_run.folder / "config.yaml"),
+            *("--workspace", tmp_path / hash_seed),
+            PYTHONHASHSEED=hash_seed,
+        )
+        assert done.returncode == 0, done.stderr
+        assert "warn" not in done.stderr.lower()
+        document = json.loads(done.stdout)
+        assert [s["name"] for s in document["stages"] if not s["reused"]] == EVERY_STAGE
+        assert document["stages"][-1]["key"] == main_run.to_dict()["stages"][-1]["key"]
+        assert document["results"] == main_run.to_dict()["results"]
+        saved = pd.read_parquet(document["predictions"])
+        pd.testing.assert_frame_equal(saved, main_run.predictions, check_exact=True)
+
+
+def test_validation_rows_can_be_scored_in_place_of_test_rows(run):
+    evaluation = run("item-rate", "in-domain", {"score_on": "valid"})
+    assert evaluation.results.n.tolist()[:3] == [96, 10, 86]
+    assert "do not report them as test results" in evaluation.to_dict()["notes"][-1]
+
+
+def test_the_default_backbone_and_data_show_a_planted_leak(tmp_path):
+    """The real pretrained model on real ratings, at a twentieth of the quick preset's cost."""
+    options = {"sample.users": 20, "leak.in_domain": 0.15, "leak.training.batch_size": 16}
+    options |= {"leak.training.epochs": 16}
+    evaluation = library.evaluate("tallrec", "in-domain", options=options, workspace=tmp_path)
+    seen = evaluation.results.set_index(["metric", "slice"]).loc["auc", "seen"]
+    assert seen.dirty > 0.85
+    assert seen.ci[0] > 0
+    assert len(evaluation.to_dict()["backbone_revision"]) == 40
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("model", ["binllm", "bpr"])
+def test_on_a_gpu_no_leak_gives_exactly_zero(run, model):
+    evaluation = run(model, "none", device="auto")
+    assert evaluation.to_dict()["device"].startswith("cuda:0")
+    assert evaluation.predictions.clean.equals(evaluation.predictions.dirty)
