@@ -32,13 +32,15 @@ def as_stage(folder):
 
 
 def contaminate(clean, folder, training=BRIEFLY):
-    tuning.teach(clean, TEXTS, Lora(layers="all-linear"), training, 0, "cpu", folder)
+    tuning.teach(clean, TEXTS, Lora(), training, 0, "cpu", folder)
     return as_stage(folder)
 
 
 def tune(backbone, folder, previous=None, training=BRIEFLY, score="yes-minus-no"):
     folder.mkdir()
-    job = TuningJob(folder.name, backbone, previous, Lora(), score, training, ROWS, ROWS)
+    job = TuningJob(
+        folder.name, backbone, previous, Lora(layers="attention"), score, training, ROWS, ROWS
+    )
     tuning.tune(job, 0, "cpu", folder)
     return as_stage(folder)
 

@@ -147,3 +147,13 @@ def test_on_a_gpu_no_leak_gives_exactly_zero(run, model):
     evaluation = run(model, "none", device="auto")
     assert evaluation.to_dict()["device"].startswith("cuda:0")
     assert evaluation.predictions.clean.equals(evaluation.predictions.dirty)
+
+
+def test_arms_are_never_paired_across_thread_counts(run):
+    run("item-rate")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads + 1)
+    try:
+        assert trained(run("item-rate")) == ["scores"]
+    finally:
+        torch.set_num_threads(threads)

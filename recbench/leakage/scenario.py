@@ -45,7 +45,7 @@ class Scenario(Plugin, ABC):
         """backbone or training-data. By default backbone, for a model that has one."""
         template: Template = "labelled"
         """labelled (a row in the task's words, with its answer) or next-item (with no label)."""
-        lora: Lora = Lora(rank=32, alpha=64, layers="all-linear")
+        lora: Lora = Lora(rank=32, alpha=64)
         training: Training = Training(epochs=28, batch_size=64, learning_rate=8e-4)
 
     @abstractmethod

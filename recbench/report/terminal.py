@@ -17,8 +17,8 @@ def print_summary(summary: Summary, console: Console) -> None:
     needed = console.measure(table, options=console.options.update_width(1000)).maximum
     table.width = needed
     console.print(table, crop=False, width=needed)
-    if legend := wording.legend(summary):
-        console.print(" ".join(legend), style="dim")
+    for explanation in wording.legend(summary):
+        console.print(explanation, style="dim")
     console.print(
         f"\n{wording.verdict(summary)}\n", style="bold", soft_wrap=not console.is_terminal
     )

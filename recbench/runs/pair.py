@@ -49,7 +49,7 @@ def _context(experiment: Experiment, workspace: Workspace) -> Context:
         "data": experiment.interactions.key,
         "ids": [users, items],
         "seed": seed,
-        "device": experiment.device.type,
+        "device": experiment.device.arithmetic,
     }
     stages = StageCache(workspace.stages, shared)
     return Context(seed, experiment.device.name, users, items, stages, experiment.backbone)

@@ -15,6 +15,15 @@ from recbench.runs.workspace import Workspace
 EXPERIMENT = "recbench"
 HOST, PORT = "127.0.0.1", 5000
 
+_VIEWER_ONLY = {
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "PYTHONWARNINGS": "ignore",
+    # If MLflow finds `docker` on the path, it calls the Docker daemon at start-up.
+    "PATH": "",
+}
+
 
 def runs_url(experiment_id: str, pair: str | None = None, port: int = PORT) -> str:
     """Without `workflowType`, MLflow opens its GenAI view, which shows no runs."""
@@ -52,7 +61,7 @@ def serve(workspace: Workspace, port: int) -> NoReturn:
     """Become MLflow's server, so that signals reach it directly."""
     command = [sys.executable, "-P", "-m", "mlflow", "ui", "--host", HOST, "--port", str(port)]
     command += ["--backend-store-uri", workspace.tracking_uri, "--workers", "1"]
+    command += ["--registry-store-uri", workspace.tracking_uri]
     command += ["--uvicorn-opts", "--log-level warning"]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
     os.chdir(workspace.mlruns)
-    os.execve(sys.executable, command, PRIVATE_ENVIRONMENT | quiet | dict(os.environ))
+    os.execve(sys.executable, command, PRIVATE_ENVIRONMENT | dict(os.environ) | _VIEWER_ONLY)

@@ -9,7 +9,7 @@ from typing import Self
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from recbench.errors import InputError
 from recbench.evaluation.comparison import Comparison, Interval
@@ -40,12 +40,15 @@ class Tracker:
     def __enter__(self) -> Self:
         settings = self._experiment.settings
         parameters = [Param(name, str(value)) for name, value in _parameters(self._experiment)]
+        fingerprint = self._experiment.interactions.fingerprint
+        data = Dataset(settings.dataset.name, fingerprint[:8], "code", "{}")
         for arm in ("clean", "dirty") if self._experiment.scenario else ("clean",):
             name = " ".join(filter(None, [settings.model.name, settings.leak.name, arm]))
             tags = {"arm": arm, "pair": self.pair, "recbench.format": str(FORMAT)}
             run = self._client.create_run(self._experiment_id, tags=tags, run_name=name)
             self.run_ids[arm] = run.info.run_id
             self._client.log_batch(run.info.run_id, params=[Param("arm", arm), *parameters])
+            self._client.log_inputs(run.info.run_id, [DatasetInput(data)])
         return self
 
     def __exit__(

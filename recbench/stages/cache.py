@@ -35,7 +35,7 @@ class Stage:
 class StageCache:
     root: Path
     shared_inputs: Mapping[str, Any] = field(default_factory=dict)
-    """Part of every key made through this cache: the data's key, the seed, the device type."""
+    """Part of every key made through this cache: the data's key, the seed, the device."""
     used: list[Stage] = field(default_factory=list)
     """Every stage asked for, in the order in which they finished."""
 

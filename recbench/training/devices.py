@@ -15,10 +15,8 @@ from recbench.errors import InputError, unknown
 class Device:
     name: str
     description: str
-
-    @property
-    def type(self) -> str:
-        return self.name.partition(":")[0]
+    arithmetic: str
+    """What decides how sums are rounded. Two arms are comparable only if it is the same."""
 
 
 def choose_device(asked: str) -> Device:
@@ -27,7 +25,9 @@ def choose_device(asked: str) -> Device:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if asked == "cpu" or (asked == "auto" and not gpus):
         reason = "; no CUDA GPU found" if asked == "auto" else ""
-        return Device("cpu", f"cpu ({torch.get_num_threads()} threads{reason})")
+        threads = f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        instructions = torch.backends.cpu.get_cpu_capability()
+        return Device("cpu", f"cpu ({threads}{reason})", f"cpu, {instructions}, {threads}")
     index = int(asked.partition(":")[2] or 0)
     if index >= gpus:
         found = f"only {gpus} CUDA GPU(s), counted from 0" if gpus else "no CUDA GPU"
@@ -35,7 +35,8 @@ def choose_device(asked: str) -> Device:
             f"The device '{asked}' is missing: PyTorch {torch.__version__} sees {found}. "
             "Use --device auto or --device cpu."
         )
-    return Device(f"cuda:{index}", f"cuda:{index} ({torch.cuda.get_device_name(index)})")
+    model = torch.cuda.get_device_name(index)
+    return Device(f"cuda:{index}", f"cuda:{index} ({model})", f"cuda, {model}")
 
 
 @contextmanager

@@ -21,7 +21,7 @@ class BinLLM(TALLRec):
 
     class Options(TALLRec.Options):
         hash: HashModel.Options = HashModel.Options()
-        codes: Training = Training(epochs=1, batch_size=16, learning_rate=5e-4)
+        codes: Training = Training(epochs=1, batch_size=16, learning_rate=3e-4)
         notation: Literal["dot-decimal", "binary", "spaced"] = "dot-decimal"
         """How a code is written: dot-decimal (172), binary (10101100) or spaced (1 0 1 0 ...)."""
         slots: Literal["first", "inline"] = "first"

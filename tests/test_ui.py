@@ -1,0 +1,83 @@
+"""`recbench ui`, in a real browser."""
+
+import os
+import select
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+from support.commands import RECBENCH, recbench
+
+
+@pytest.fixture(scope="module")
+def docker_mock():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener
+
+
+@pytest.fixture(scope="module")
+def port(workspace, main_run, docker_mock, tmp_path_factory):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    programs = tmp_path_factory.mktemp("programs")
+    (programs / "docker").touch(mode=0o755)
+    environment = {
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "DOCKER_HOST": f"tcp://127.0.0.1:{docker_mock.getsockname()[1]}",
+    }
+    command = [*RECBENCH, "ui", "--workspace", workspace, "--port", str(port)]
+    with subprocess.Popen(command, env=os.environ | environment) as server:
+        try:
+            deadline = time.monotonic() + 180
+            while not listening(port):
+                assert server.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.5)
+            yield port
+        finally:
+            server.terminate()
+
+
+def listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_the_server_leaves_docker_alone(port, docker_mock):
+    assert select.select([docker_mock], [], [], 0)[0] == []
+
+
+def test_a_taken_port_is_explained(port, workspace):
+    done = recbench("ui", "--workspace", workspace, "--port", port)
+    assert (done.returncode, "another --port" in done.stderr) == (2, True)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_the_link_shows_both_runs_and_compare_lines_them_up(main_run, port):
+    from playwright.sync_api import expect, sync_playwright
+
+    document, home = main_run.to_dict(), f"http://127.0.0.1:{port}/"
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
+        page = browser.new_page(viewport={"width": 1500, "height": 2400})
+        # MLflow's assistant panel may ask the server to look for language model services.
+        page.route(
+            lambda url: not url.startswith(home) or "/assistant/" in url, lambda r: r.abort()
+        )
+        page.goto(document["mlflow_url"].replace("http://127.0.0.1:5000/", home))
+        names = page.get_by_role("link", name="binllm mixed")
+        expect(names).to_have_text(["binllm mixed dirty", "binllm mixed clean"])
+
+        page.locator(".ag-header-select-all input:visible").first.click()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        expect(page.get_by_role("link", name="auc_all", exact=True)).to_be_visible()
+        words = page.locator("body").inner_text().split()
+        shown = words[words.index("auc_all") + 1 : words.index("auc_seen")]
+        overall = document["results"][0]
+        expected = pytest.approx([overall["dirty"], overall["clean"]], abs=5.1e-4)
+        assert [float(value) for value in shown] == expected
