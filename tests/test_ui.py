@@ -1,6 +1,7 @@
 """`recbench ui`, in a real browser."""
 
 import os
+import re
 import select
 import shutil
 import socket
@@ -75,9 +76,12 @@ def test_the_link_shows_both_runs_and_compare_lines_them_up(main_run, port):
 
         page.locator(".ag-header-select-all input:visible").first.click()
         page.get_by_role("button", name="Compare", exact=True).click()
-        expect(page.get_by_role("link", name="auc_all", exact=True)).to_be_visible()
-        words = page.locator("body").inner_text().split()
-        shown = words[words.index("auc_all") + 1 : words.index("auc_seen")]
+        metric = page.get_by_role("link", name="auc_all", exact=True)
+        expect(metric).to_be_visible()
+        # Names and values are separate tables, so a line is found by its height on the page.
+        numbers = page.get_by_text(re.compile(r"^0\.\d+$")).all()
+        line = metric.bounding_box()["y"]
+        beside = [n for n in numbers if (box := n.bounding_box()) and abs(box["y"] - line) < 12]
         overall = document["results"][0]
         expected = pytest.approx([overall["dirty"], overall["clean"]], abs=5.1e-4)
-        assert [float(value) for value in shown] == expected
+        assert [float(number.inner_text()) for number in beside] == expected

@@ -14,11 +14,13 @@ def read_atomic(path: Path, columns: Mapping[str, type[str] | type[float]]) -> p
     lines = [(number, line) for number, line in enumerate(_lines(path), 1) if line.strip()]
     if not lines:
         raise InputError(f"{path} is empty.")
-    header = [field.partition(":")[0].strip() for field in lines[0][1].split("\t")]
+    if "\t" not in lines[0][1]:
+        raise InputError(f"{path} is not tab-separated: it starts with {lines[0][1][:80]!r}.")
+    header = [field.partition(":")[0].strip().lower() for field in lines[0][1].split("\t")]
     for name in columns:
         if header.count(name) != 1:
             raise InputError(
-                f"{path} needs one column '{name}' in a tab-separated header, "
+                f"{path} needs one column '{name}' in its header, "
                 f"but starts with {lines[0][1][:80]!r}."
             )
     places = {name: header.index(name) for name in columns}
