@@ -1,16 +1,17 @@
 """The settings of an evaluation, layered as preset < file < flags."""
 
-import re
+import os
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import yaml
+import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from recbench.errors import InputError, unknown
 from recbench.options import Options, flatten, merge
+from recbench.strict_yaml import parse_yaml
 
 # `model: binllm` is short for `model: {name: binllm}`.
 _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
@@ -107,7 +108,7 @@ def resolve_settings(
     by_flag = flatten(named)
     for key, value in flatten(assigned).items():
         if key in by_flag and by_flag[key] != value:
-            raise InputError(f"{key} is given twice, as {by_flag[key]!r} and {value!r}. Keep one.")
+            raise _given_twice(key, by_flag[key], value)
     from_file = _layer(_read_config(file) if file else {})
     from_user = merge(merge(from_file, assigned), named)
 
@@ -121,18 +122,33 @@ def resolve_settings(
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`key=value` texts as dotted flags, with each value read as YAML."""
-    flags = {}
+    flags: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not (key.strip() and equals and text.strip()):
             raise InputError(f"--set takes key=value, such as seed=1, but got '{assignment}'.")
-        flags[key.strip()] = _parse_yaml(text, f"the value of {key}")
+        key, value = key.strip(), parse_yaml(text, f"the value of {key}")
+        if (earlier := flags.setdefault(key, value)) != value and earlier is not value:
+            raise _given_twice(key, earlier, value)
     return flags
+
+
+def _given_twice(key: str, first: Any, second: Any) -> InputError:
+    return InputError(f"{key} is given twice, as {first!r} and {second!r}. Keep one.")
 
 
 def _nested(key: str, value: Any) -> dict[str, Any]:
     head, dot, rest = key.partition(".")
-    return {head: _nested(rest, value) if dot else value}
+    return {head: _nested(rest, value) if dot else _plain(value)}
+
+
+def _plain(value: Any) -> Any:
+    """Python callers have NumPy numbers and paths where a file has numbers and text."""
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -149,42 +165,14 @@ def _read_preset(name: object) -> dict[str, Any]:
     presets = {file.name.removesuffix(".yaml"): file for file in files}
     if not isinstance(name, str) or name not in presets:
         raise unknown("preset", str(name), presets)
-    return dict(_parse_yaml(presets[name].read_text(encoding="utf-8"), f"the preset {name}"))
+    return dict(parse_yaml(presets[name].read_text(encoding="utf-8"), f"the preset {name}"))
 
 
 def _read_config(file: Path) -> dict[str, Any]:
     try:
-        values = _parse_yaml(file.read_bytes(), str(file))
+        values = parse_yaml(file.read_bytes(), str(file))
     except OSError as error:
         raise InputError(f"Cannot read the configuration {file}: {error.strerror}.") from None
     if not isinstance(values, dict | None):
         raise InputError(f"{file} must hold `option: value` lines, such as `model: binllm`.")
     return values or {}
-
-
-class _Loader(yaml.SafeLoader):
-    """Safe YAML without its surprises: keys are text and unique, and `1e-3` is a number."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
-                problem = f"the key {key.value!r} is given twice, or is not a name"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(key.value)
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-)
-
-
-def _parse_yaml(text: str | bytes, source: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"Cannot read {source}{line}: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"Cannot read {source}: {str(error).splitlines()[0]}.") from None

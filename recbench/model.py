@@ -1,5 +1,6 @@
 """What a model plugin implements, and what it is given."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,15 +28,24 @@ class Log:
     def add(self, prefix: str, facts: Mapping[str, Any]) -> None:
         """Record numbers, and curves given as lists of (step, value), as `prefix/name`."""
         for name, fact in facts.items():
+            key = metric_name(f"{prefix}/{name}")
             if isinstance(fact, Sequence):
-                self.curves[f"{prefix}/{name}"] = [(int(x), float(y)) for x, y in fact]
+                self.curves[key] = [(int(x), float(y)) for x, y in fact]
             else:
-                self.values[f"{prefix}/{name}"] = float(fact)
+                self.values[key] = float(fact)
+
+
+def metric_name(name: str) -> str:
+    """MLflow would refuse a bad name only after all training, and it takes no `@`."""
+    spelled = name.replace("@", "_at_")
+    if len(spelled) > 250 or not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", spelled):
+        raise RunError(f"It logged {name!r}, but a name may hold only letters, digits and _ . - @.")
+    return spelled
 
 
 @dataclass(frozen=True)
 class Context:
-    """All that a model may use beside its rows. The arms differ in `backbone` and `arm` alone."""
+    """All that a model may use beside its rows. Nothing in it names the arm."""
 
     seed: int
     device: str
@@ -44,10 +54,8 @@ class Context:
     items: Sequence[str]
     """Every item id, sorted; also those with no training row."""
     stages: StageCache
-    """Builds a prerequisite once, for all arms and models that ask with the same inputs."""
+    """Builds a prerequisite once, and keeps it."""
     backbone: "Backbone | None" = None
-    arm: str = "clean"
-    """Put it among a stage's inputs to have that stage built for each arm, not shared."""
     log: Log = field(default_factory=Log)
 
     def positions(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:

@@ -18,6 +18,7 @@ from recbench.errors import InputError, unknown
 from recbench.options import Options
 
 KINDS = ("dataset", "scenario", "model")
+SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
 
@@ -49,8 +50,10 @@ def register(kind: str, name: str) -> Callable[[P], P]:
     def decorate(plugin: P) -> P:
         if getattr(plugin, "kind", None) != kind:
             raise InputError(f"{plugin.__name__} must subclass recbench.{kind.title()}.")
-        if not issubclass(plugin.Options, Options):
-            raise InputError(f"{plugin.__name__}.Options must subclass recbench.Options.")
+        base = next(owner for owner in reversed(plugin.__mro__) if "kind" in vars(owner))
+        if not issubclass(plugin.Options, vars(base).get("Options", Options)):
+            needed = f"{base.__name__}.Options" if "Options" in vars(base) else "Options"
+            raise InputError(f"{plugin.__name__}.Options must subclass recbench.{needed}.")
         plugin.name = name
         _registered[plugin.__module__, plugin.__qualname__, name] = plugin
         return plugin
@@ -107,9 +110,21 @@ class Registry:
     def _sources(self) -> Iterator[tuple[str, Callable[[], ModuleType]]]:
         for entry in entry_points(group="recbench.plugins"):
             yield f"the plugin package {entry.module}", partial(_import_all, entry.module)
+        _make_helpers_importable(self._folders)
         for folder in self._folders:
             for file in sorted(folder.glob("[!_.]*.py")):
                 yield f"the plugin file {file}", partial(_run_file, file)
+
+
+def _make_helpers_importable(folders: list[Path]) -> None:
+    """A plugin may import a `_name.py` beside it. Python would give every folder the first one."""
+    for helper in (file for folder in folders for file in folder.glob("_[!_]*.py")):
+        if str(helper.parent) not in sys.path:
+            sys.path.append(str(helper.parent))
+        importlib.invalidate_caches()
+        found = importlib.util.find_spec(helper.stem) if helper.stem.isidentifier() else None
+        if found and found.origin != str(helper):
+            raise InputError(f"The name of {helper} is taken by {found.origin}. Rename it.")
 
 
 def _import_all(name: str) -> ModuleType:
@@ -129,7 +144,8 @@ def _run_file(file: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    source = vars(module)[SOURCE_AS_RUN] = file.read_bytes()
+    exec(compile(source, file, "exec"), vars(module))
     return module
 
 

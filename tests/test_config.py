@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from recbench import InputError
@@ -35,6 +36,13 @@ def test_one_option_of_a_group_leaves_the_plugins_other_defaults():
 def test_values_are_read_as_people_write_them():
     flags = parse_assignments(["a=1e-3", "b=null", "c=x=y", "d=2"])
     assert flags == {"a": 0.001, "b": None, "c": "x=y", "d": 2}
+    flags = parse_assignments(["a=010", "b=yes", "c=2020-01-31", "d=1:30", "e=true", "f=1_000"])
+    assert list(flags.values()) == [10, "yes", "2020-01-31", "1:30", True, 1000]
+
+
+def test_python_callers_may_pass_numpy_numbers():
+    settings = resolve_settings(None, {"seed": np.int64(3)}, {"split": {"test": np.float64(0.3)}})
+    assert (settings.seed, settings.split.test) == (3, 0.3)
 
 
 @pytest.mark.parametrize(
@@ -65,3 +73,5 @@ def test_a_bad_setting_is_refused(tmp_path, text, assignment, message):
 def test_a_flag_and_an_assignment_may_not_disagree(tmp_path):
     with pytest.raises(InputError, match="seed is given twice"):
         resolve(tmp_path, "", {"seed": 1}, ["seed=2"])
+    with pytest.raises(InputError, match="seed is given twice"):
+        parse_assignments(["seed=1", "seed=2"])

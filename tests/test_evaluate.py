@@ -1,6 +1,8 @@
 """The promises of a fair pair, from end to end."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -47,9 +49,24 @@ def test_another_seed_misses_the_cache(run, main_run):
     assert not other.predictions.exposure.equals(main_run.predictions.exposure)
 
 
-def test_another_prompt_misses_the_cache_but_keeps_the_hash_model(run, main_run):
+def test_another_history_misses_the_cache_but_keeps_the_hash_model(run, main_run):
     other = run("binllm", "mixed", {"history.length": 1})
     assert trained(other) == [stage for stage in EVERY_STAGE if stage != "hash"]
+
+
+def test_another_wording_misses_the_cache(run, main_run, tmp_path):
+    package = shutil.copytree(Path(library.__file__).parent, tmp_path / "recbench")
+    wording = package / "llm/prompts.py"
+    wording.write_text(wording.read_text().replace("Enjoy", "Watch"))
+    done = recbench(
+        *("eval", "--json", "--config", main_run.folder / "config.yaml"),
+        *("--workspace", main_run.folder.parents[1]),
+        cwd=tmp_path,
+    )
+    document = json.loads(done.stdout)
+    assert not any(s["reused"] for s in document["stages"] if s["name"] in ("leak", "tuning"))
+    reworded = pd.read_parquet(document["predictions"])[["clean", "dirty"]]
+    assert (reworded != main_run.predictions[["clean", "dirty"]]).all(axis=None)
 
 
 def test_one_changed_rating_or_title_in_a_file_of_the_same_name_misses_the_cache(run, tmp_path):
@@ -138,7 +155,10 @@ def test_the_default_backbone_and_data_show_a_planted_leak(tmp_path):
     seen = evaluation.results.set_index(["metric", "slice"]).loc["auc", "seen"]
     assert seen.dirty > 0.85
     assert seen.ci[0] > 0
-    assert len(evaluation.to_dict()["backbone_revision"]) == 40
+    revision = evaluation.to_dict()["backbone_revision"]
+    assert len(revision) == 40
+    assert f"EleutherAI/pythia-14m@{revision}" in (evaluation.folder / "config.yaml").read_text()
+    assert "not the published" not in evaluation.report.read_text(encoding="utf-8")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

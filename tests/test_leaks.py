@@ -76,7 +76,7 @@ def test_under_training_data_mixed_equals_in_domain_and_says_so(run):
     mixed, in_domain = run("item-rate", "mixed"), run("item-rate", "in-domain")
     pd.testing.assert_frame_equal(mixed.predictions, in_domain.predictions)
     assert mixed.to_dict()["channel"] == "training-data"
-    assert "equals its in-domain part" in mixed.to_dict()["notes"][0]
+    assert "equals its in-domain part" in " ".join(mixed.to_dict()["notes"])
 
 
 @pytest.mark.parametrize("model", ["item-rate", "binllm-hash"])

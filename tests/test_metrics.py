@@ -113,6 +113,12 @@ def test_a_few_users_give_no_interval():
     assert result.ci is None
 
 
+def test_an_auc_interval_rests_on_the_users_who_hold_the_rarer_class():
+    frame = simulated(3)
+    result = compare(frame[(frame.label == 1) | (frame.user_id < 4)], 200, 0).result("auc", "all")
+    assert (result.users, result.interval_users, result.ci) == (60, 4, None)
+
+
 def test_hinted_rows_rank_against_unseen_negatives():
     exposure = ["hinted", "unexposed", "unexposed", "unexposed", "seen"]
     frame = table(list("abcde"), [1, 0, 0, 1, 0], [2.0, 1.0, 3.0, 9.0, 0.0], exposure=exposure)

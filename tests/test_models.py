@@ -50,9 +50,12 @@ def test_tallrec_is_binllms_first_stage(run, main_run):
     assert "tuning" not in trained(run("tallrec", "mixed"))
 
 
-@pytest.mark.parametrize("notation", ["binary", "spaced"])
-def test_the_notation_reaches_the_prompt(run, main_run, notation):
-    other = run("binllm", options={"model.notation": notation, "model.slots": "inline"})
+@pytest.mark.parametrize(
+    "options",
+    [{"model.notation": "binary"}, {"model.notation": "spaced"}, {"model.slots": "inline"}],
+)
+def test_the_notation_and_its_place_reach_the_prompt(run, main_run, options):
+    other = run("binllm", options=options)
     assert trained(other) == ["tuning", "scores"]
     assert not other.predictions.clean.equals(main_run.predictions.clean)
 
@@ -63,6 +66,12 @@ def test_bpr_learns_and_its_leak_lifts_seen_rows(run, tmp_path):
     evaluation = run("bpr", "in-domain", options, data=data)
     assert auc(evaluation).clean > 0.65
     assert auc(evaluation, "seen").ci[0] > 0
+
+
+def test_bprs_arms_start_from_the_same_vectors(run):
+    predictions = run("bpr", "in-domain", {"model.training.epochs": 0}).predictions
+    assert predictions.clean.nunique() > 100
+    assert predictions.clean.equals(predictions.dirty)
 
 
 def test_recbole_keeps_odd_ids_apart_and_leaves_no_trace(run, tmp_path, monkeypatch):

@@ -8,11 +8,13 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
-from recbench import InputError
+from recbench import InputError, RunError
 from recbench.llm import Prompt
 from recbench.llm.loading import load_encoder, load_network
+from recbench.llm.prompts import like_prompts
 from support import backbones
 from support.backbones import identify
+from support.ratings import rows_of
 
 SHORT = Prompt("Liked ", ("Red River",), ". Yes or No:")
 LONG = Prompt("Liked ", ("Blue City", "Cold Night") * 30, ". Yes or No:")
@@ -24,6 +26,7 @@ def assert_matches_the_plain_forward_pass(folder):
     questions = encoder.questions([LONG, SHORT])
     alone = [plain(torch.tensor([q.tokens])).logits[0, -1, [q.yes, q.no]] for q in questions]
     np.testing.assert_allclose(network.read_answers(questions), np.array(alone), rtol=0, atol=1e-4)
+    np.testing.assert_allclose(network.answer_logits(questions), np.array(alone), rtol=0, atol=1e-4)
 
     records = encoder.completions([SHORT, LONG], [" Wild Storm", " No"])
     for record, loss in zip(records, network.target_losses(records), strict=True):
@@ -35,6 +38,14 @@ def assert_matches_the_plain_forward_pass(folder):
 
 def test_a_prompt_scores_the_same_alone_and_beside_a_much_longer_one(any_backbone):
     assert assert_matches_the_plain_forward_pass(any_backbone).uses_shortcut
+
+
+def test_the_default_backbone_scores_a_prompt_the_same_in_any_company():
+    pythia = identify("EleutherAI/pythia-14m")
+    network = load_network(pythia, "cpu")
+    questions = load_encoder(pythia).questions([LONG, *like_prompts(rows_of().labelled("train"))])
+    alone = np.concatenate([network.read_answers([question]) for question in questions])
+    np.testing.assert_allclose(network.read_answers(questions), alone, rtol=0, atol=1e-4)
 
 
 def test_a_model_that_rescales_its_logits_gets_its_full_forward_pass(tmp_path):
@@ -67,3 +78,17 @@ def test_a_folder_that_is_no_model_is_refused(neox, tmp_path):
         load_network(identify(tmp_path), "cpu")
     with pytest.raises(InputError, match="tokenizer"):
         load_encoder(identify(tmp_path))
+
+
+def test_a_model_of_another_kind_is_refused_before_any_training(run, neox, tmp_path):
+    folder = shutil.copytree(neox, tmp_path / "t5")
+    (folder / "config.json").write_text('{"model_type": "t5"}')
+    with pytest.raises(InputError, match="it is a t5 model"):
+        run("binllm", backbone=folder, workspace=tmp_path)
+    assert not (tmp_path / ".recbench/stages/hash").exists()
+
+
+def test_a_leak_that_diverges_in_its_last_step_is_blamed(run):
+    options = {"leak.training.learning_rate": 1e30, "leak.training.batch_size": 1000}
+    with pytest.raises(RunError, match=r"dirty arm.*after the leak"):
+        run("tallrec", "in-domain", options)

@@ -1,6 +1,7 @@
 import ast
 import importlib
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,72 @@ def test_a_broken_plugin_is_named_and_stops_nothing_else(tmp_path):
 def test_two_plugins_with_one_name_are_an_error(tmp_path):
     with pytest.raises(recbench.InputError, match="Two model plugins are named 'bpr'"):
         Registry([write_model(tmp_path, "0", name="bpr")]).of_kind("model")
+
+
+FORGETFUL = """
+import recbench
+
+@recbench.register("model", "forgetful")
+class Forgetful(recbench.Model):
+    class Options(recbench.Options):
+        extra: int = 0
+
+    def fit(self, train, valid):
+        count = lambda folder: {"rows": len(train) + self.options.extra}
+        self.rows = self.context.stages.build("count", count).facts["rows"]
+
+    def score(self, rows):
+        return [self.rows] * len(rows)
+"""
+
+
+def test_a_stage_that_names_no_input_still_keeps_arms_and_options_apart(run, tmp_path):
+    (tmp_path / "forgetful.py").write_text(FORGETFUL)
+    for extra in (0, 1):
+        first = run("forgetful", "in-domain", {"model.extra": extra}, plugins=tmp_path)
+        scores = first.predictions[["clean", "dirty"]].iloc[0] - extra
+        assert scores.tolist() == [264, 264 + 10 + 12]
+
+
+def test_a_plugin_imports_the_helper_beside_it(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        folder.mkdir()
+        (folder / "_lucky.py").write_text("NUMBER = 7")
+    plugins = write_model(tmp_path / "first", "[__import__('_lucky').NUMBER] * len(rows)")
+    assert set(run("mine", plugins=plugins).predictions.clean) == {7}
+    with pytest.raises(recbench.InputError, match=r"second/_lucky\.py is taken by .*first"):
+        Registry([tmp_path / "second"]).of_kind("model")
+
+
+def test_a_scenario_must_extend_the_options_of_its_kind():
+    class Bare(recbench.Scenario):
+        Options = recbench.Options
+
+    with pytest.raises(recbench.InputError, match=r"subclass recbench\.Scenario\.Options"):
+        recbench.register("scenario", "bare")(Bare)
+
+
+@pytest.mark.parametrize("rows", ["[1, 1]", "[-1]", "[False, True]", "['a']"])
+def test_a_bad_choice_of_leaked_rows_fails_before_any_training(run, tmp_path, rows):
+    (tmp_path / "odd.py").write_text(
+        "import recbench\n"
+        "@recbench.register('scenario', 'odd')\n"
+        "class Odd(recbench.Scenario):\n"
+        f"    def leak(self, rows, seed): return recbench.leakage.Leak({rows})"
+    )
+    with pytest.raises(recbench.RunError, match="odd must give index labels"):
+        run("bpr", "odd", plugins=tmp_path, workspace=tmp_path / "unused")
+    assert not (tmp_path / "unused").exists()
+
+
+def test_logged_names_are_made_fit_for_mlflow_at_once(run, mlflow_client, tmp_path):
+    logging = "self.context.log.add('own', {{{!r}: 0.5}}) or np.ones(len(rows))"
+    done = run("mine", plugins=write_model(tmp_path, logging.format("ndcg@10")))
+    logged = mlflow_client.get_run(done.to_dict()["mlflow"]["clean"]).data.metrics
+    assert logged["own/ndcg_at_10"] == 0.5
+    with pytest.raises(recbench.RunError, match=r"clean arm. It logged 'own/f\(x\)'"):
+        run("mine", plugins=write_model(tmp_path, logging.format("f(x)")))
 
 
 def test_built_ins_use_only_the_public_api():

@@ -6,8 +6,10 @@ import pytest
 from rich.console import Console
 
 from recbench import progress
+from recbench.config import resolve_settings
 from recbench.report import wording
 from recbench.report.terminal import print_summary
+from recbench.runs import summarise
 from support.ratings import TITLES, write_ratings
 
 
@@ -24,12 +26,13 @@ def with_seen(summary, **changes):
         (-0.2, (-0.3, -0.1), 50, "lowered AUC on seen rows by 0.200"),
         (0.2, (-0.01, 0.4), 50, "made no clear difference to AUC on seen rows (+0.200,"),
         (0.2, (0.0, 0.4), 50, "made no clear difference to AUC on seen rows"),
-        (0.2, (0.1, 0.3), 9, "from only 9 users"),
-        (0.2, None, 2, "for an interval"),
+        (0.2, (0.1, 0.3), 9, "the rarer class has only 9 users"),
+        (0.2, None, 2, "moved AUC on seen rows by +0.200 (no interval, since the rarer class has"),
     ],
 )
 def test_the_verdict_claims_only_what_the_interval_allows(main_run, delta, ci, users, words):
-    verdict = wording.verdict(with_seen(main_run._summary, delta=delta, ci=ci, users=users))
+    summary = with_seen(main_run._summary, delta=delta, ci=ci, interval_users=users)
+    verdict = wording.verdict(summary)
     assert words in verdict
     assert "holds for this trained pair" in verdict
 
@@ -48,8 +51,25 @@ def test_the_table_shows_every_figure_whole_at_any_width(main_run, width):
 def test_the_page_needs_nothing_beside_it(main_run):
     page = main_run.report.read_text(encoding="utf-8")
     assert re.findall(r'(?:src|href)="([^,"]*)', page) == ["data:image/svg+xml;base64"]
-    for words in (main_run.verdict, "generated stand-ins", "positive control"):
+    for words in (main_run.verdict, "generated stand-ins", "not the published MovieLens-100K"):
         assert words in page
+
+
+def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, neox, monkeypatch):
+    def notes(options):
+        return " ".join(run("tallrec", "in-domain", options).to_dict()["notes"])
+
+    default_dose = {"leak.training.epochs": 28}
+    assert "the leak did not take" in notes(default_dose)
+    as_if_default = resolve_settings(None, {"backbone": neox}, {})
+    monkeypatch.setattr(summarise, "resolve_settings", lambda *_: as_if_default)
+    assert "is a positive control" in notes(default_dose)
+    assert "the leak did not take" in notes({"leak.training.epochs": 1})
+
+
+def test_a_backbone_that_the_model_cannot_use_is_pointed_out(run):
+    assert "is unused" in run("item-rate").to_dict()["notes"][-1]
+    assert "is unused" not in run("item-rate", backbone=None).to_dict()["notes"][-1]
 
 
 def test_titles_stay_text_in_the_page(run, tmp_path):

@@ -96,6 +96,19 @@ def test_an_edit_counts_once_it_is_running(tmp_path, monkeypatch):
     assert code_digest([importlib.reload(module).make]) != before
 
 
+def test_an_edit_after_a_late_import_never_passes_for_the_new_code(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "eager_module.py").write_text("def make():\n    import late_module\n")
+    (tmp_path / "late_module.py").write_text("x = 1")
+    make = importlib.import_module("eager_module").make
+    code_digest([make])
+    make()
+    (tmp_path / "late_module.py").write_text("x = 22")
+    while_the_old_code_runs = code_digest([make])
+    del sys.modules["late_module"]
+    assert code_digest([make]) != while_the_old_code_runs
+
+
 def test_code_without_a_file_is_never_reused(monkeypatch):
     monkeypatch.setitem(sys.modules, "notebook_cell", types.ModuleType("notebook_cell"))
     typed = type("Typed", (), {"__module__": "notebook_cell"})

@@ -57,6 +57,11 @@ class _Dataset(Dataset):
         self.set_field_property("user_id", FeatureType.TOKEN, FeatureSource.USER_ID, 1)
         self.set_field_property("item_id", FeatureType.TOKEN, FeatureSource.ITEM_ID, 1)
 
+    def _get_remap_list(self, fields: Any) -> Any:
+        """Ids are numbered as first met. The full lists go first, since leaked rows would
+        otherwise renumber the ids, and give each another starting vector in the dirty arm."""
+        return super()._get_remap_list(fields)[::-1]
+
 
 class Recommender:
     def __init__(

@@ -36,12 +36,7 @@ class RecBoleModel(Model):
         stage = self.context.stages.build(
             "recbole",
             partial(self._recommender.train, valid, self.options.training, self.options.patience),
-            inputs={
-                "class": self.recbole_name,
-                "arm": self.context.arm,
-                "options": self.options,
-                "rows": [liked, valid],
-            },
+            inputs={"class": self.recbole_name, "options": self.options, "rows": [liked, valid]},
             code=[RecBoleModel],
         )
         self._recommender.load(stage.folder)

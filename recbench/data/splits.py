@@ -14,7 +14,9 @@ PARTS = ("train", "valid", "test")
 
 def in_time_order(events: pd.DataFrame) -> pd.DataFrame:
     """By user, then time. A hash orders events of one second: ids would put old films first."""
-    tie = (events["user_id"] + "\t" + events["item_id"]).map(_scrambled)
+    tie = _hashes(events["user_id"], "user") + _hashes(events["item_id"], "item")
+    # Without this mixing, all users would put tied items in the same cyclic order.
+    tie = (tie ^ (tie >> 32)) * np.uint64(0x9E3779B97F4A7C15)
     ordered = events.assign(tie=tie).sort_values(["user_id", "timestamp", "tie", "rating"])
     return ordered.drop(columns="tie").reset_index(drop=True)
 
@@ -49,6 +51,11 @@ def share_of(count: pd.Series, share: float) -> pd.Series:
     """`count * share` rounded down, exactly: in floating point, 100 * 0.29 falls short of 29."""
     exact = Fraction(share).limit_denominator(10**6)
     return count * exact.numerator // exact.denominator
+
+
+def _hashes(ids: pd.Series, salt: str) -> np.ndarray:
+    codes, names = pd.factorize(ids)
+    return np.array([int(_scrambled(f"{salt} {name}"), 16) for name in names], np.uint64)[codes]
 
 
 def _scrambled(text: str) -> str:

@@ -1,7 +1,7 @@
 """The interaction table, and the plugin that supplies one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,10 +18,13 @@ class Interactions:
     """Who rated what and when, with a title for each item.
 
     `events` has the columns `user_id` and `item_id` (text), `rating`, and `timestamp` (Unix
-    seconds). `titles` maps item ids to titles.
+    seconds). `titles` maps item ids to titles. Every output repeats the `notes`.
     """
 
-    def __init__(self, events: pd.DataFrame, titles: Mapping[str, str]) -> None:
+    def __init__(
+        self, events: pd.DataFrame, titles: Mapping[str, str], *, notes: Sequence[str] = ()
+    ) -> None:
+        self.notes = list(notes)
         self.events = _checked(events)
         items = sorted(self.events["item_id"].unique())
         untitled = [item for item in items if not _is_text(titles.get(item))]

@@ -33,6 +33,8 @@ class Result:
     """The users who count toward this metric."""
     users_skipped: int
     """Users with one class only, whom UAUC leaves out."""
+    interval_users: int
+    """The users on whom the interval rests: for AUC, those who hold the rarer class."""
     baseline: float | None
     clean: float | None
     dirty: float | None
@@ -47,8 +49,8 @@ class ExposureEffect:
     """Δseen − Δunseen: what being leaked adds, beyond the change that every row shares."""
 
     metric: str
-    users: int
-    """The users who count in the smaller of the two slices."""
+    interval_users: int
+    """Those of the smaller of the two slices."""
     delta: float | None
     ci: Interval | None
 
@@ -79,7 +81,7 @@ def compare(predictions: pd.DataFrame, draws: int, seed: int) -> Comparison:
         deltas, users = {}, {}
         for name, chosen in _slices(table).items():
             result, deltas[name] = _measure(metric, name, table[chosen], weights)
-            users[name] = result.users
+            users[name] = result.interval_users
             results.append(result)
         effect, fewest = deltas["seen"] - deltas["unseen"], min(users["seen"], users["unseen"])
         effects.append(ExposureEffect(metric, fewest, _estimate(effect), _interval(effect, fewest)))
@@ -109,6 +111,7 @@ def _measure(metric: str, name: str, rows: pd.DataFrame, weights: Floats) -> tup
     classes = rows.groupby("user")["label"].nunique()
     skipped = int((classes == 1).sum()) if metric == "uauc" else 0
     counted = len(classes) - skipped
+    resting = min(counted, *(len(np.unique(users[labels == label])) for label in (0, 1)))
     result = Result(
         metric=metric,
         slice=name,
@@ -117,13 +120,14 @@ def _measure(metric: str, name: str, rows: pd.DataFrame, weights: Floats) -> tup
         negatives=int(len(labels) - labels.sum()),
         users=counted,
         users_skipped=skipped,
+        interval_users=resting,
         baseline=_estimate(over_draws("baseline", weights[:1])),
         clean=_estimate(clean),
         dirty=_estimate(dirty),
         delta=_estimate(delta),
-        ci=_interval(delta, counted),
+        ci=_interval(delta, resting),
         relative=_estimate(relative),
-        relative_ci=_interval(relative, counted),
+        relative_ci=_interval(relative, resting),
     )
     return result, delta
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,17 +56,23 @@ class Injection:
         return "\n".join(lines).strip() + "\n" if self.records else "# No text was leaked.\n"
 
 
-def inject(scenario: Scenario, rows: Rows, context: Context) -> Injection:
-    leak = scenario.leak(rows.table.copy(), context.seed)
-    chosen = pd.Index(list(leak.rows), dtype="int64")
-    if not chosen.is_unique or not chosen.isin(rows.table.index).all():
-        raise RunError("It chose rows twice, or rows that do not exist.")
-    leaked = rows.table.loc[chosen.sort_values()]
+def choose_leak(scenario: Scenario, rows: Rows, seed: int) -> Leak:
+    leak = scenario.leak(rows.table.copy(), seed)
+    if not isinstance(leak, Leak):
+        raise RunError(f"The leak {scenario.name} must return a recbench.leakage.Leak.")
+    chosen = pd.Index(list(leak.rows))
+    is_mask = chosen.inferred_type == "boolean"
+    if is_mask or not chosen.is_unique or not chosen.isin(rows.table.index).all():
+        raise RunError(f"The leak {scenario.name} must give index labels of its rows, each once.")
+    return replace(leak, rows=sorted(chosen.astype("int64")), outside=list(leak.outside))
 
+
+def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Injection:
+    leaked = rows.table.loc[list(leak.rows)]
     channel = scenario.options.channel or ("backbone" if context.backbone else "training-data")
     if channel == "training-data":
         notes = [_no_text_note(scenario)] if leak.outside else []
-        joined = rows.with_training_copies(chosen)
+        joined = rows.with_training_copies(leaked.index)
         return Injection("training-data", joined, context.backbone, leaked, notes=notes)
     if context.backbone is None:
         note = "This model has no backbone, so a leak through the backbone cannot reach it."

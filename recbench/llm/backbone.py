@@ -28,6 +28,11 @@ class Backbone:
     def hub_revision(self) -> str | None:
         return None if Path(self.source).is_absolute() else self.revision
 
+    @property
+    def pinned_name(self) -> str:
+        """What `--backbone` takes to get these weights again."""
+        return f"{self.source}@{self.revision}" if self.hub_revision else self.source
+
     def with_adapter(self, adapter: Stage) -> "Backbone":
         return replace(self, adapters=(*self.adapters, adapter))
 

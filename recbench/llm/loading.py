@@ -7,10 +7,15 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+)
 from transformers.utils.logging import set_tqdm_hook
 
-from recbench.errors import InputError
+from recbench.errors import InputError, RunError
 from recbench.llm.adapters import load_adapter
 from recbench.llm.backbone import Backbone
 from recbench.llm.encoding import Encoder
@@ -32,12 +37,20 @@ def load_network(backbone: Backbone, device: str) -> Network:
     for adapter in backbone.adapters:
         model = load_adapter(model, adapter, merged).merge_and_unload()
         merged = merged.with_adapter(adapter)
-    return Network(model.requires_grad_(False).to(device).eval(), backbone.source)
+    try:
+        return Network(model.requires_grad_(False).to(device).eval(), backbone.source)
+    except FloatingPointError:
+        fault = f"The backbone {backbone.source} gives NaN or infinite logits"
+        if backbone.adapters:
+            raise RunError(f"{fault} after the leak. Lower leak.training.learning_rate.") from None
+        raise InputError(f"{fault}.") from None
 
 
 def load_encoder(backbone: Backbone) -> Encoder:
     with _loading(backbone):
         config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))
+        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+            raise ValueError(f"it is a {config.model_type} model.")
         tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
     if not tokenizer.encode("Yes", add_special_tokens=False):
         raise InputError(f"The backbone {backbone.source} has no tokenizer files.")

@@ -1,5 +1,6 @@
 """Reading logits out of any causal language model."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,8 +20,8 @@ _SCORING_BATCH = 64
 class Network:
     """A causal model. Adapters are attached to `model` in place, and then take part.
 
-    Batches are padded on the right. A causal model cannot see that padding, and every token keeps
-    the position that it has alone, whether positions are absolute or rotary.
+    Training batches are padded on the right. A causal model cannot see that padding, and every
+    token keeps the position that it has alone, whether positions are absolute or rotary.
     """
 
     def __init__(self, model: Any, name: str) -> None:
@@ -59,13 +60,18 @@ class Network:
     def read_answers(
         self, questions: Sequence[Question], advance: Callable[[int], None] = lambda count: None
     ) -> Floats:
-        """`answer_logits` for any number of questions, batched by length."""
-        order = np.argsort([len(question.tokens) for question in questions], kind="stable")
+        """`answer_logits` for any number of questions.
+
+        A batch holds one length only. Padding changes how attention's sums are rounded, and
+        Pythia magnifies that to 1e-3 in a score.
+        """
+        lengths = np.array([len(question.tokens) for question in questions])
         logits = np.empty((len(questions), 2))
-        for start in range(0, len(order), _SCORING_BATCH):
-            batch = order[start : start + _SCORING_BATCH]
-            logits[batch] = self.answer_logits([questions[row] for row in batch]).cpu().numpy()
-            advance(len(batch))
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            for batch in np.array_split(alike, math.ceil(len(alike) / _SCORING_BATCH)):
+                logits[batch] = self.answer_logits([questions[row] for row in batch]).cpu().numpy()
+                advance(len(batch))
         return logits
 
     def _states(self, sequences: Sequence[list[int]]) -> torch.Tensor:
@@ -89,7 +95,7 @@ class Network:
         tokens = torch.tensor(sample, device=self.model.device)
         plain = self._logits(tokens)
         if not plain.isfinite().all():
-            raise InputError(f"The backbone {name} gives NaN or infinite logits.")
+            raise FloatingPointError
         tolerance = 1e-5 * float(plain.abs().max())
         if not torch.allclose(plain[0, :3], plain[1, :3], rtol=0, atol=tolerance):
             raise InputError(f"The backbone {name} is not causal: its tokens see later ones.")

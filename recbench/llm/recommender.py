@@ -51,6 +51,10 @@ class LLMRecommender(Model):
         return []
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        from recbench.llm.loading import load_encoder
+
+        # A backbone that cannot serve must fail before a collaborative model is trained for it.
+        load_encoder(self.backbone)
         self.adapter, self._slots = None, None
         for tuning in self.tunings(train, valid):
             self._slots = tuning.slots
@@ -86,7 +90,7 @@ class LLMRecommender(Model):
         )
         # Keyed by the prompts themselves, not by who wrote them, so that models share stages.
         make = partial(_tune, job, self.context)
-        return self.context.stages.build("tuning", make, inputs=job.inputs())
+        return self.context.stages.build("tuning", make, inputs=job.inputs(), shared=True)
 
 
 def _tune(job: TuningJob, context: Context, folder: Path) -> dict[str, Any]:

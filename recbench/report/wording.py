@@ -76,7 +76,7 @@ def legend(summary: Summary) -> list[str]:
     if skipped := summary.comparison.result("uauc", "all").users_skipped:
         notes.append(f"UAUC skips users with one class ({skipped:,} of them over all rows).")
     if any(line.interval.endswith(FEW_USERS_MARK) for line in lines):
-        notes.append(f"{FEW_USERS_MARK} Under {ENOUGH_USERS} users: may be too narrow.")
+        notes.append(f"{FEW_USERS_MARK} Rests on under {ENOUGH_USERS} users: may be too narrow.")
     return notes
 
 
@@ -112,14 +112,19 @@ def _clause(result: Result) -> str:
     assert result.delta is not None
     where = f"AUC on {result.slice} rows"
     if result.ci is None:
-        return f"moved {where} by {signed(result.delta)} (too few users for an interval)"
+        few = f"no interval, since the rarer class has {_users(result)}"
+        return f"moved {where} by {signed(result.delta)} ({few})"
     low, high = result.ci
     interval = f"95% interval {signed(low)} to {signed(high)}"
-    if result.users < ENOUGH_USERS:
-        interval += f", from only {result.users} users"
+    if result.interval_users < ENOUGH_USERS:
+        interval += f"; the rarer class has {_users(result)}"
     if low <= 0 <= high:
         return f"made no clear difference to {where} ({signed(result.delta)}, {interval})"
     return f"{'raised' if low > 0 else 'lowered'} {where} by {abs(result.delta):.3f} ({interval})"
+
+
+def _users(result: Result) -> str:
+    return f"only {result.interval_users} user{'s' * (result.interval_users != 1)}"
 
 
 def _line(result: Result) -> Line:
@@ -141,7 +146,7 @@ def _interval(result: Result | ExposureEffect) -> str:
     ci: Interval | None = result.ci
     if ci is None:
         return UNDEFINED
-    mark = FEW_USERS_MARK if result.users < ENOUGH_USERS else ""
+    mark = FEW_USERS_MARK if result.interval_users < ENOUGH_USERS else ""
     return f"{signed(ci[0])} to {signed(ci[1])}{mark}"
 
 

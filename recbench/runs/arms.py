@@ -13,7 +13,8 @@ from recbench.evaluation.metrics import Floats
 from recbench.evaluation.scores import checked_scores
 from recbench.model import Context, Log, Model
 from recbench.options import Options
-from recbench.stages.digests import derive_seed
+from recbench.stages.code import code_digest
+from recbench.stages.digests import derive_seed, digest
 
 _SCORES = "scores.npy"
 
@@ -24,23 +25,9 @@ class Arm:
     log: Log
 
 
-def run_arm(plugin: type[Model], options: Options, rows: Rows, context: Context) -> Arm:
-    arm = context.arm
+def run_arm(arm: str, plugin: type[Model], options: Options, rows: Rows, context: Context) -> Arm:
     train, valid = rows.labelled("train"), rows.labelled("valid")
     scored = rows.to_score()[FEATURES]
-
-    def fit_and_score(folder: Path) -> dict[str, Any]:
-        from recbench.training.randomness import seeded
-
-        log = Log()
-        with seeded(derive_seed(context.seed, "model"), context.device):
-            model = plugin(options, replace(context, log=log))
-            # Copies, since a model may sort or change what it is given.
-            model.fit(train.copy(), valid.copy())
-            scores = model.score(scored.copy())
-        np.save(folder / _SCORES, checked_scores(scores, scored, rows.scored_part))
-        return asdict(log)
-
     inputs = {
         # With the arm's name in the key, even an empty leak trains twice, as a check should.
         "arm": arm,
@@ -48,6 +35,20 @@ def run_arm(plugin: type[Model], options: Options, rows: Rows, context: Context)
         "rows": [train, valid, scored],
         "backbone": context.backbone.key if context.backbone else None,
     }
+
+    def fit_and_score(folder: Path) -> dict[str, Any]:
+        from recbench.training.randomness import seeded
+
+        log = Log()
+        own_stages = replace(context.stages, owner=digest([inputs, code_digest([plugin])]))
+        with seeded(derive_seed(context.seed, "model"), context.device):
+            model = plugin(options, replace(context, log=log, stages=own_stages))
+            # Copies, since a model may sort or change what it is given.
+            model.fit(train.copy(), valid.copy())
+            scores = model.score(scored.copy())
+        np.save(folder / _SCORES, checked_scores(scores, scored, rows.scored_part))
+        return asdict(log)
+
     try:
         with progress.about(f"{plugin.name}, {arm}"):
             stage = context.stages.build("scores", fit_and_score, inputs=inputs, code=[plugin])

@@ -7,7 +7,8 @@ from recbench.config import Choice, Settings
 from recbench.data.rows import Rows, prepare_rows
 from recbench.data.table import Interactions
 from recbench.errors import InputError
-from recbench.leakage.scenario import Scenario
+from recbench.leakage.injection import choose_leak
+from recbench.leakage.scenario import Leak, Scenario
 from recbench.llm.backbone import Backbone, resolve_backbone
 from recbench.model import Model
 from recbench.options import Options
@@ -26,10 +27,11 @@ class ChosenModel:
 @dataclass(frozen=True)
 class Experiment:
     settings: Settings
-    """With every plugin's defaults filled in."""
+    """With every plugin's defaults filled in, and the backbone's revision."""
     model: ChosenModel
     baseline: ChosenModel
     scenario: Scenario | None
+    leak: Leak | None
     interactions: Interactions
     rows: Rows
     backbone: Backbone | None
@@ -56,18 +58,23 @@ def prepare_experiment(settings: Settings, registry: Registry) -> Experiment:
 
     interactions = dataset.load()
     rows = prepare_rows(interactions, settings)
+    leak = choose_leak(scenario, rows, settings.seed) if scenario else None
 
     from recbench.training.devices import choose_device
 
     device = choose_device(settings.device)
     backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
-    complete = {
+    complete: dict[str, Options] = {
         "model": _spelled_out(settings.model, model.options),
         "dataset": _spelled_out(settings.dataset, dataset.options),
         "leak": _spelled_out(settings.leak, scenario.options) if scenario else settings.leak,
     }
+    if backbone:
+        complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
     settings = settings.model_copy(update=complete)
-    return Experiment(settings, model, baseline, scenario, interactions, rows, backbone, device)
+    return Experiment(
+        settings, model, baseline, scenario, leak, interactions, rows, backbone, device
+    )
 
 
 def _look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:

@@ -59,19 +59,19 @@ def _run_arms(experiment: Experiment, context: Context) -> tuple[dict[str, Arm],
     model, baseline, rows = experiment.model, experiment.baseline, experiment.rows
     plain = replace(context, backbone=None)
     arms = {
-        "baseline": run_arm(baseline.plugin, baseline.options, rows, plain),
-        "clean": run_arm(model.plugin, model.options, rows, context),
+        "baseline": run_arm("clean", baseline.plugin, baseline.options, rows, plain),
+        "clean": run_arm("clean", model.plugin, model.options, rows, context),
     }
-    if experiment.scenario is None:
+    if experiment.scenario is None or experiment.leak is None:
         return arms, None
     leak = experiment.scenario.name
     try:
         with progress.about(f"leak {leak}"):
-            injection = inject(experiment.scenario, rows, context)
+            injection = inject(experiment.scenario, experiment.leak, rows, context)
     except RunError as error:
         raise RunError(f"The leak {leak} for {model.plugin.name} failed. {error}") from None
-    dirty = replace(context, backbone=injection.backbone, arm="dirty")
-    arms["dirty"] = run_arm(model.plugin, model.options, injection.rows, dirty)
+    dirty = replace(context, backbone=injection.backbone)
+    arms["dirty"] = run_arm("dirty", model.plugin, model.options, injection.rows, dirty)
     return arms, injection
 
 

@@ -1,7 +1,9 @@
 """Gathering what must be said about a finished experiment."""
 
+from recbench.config import resolve_settings
 from recbench.evaluation.comparison import Comparison
 from recbench.leakage.injection import Injection
+from recbench.leakage.scenario import Scenario
 from recbench.model import Log
 from recbench.report.summary import LeakAccount, Summary
 from recbench.runs.arms import Arm
@@ -11,6 +13,10 @@ from recbench.stages.code import library_versions
 _POSITIVE_CONTROL = (
     "The quick preset is a positive control: its leak is made strong enough to be found. "
     "It does not estimate what happens in a large model."
+)
+_OFF_CONTROL = (
+    "The backbone or the leak's training differs from the quick preset's positive control, so a "
+    "small effect may mean only that the leak did not take."
 )
 _ON_VALIDATION = (
     "These are the validation rows, which also chose the checkpoints. Use the figures to choose "
@@ -60,9 +66,13 @@ def _notes(
     experiment: Experiment, injection: Injection | None, truncated: dict[str, int]
 ) -> list[str]:
     settings = experiment.settings
-    notes = list(injection.notes) if injection else []
-    if injection and injection.records and settings.preset == "quick":
-        notes.append(_POSITIVE_CONTROL)
+    preset = resolve_settings(None, {"preset": settings.preset}, {})
+    notes = [*experiment.interactions.notes, *(injection.notes if injection else [])]
+    if experiment.backbone is None and settings.backbone != preset.backbone:
+        notes.append(f"{settings.model.name} has no backbone, so the one that was named is unused.")
+    if injection and injection.template and settings.preset == "quick":
+        is_control = _has_default_dose(experiment, preset.backbone.name)
+        notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
     if settings.score_on == "valid":
         notes.append(_ON_VALIDATION)
     if settings.history.mode == "rolling":
@@ -70,3 +80,11 @@ def _notes(
     if counts := ", ".join(f"{name} {count:,}" for name, count in truncated.items() if count):
         notes.append(f"Over-long prompts lost their oldest history: {counts}.")
     return notes
+
+
+def _has_default_dose(experiment: Experiment, default_backbone: str) -> bool:
+    assert experiment.scenario
+    assert experiment.backbone
+    default = Scenario.Options().model_dump(exclude={"channel"})
+    dose = experiment.scenario.options.model_dump(include=set(default))
+    return bool(dose == default) and experiment.backbone.source == default_backbone

@@ -38,23 +38,30 @@ class StageCache:
     """Part of every key made through this cache: the data's key, the seed, the device."""
     used: list[Stage] = field(default_factory=list)
     """Every stage asked for, in the order in which they finished."""
+    owner: str | None = None
+    """Stands for one model in one arm, with its code, options, rows and backbone."""
 
     def build(
         self,
         name: str,
         make: Callable[[Path], Mapping[str, Any] | None],
         *,
-        inputs: Mapping[str, Any],
+        inputs: Mapping[str, Any] | None = None,
+        shared: bool = False,
         code: Iterable[Any] = (),
     ) -> Stage:
         """Return the stage for these inputs, calling `make(folder)` only if none is stored.
 
-        `inputs` must hold all that `make` reads. The key also covers the module of `make`, the
-        modules of the classes in `code`, and whatever those import. `make` writes files into the
-        folder, and may return JSON-like facts. After an interruption it gets the folder back with
-        only the checkpoint in it.
+        A stage belongs to the model and arm that ask, so a forgotten input cannot carry answers
+        from one arm to the other. A `shared` one serves all who ask with the same `inputs`, which
+        must then hold all that `make` reads.
+
+        The key also covers the module of `make`, the modules of the classes in `code`, and whatever
+        those import. `make` writes files into the folder, and may return JSON-like facts. After an
+        interruption it gets the folder back with only the checkpoint in it.
         """
-        key = digest([FORMAT, name, self.shared_inputs, inputs, code_digest([make, *code])])
+        scope = [self.shared_inputs, None if shared else self.owner]
+        key = digest([FORMAT, name, scope, inputs, code_digest([make, *code])])
         folder = self.root / name / key[:32]
         reused = True
         if not folder.is_dir():

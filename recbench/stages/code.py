@@ -9,14 +9,16 @@ import importlib.util
 import secrets
 import site
 import sys
+import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import metadata
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
+from recbench.registry import SOURCE_AS_RUN
 from recbench.stages.digests import digest
 
 # These shape results even where the code reaches them only through another library.
@@ -31,6 +33,8 @@ class _Source:
     imports: frozenset[str]
 
 
+_STARTED = time.time()
+_before_loading: dict[str, _Source] = {}
 _as_loaded: dict[str, tuple[ModuleSpec | None, _Source]] = {}
 
 
@@ -71,16 +75,27 @@ def library_versions() -> dict[str, str]:
 def _read(module: str, file: Path) -> _Source:
     """A loaded module keeps the source that it first had: an edit is not running until a reload."""
     if module not in sys.modules:
-        return _parse(module, file)
+        _before_loading[module] = _parse(module, file, file.read_bytes())
+        return _before_loading[module]
     spec = getattr(sys.modules[module], "__spec__", None)
     if module not in _as_loaded or _as_loaded[module][0] is not spec:
-        _as_loaded[module] = spec, _parse(module, file)
+        _as_loaded[module] = spec, _running_source(module, file)
     return _as_loaded[module][1]
 
 
-def _parse(module: str, file: Path) -> _Source:
+def _running_source(module: str, file: Path) -> _Source:
+    if text := vars(sys.modules[module]).get(SOURCE_AS_RUN):
+        return _parse(module, file, text)
+    source = _parse(module, file, file.read_bytes())
+    if _STARTED < file.stat().st_mtime <= time.time() and source != _before_loading.get(module):
+        # The edit may have come before or after the import, so no other process may share the key.
+        return replace(source, digest=secrets.token_hex())
+    return source
+
+
+def _parse(module: str, file: Path, text: bytes) -> _Source:
     package = module if file.stem == "__init__" else module.rpartition(".")[0]
-    return _parse_text(importlib.util.decode_source(file.read_bytes()), package)
+    return _parse_text(importlib.util.decode_source(text), package)
 
 
 @cache

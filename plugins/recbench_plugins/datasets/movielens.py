@@ -6,6 +6,8 @@ from pathlib import Path
 import recbench
 from recbench.data import Interactions, read_atomic
 
+_PUBLISHED = "eaa3753c087080a3550a9501a8c7205333dfea713de2b73247e34038c5121a40"
+
 
 @recbench.register("dataset", "ml-100k")
 class MovieLens100K(recbench.Dataset):
@@ -27,7 +29,12 @@ class MovieLens100K(recbench.Dataset):
             raise recbench.InputError(
                 f"{folder / 'ml-100k.item'} gives item {repeated.iloc[0]} more than one title."
             )
-        return Interactions(events, dict(zip(items["item_id"], items["movie_title"], strict=True)))
+        data = Interactions(events, dict(zip(items["item_id"], items["movie_title"], strict=True)))
+        if data.fingerprint != _PUBLISHED:
+            data.notes.append(
+                f"These {len(events):,} ratings are not the published MovieLens-100K."
+            )
+        return data
 
     def _folder(self) -> Path:
         if self.options.path is None:

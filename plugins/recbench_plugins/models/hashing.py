@@ -35,7 +35,8 @@ class HashModel(recbench.Model):
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         train, valid = (part[["user_id", "item_id", "label"]] for part in (train, valid))
         inputs = {"options": self.options, "rows": [train, valid]}
-        stage = self.context.stages.build("hash", partial(self._train, train, valid), inputs=inputs)
+        make = partial(self._train, train, valid)
+        stage = self.context.stages.build("hash", make, inputs=inputs, shared=True)
         self.context.log.add("hash", stage.facts)
         with np.load(stage.folder / _CODES) as stored:
             self._users, self._items = stored["users"], stored["items"]
