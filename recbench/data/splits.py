@@ -54,8 +54,7 @@ def share_of(count: pd.Series, share: float) -> pd.Series:
 
 
 def _hashes(ids: pd.Series, salt: str) -> np.ndarray:
-    codes, names = pd.factorize(ids)
-    return np.array([int(_scrambled(f"{salt} {name}"), 16) for name in names], np.uint64)[codes]
+    return np.asarray(pd.util.hash_array(ids.to_numpy(), hash_key=salt * 4))
 
 
 def _scrambled(text: str) -> str:
