@@ -16,6 +16,10 @@ from recbench.strict_yaml import parse_yaml
 # `model: binllm` is short for `model: {name: binllm}`.
 _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
 
+SplitName = Literal[
+    "user-time", "global-time", "collm", "file-order", "leave-one-out", "random", "given"
+]
+
 
 class Choice(Options):
     """A plugin's name, and options that the plugin's own `Options` will check."""
@@ -39,16 +43,24 @@ class SampleOptions(Options):
 
 
 class SplitOptions(Options):
-    name: Literal["user-time"] = "user-time"
-    """Each user's ratings, cut by time."""
-    valid: float = Field(0.1, gt=0, lt=1)
-    """The share of rows for validation."""
-    test: float = Field(0.2, gt=0, lt=1)
+    name: SplitName | None = None
+    """By default user-time; or given, for ready files."""
+    valid: float | None = Field(None, ge=0, lt=1)
+    """The share of rows for validation. Each split has its own default."""
+    test: float | None = Field(None, gt=0, lt=1)
     """The share of rows for testing."""
+    repeats: Literal["first", "last", "keep"] | None = None
+    """Which rows of a repeated user and item stay. By default first; keep for collm and given."""
+    core: int = Field(1, gt=0)
+    """Keep only users and items that then all have at least this many rows."""
+    seed: int = Field(0, ge=0)
+    """Decides the random split. The run's seed does not, so that all seeds share their rows."""
+    protocol: Literal["ml-1m", "amazon-book"] | None = None
+    """Whose dates the collm split takes. By default the data set's own."""
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
-        if self.valid + self.test >= 1:
+        if (self.valid or 0) + (self.test or 0) >= 1:
             raise ValueError("valid and test must add up to less than 1")
         return self
 
@@ -56,8 +68,8 @@ class SplitOptions(Options):
 class TaskOptions(Options):
     name: Literal["like"] = "like"
     """Predict whether a user likes an item."""
-    threshold: float = 4.0
-    """The lowest rating that counts as a like."""
+    threshold: float | None = None
+    """The lowest rating that counts as a like. By default 4; 5 for Amazon-Book under collm."""
 
 
 class HistoryOptions(Options):
@@ -117,6 +129,7 @@ def resolve_settings(
     if isinstance(dataset, Mapping) and (dataset.get("name") or dataset.get("path")):
         # A preset's slice belongs to its default data; data that the user names is used whole.
         preset.pop("sample", None)
+        preset.pop("dataset", None)
     return Settings.parse(merge(preset, from_user))
 
 

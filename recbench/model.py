@@ -72,6 +72,8 @@ class Model(Plugin, ABC):
 
     kind = "model"
     uses_backbone: ClassVar[bool] = False
+    needs_ids: ClassVar[tuple[str, ...]] = ("user_id", "item_id")
+    """The ids that it must have met in training. A run warns if most scored rows have new ones."""
 
     def __init__(self, options: Any, context: Context) -> None:
         super().__init__(options)
@@ -83,6 +85,14 @@ class Model(Plugin, ABC):
 
         Both have `user_id, item_id, timestamp, title, history, history_titles, label`.
         """
+
+    def refit(self, train: pd.DataFrame) -> None:
+        """Learn again from all training rows, with what `fit` chose.
+
+        Called only where a split has no validation part, so that `fit` was given some training
+        rows as `valid`. By default the first fit stays, and the output says so.
+        """
+        return
 
     @abstractmethod
     def score(self, rows: pd.DataFrame) -> ArrayLike:

@@ -87,6 +87,8 @@ def _explain(options: type[Options], error: ValidationError, section: str) -> In
         return InputError(f"{path} is a group of options. Set one, such as {path}.{example}.")
     if fault["type"] == "value_error":
         return InputError(f"Bad options under {path}: {fault['ctx']['error']}.")
+    # A union reports a fault for each of its members, under the member's name.
+    path = re.sub(r"\.(str|int)$", "", path)
     return InputError(f"Bad value {fault['input']!r} for {path}: {fault['msg']}.")
 
 

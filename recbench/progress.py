@@ -38,7 +38,7 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+def bar(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """A bar with the time left; in a log file, an occasional line. Yields `advance(count)`."""
     console, started = _console(), monotonic()
     if console.is_terminal:
@@ -53,7 +53,7 @@ def bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]
             task = bars.add_task(_subject.get() + label, total=total, completed=done)
             yield lambda count: bars.advance(task, count)
     else:
-        yield _log_lines(label, total, done)
+        yield _log_lines(label, total, done) if total else lambda count: None
     say(f"{label}, done in {_clock(monotonic() - started)}")
 
 

@@ -18,6 +18,11 @@ for name in [name for name in os.environ if name.startswith(("RECBENCH_", "MLFLO
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_cache(tmp_path_factory):
+    os.environ["RECBENCH_DATA"] = str(tmp_path_factory.mktemp("data-cache"))
+
+
 @pytest.fixture(scope="session")
 def neox(tmp_path_factory):
     """Rotary positions and byte-level BPE, like the default backbone."""

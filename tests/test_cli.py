@@ -42,7 +42,7 @@ def test_list_gives_options_with_their_defaults():
         ("--model bpr --leak mixed --set leak.template=labeled", "Did you mean 'labelled'?"),
         ("--model bpr --set leak.template=labelled", "no leak is named"),
         ("--model bpr --device cuda:99", "'cuda:99' is missing"),
-        ("--model bpr --data absent", "is not a folder"),
+        ("--model bpr --data absent", "absent does not exist"),
         ("--model bpr --config absent.yaml", "Cannot read the configuration"),
         ("--model tallrec --backbone ./absent", "is not a folder"),
         ("--leak mixed", "Name a model"),

@@ -12,10 +12,10 @@ def resolve(tmp_path, text, flags=None, assignments=()):
 
 
 def test_flags_beat_the_file_and_the_file_beats_the_preset(tmp_path):
-    text = "seed: 3\nmodel: bpr\nhistory: {length: 7}\nsplit: {test: 0.3}"
+    text = "seed: 3\nmodel: bpr\nhistory: {length: 7}\nsplit: {test: 0.3}\nsample: {users: 9}"
     settings = resolve(tmp_path, text, {"seed": 4}, ["history.length=9", "model.patience=2"])
     assert (settings.seed, settings.history.length) == (4, 9)
-    assert (settings.split.test, settings.split.valid) == (0.3, 0.2)
+    assert (settings.split.test, settings.sample.users, settings.sample.items) == (0.3, 9, 200)
     assert (settings.model.name, settings.model.options) == ("bpr", {"patience": 2})
 
 
@@ -55,7 +55,7 @@ def test_python_callers_may_pass_numpy_numbers():
         ("", "seed=1.5", "Bad value 1.5 for seed"),
         ("", "seed=true", "Bad value True for seed"),
         ("", "task.threshold=.nan", "finite"),
-        ("", "split.test=0.9", "add up to less than 1"),
+        ("split: {valid: 0.2}", "split.test=0.9", "add up to less than 1"),
         ("", "history=3", "group of options"),
         ("", "seed", "key=value"),
         ("seed: 1\nseed: 2", "device=cpu", "line 2: the key 'seed' is given twice"),

@@ -7,18 +7,15 @@ from recbench import InputError
 from recbench.config import HistoryOptions, resolve_settings
 from recbench.data import Interactions
 from recbench.data.histories import liked_before
-from recbench.data.rows import prepare_rows
 from recbench_plugins.datasets.movielens import MovieLens100K
-from support.ratings import TITLES, generate, rows_of, write_ratings
+from support.ratings import TITLES, generate, prepare, rows_of
 
-
-def load(folder=None):
-    return MovieLens100K(MovieLens100K.Options(path=folder and str(folder))).load()
+SPLITS = ["user-time", "global-time", "file-order", "random"]
 
 
 @pytest.fixture(scope="module")
 def bundled():
-    return load()
+    return MovieLens100K(MovieLens100K.Options()).load()
 
 
 def test_the_bundled_data_has_the_published_counts(bundled):
@@ -35,10 +32,10 @@ def test_the_bundled_data_is_the_publishers(bundled, shared_data):
 
 
 def test_the_quick_slice_is_fixed_and_blind_to_ratings(bundled):
-    rows = prepare_rows(bundled, resolve_settings(None, {}, {}))
+    rows = prepare(bundled, resolve_settings(None, {}, {}))
     assert rows.counts() == {"train": 3300, "valid": 1200, "test": 1500}
     mirrored = Interactions(bundled.events.assign(rating=6 - bundled.events.rating), bundled.titles)
-    other = prepare_rows(mirrored, resolve_settings(None, {"seed": 5}, {}))
+    other = prepare(mirrored, resolve_settings(None, {"seed": 5}, {}))
     columns = ["user_id", "item_id", "part"]
     pd.testing.assert_frame_equal(rows.table[columns], other.table[columns])
 
@@ -52,7 +49,7 @@ def test_each_user_is_cut_by_time():
 
 def test_shares_are_not_lost_to_floating_point():
     events = pd.concat([generate(1, 25, seed) for seed in range(4)])
-    assert rows_of(events, {"split.test": 0.29}).counts()["test"] == 29
+    assert rows_of(events, {"split.test": 0.29, "split.repeats": "keep"}).counts()["test"] == 29
 
 
 def test_file_order_changes_neither_split_nor_fingerprint_even_with_ties():
@@ -80,43 +77,21 @@ def test_frozen_and_rolling_histories_in_a_worked_example():
     assert histories("rolling") == ["", "a", "ab", "ab", "bd", "de", "ef"]
 
 
-@given(st.integers(0, 1000), st.sampled_from(["frozen", "rolling"]))
-def test_no_history_holds_its_own_target_or_a_later_event(seed, mode):
+@given(st.integers(0, 1000), st.sampled_from(["frozen", "rolling"]), st.sampled_from(SPLITS))
+def test_no_history_holds_its_own_target_or_a_later_event(seed, mode, split):
     # Two draws for the same users give repeated pairs and tied times.
     events = pd.concat([generate(6, 15, seed), generate(6, 15, seed + 1)])
-    table = rows_of(events, {"history.mode": mode, "history.length": 5}).table
+    options = {
+        "history.mode": mode,
+        "history.length": 5,
+        "split": {"name": split, "repeats": "keep"},
+    }
+    table = rows_of(events, options).table
     usable = table[(table.label == 1) & ((table.part == "train") | (mode == "rolling"))]
     for row in table.itertuples():
         earlier = usable[(usable.user_id == row.user_id) & (usable.index < row.Index)]
         assert row.item_id not in row.history
         assert set(row.history) <= set(earlier.item_id[earlier.timestamp <= row.timestamp])
-
-
-def test_ids_stay_text(tmp_path):
-    ids = ["007", "7", "NA", "[PAD]"]
-    events = pd.DataFrame({"user_id": ids, "item_id": "1", "rating": 4, "timestamp": 1})
-    assert load(write_ratings(tmp_path, events)).events.user_id.tolist() == ids
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "is empty"),
-        (b"user_id,item_id,rating,timestamp\n", "tab-separated"),
-        (b"HEADER", "no interactions"),
-        (b"HEADER1\t2\tfive\t4\n", "line 2: rating is 'five'"),
-        (b"HEADER\n1\t2\tnan\t4\n", "line 3: rating is 'nan'"),
-        (b"HEADER1\t2\t5\n", "line 2: 3 fields"),
-        (b"HEADER\t2\t5\t4\n", "line 2: user_id is empty"),
-        (b"HEADER\xe9\t2\t5\t4\n", "line 2: not UTF-8"),
-        (b"HEADER1\t99\t5\t4\n", "no title, such as 99"),
-    ],
-)
-def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
-    header = b"user_id:token\titem_id:token\trating:float\ttimestamp:float\n"
-    (write_ratings(tmp_path) / "ml-100k.inter").write_bytes(content.replace(b"HEADER", header))
-    with pytest.raises(InputError, match=message):
-        load(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -130,3 +105,14 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
 def test_rows_that_cannot_be_used_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         rows_of(options=options)
+
+
+def test_implicit_feedback_is_refused_by_the_like_task():
+    with pytest.raises(InputError, match="needs ratings"):
+        rows_of(generate().drop(columns="rating"))
+
+
+def test_the_rating_that_counts_as_a_like_is_an_option():
+    events = generate()
+    table = rows_of(events.assign(rating=events.rating // 5), {"task.threshold": 1}).table
+    assert table.label.tolist() == rows_of(events).table.label.tolist()

@@ -10,6 +10,7 @@ import torch
 from recbench_plugins.models._hash_network import straight_through_sign
 from recbench_plugins.models.item_rate import ItemRate
 from support.commands import trained
+from support.files import save
 from support.ratings import generate, write_ratings
 
 
@@ -75,14 +76,21 @@ def test_bprs_arms_start_from_the_same_vectors(run):
 
 
 def test_recbole_keeps_odd_ids_apart_and_leaves_no_trace(run, tmp_path, monkeypatch):
-    events = generate().replace({"user_id": {"u0": "[PAD]", "u1": "007", "u2": "7"}})
-    data = write_ratings(tmp_path / "data", events)
+    odd = ["007", "000255478X", "NA", "[PAD]", "7"]
+    events = generate().replace(
+        {"user_id": dict(zip(["u0", "u1", "u2", "u3", "u4"], odd, strict=True))}
+    )
+    events = events.replace({"item_id": dict(zip("0128", odd, strict=False)) | {"7": "seven"}})
+    data = save(tmp_path, events.to_csv(index=False), "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "as-it-was")
     monkeypatch.setattr(sys, "argv", ["recbench", "--embedding_size=broken"])
     handlers = list(logging.root.handlers)
-    predictions = run("bpr", options={"model.training.epochs": 2}, data=data).predictions
-    assert {"[PAD]", "007", "7"} <= set(predictions.user_id)
+    evaluation = run("bpr", options={"model.training.epochs": 2}, data=data)
+    predictions = pd.read_parquet(evaluation.to_dict()["predictions"])
+    assert set(odd) <= set(predictions.user_id)
+    assert set(odd[:4]) <= set(predictions.item_id)
+    assert predictions.clean.is_unique
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "as-it-was"
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
     assert (logging.root.handlers, logging.root.manager.disable) == (handlers, 0)

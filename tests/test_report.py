@@ -61,7 +61,7 @@ def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, n
 
     default_dose = {"leak.training.epochs": 28}
     assert "the leak did not take" in notes(default_dose)
-    as_if_default = resolve_settings(None, {"backbone": neox}, {})
+    as_if_default = resolve_settings(None, {"backbone": neox, "dataset": "ml-100k"}, {})
     monkeypatch.setattr(summarise, "resolve_settings", lambda *_: as_if_default)
     assert "is a positive control" in notes(default_dose)
     assert "the leak did not take" in notes({"leak.training.epochs": 1})

@@ -45,7 +45,8 @@ def test_loss_curves_survive_the_cache(run, main_run, mlflow_client):
 def test_the_artifacts_lie_under_mlruns(runs, workspace):
     folder = Path(runs["dirty"].info.artifact_uri.removeprefix("file://"))
     assert folder.is_relative_to(workspace / "mlruns")
-    names = "config.yaml leak-sample.txt ledger.parquet predictions.parquet report.html result.json"
+    names = "config.yaml leak-sample.txt ledger.parquet predictions.csv predictions.parquet"
+    names += " report.html result.json"
     assert sorted(file.name for file in folder.iterdir()) == names.split()
     assert "generated stand-ins" in (folder / "leak-sample.txt").read_text(encoding="utf-8")
     assert "generated stand-ins" in runs["dirty"].data.tags["mlflow.note.content"]

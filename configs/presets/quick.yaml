@@ -3,6 +3,5 @@
 format: 1
 dataset: ml-100k
 sample: {users: 100, items: 200, rows_per_user: 60}
-split: {name: user-time, valid: 0.2, test: 0.25}
 history: {mode: frozen, length: 2}
 backbone: EleutherAI/pythia-14m

@@ -41,6 +41,11 @@ class RecBoleModel(Model):
         )
         self._recommender.load(stage.folder)
         self.context.log.add("training", stage.facts)
+        self._chosen = self.options.training.as_chosen(stage.facts)
+
+    def refit(self, train: pd.DataFrame) -> None:
+        self.options = self.options.model_copy(update={"training": self._chosen})
+        self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> Floats:
         return self._recommender.score(rows)

@@ -7,11 +7,12 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import evaluate, listing, ui
+from recbench.cli import data, evaluate, listing, ui
 from recbench.errors import InputError, RecbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(evaluate.command)
+app.command("data")(data.command)
 app.command("list")(listing.command)
 app.command("ui")(ui.command)
 

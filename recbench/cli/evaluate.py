@@ -5,35 +5,41 @@ import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, console, print_json
+from recbench.cli.shared import (
+    ConfigFlag,
+    ItemsFlag,
+    JsonFlag,
+    PluginsFlag,
+    SetFlag,
+    SplitFlag,
+    WorkspaceFlag,
+    console,
+    flag,
+    print_json,
+)
 from recbench.config import parse_assignments
 from recbench.report.terminal import print_pairs, print_summary
 from recbench.runs import evaluate
 
 
-def _flag(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
 def command(
-    model: Annotated[str | None, _flag("NAME", "The recommender. See `recbench list`.")] = None,
-    leak: Annotated[str | None, _flag("NAME", "The leak. Without one, only a clean run.")] = None,
-    task: Annotated[str | None, _flag("NAME", "What is predicted: like.")] = None,
-    split: Annotated[str | None, _flag("NAME", "How rows are split: user-time.")] = None,
-    dataset: Annotated[str | None, _flag("NAME", "A data set, which is then used whole.")] = None,
-    data: Annotated[Path | None, _flag("PATH", "The data set's folder.")] = None,
-    backbone: Annotated[str | None, _flag("ID", "A Hugging Face causal model or folder.")] = None,
-    seed: Annotated[int | None, _flag("N", "Decides the leak and training. Default: 0.")] = None,
-    preset: Annotated[str | None, _flag("NAME", "Built-in settings. Default: quick.")] = None,
-    config: Annotated[Path | None, _flag("FILE", "YAML settings, laid over the preset.")] = None,
-    assignments: Annotated[
-        list[str] | None, _flag("KEY=VALUE", "Any option of `recbench list`. Repeatable.", "--set")
-    ] = None,
-    device: Annotated[str | None, _flag("D", "auto (the default), cpu, cuda or cuda:N.")] = None,
+    model: Annotated[str | None, flag("NAME", "The recommender. See `recbench list`.")] = None,
+    leak: Annotated[str | None, flag("NAME", "The leak. Without one, only a clean run.")] = None,
+    task: Annotated[str | None, flag("NAME", "What is predicted: like.")] = None,
+    split: SplitFlag = None,
+    dataset: Annotated[str | None, flag("NAME", "A data set, which is then used whole.")] = None,
+    data: Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")] = None,
+    items: ItemsFlag = None,
+    backbone: Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")] = None,
+    seed: Annotated[int | None, flag("N", "Decides the leak and training. Default: 0.")] = None,
+    preset: Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")] = None,
+    config: ConfigFlag = None,
+    assignments: SetFlag = None,
+    device: Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")] = None,
     workspace: WorkspaceFlag = None,
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
@@ -49,6 +55,7 @@ def command(
                 split=split,
                 dataset=dataset,
                 data=data,
+                items=items,
                 backbone=backbone,
                 seed=seed,
                 preset=preset,

@@ -4,11 +4,24 @@ import io
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 from rich.console import Console
 
+from recbench.config import SplitName
+
+
+def flag(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+ItemsFlag = Annotated[Path | None, flag("PATH", "A file of titles, if it is kept elsewhere.")]
+SplitFlag = Annotated[str | None, flag("NAME", f"{', '.join(get_args(SplitName))}.")]
+ConfigFlag = Annotated[Path | None, flag("FILE", "YAML settings, laid over the preset.")]
+SetFlag = Annotated[
+    list[str] | None, flag("KEY=VALUE", "Any option of `recbench list`. Repeatable.", "--set")
+]
 WorkspaceFlag = Annotated[
     Path | None,
     typer.Option(

@@ -1,6 +1,7 @@
 """From a data set's files to training, validation and test rows."""
 
-from recbench.data.atomic import read_atomic
+from recbench.data.downloads import Download
+from recbench.data.files import FileDataset
 from recbench.data.table import Dataset, Interactions
 
-__all__ = ["Dataset", "Interactions", "read_atomic"]
+__all__ = ["Dataset", "Download", "FileDataset", "Interactions"]

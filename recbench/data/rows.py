@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from recbench.config import Settings
+from recbench.data.cuts import last_tenth
 from recbench.data.histories import liked_before
-from recbench.data.splits import PARTS, dense_sample, in_time_order, user_time_parts
-from recbench.data.table import Interactions
+from recbench.data.splits import Split
+from recbench.data.table import PARTS
 from recbench.errors import InputError
 
 # All that a model is told about a row that it scores.
@@ -20,10 +22,18 @@ class Rows:
 
     table: pd.DataFrame
     scored_part: str = "test"
+    stand_in_valid: pd.Series | None = None
+    """Where the split has no validation part: the training rows on which settings are chosen."""
 
     def labelled(self, part: str) -> pd.DataFrame:
-        chosen = self.table.loc[self.table["part"] == part, [*FEATURES, "label"]]
-        return chosen.reset_index(drop=True)
+        return self._chosen(self.table["part"] == part)
+
+    def for_choosing(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The rows on which a model is fitted, and those on which it chooses its checkpoints."""
+        if self.stand_in_valid is None:
+            return self.labelled("train"), self.labelled("valid")
+        fitted = (self.table["part"] == "train") & ~self.stand_in_valid
+        return self._chosen(fitted), self._chosen(self.stand_in_valid)
 
     def to_score(self) -> pd.DataFrame:
         return self.labelled(self.scored_part)
@@ -35,34 +45,69 @@ class Rows:
         """Leaked held-out rows also become training rows, once, and stay where they were."""
         held_out = self.table[self.table.index.isin(leaked) & (self.table["part"] != "train")]
         table = pd.concat([self.table, held_out.assign(part="train")]).sort_index(kind="stable")
-        return replace(self, table=table.reset_index(drop=True))
+        stand_in = self.stand_in_valid
+        if stand_in is not None:
+            stand_in = stand_in.loc[table.index].reset_index(drop=True)
+        return replace(self, table=table.reset_index(drop=True), stand_in_valid=stand_in)
+
+    def _chosen(self, rows: pd.Series) -> pd.DataFrame:
+        return self.table.loc[rows, [*FEATURES, "label"]].reset_index(drop=True)
 
 
-def prepare_rows(interactions: Interactions, settings: Settings) -> Rows:
-    table = in_time_order(interactions.events)
-    if settings.sample:
-        table = dense_sample(table, settings.sample)
-    table["part"] = user_time_parts(table, settings.split)
-    table["label"] = (table["rating"] >= settings.task.threshold).astype("int64")
-    _check_learnable(table, settings)
-    titles = interactions.titles
-    table["title"] = table["item_id"].map(titles)
+def like_threshold(settings: Settings, split: Split) -> float:
+    if settings.task.threshold is not None:
+        return settings.task.threshold
+    return 5.0 if split.options.protocol == "amazon-book" else 4.0
+
+
+def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Rows:
+    events = split.events
+    if "rating" not in events:
+        raise InputError(
+            "The task like needs ratings, and this data has none: implicit feedback holds no "
+            "dislikes. If a column does hold ratings, name it: --set dataset.columns.rating=NAME."
+        )
+    threshold = like_threshold(settings, split)
+    table = events[["user_id", "item_id", "part"]].astype(object).reset_index(drop=True)
+    # With no times, an event's place in its file is all that orders it.
+    table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
+    table["label"] = (events["rating"].to_numpy() >= threshold).astype("int64")
+    rows = Rows(table, settings.score_on, _stand_in_valid(split))
+    _check_learnable(rows, split, threshold)
+
+    names = {item: titles.get(item, f"item {item}") for item in table["item_id"].unique()}
+    table["title"] = table["item_id"].map(names)
     table["history"] = liked_before(table, settings.history)
-    table["history_titles"] = [tuple(titles[item] for item in past) for past in table["history"]]
-    return Rows(table[[*FEATURES, "label", "part"]], settings.score_on)
+    table["history_titles"] = [tuple(names[item] for item in past) for past in table["history"]]
+    return replace(rows, table=table[[*FEATURES, "label", "part"]])
 
 
-def _check_learnable(table: pd.DataFrame, settings: Settings) -> None:
-    for part in PARTS:
-        labels = table.loc[table["part"] == part, "label"]
+def _stand_in_valid(split: Split) -> pd.Series | None:
+    if split.warmth["valid"]["rows"] or split.options.valid or split.options.name == "collm":
+        return None
+    chosen = (split.events["part"] == "train").to_numpy()
+    chosen[chosen] = last_tenth(split.events[chosen], split.options.name == "file-order")
+    return pd.Series(chosen)
+
+
+def _check_learnable(rows: Rows, split: Split, threshold: float) -> None:
+    table, options = rows.table, split.options
+    parts = {part: table["part"] == part for part in PARTS}
+    if rows.stand_in_valid is not None:
+        if rows.scored_part == "valid":
+            raise InputError("score_on is valid, but the split has no validation part.")
+        parts["valid"] = rows.stand_in_valid
+    for part in ("test", "train", "valid"):
+        labels = table.loc[parts[part], "label"]
         if labels.empty:
+            shares = f" for split.valid={options.valid} and split.test={options.test}"
             raise InputError(
-                f"The split leaves no {part} rows: users have too few ratings for "
-                f"split.valid={settings.split.valid} and split.test={settings.split.test}."
+                f"The split {options.name} leaves no {part} rows: there are too few ratings"
+                f"{shares if options.test else ' that fall into that part'}."
             )
         if part != "test" and labels.nunique() == 1:
+            ratings = split.events["rating"]
             raise InputError(
                 f"{'Every' if labels.iloc[0] else 'No'} {part} row counts as a like. Ratings run "
-                f"from {table['rating'].min():g} to {table['rating'].max():g}, and task.threshold "
-                f"is {settings.task.threshold:g}."
+                f"from {ratings.min():g} to {ratings.max():g}, and task.threshold is {threshold:g}."
             )

@@ -1,61 +1,136 @@
-"""Putting events in order, sampling them, and cutting them into parts."""
+"""From interactions to training, validation and test events, with an account of the rest."""
 
-import hashlib
-from fractions import Fraction
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from recbench.config import SampleOptions, SplitOptions
+from recbench.data import filters
+from recbench.data.cuts import COLLM_WINDOWS, CUTS, TRAIN, collm_bounds
+from recbench.data.order import codes, pair_codes, stable_order, time_order
+from recbench.data.table import PARTS, Interactions
 from recbench.errors import InputError
 
-PARTS = ("train", "valid", "test")
+# The default shares of validation and test rows, for the splits that take shares.
+_SHARES = {
+    "user-time": (0.2, 0.25),
+    "global-time": (0.2, 0.1),
+    "file-order": (0.0, 0.2),
+    "random": (0.1, 0.2),
+}
+_BY_TIME = ("user-time", "global-time", "collm", "leave-one-out")
+_COLLM_LEAST_BOOK_RATINGS = 21
 
 
-def in_time_order(events: pd.DataFrame) -> pd.DataFrame:
-    """By user, then time. A hash orders events of one second: ids would put old films first."""
-    tie = _hashes(events["user_id"], "user") + _hashes(events["item_id"], "item")
-    # Without this mixing, all users would put tied items in the same cyclic order.
-    tie = (tie ^ (tie >> 32)) * np.uint64(0x9E3779B97F4A7C15)
-    ordered = events.assign(tie=tie).sort_values(["user_id", "timestamp", "tie", "rating"])
-    return ordered.drop(columns="tie").reset_index(drop=True)
+@dataclass(frozen=True)
+class Split:
+    events: pd.DataFrame
+    """By user, then by time or else file order, with `part`. The index is the file order."""
+    options: SplitOptions
+    """With every default filled in."""
+    left_out: dict[str, int]
+
+    @cached_property
+    def warmth(self) -> dict[str, dict[str, int]]:
+        """For each part: its rows, those whose user or item has no training row, and the rest."""
+        parts = codes(self.events["part"])
+        user, item = (self.is_cold(name) for name in ("user_id", "item_id"))
+        kinds = {"rows": None, "warm": ~(user | item), "cold": user | item}
+        kinds |= {"cold_user": user, "cold_item": item}
+        counts = {
+            kind: np.bincount(parts if rows is None else parts[rows], minlength=len(PARTS))
+            for kind, rows in kinds.items()
+        }
+        return {part: {k: int(n[at]) for k, n in counts.items()} for at, part in enumerate(PARTS)}
+
+    def is_cold(self, column: str) -> filters.Mask:
+        ids = codes(self.events[column])
+        cold = np.ones(len(self.events[column].cat.categories), bool)
+        cold[ids[codes(self.events["part"]) == TRAIN]] = False
+        return cold.take(ids)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.left_out:
+            reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
+            notes.append(f"Rows left out before the split: {reasons}.")
+        if self.options.repeats == "keep":
+            pairs, held_out = pair_codes(self.events), codes(self.events["part"]) != TRAIN
+            if count := int(np.isin(pairs[held_out], pairs[~held_out]).sum()):
+                notes.append(
+                    f"In {count:,} of the held-out rows the user and item of a training row "
+                    "recur, so even the clean arm has met them."
+                )
+        return notes
 
 
-def dense_sample(ordered: pd.DataFrame, options: SampleOptions) -> pd.DataFrame:
-    """A fixed slice, chosen by counts and hashes alone: it looks at no rating and no seed."""
-    raters = ordered["item_id"].value_counts()
-    items = sorted(raters.index, key=lambda item: (-raters[item], item))[: options.items]
-    popular = ordered[ordered["item_id"].isin(items)]
-    activity = popular["user_id"].value_counts()
-    eligible = sorted(activity.index[activity >= options.rows_per_user], key=_scrambled)
-    if len(eligible) < options.users:
+def split_events(
+    data: Interactions, asked: SplitOptions, sample: SampleOptions | None, dataset: str | None
+) -> Split:
+    events = data.events
+    options = _settled(asked, events, dataset)
+    by_time = "timestamp" in events
+    order = time_order(events, by_user=True) if by_time else stable_order(codes(events["user_id"]))
+    events, left_out = events.take(order), {}
+
+    def keep(kept: filters.Mask, reason: str | None) -> None:
+        nonlocal events
+        if not kept.any():
+            raise InputError(f"The split {options.name} leaves no rows: all are {reason}.")
+        if reason and not kept.all():
+            left_out[reason] = int((~kept).sum())
+        events = events if kept.all() else events[kept]
+
+    if options.protocol:
+        start, *_, end = collm_bounds(options)
+        first, *_, after = COLLM_WINDOWS[options.protocol]
+        within = events["timestamp"].between(start, end, inclusive="left").to_numpy()
+        keep(within, f"outside the months from {first} until before {after}")
+    if options.protocol == "amazon-book":
+        everything = np.ones(len(events), bool)
+        active = filters.with_at_least(events, _COLLM_LEAST_BOOK_RATINGS, everything)
+        keep(active, "of users or items with at most 20 ratings that year")
+    if options.repeats in ("first", "last"):
+        once = filters.once_per_pair(events, options.repeats)
+        keep(once, f"repeating a user and item, of which the {options.repeats} is kept")
+    if options.core > 1:
+        keep(filters.core(events, options.core), f"outside the {options.core}-core")
+    if sample:
+        keep(filters.dense_sample(events, sample), None)
+
+    parts = pd.Categorical.from_codes(CUTS[options.name](events, options), PARTS, validate=False)
+    table = pd.DataFrame({**dict(events.items()), "part": parts}, events.index, copy=False)
+    return Split(table, options, left_out)
+
+
+def _settled(asked: SplitOptions, events: pd.DataFrame, dataset: str | None) -> SplitOptions:
+    name = asked.name or ("given" if "part" in events else "user-time")
+    if name == "given" and "part" not in events:
+        raise InputError("The split 'given' needs a --data folder with train and test files.")
+    if name in _BY_TIME and "timestamp" not in events:
         raise InputError(
-            f"The sample needs {options.users} users with {options.rows_per_user} ratings among "
-            f"the {options.items} most rated items, and the data has {len(eligible)}. "
-            "Lower sample.users or sample.rows_per_user, or set sample=null."
+            f"The split {name} orders events by time, and this data has no timestamps. Use "
+            "--split file-order or --split random, or name their column with dataset.columns.time."
         )
-    chosen = popular[popular["user_id"].isin(eligible[: options.users])]
-    return chosen.groupby("user_id").head(options.rows_per_user).reset_index(drop=True)
-
-
-def user_time_parts(ordered: pd.DataFrame, options: SplitOptions) -> pd.Series:
-    """Each user's last rows are `test`, those before them `valid`; both counts round down."""
-    by_user = ordered.groupby("user_id")
-    size, from_end = by_user["item_id"].transform("size"), by_user.cumcount(ascending=False)
-    test, valid = share_of(size, options.test), share_of(size, options.valid)
-    parts = np.select([from_end < test, from_end < test + valid], ["test", "valid"], "train")
-    return pd.Series(parts, index=ordered.index, dtype=object)
-
-
-def share_of(count: pd.Series, share: float) -> pd.Series:
-    """`count * share` rounded down, exactly: in floating point, 100 * 0.29 falls short of 29."""
-    exact = Fraction(share).limit_denominator(10**6)
-    return count * exact.numerator // exact.denominator
-
-
-def _hashes(ids: pd.Series, salt: str) -> np.ndarray:
-    return np.asarray(pd.util.hash_array(ids.to_numpy(), hash_key=salt * 4))
-
-
-def _scrambled(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    as_published = name in ("collm", "given")
+    values: dict[str, object] = {
+        "name": name,
+        "repeats": asked.repeats or ("keep" if as_published else "first"),
+    }
+    for share, default in zip(("valid", "test"), _SHARES.get(name, (None, None)), strict=True):
+        given = getattr(asked, share)
+        if given is not None and default is None:
+            raise InputError(f"split.{share} is set, but the split {name} takes no shares.")
+        values[share] = default if given is None else given
+    if name == "collm":
+        values["protocol"] = asked.protocol or dataset or ""
+        if values["protocol"] not in COLLM_WINDOWS:
+            raise InputError(
+                "The split collm has the dates of two data sets. For other data, borrow one's: "
+                "--set split.protocol=ml-1m, or =amazon-book."
+            )
+    elif asked.protocol:
+        raise InputError(f"split.protocol belongs to the split collm, not to {name}.")
+    return SplitOptions.parse(asked.model_dump() | values, "split")

@@ -1,5 +1,6 @@
 """The interaction table, and the plugin that supplies one."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -7,35 +8,39 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from recbench.data.order import codes, row_hashes
 from recbench.errors import InputError
+from recbench.reading.account import Account
 from recbench.registry import Plugin
 from recbench.stages.digests import digest
 
-COLUMNS = ["user_id", "item_id", "rating", "timestamp"]
+PARTS = ("train", "valid", "test")
 
 
 class Interactions:
-    """Who rated what and when, with a title for each item.
+    """Who rated what and when.
 
-    `events` has the columns `user_id` and `item_id` (text), `rating`, and `timestamp` (Unix
-    seconds). `titles` maps item ids to titles. Every output repeats the `notes`.
+    `events` has the columns `user_id` and `item_id`, as text. It may have `rating`, `timestamp`
+    (Unix seconds), and `part` (train, valid or test) if it comes ready split. `titles` maps item
+    ids to titles, and may lack some. Every output repeats the `notes`.
     """
 
     def __init__(
-        self, events: pd.DataFrame, titles: Mapping[str, str], *, notes: Sequence[str] = ()
+        self,
+        events: pd.DataFrame,
+        titles: Mapping[str, str] | None = None,
+        *,
+        notes: Sequence[str] = (),
     ) -> None:
-        self.notes = list(notes)
         self.events = _checked(events)
-        items = sorted(self.events["item_id"].unique())
-        untitled = [item for item in items if not _is_text(titles.get(item))]
-        if untitled:
-            raise InputError(f"{len(untitled):,} rated items have no title, such as {untitled[0]}.")
-        self.titles = {item: titles[item] for item in items}
+        known, items = titles or {}, self.events["item_id"].cat.categories
+        self.titles = {item: known[item] for item in items if _is_text(known.get(item))}
+        self.notes = list(notes)
 
     @cached_property
     def fingerprint(self) -> str:
         """Depends on the interactions alone, not on their order or how they were saved."""
-        return digest(self.events.sort_values(COLUMNS))
+        return hashlib.sha256(np.sort(row_hashes(self.events)).astype("<u8").data).hexdigest()
 
     @cached_property
     def key(self) -> str:
@@ -51,25 +56,45 @@ class Dataset(Plugin, ABC):
     @abstractmethod
     def load(self) -> Interactions: ...
 
+    @property
+    def accounts(self) -> Sequence[Account]:
+        """How each file that has been read was understood."""
+        return ()
+
 
 def _checked(events: pd.DataFrame) -> pd.DataFrame:
-    if missing := [column for column in COLUMNS if column not in events]:
-        raise InputError(f"The interactions lack the column {missing[0]}.")
     if events.empty:
         raise InputError("The data set has no interactions.")
-    table = events[COLUMNS].reset_index(drop=True)
-    for column in ("user_id", "item_id"):
-        if not all(map(_is_text, table[column].unique())):
-            raise InputError(f"Every {column} must be text, so that 007 and 7 stay distinct.")
-        table[column] = table[column].astype(object)
-    for column in ("rating", "timestamp"):
-        if (
-            table[column].dtype.kind not in "iuf"
-            or not np.isfinite(table[column].astype(float)).all()
-        ):
-            raise InputError(f"Every {column} must be a finite number.")
-        table[column] = table[column].astype("float64")
-    return table
+    table = {name: _ids(events, name) for name in ("user_id", "item_id")}
+    for name in ("rating", "timestamp"):
+        if name in events:
+            if events[name].dtype.kind not in "iuf":
+                raise InputError(f"Every {name} must be a number.")
+            table[name] = events[name].to_numpy("float64", na_value=np.nan)
+            if not np.isfinite(table[name]).all():
+                raise InputError(f"Every {name} must be a finite number.")
+    if "part" in events:
+        if not events["part"].isin(PARTS).all():
+            raise InputError("Every part must be train, valid or test.")
+        table["part"] = pd.Categorical(events["part"], PARTS)
+    return pd.DataFrame(table, copy=False)
+
+
+def _ids(events: pd.DataFrame, name: str) -> pd.Categorical:
+    """As sorted categories that all occur, so that codes order and count as the ids do."""
+    if name not in events:
+        raise InputError(f"The interactions lack the column {name}.")
+    column = events[name].astype("category")
+    names, places = column.cat.categories.astype(object), codes(column)
+    if places.min() < 0 or names.inferred_type != "string" or "" in names[:1]:
+        raise InputError(f"Every {name} must be text, so that 007 and 7 stay distinct.")
+    used = np.flatnonzero(np.bincount(places, minlength=len(names)))
+    if len(used) == len(names) and names.is_monotonic_increasing:
+        return pd.Categorical.from_codes(places, names, validate=False)
+    used = used[names[used].argsort()]
+    renumbered = np.empty(len(names), np.int32)
+    renumbered[used] = np.arange(len(used))
+    return pd.Categorical.from_codes(renumbered[places], names[used], validate=False)
 
 
 def _is_text(value: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from recbench.data.rows import Rows
-from recbench.data.splits import PARTS
+from recbench.data.table import PARTS
 from recbench.errors import RunError
 from recbench.leakage.ledger import exposure_ledger
 from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template

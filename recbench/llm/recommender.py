@@ -1,10 +1,10 @@
 """An LLM recommender: the task's prompt, optional slots, and a list of tuning stages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -33,6 +33,7 @@ class LLMRecommender(Model):
     """Subclasses list their `tunings`. Rows are scored with the last one's prompt."""
 
     uses_backbone = True
+    needs_ids: ClassVar[tuple[str, ...]] = ()
 
     class Options(BaseOptions):
         lora: Lora = Lora()
@@ -45,9 +46,13 @@ class LLMRecommender(Model):
         self.backbone: Backbone = context.backbone
         self.adapter: Stage | None = None
         self._slots: Callable[[pd.DataFrame], Slots] | None = None
+        self._facts: dict[str, Mapping[str, Any]] = {}
 
     def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> Sequence[Tuning]:
-        """The stages to train, in order. Fit whatever the slots need here."""
+        """The stages to train, in order. Fit whatever the slots need here.
+
+        For `refit` it is called again, with all training rows and an empty `valid`.
+        """
         return []
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
@@ -60,6 +65,10 @@ class LLMRecommender(Model):
             self._slots = tuning.slots
             self.adapter = self._tuned(tuning, train, valid)
             self.context.log.add(tuning.name, self.adapter.facts)
+            self._facts[tuning.name] = self.adapter.facts
+
+    def refit(self, train: pd.DataFrame) -> None:
+        self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> ArrayLike:
         from recbench.llm.adapters import load_adapter
@@ -84,7 +93,7 @@ class LLMRecommender(Model):
             previous=self.adapter,
             lora=self.options.lora,
             score=self.options.score,
-            training=tuning.training,
+            training=tuning.training.as_chosen(self._facts[tuning.name] if valid.empty else {}),
             train=train.assign(prompt=self._prompts(train)),
             valid=valid.assign(prompt=self._prompts(valid)),
         )

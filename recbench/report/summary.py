@@ -22,6 +22,8 @@ class Summary:
     settings: Settings
     comparison: Comparison
     rows: dict[str, int]
+    warmth: dict[str, dict[str, int]]
+    """For each part, its warm and its cold rows."""
     fingerprint: str
     backbone: str | None
     revision: str | None

@@ -35,8 +35,11 @@ def title(summary: Summary) -> str:
 def set_up(summary: Summary) -> dict[str, str]:
     settings, leak = summary.settings, summary.leak
     sliced = f"a slice of {settings.sample.users:,} users, " if settings.sample else ""
+    scored = summary.warmth[settings.score_on]
+    warmth = f"{scored['warm']:,} {settings.score_on} rows are warm, {scored['cold']:,} cold"
     lines = {
         "Rows": f"{sliced}{_parts(summary.rows)}; {settings.history.mode} histories",
+        "Split": f"{settings.split.name}; {warmth}",
         "Run": f"seed {settings.seed} on {summary.device}",
     }
     if summary.backbone:

@@ -5,9 +5,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from recbench import progress as messages
 from recbench.config import resolve_settings
+from recbench.errors import InputError
 from recbench.registry import Registry
+from recbench.runs.cautions import data_cautions
 from recbench.runs.experiment import prepare_experiment
 from recbench.runs.outcome import Evaluation
 from recbench.runs.quiet import quiet_libraries
@@ -21,7 +25,8 @@ def evaluate(
     task: str | None = None,
     split: str | None = None,
     dataset: str | None = None,
-    data: str | Path | None = None,
+    data: str | Path | pd.DataFrame | None = None,
+    items: str | Path | pd.DataFrame | None = None,
     backbone: str | Path | None = None,
     seed: int | None = None,
     preset: str | None = None,
@@ -34,18 +39,21 @@ def evaluate(
 ) -> Evaluation:
     """Train and score `model`; with a `leak`, do so twice and measure the difference.
 
-    The arguments are the flags of `recbench eval`. `options` is its `--set`, such as
-    `{"leak.template": "next-item"}`. Raises `InputError` for a fault in what was asked, and
-    `RunError` when the run can give no trustworthy number.
+    The arguments are the flags of `recbench eval`. `data` and `items` may also be DataFrames.
+    `options` is `--set`, such as `{"leak.template": "next-item"}`. Raises `InputError` for a fault
+    in what was asked, and `RunError` when the run can give no trustworthy number.
     """
+    given = {"path": data, "items": items}
+    frames = {key: value for key, value in given.items() if isinstance(value, pd.DataFrame)}
     named = {
         "preset": preset,
         "model.name": model,
         "leak.name": leak,
         "task.name": task,
         "split.name": split,
-        "dataset.name": dataset,
-        "dataset.path": None if data is None else str(Path(data).expanduser().absolute()),
+        "dataset.name": dataset or ("file" if "path" in frames else None),
+        "dataset.path": _absolute(data),
+        "dataset.items": _absolute(items),
         "backbone.name": None if backbone is None else os.fspath(backbone),
         "seed": seed,
         "device": device,
@@ -55,11 +63,19 @@ def evaluate(
     registry = Registry([plugins] if isinstance(plugins, str | Path) else plugins)
 
     with messages.showing(progress), quiet_libraries():
-        experiment = prepare_experiment(settings, registry)
-        for problem in registry.problems:
-            messages.say(problem)
+        experiment = prepare_experiment(settings, frames, registry)
         messages.say(f"Device: {experiment.device.description}")
+        for warning in (*registry.problems, *data_cautions(experiment)):
+            messages.say(warning)
 
         from recbench.runs.pair import run_experiment
 
         return run_experiment(experiment, Workspace.at(workspace))
+
+
+def _absolute(source: str | Path | pd.DataFrame | None) -> str | None:
+    if source is None or isinstance(source, pd.DataFrame):
+        return None
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Data must be a path or a DataFrame, not a {type(source).__name__}.")
+    return str(Path(source).expanduser().absolute())

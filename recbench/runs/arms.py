@@ -26,13 +26,14 @@ class Arm:
 
 
 def run_arm(arm: str, plugin: type[Model], options: Options, rows: Rows, context: Context) -> Arm:
-    train, valid = rows.labelled("train"), rows.labelled("valid")
+    train, valid = rows.for_choosing()
+    whole = None if rows.stand_in_valid is None else rows.labelled("train")
     scored = rows.to_score()[FEATURES]
     inputs = {
         # With the arm's name in the key, even an empty leak trains twice, as a check should.
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
-        "rows": [train, valid, scored],
+        "rows": [train, valid, whole, scored],
         "backbone": context.backbone.key if context.backbone else None,
     }
 
@@ -45,6 +46,11 @@ def run_arm(arm: str, plugin: type[Model], options: Options, rows: Rows, context
             model = plugin(options, replace(context, log=log, stages=own_stages))
             # Copies, since a model may sort or change what it is given.
             model.fit(train.copy(), valid.copy())
+            if whole is not None:
+                # Its stages must not pass for those of the first fit.
+                refitting = replace(own_stages, owner=digest([own_stages.owner, "refit"]))
+                model.context = replace(model.context, stages=refitting)
+                model.refit(whole.copy())
             scores = model.score(scored.copy())
         np.save(folder / _SCORES, checked_scores(scores, scored, rows.scored_part))
         return asdict(log)

@@ -1,10 +1,15 @@
 """Checking all that a user asked for, before anything is trained."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from recbench.config import Choice, Settings
-from recbench.data.rows import Rows, prepare_rows
+from recbench.data.loading import choose_dataset, load_dataset
+from recbench.data.rows import Rows, like_threshold, prepare_rows
+from recbench.data.splits import Split, split_events
 from recbench.data.table import Interactions
 from recbench.errors import InputError
 from recbench.leakage.injection import choose_leak
@@ -33,12 +38,15 @@ class Experiment:
     scenario: Scenario | None
     leak: Leak | None
     interactions: Interactions
+    split: Split
     rows: Rows
     backbone: Backbone | None
     device: "Device"
 
 
-def prepare_experiment(settings: Settings, registry: Registry) -> Experiment:
+def prepare_experiment(
+    settings: Settings, frames: Mapping[str, pd.DataFrame], registry: Registry
+) -> Experiment:
     """The quick checks come first, so that a misspelling is reported at once."""
     if settings.model.name is None:
         known = ", ".join(registry.of_kind("model"))
@@ -51,13 +59,15 @@ def prepare_experiment(settings: Settings, registry: Registry) -> Experiment:
     baseline = ChosenModel(*_look_up(registry, "model", Choice(name=settings.baseline), "baseline"))
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
-    dataset = _instance(registry, "dataset", settings.dataset, "dataset")
+    dataset = choose_dataset(settings.dataset, frames, registry)
     scenario = None
     if settings.leak.name is not None:
-        scenario = _instance(registry, "scenario", settings.leak, "leak")
+        plugin, options = _look_up(registry, "scenario", settings.leak, "leak")
+        scenario = plugin(options)
 
-    interactions = dataset.load()
-    rows = prepare_rows(interactions, settings)
+    interactions = load_dataset(dataset)
+    split = split_events(interactions, settings.split, settings.sample, dataset.name)
+    rows = prepare_rows(split, interactions.titles, settings)
     leak = choose_leak(scenario, rows, settings.seed) if scenario else None
 
     from recbench.training.devices import choose_device
@@ -65,15 +75,17 @@ def prepare_experiment(settings: Settings, registry: Registry) -> Experiment:
     device = choose_device(settings.device)
     backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
     complete: dict[str, Options] = {
-        "model": _spelled_out(settings.model, model.options),
-        "dataset": _spelled_out(settings.dataset, dataset.options),
-        "leak": _spelled_out(settings.leak, scenario.options) if scenario else settings.leak,
+        "model": _spelled_out(model.plugin.name, model.options),
+        "dataset": _spelled_out(dataset.name, dataset.options),
+        "split": split.options,
+        "task": settings.task.model_copy(update={"threshold": like_threshold(settings, split)}),
+        "leak": _spelled_out(scenario.name, scenario.options) if scenario else settings.leak,
     }
     if backbone:
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
     settings = settings.model_copy(update=complete)
     return Experiment(
-        settings, model, baseline, scenario, leak, interactions, rows, backbone, device
+        settings, model, baseline, scenario, leak, interactions, split, rows, backbone, device
     )
 
 
@@ -82,10 +94,5 @@ def _look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tup
     return plugin, plugin.Options.parse(choice.options, section)
 
 
-def _instance(registry: Registry, kind: str, choice: Choice, section: str) -> Any:
-    plugin, options = _look_up(registry, kind, choice, section)
-    return plugin(options)
-
-
-def _spelled_out(choice: Choice, options: Options) -> Choice:
-    return Choice(name=choice.name, **options.model_dump(mode="json"))
+def _spelled_out(name: str, options: Options) -> Choice:
+    return Choice(name=name, **options.model_dump(mode="json"))

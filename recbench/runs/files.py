@@ -13,10 +13,13 @@ from recbench.report.summary import Summary
 from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
 
 
-def write_files(evaluation: Evaluation, summary: Summary, injection: Injection | None) -> None:
+def write_files(
+    evaluation: Evaluation, summary: Summary, injection: Injection | None, titles: pd.Series
+) -> None:
     folder, document = evaluation.folder, evaluation.to_dict()
     folder.mkdir()
     _write_table(evaluation.predictions, folder / PREDICTIONS)
+    _write_csv(evaluation.predictions.assign(title=titles), folder / "predictions.csv")
     _write_text(json.dumps(document, indent=2), folder / "result.json")
     _write_text(_as_yaml(document["settings"]), folder / "config.yaml")
     leak_text = injection.text_sample() if injection else None
@@ -35,6 +38,13 @@ def _write_table(table: pd.DataFrame, path: Path) -> None:
     versioned = table.copy()
     versioned.attrs = {"recbench_format": FORMAT}
     versioned.to_parquet(path, index=False)
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """A spreadsheet runs text that starts like a formula, and needs a mark to read UTF-8."""
+    texts = table.select_dtypes(object)
+    inert = {name: texts[name].str.replace(r"^(?=\s*[-+=@])", "'", regex=True) for name in texts}
+    table.assign(**inert).to_csv(path, index=False, encoding="utf-8-sig")
 
 
 def _write_text(text: str, path: Path) -> None:

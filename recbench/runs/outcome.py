@@ -59,6 +59,8 @@ class Evaluation:
             "seed": settings.seed,
             "device": summary.device,
             "rows": summary.rows,
+            "split": settings.split.name,
+            "warmth": summary.warmth,
             "leaked_rows": summary.leak.rows if summary.leak else None,
             "leak_records": summary.leak.records if summary.leak else None,
             **asdict(summary.comparison),

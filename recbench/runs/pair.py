@@ -34,7 +34,7 @@ def run_experiment(experiment: Experiment, workspace: Workspace) -> Evaluation:
         name = "-".join(filter(None, [tracker.pair, settings.model.name, settings.leak.name]))
         folder, stages = workspace.results / name, context.stages.used
         evaluation = Evaluation(predictions, folder, summary, tracker.run_ids, tracker.url, stages)
-        write_files(evaluation, summary, injection)
+        write_files(evaluation, summary, injection, experiment.rows.to_score()["title"])
         logs = {arm: [arms[arm].log] for arm in tracker.run_ids}
         if injection:
             logs["dirty"].append(injection.log)

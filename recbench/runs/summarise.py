@@ -1,12 +1,13 @@
 """Gathering what must be said about a finished experiment."""
 
-from recbench.config import resolve_settings
+from recbench.config import Settings, resolve_settings
 from recbench.evaluation.comparison import Comparison
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
 from recbench.model import Log
 from recbench.report.summary import LeakAccount, Summary
 from recbench.runs.arms import Arm
+from recbench.runs.cautions import data_cautions
 from recbench.runs.experiment import Experiment
 from recbench.stages.code import library_versions
 
@@ -15,7 +16,7 @@ _POSITIVE_CONTROL = (
     "It does not estimate what happens in a large model."
 )
 _OFF_CONTROL = (
-    "The backbone or the leak's training differs from the quick preset's positive control, so a "
+    "The data, the backbone or the leak differs from the quick preset's positive control, so a "
     "small effect may mean only that the leak did not take."
 )
 _ON_VALIDATION = (
@@ -42,6 +43,7 @@ def summarise(
         settings=experiment.settings,
         comparison=comparison,
         rows=experiment.rows.counts(),
+        warmth=experiment.split.warmth,
         fingerprint=experiment.interactions.fingerprint,
         backbone=backbone.source if backbone else None,
         revision=backbone.revision if backbone else None,
@@ -67,11 +69,11 @@ def _notes(
 ) -> list[str]:
     settings = experiment.settings
     preset = resolve_settings(None, {"preset": settings.preset}, {})
-    notes = [*experiment.interactions.notes, *(injection.notes if injection else [])]
+    notes = [*data_cautions(experiment), *(injection.notes if injection else [])]
     if experiment.backbone is None and settings.backbone != preset.backbone:
         notes.append(f"{settings.model.name} has no backbone, so the one that was named is unused.")
     if injection and injection.template and settings.preset == "quick":
-        is_control = _has_default_dose(experiment, preset.backbone.name)
+        is_control = _is_the_presets_own(experiment, preset)
         notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
     if settings.score_on == "valid":
         notes.append(_ON_VALIDATION)
@@ -82,9 +84,14 @@ def _notes(
     return notes
 
 
-def _has_default_dose(experiment: Experiment, default_backbone: str) -> bool:
+def _is_the_presets_own(experiment: Experiment, preset: Settings) -> bool:
     assert experiment.scenario
     assert experiment.backbone
     default = Scenario.Options().model_dump(exclude={"channel"})
     dose = experiment.scenario.options.model_dump(include=set(default))
-    return bool(dose == default) and experiment.backbone.source == default_backbone
+    return (
+        dose == default
+        and getattr(experiment.scenario.options, "sources", None) is None
+        and experiment.backbone.source == preset.backbone.name
+        and experiment.settings.sample == preset.sample
+    )

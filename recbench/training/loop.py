@@ -174,4 +174,5 @@ def _facts(state: _State, steps_per_epoch: int) -> dict[str, Any]:
         epochs = enumerate(state.validations, 1)
         facts["valid_auc"] = [(epoch * steps_per_epoch, value) for epoch, value in epochs]
         facts["best_valid_auc"] = max(state.validations)
+        facts["best_epoch"] = len(state.validations) - state.epochs_since_best
     return facts

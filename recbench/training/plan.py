@@ -1,10 +1,10 @@
 """What to train, described so that any step can be computed from its number alone."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,10 @@ class Training(Options):
     """The step size; its peak, where it follows a schedule."""
     weight_decay: float = Field(0.01, ge=0)
     """The pull of the weights toward zero."""
+
+    def as_chosen(self, facts: Mapping[str, Any]) -> Self:
+        """For refitting: as many epochs as were best in the training that gave these facts."""
+        return self.model_copy(update={"epochs": int(facts.get("best_epoch", self.epochs))})
 
 
 class Batches:
@@ -75,7 +79,8 @@ class Plan:
     """The training rows, to name one whose loss is not finite."""
     seed: int
     validation: tuple[pd.DataFrame, Callable[[], ArrayLike]] | None = None
-    """Labelled rows, and a function that scores them. The epoch with the best AUC is kept."""
+    """Labelled rows, and a function that scores them. The epoch with the best AUC is kept; with
+    no rows, the last."""
     patience: int | None = None
     """Stop after this many epochs without a better validation AUC."""
     schedule: Callable[[int, int], float] | None = None
@@ -94,6 +99,8 @@ def fit(plan: Plan, folder: Path) -> dict[str, Any]:
     """Train in a stage's `folder`, from its checkpoint if it has one. Returns facts to log."""
     from recbench.training.loop import run
 
+    if plan.validation and plan.validation[0].empty:
+        plan = replace(plan, validation=None)
     return run(plan, folder)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from recbench.config import resolve_settings
 from recbench.data import Interactions
 from recbench.data.rows import prepare_rows
+from recbench.data.splits import split_events
 
 ADJECTIVES = ["Red", "Blue", "Lost", "Last", "Cold", "Wild"]
 NOUNS = ["River", "City", "Night", "Garden", "Storm"]
@@ -36,4 +37,9 @@ def write_ratings(folder, events=None, titles=TITLES):
 
 def rows_of(events=None, options=None):
     settings = resolve_settings(None, {}, {"sample": None, **(options or {})})
-    return prepare_rows(Interactions(generate() if events is None else events, TITLES), settings)
+    return prepare(Interactions(generate() if events is None else events, TITLES), settings)
+
+
+def prepare(data, settings):
+    split = split_events(data, settings.split, settings.sample, None)
+    return prepare_rows(split, data.titles, settings)

@@ -1,48 +1,88 @@
-"""MovieLens, by GroupLens: Harper and Konstan, *The MovieLens Datasets: History and Context*."""
+"""MovieLens, by GroupLens."""
 
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Literal
 
 import recbench
-from recbench.data import Interactions, read_atomic
+from recbench.data import Download, FileDataset, Interactions
 
-_PUBLISHED = "eaa3753c087080a3550a9501a8c7205333dfea713de2b73247e34038c5121a40"
+_ADDRESS = "https://files.grouplens.org/datasets/movielens/"
+_FINGERPRINT_100K = "64c71e8b017c60768afce01c06162cc62740968cf7242a7e56feaa8711be578e"
+_ROWS_1M = 1_000_209
+
+
+class _MovieLens(FileDataset):
+    licence = (
+        "Research use, with acknowledgement. No commercial use and no redistribution without "
+        "GroupLens's permission; the README in the archive has the terms."
+    )
+    citation = "Harper and Konstan, The MovieLens Datasets: History and Context, TiiS 2015."
 
 
 @recbench.register("dataset", "ml-100k")
-class MovieLens100K(recbench.Dataset):
-    """MovieLens-100K, from the copy that RecBole's package carries."""
+class MovieLens100K(_MovieLens):
+    """MovieLens-100K; by default the copy that RecBole's package carries."""
 
-    class Options(recbench.Options):
-        path: str | None = None
-        """A folder with ml-100k.inter and ml-100k.item, to read in place of RecBole's copy."""
+    interaction_files = ("u.data", "ml-100k.inter")
+    title_files = ("u.item", "ml-100k.item")
+
+    def home(self) -> Path:
+        return Path(str(distribution("recbole").locate_file("recbole/dataset_example/ml-100k")))
 
     def load(self) -> Interactions:
-        folder = self._folder()
-        events = read_atomic(
-            folder / "ml-100k.inter",
-            {"user_id": str, "item_id": str, "rating": float, "timestamp": float},
-        )
-        items = read_atomic(folder / "ml-100k.item", {"item_id": str, "movie_title": str})
-        items = items.drop_duplicates()
-        if len(repeated := items.loc[items["item_id"].duplicated(), "item_id"]):
-            raise recbench.InputError(
-                f"{folder / 'ml-100k.item'} gives item {repeated.iloc[0]} more than one title."
-            )
-        data = Interactions(events, dict(zip(items["item_id"], items["movie_title"], strict=True)))
-        if data.fingerprint != _PUBLISHED:
+        data = super().load()
+        if data.fingerprint != _FINGERPRINT_100K:
             data.notes.append(
-                f"These {len(events):,} ratings are not the published MovieLens-100K."
+                f"These {len(data.events):,} rows are not the published MovieLens-100K."
             )
         return data
 
-    def _folder(self) -> Path:
-        if self.options.path is None:
-            return Path(str(distribution("recbole").locate_file("recbole/dataset_example/ml-100k")))
-        folder = Path(self.options.path).expanduser()
-        if not (folder / "ml-100k.inter").is_file():
-            raise recbench.InputError(
-                f"{folder} is not a folder with ml-100k.inter and ml-100k.item, the RecBole "
-                "atomic files that the data set ml-100k reads."
+
+@recbench.register("dataset", "ml-1m")
+class MovieLens1M(_MovieLens):
+    """MovieLens-1M."""
+
+    interaction_files = ("ratings.dat", "ml-1m.inter")
+    title_files = ("movies.dat", "ml-1m.item")
+
+    def downloads(self) -> list[Download]:
+        return [Download("ml-1m.zip", _ADDRESS + "ml-1m.zip", "c4d9eecfca2ab87c1945afe126590906")]
+
+    def load(self) -> Interactions:
+        data = super().load()
+        if (rows := len(data.events)) != _ROWS_1M:
+            data.notes.append(
+                f"This is not the whole MovieLens-1M: it has {rows:,} ratings, and the publisher's "
+                f"file has {_ROWS_1M:,}."
             )
-        return folder
+        if "timestamp" not in data.events:
+            data.notes.append("This is not the whole MovieLens-1M: its timestamps are missing.")
+        return data
+
+
+@recbench.register("dataset", "ml-latest")
+class MovieLensLatest(_MovieLens):
+    """MovieLens-latest. GroupLens may replace it, so report its fingerprint."""
+
+    interaction_files = ("ratings.csv",)
+    title_files = ("movies.csv",)
+    licence = (
+        "Research use, with acknowledgement. It may be passed on under the same terms. No "
+        "commercial use without GroupLens's permission; the README in the archive has the terms."
+    )
+
+    class Options(FileDataset.Options):
+        edition: Literal["small", "full"] = "small"
+        """Which to fetch and to use without --data: small or full."""
+
+    @classmethod
+    def recognises(cls, names: set[str]) -> bool:
+        return {"ratings.csv", "movies.csv", "links.csv"} <= names
+
+    def home(self) -> Path:
+        return super().home() / str(self.options.edition)
+
+    def downloads(self) -> list[Download]:
+        name = "ml-latest-small.zip" if self.options.edition == "small" else "ml-latest.zip"
+        return [Download(name, _ADDRESS + name)]

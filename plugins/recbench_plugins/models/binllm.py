@@ -19,6 +19,8 @@ from recbench_plugins.models.tallrec import TALLRec
 class BinLLM(TALLRec):
     """TALLRec, tuned further on prompts that spell out binary codes of the user and the item."""
 
+    needs_ids = ("user_id", "item_id")
+
     class Options(TALLRec.Options):
         hash: HashModel.Options = HashModel.Options()
         codes: Training = Training(epochs=1, batch_size=16, learning_rate=3e-4)
@@ -34,13 +36,16 @@ class BinLLM(TALLRec):
             return self
 
     def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> list[Tuning]:
-        hashing = HashModel(self.options.hash, self.context)
-        hashing.fit(train, valid)
+        if valid.empty:
+            self._hashing.refit(train)
+        else:
+            self._hashing: HashModel = HashModel(self.options.hash, self.context)
+            self._hashing.fit(train, valid)
 
         def slots(rows: pd.DataFrame) -> Slots:
             users, items = (
                 [spell(code, self.options.notation) for code in codes]
-                for codes in hashing.codes(rows)
+                for codes in self._hashing.codes(rows)
             )
             return Slots(users, items, self.options.slots)
 

@@ -40,6 +40,11 @@ class HashModel(recbench.Model):
         self.context.log.add("hash", stage.facts)
         with np.load(stage.folder / _CODES) as stored:
             self._users, self._items = stored["users"], stored["items"]
+        self._chosen = self.options.training.as_chosen(stage.facts)
+
+    def refit(self, train: pd.DataFrame) -> None:
+        self.options = self.options.model_copy(update={"training": self._chosen})
+        self.fit(train, train.iloc[:0])
 
     def codes(self, rows: pd.DataFrame) -> tuple[Codes, Codes]:
         """The code of each row's user, and of its item."""

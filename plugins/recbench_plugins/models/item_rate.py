@@ -8,6 +8,8 @@ import recbench
 class ItemRate(recbench.Model):
     """The trivial baseline: the share of an item's training ratings that are likes."""
 
+    needs_ids = ("item_id",)
+
     class Options(recbench.Options):
         pseudo_counts: float = Field(2.0, ge=0)
         """Imagined ratings at the overall like-rate, added to every item."""
@@ -16,6 +18,9 @@ class ItemRate(recbench.Model):
         labels, prior = train.groupby("item_id")["label"], self.options.pseudo_counts
         self.overall = train["label"].mean()
         self.rates = (labels.sum() + prior * self.overall) / (labels.size() + prior)
+
+    def refit(self, train: pd.DataFrame) -> None:
+        self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> pd.Series:
         return rows["item_id"].map(self.rates).fillna(self.overall)

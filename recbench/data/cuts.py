@@ -1,0 +1,111 @@
+"""The rules that give each event its part. They take events in order by user, then by time."""
+
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from recbench.config import SplitOptions
+from recbench.data.order import Places, codes, row_hashes, stable_order, time_order
+from recbench.stages.digests import derive_seed
+
+TRAIN, VALID, TEST = range(3)
+Parts = NDArray[np.int8]
+
+# CoLLM's windows, in UTC: where training, validation and test begin, and where test ends.
+COLLM_WINDOWS = {
+    "ml-1m": ("2001-06", "2002-04", "2002-09", "2003-02"),
+    "amazon-book": ("2017-01", "2017-12", "2017-12", "2018-01"),
+}
+_STAND_IN_SHARE = 0.1
+
+
+def collm_bounds(options: SplitOptions) -> NDArray[np.int64]:
+    return np.array(COLLM_WINDOWS[options.protocol or ""], "datetime64[s]").astype(np.int64)
+
+
+def _user_time(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    return _cut(*_from_end(events), options)
+
+
+def _global_time(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    from_end = np.empty(len(events), np.int64)
+    from_end[time_order(events, by_user=False)] = np.arange(len(events))[::-1]
+    return _cut(from_end, np.array([len(events)]), options)
+
+
+def _random(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    shuffled = np.argsort(row_hashes(events, derive_seed(options.seed, "split")), kind="stable")
+    return _cut(*_from_end(events, shuffled), options)
+
+
+def _file_order(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    """Unlike the others, this rounds the training part down, as the published split does."""
+    from_end, sizes = _from_end(events, stable_order(events.index.to_numpy()))
+    test = sizes - _share(sizes, 1 - (options.test or 0))
+    return _parts(from_end, test, _share(sizes, options.valid or 0))
+
+
+def _leave_one_out(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    from_end, sizes = _from_end(events)
+    one = (sizes >= 3).astype(np.int64)
+    return _parts(from_end, one, one)
+
+
+def _collm(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    _, valid_from, test_from, _ = collm_bounds(options)
+    times = events["timestamp"].to_numpy()
+    parts: Parts = np.searchsorted([valid_from, test_from], times, side="right").astype(np.int8)
+    if valid_from == test_from and len(held_out := np.flatnonzero(parts)):
+        by_time = held_out[time_order(events.iloc[held_out], by_user=False)]
+        parts[by_time[: len(by_time) // 2]] = VALID
+    return parts
+
+
+def _given(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    return codes(events["part"]).astype(np.int8)
+
+
+CUTS: dict[str | None, Callable[[pd.DataFrame, SplitOptions], Parts]] = {
+    "user-time": _user_time,
+    "global-time": _global_time,
+    "collm": _collm,
+    "file-order": _file_order,
+    "leave-one-out": _leave_one_out,
+    "random": _random,
+    "given": _given,
+}
+
+
+def last_tenth(train: pd.DataFrame, in_file_order: bool) -> NDArray[np.bool_]:
+    """Each user's last training rows, which stand in where a split has no validation part."""
+    order = stable_order(train.index.to_numpy()) if in_file_order else None
+    from_end, sizes = _from_end(train, order)
+    return from_end < _share(sizes, _STAND_IN_SHARE)
+
+
+def _from_end(events: pd.DataFrame, order: Places | None = None) -> tuple[Places, Places]:
+    """How many of its user's rows follow each row, in `order`; and how many the user has."""
+    users = codes(events["user_id"])
+    counts = np.bincount(users)
+    from_end = np.repeat(np.cumsum(counts) - 1, counts) - np.arange(len(users))
+    if order is not None:
+        from_end[order[stable_order(users[order])]] = from_end.copy()
+    return from_end, np.repeat(counts, counts)
+
+
+def _cut(from_end: Places, sizes: Places, options: SplitOptions) -> Parts:
+    return _parts(from_end, _share(sizes, options.test or 0), _share(sizes, options.valid or 0))
+
+
+def _parts(from_end: Places, test: Places, valid: Places) -> Parts:
+    parts: Parts = (from_end < test).astype(np.int8) + (from_end < test + valid)
+    return parts
+
+
+def _share(counts: Places, share: float) -> Places:
+    """`counts * share` rounded down, exactly: in floating point, 100 * 0.29 falls short of 29."""
+    exact = Fraction(share).limit_denominator(10**6)
+    return counts * exact.numerator // exact.denominator

@@ -1,0 +1,120 @@
+"""Fetching a publisher's files into the user's cache."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from recbench import progress
+from recbench.errors import InputError
+from recbench.reading.files import MIB, File, files_at
+
+RETRIES = 2
+_TIMEOUT_SECONDS = 30
+# Servers answer these when they are busy. Any other refusal would only be repeated.
+_WORTH_A_RETRY = (408, 429, 500, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    """The file's name in the cache."""
+    url: str
+    md5: str | None = None
+    by_hand: bool = False
+    """The address is a page on which a person must accept a licence or sign in."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("RECBENCH_DATA") or user_cache_path("recbench")).expanduser()
+
+
+def check(downloads: Sequence[Download], folder: Path) -> None:
+    """Files may have been put there by hand."""
+    for download in downloads:
+        if download.md5 and (target := folder / download.name).is_file():
+            with target.open("rb") as file:
+                if hashlib.file_digest(file, "md5").hexdigest() != download.md5:
+                    raise InputError(f"{target} fails its checksum. Delete it, and get it again.")
+
+
+def fetch(downloads: Sequence[Download], folder: Path) -> None:
+    """Only a whole and checked file ever gets its final name."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            for download in downloads:
+                _fetch(download, folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Name another folder in RECBENCH_DATA."
+        ) from None
+
+
+def _fetch(download: Download, folder: Path) -> None:
+    import pooch
+    import requests
+
+    target, mirror = folder / download.name, os.environ.get("RECBENCH_MIRROR")
+    advice = f"Get {download.name} from {download.url}, or a copy of it, and put it in {folder}."
+    if target.exists():
+        return
+    if download.by_hand and not mirror:
+        raise InputError(f"{download.name} is given out only after a licence is accepted. {advice}")
+    url = f"{mirror.rstrip('/')}/{download.name}" if mirror else download.url
+    checksum = f"md5:{download.md5}" if download.md5 else None
+    store = pooch.Pooch(
+        folder, "", {download.name: checksum}, {download.name: url}, retry_if_failed=RETRIES
+    )
+    pooch.get_logger().setLevel(logging.ERROR)
+    try:
+        store.fetch(download.name, downloader=_download)
+    except (InputError, requests.RequestException, ValueError) as error:
+        raise InputError(f"Cannot fetch {url}: {_cause(error)}. {advice}") from None
+    if checksum is None:
+        digest = pooch.file_hash(target)
+        progress.say(f"{download.name} has no published checksum; its SHA-256 is {digest}")
+
+
+def _download(url: str, path: str, _: object, check_only: bool = False) -> None:
+    import requests
+
+    headers = {"Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        if not response.ok and response.status_code not in _WORTH_A_RETRY:
+            raise InputError(f"the server answers {response.status_code} {response.reason}")
+        response.raise_for_status()
+        if url.endswith(".gz"):
+            # Some servers call such a file gzip-encoded, and it would be unpacked on the way.
+            response.raw.headers.discard("content-encoding")
+        size = int(response.headers.get("content-length", 0))
+        label = f"fetching {url.rpartition('/')[2]}"
+        with Path(path).open("wb") as file, progress.bar(label, size or None) as advance:
+            for chunk in response.iter_content(MIB):
+                advance(file.write(chunk))
+    try:
+        for stored in files_at(path)[:1]:
+            _read_start(stored)
+    except InputError as error:
+        raise InputError(str(error).replace(path, "the answer").rstrip(".")) from None
+
+
+def _read_start(file: File) -> None:
+    with closing(file.chunks()) as chunks:
+        next(chunks)
+
+
+def _cause(error: Exception) -> str:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"the server answers {error.response.status_code}, also after {RETRIES} retries"
+    if isinstance(error, requests.RequestException):
+        return f"the connection fails ({type(error).__name__})"
+    return str(error) if isinstance(error, InputError) else "the file fails its checksum"

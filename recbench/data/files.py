@@ -1,0 +1,170 @@
+"""A data set that is read from files: the publisher's, or a user's own."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import pandas as pd
+
+from recbench.data.downloads import Download, cache_folder
+from recbench.data.table import Dataset, Interactions
+from recbench.errors import InputError
+from recbench.reading.account import Account
+from recbench.reading.cells import Source
+from recbench.reading.events import Events, read_events
+from recbench.reading.files import File, files_at, find
+from recbench.reading.options import ReadingOptions
+from recbench.reading.side import read_lines, read_side_table
+from recbench.reading.titles import read_titles
+
+
+class FileDataset(Dataset):
+    """Name the publisher's files, and the reader does the rest. Each list is by preference."""
+
+    interaction_files: Sequence[str] = ()
+    title_files: Sequence[str] = ()
+    licence: ClassVar[str] = ""
+    citation: ClassVar[str] = ""
+
+    class Options(ReadingOptions):
+        path: str | None = None
+        """--data: a folder, an archive, or the file of interactions."""
+        items: str | None = None
+        """--items: a file of titles."""
+
+    def __init__(self, options: Any) -> None:
+        super().__init__(options)
+        self.frames: dict[str, pd.DataFrame] = {}
+        """DataFrames that stand in for the options `path` and `items`."""
+        self._accounts: list[Account] = []
+
+    @classmethod
+    def recognises(cls, names: set[str]) -> bool:
+        """Whether files with these lower-case names are this data set."""
+        return not names.isdisjoint(name.lower() for name in cls.interaction_files)
+
+    def downloads(self) -> Sequence[Download]:
+        """What `recbench data NAME` fetches."""
+        return ()
+
+    def home(self) -> Path:
+        """Where the files are when no path is named."""
+        return cache_folder() / self.name
+
+    def is_at_home(self) -> bool:
+        """Whether nothing is left to fetch. Files that were put there by hand may be unpacked."""
+        if not self.home().is_dir():
+            return False
+        files = files_at(self.home())
+        return all(
+            find(files, names) for names in (self.interaction_files, self.title_files) if names
+        )
+
+    def positions(self, file_name: str) -> Mapping[str, int | Literal[False]]:
+        """Where columns stand in a file with no header, counted from 1. False: it has none."""
+        return {"user": 1, "item": 2, "rating": 3, "time": 4}
+
+    def load(self) -> Interactions:
+        titles = self._title_source()
+        events = self._read_events(self._interaction_source(), with_titles=titles is None)
+        return self._with_titles(events.table, events.titles, titles)
+
+    def find(self, *names: str) -> File | None:
+        """The first of these files that lies with the interactions, packed or not."""
+        main = self._interaction_source()
+        if not isinstance(main, File):
+            return None
+        around = self._files if len(self._files) > 1 else self._beside(main)
+        return find((file for file in around if file.folder == main.folder), names) or find(
+            around, names
+        )
+
+    def read(self, *names: str, **columns: str | int) -> pd.DataFrame | None:
+        """Columns of the first of these files as text, each by its names or its position.
+
+        The index is the line number. A column that has a name may be absent, and an empty cell is
+        NaN. None if there is no such file.
+        """
+        if (file := self.find(*names)) is None:
+            return None
+        table, account = read_side_table(file, columns, self.options)
+        self._accounts.append(account)
+        return table
+
+    def read_lines(self, *names: str) -> list[str]:
+        """The lines of the first of these files; none if there is no such file."""
+        if (file := self.find(*names)) is None:
+            return []
+        lines, account = read_lines(file, self.options)
+        self._accounts.append(account)
+        return lines
+
+    @property
+    def accounts(self) -> Sequence[Account]:
+        return self._accounts
+
+    @cached_property
+    def _files(self) -> list[File]:
+        if self.options.path is not None:
+            return files_at(self.options.path)
+        return files_at(self.home()) if self.home().is_dir() else []
+
+    def _beside(self, main: File) -> list[File]:
+        neighbours = sorted(main.path.parent.iterdir()) if main.member is None else []
+        return [File(path) for path in neighbours if path.is_file()] or [main]
+
+    def _interaction_source(self) -> Source:
+        if "path" in self.frames:
+            return self.frames["path"]
+        if found := find(self._files, self.interaction_files):
+            return found
+        is_file = self.options.path and Path(self.options.path).expanduser().is_file()
+        if is_file and len(self._files) == 1:
+            return self._files[0]
+        wanted = " or ".join(self.interaction_files[:4])
+        if self.options.path:
+            raise InputError(f"{self.options.path} has no {wanted}, the ratings of {self.name}.")
+        raise InputError(
+            f"The data set {self.name} is not in {self.home()}. Fetch it with `recbench data "
+            f"{self.name}`, or name your copy with --data."
+        )
+
+    def _title_source(self) -> Source | None:
+        if "items" in self.frames:
+            return self.frames["items"]
+        if self.options.items is None:
+            return None if self.options.columns.title is False else self._usual_title_file()
+        files = files_at(self.options.items)
+        if found := files[0] if len(files) == 1 else find(files, self._title_names(files)):
+            return found
+        raise InputError(f"Cannot tell which file of {self.options.items} has the titles. Name it.")
+
+    def _usual_title_file(self) -> File | None:
+        return self.find(*self.title_files)
+
+    def _title_names(self, files: Sequence[File]) -> Sequence[str]:
+        return self.title_files
+
+    def _read_events(self, source: Source, with_titles: bool) -> Events:
+        positions = self.positions(source.name if isinstance(source, File) else "")
+        events = read_events(source, self.options, positions, with_titles)
+        self._accounts.append(events.account)
+        return events
+
+    def _with_titles(
+        self, table: pd.DataFrame, titles: Mapping[str, str], source: Source | None
+    ) -> Interactions:
+        if source is not None:
+            titles, account = read_titles(source, self.options)
+            self._accounts.append(account)
+        data = Interactions(table, titles)
+        if source is not None and not data.titles:
+            raise InputError(
+                f"{account.source} has a title for none of the rated items. Its ids look like "
+                f"{next(iter(titles), '')!r}, and theirs like {table['item_id'].iloc[0]!r}."
+            )
+        if self.title_files and not data.titles and self.options.columns.title is not False:
+            names = " or ".join(dict.fromkeys(self.title_files))
+            data.notes.append(f"The titles are missing: there is no {names}. Name it with --items.")
+        return data

@@ -1,0 +1,45 @@
+"""Choosing the data set plugin that a user meant, and loading it."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from recbench.config import Choice
+from recbench.data.files import FileDataset
+from recbench.data.own import OwnFiles
+from recbench.data.table import Dataset, Interactions
+from recbench.errors import InputError
+from recbench.reading.files import files_at
+from recbench.registry import Registry
+
+
+def choose_dataset(
+    choice: Choice, frames: Mapping[str, pd.DataFrame], registry: Registry
+) -> Dataset:
+    """`frames` stand in for the options `path` and `items`."""
+    plugin = registry.get("dataset", choice.name or _recognised(choice, registry))
+    dataset: Dataset = plugin(plugin.Options.parse(choice.options, "dataset"))
+    if frames:
+        if not isinstance(dataset, FileDataset):
+            raise InputError(f"The data set {dataset.name} takes no DataFrame.")
+        dataset.frames = dict(frames)
+    return dataset
+
+
+def load_dataset(dataset: Dataset) -> Interactions:
+    data = dataset.load()
+    data.notes += [note for account in dataset.accounts for note in account.notes()]
+    return data
+
+
+def _recognised(choice: Choice, registry: Registry) -> str:
+    path = choice.options.get("path")
+    names = {file.name for file in files_at(path)} if isinstance(path, str) else set()
+    found = [
+        name
+        for name, plugin in registry.of_kind("dataset").items()
+        if issubclass(plugin, FileDataset) and plugin.recognises(names)
+    ]
+    if len(found) > 1:
+        raise InputError(f"{path} holds {', '.join(found)}. Name one's folder, or add --dataset.")
+    return found[0] if found else OwnFiles.name

@@ -1,0 +1,89 @@
+"""Hashing and sorting millions of events, with results that no file's row order can change."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+Places = NDArray[np.int64]
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def codes(column: pd.Series) -> NDArray[np.signedinteger]:
+    return np.asarray(column.array.codes)
+
+
+def pair_codes(events: pd.DataFrame) -> Places:
+    items = events["item_id"]
+    return codes(events["user_id"]).astype(np.int64) * len(items.cat.categories) + codes(items)
+
+
+def row_hashes(events: pd.DataFrame, seed: int = 0) -> Hashes:
+    hashes = _pair_hashes(events) + np.uint64(seed)
+    for salt, name in enumerate(("rating", "timestamp"), 1):
+        _mix(hashes)
+        if name in events:
+            # Adding zero makes −0.0 the same number as 0.0.
+            hashes ^= (events[name].to_numpy() + 0.0).view(np.uint64)
+            hashes += np.uint64(salt)
+            _mix(hashes)
+    return _mix(hashes)
+
+
+def time_order(events: pd.DataFrame, by_user: bool) -> Places:
+    """A hash orders events of one time: their ids would put old films first."""
+    times, ties = events["timestamp"].to_numpy(), _pair_hashes(events)
+    user_bits = len(events["user_id"].cat.categories).bit_length() if by_user else 0
+    room = 63 - user_bits
+    # One sort on a packed key does nearly all; rows that it cannot tell apart are sorted again.
+    elapsed = times - times.min()
+    keys = elapsed.astype(np.uint64)
+    spare = room - int(keys.max()).bit_length()
+    if spare > 0 and np.array_equal(keys, elapsed):
+        keys <<= np.uint64(spare)
+        keys |= ties >> np.uint64(64 - spare)
+    else:
+        keys = (elapsed * (2.0 ** (room - 1) / elapsed.max())).astype(np.uint64)
+    del elapsed
+    if by_user:
+        keys |= codes(events["user_id"]).astype(np.uint64) << np.uint64(room)
+    order = np.argsort(keys)
+    keys = keys[order]
+    same = keys[1:] == keys[:-1]
+    unsettled = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    rows = order[unsettled]
+    last = [events[name].to_numpy()[rows] for name in ("rating",) if name in events]
+    order[unsettled] = rows[np.lexsort([rows, *last, ties[rows], times[rows], keys[unsettled]])]
+    return order
+
+
+def stable_order(keys: NDArray[np.signedinteger]) -> Places:
+    """A stable argsort of keys that are not negative. A plain sort is several times as quick."""
+    row_bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + row_bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys.astype(np.int64) << row_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    return packed
+
+
+def _pair_hashes(events: pd.DataFrame) -> Hashes:
+    hashes = _id_hashes(events["user_id"], "user")
+    hashes += _id_hashes(events["item_id"], "item")
+    # Without mixing, all users would put tied items in the same cyclic order.
+    return _mix(hashes)
+
+
+def _id_hashes(ids: pd.Series, salt: str) -> Hashes:
+    names = ids.cat.categories.to_numpy()
+    hashes: Hashes = pd.util.hash_array(names, hash_key=salt * 4, categorize=False)
+    return hashes.take(codes(ids))
+
+
+def _mix(hashes: Hashes) -> Hashes:
+    hashes ^= hashes >> np.uint64(32)
+    hashes *= _ODD
+    return hashes

@@ -1,0 +1,100 @@
+"""A user's own files: one table, or ready training, validation and test files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from recbench.data.files import FileDataset
+from recbench.data.table import Interactions
+from recbench.errors import InputError
+from recbench.reading.cells import Source
+from recbench.reading.files import File, find
+from recbench.registry import register
+
+_TABLE = r"\.(csv|tsv|txt|dat|data|json|jsonl|ndjson|parquet|pq)"
+_TITLES = re.compile(rf"(items?|movies|titles|books|products|meta.*){_TABLE}|.*\.item")
+_USUAL = re.compile(rf"(ratings?|interactions|reviews|events){_TABLE}|.*\.inter")
+_ANY = re.compile(rf"(?!readme|licen[cs]e).*({_TABLE}|\.inter)")
+_PART_WORDS = {
+    "train": "train|training",
+    "valid": "valid|validation|val|dev",
+    "test": "test|testing",
+}
+
+
+@register("dataset", "file")
+class OwnFiles(FileDataset):
+    """Your own file of interactions, or a folder with train, valid and test files."""
+
+    def positions(self, file_name: str) -> Mapping[str, int | Literal[False]]:
+        return {}
+
+    def load(self) -> Interactions:
+        if self.options.path is None and "path" not in self.frames:
+            raise InputError("Name your file of interactions with --data.")
+        if not (ready := self._ready_parts()):
+            return super().load()
+        title_file = self._title_source()
+        parts = {part: self._read_events(file, title_file is None) for part, file in ready.items()}
+        tables = [events.table.assign(part=part) for part, events in parts.items()]
+        if len({tuple(table) for table in tables}) > 1:
+            columns = "; ".join(f"{a.source} has {', '.join(a.columns)}" for a in self.accounts)
+            raise InputError(f"The ready files must have the same columns: {columns}.")
+        ids = {
+            name: union_categoricals([t[name] for t in tables]) for name in ("user_id", "item_id")
+        }
+        joined = pd.concat([table.drop(columns=list(ids)) for table in tables], ignore_index=True)
+        titles = {item: title for each in parts.values() for item, title in each.titles.items()}
+        return self._with_titles(joined.assign(**ids), titles, title_file)
+
+    def _ready_parts(self) -> dict[str, File]:
+        tables = self._named(self._files, _ANY) if len(self._files) > 1 else []
+        found = {}
+        for part, words in _PART_WORDS.items():
+            own = self._named(tables, re.compile(rf"(.*[-_.])?({words})[-_.].*"))
+            if len({file.name for file in own}) > 1:
+                raise InputError(f"Both {own[0]} and {own[-1]} could be the {part} rows. Keep one.")
+            if file := find(own, [each.name for each in own]):
+                found[part] = file
+        if found and (lacking := {"train", "test"} - set(found)):
+            raise InputError(
+                f"{self.options.path} has a {next(iter(found))} file, but no {min(lacking)} file. "
+                "Add one, or name a single file to have it split."
+            )
+        return found
+
+    def _interaction_source(self) -> Source:
+        if "path" in self.frames:
+            return self.frames["path"]
+        if len(self._files) == 1:
+            return self._files[0]
+        if ready := self._ready_parts():
+            return ready["train"]
+        tables = [
+            file for file in self._named(self._files, _ANY) if not _TITLES.fullmatch(file.name)
+        ]
+        candidates = self._named(tables, _USUAL) or tables
+        names = sorted({file.name for file in candidates})
+        if len(names) == 1 and (found := find(candidates, names)):
+            return found
+        listed = ", ".join(names[:8]) or "no table"
+        raise InputError(f"{self.options.path} holds {listed}. Name the file of interactions.")
+
+    def _usual_title_file(self) -> File | None:
+        main = self._interaction_source()
+        if isinstance(main, File) and main.name.endswith(".inter"):
+            return self.find(re.sub(r"(\.(train|valid|test))?\.inter$", ".item", main.name))
+        return find(self._files, self._title_names(self._files)) if len(self._files) > 1 else None
+
+    def _title_names(self, files: Sequence[File]) -> Sequence[str]:
+        names = sorted({file.name for file in self._named(files, _TITLES)})
+        if len(names) > 1:
+            raise InputError(f"The titles could be in {' or '.join(names)}. Name one with --items.")
+        return names
+
+    @staticmethod
+    def _named(files: Sequence[File], pattern: re.Pattern[str]) -> list[File]:
+        return [file for file in files if pattern.fullmatch(file.name)]

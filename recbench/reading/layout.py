@@ -1,0 +1,123 @@
+"""Finding the separator and the header of delimited text, and cutting a line into cells."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+# Where several fit, the first wins: titles and decimals hold commas, and dates hold spaces.
+SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "|", ",": "comma", " ": "space"}
+_HEADER_WITHIN = 50
+
+
+@dataclass(frozen=True)
+class Splitter:
+    separator: str
+    quoting: bool
+
+    def cells(self, line: str) -> list[str]:
+        """A cell counts as quoted only if the quotes wrap all of it. Other quotes are text."""
+        spaced = self.separator == " "
+        if not (self.quoting and '"' in line):
+            return line.split() if spaced else line.split(self.separator)
+        cells, position, line = [], 0, line.strip() if spaced else line
+        while True:
+            match = self._cell.match(line, position)
+            assert match is not None
+            quoted, plain, separator = match.groups()
+            cells.append(plain if quoted is None else quoted.replace('""', '"'))
+            if not separator:
+                return cells
+            position = match.end()
+
+    def is_open(self, line: str) -> bool:
+        """Whether the line ends inside a quoted cell."""
+        return self.quoting and '"' in line and bool(self._open.match(line))
+
+    @cached_property
+    def _cell(self) -> re.Pattern[str]:
+        end = " +" if self.separator == " " else re.escape(self.separator)
+        return re.compile(rf'(?: *"((?:[^"]++|"")*+)" *?|(.*?))({end}|\Z)', re.DOTALL)
+
+    @cached_property
+    def _open(self) -> re.Pattern[str]:
+        end, inside = re.escape(self.separator), '(?:[^"]++|"")*+'
+        closed = rf'(?> *"{inside}" *?{end}|(?! *"{inside}(?:" *)?\Z).*?{end})'
+        return re.compile(rf'{closed}*+ *"{inside}\Z', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Layout:
+    splitter: Splitter
+    header: list[str] | None
+    start: int
+    """How many lines come before the data."""
+    width: int
+
+
+def find_layout(
+    lines: Sequence[str],
+    is_header: Callable[[Sequence[str]], bool],
+    separator: str | None,
+    quoting: bool,
+    has_header: bool | None,
+) -> Layout | None:
+    """None if the lines hold no separator."""
+    splitters = [Splitter(each, quoting) for each in ([separator] if separator else SEPARATORS)]
+    if has_header is not False and (named := _under_known_names(lines, splitters, is_header)):
+        return named
+    filled = [line for line in lines if line.strip()]
+    widths = {splitter: _commonest_width(filled, splitter) for splitter in splitters}
+    # A few odd lines must not hand the choice to a separator that stands inside the cells.
+    splitter = max(splitters, key=lambda each: min(widths[each][1], 0.8 * len(filled)))
+    if (width := widths[splitter][0]) < 2:
+        return None
+    rows = [(at, cells) for at, cells in enumerate(map(splitter.cells, lines)) if _any(cells)]
+    rows = [(at, cells) for at, cells in rows if len(cells) == width]
+    if rows and has_header is None:
+        has_header = _looks_like_names(rows[0][1], [cells for _, cells in rows[1:]])
+    if rows and has_header:
+        return Layout(splitter, [cell.strip() for cell in rows[0][1]], rows[0][0] + 1, width)
+    return Layout(splitter, None, 0, width)
+
+
+def _under_known_names(
+    lines: Sequence[str], splitters: list[Splitter], is_header: Callable[[Sequence[str]], bool]
+) -> Layout | None:
+    for at, line in enumerate(lines[:_HEADER_WITHIN]):
+        for splitter in splitters:
+            cells = [cell.strip() for cell in splitter.cells(line)]
+            if not is_header(cells):
+                continue
+            # A title such as "User item ratings" names columns too, but rows do not follow it.
+            below = [row for row in map(splitter.cells, lines[at + 1 :]) if _any(row)]
+            alike = sum(len(row) == len(cells) for row in below)
+            is_title = splitter.separator == " " and alike < len(below) / 2
+            if not is_title and not any(map(is_header, below[:1])):
+                return Layout(splitter, cells, at + 1, len(cells))
+    return None
+
+
+def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int]:
+    """The width, and how many lines have it."""
+    widths = Counter(len(splitter.cells(line)) for line in lines)
+    del widths[1]
+    return widths.most_common(1)[0] if widths else (1, 0)
+
+
+def _looks_like_names(first: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    names = [cell.strip() for cell in first if cell.strip()]
+    if len(names) > 2 and names == [str(place) for place in range(len(names))]:
+        return True
+    numeric = [
+        place
+        for place in range(len(first))
+        if sum(row[place].strip()[:1].isdigit() for row in others) > 0.9 * len(others)
+    ]
+    has_digits = any(cell[:1].isdigit() for cell in names)
+    return bool(numeric) and not has_digits
+
+
+def _any(cells: Sequence[str]) -> bool:
+    return any(cell.strip() for cell in cells)

@@ -1,0 +1,52 @@
+"""What a person must know about the data. It is said before training, and beside the results."""
+
+import numpy as np
+
+from recbench.model import Model
+from recbench.runs.experiment import Experiment
+
+_MOSTLY = 0.5
+
+
+def data_cautions(experiment: Experiment) -> list[str]:
+    found = (_cold_rows(experiment), _untitled_items(experiment), _stand_in_valid(experiment))
+    return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]
+
+
+def _cold_rows(experiment: Experiment) -> str | None:
+    model, split = experiment.model.plugin, experiment.split
+    if not model.needs_ids:
+        return None
+    cold = np.any([split.is_cold(column) for column in model.needs_ids], axis=0)
+    share = cold[split.events["part"] == experiment.rows.scored_part].mean()
+    if share <= _MOSTLY:
+        return None
+    what = " or ".join(column.removesuffix("_id") for column in model.needs_ids)
+    return (
+        f"Warning: {share:.0%} of the scored rows are cold: their {what} has no training row. "
+        f"{model.name} learns from ids, so its score says little here."
+    )
+
+
+def _untitled_items(experiment: Experiment) -> str | None:
+    items = experiment.rows.table["item_id"].unique()
+    untitled = sum(item not in experiment.interactions.titles for item in items)
+    if not untitled or not experiment.model.plugin.uses_backbone:
+        return None
+    return (
+        f"{untitled:,} of {len(items):,} items have no title, and stand in prompts as 'item' and "
+        "their id. --items names a file of titles."
+    )
+
+
+def _stand_in_valid(experiment: Experiment) -> str | None:
+    if experiment.rows.stand_in_valid is None:
+        return None
+    model = experiment.model.plugin
+    then = "then refitted on all"
+    if model.refit is Model.refit:
+        then = "and fitted on the rest alone, since it has no refit method"
+    return (
+        f"With no validation part, {model.name} is tuned on each user's last tenth of training "
+        f"rows, {then}."
+    )

@@ -1,0 +1,34 @@
+"""Loading files as the commands do."""
+
+from recbench.config import resolve_settings
+from recbench.data.loading import choose_dataset, load_dataset
+from recbench.registry import Registry
+from recbench.runs.description import describe
+
+REGISTRY = Registry()
+
+
+def settings_for(path, options):
+    named = {f"dataset.{key}": value for key, value in options.items() if key != "split"}
+    return resolve_settings(
+        None, {"dataset.path": path}, named | {"split": options.get("split", {})}
+    )
+
+
+def load(path, **options):
+    return load_dataset(choose_dataset(settings_for(path, options).dataset, {}, REGISTRY))
+
+
+def described(path, **options):
+    return describe(settings_for(path, options), REGISTRY)
+
+
+def rows(data):
+    return list(data.events.itertuples(index=False, name=None))
+
+
+def save(folder, content, name="data.csv"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
