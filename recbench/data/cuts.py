@@ -90,7 +90,8 @@ def _from_end(events: pd.DataFrame, order: Places | None = None) -> tuple[Places
     """How many of its user's rows follow each row, in `order`; and how many the user has."""
     users = codes(events["user_id"])
     counts = np.bincount(users)
-    from_end = np.repeat(np.cumsum(counts) - 1, counts) - np.arange(len(users))
+    from_end = np.repeat(np.cumsum(counts) - 1, counts)
+    from_end -= np.arange(len(users))
     if order is not None:
         from_end[order[stable_order(users[order])]] = from_end.copy()
     return from_end, np.repeat(counts, counts)
@@ -108,4 +109,6 @@ def _parts(from_end: Places, test: Places, valid: Places) -> Parts:
 def _share(counts: Places, share: float) -> Places:
     """`counts * share` rounded down, exactly: in floating point, 100 * 0.29 falls short of 29."""
     exact = Fraction(share).limit_denominator(10**6)
-    return counts * exact.numerator // exact.denominator
+    shares = counts * exact.numerator
+    shares //= exact.denominator
+    return shares

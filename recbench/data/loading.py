@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import pandas as pd
+import pyarrow as pa
 
 from recbench.config import Choice
 from recbench.data.files import FileDataset
@@ -28,6 +29,8 @@ def choose_dataset(
 
 def load_dataset(dataset: Dataset) -> Interactions:
     data = dataset.load()
+    # Arrow would keep the memory of the text that it read, several times the table's.
+    pa.default_memory_pool().release_unused()
     data.notes += [note for account in dataset.accounts for note in account.notes()]
     return data
 

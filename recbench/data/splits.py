@@ -74,6 +74,7 @@ def split_events(
     by_time = "timestamp" in events
     order = time_order(events, by_user=True) if by_time else stable_order(codes(events["user_id"]))
     events, left_out = events.take(order), {}
+    del order
 
     def keep(kept: filters.Mask, reason: str | None) -> None:
         nonlocal events
