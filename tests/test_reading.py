@@ -124,6 +124,7 @@ def test_the_fingerprint_is_the_same_on_every_machine():
         (b"\x80\x04\x95pickled", "pickle"),
         (bytes(range(256)) * 4, "binary file"),
         (FRAME.to_json(orient="records", indent=2), "not with one object on each line"),
+        ("# export\n" + SAME["JSON lines"], "line 1: not a whole record"),
         ("just\nwords\n", "is no table"),
         (CLEAN + "al,7,five,1580000000\n", r"line 5: the rating is not a number \('five'\)"),
         (CLEAN + "al,7,inf,1580000000\n", "line 5: the rating is not a number"),
@@ -228,7 +229,7 @@ def test_every_row_that_is_left_out_is_listed_with_its_line(tmp_path):
 
 @pytest.mark.parametrize("form", ["{}", '"{}"'])
 def test_ids_stay_text(tmp_path, form):
-    ids = ["007", "7", "7.0", "000255478X", "NA", "null", "[PAD]", "1e3", "user"]
+    ids = ["{0A-1}", "007", "7", "7.0", "000255478X", "NA", "null", "[PAD]", "1e3", "user"]
     content = HEADER + "".join(f"{form.format(id)},{id},4,1\n" for id in ids)
     assert [row[:2] for row in rows(load(save(tmp_path, content)))] == [(id, id) for id in ids]
 

@@ -1,5 +1,6 @@
 """Reading the columns that are asked for, as text, from a table in any format."""
 
+import re
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ Mask = NDArray[np.bool_]
 
 # A file that begins with this many bad rows and hardly a good one is not worth reading on.
 _HOPELESS = 10_000
+# Not any brace: an id may be {a GUID in braces}.
+_RECORD = re.compile(r"""\s*\[?\s*(\{\s*(u?["']|$)|(?<=\[)$)""")
+_RECORD_WITHIN = 2
 
 
 @dataclass
@@ -83,9 +87,9 @@ def _text_table(
     start = first.lstrip()
     if not start:
         raise InputError(f"{account.source} is empty.")
-    if start.startswith((b"{", b"[{", b"[\n", b"[ ")):
-        return Records(first, blocks, account)
     lines = [line.decode() for line in first.split(b"\n", HEAD_ROWS)[:-1]]
+    if any(map(_RECORD.match, list(filter(str.strip, lines))[:_RECORD_WITHIN])):
+        return Records(first, blocks, account)
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator or "")
     names_columns = partial(is_header, roles=roles)
     layout = find_layout(
