@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from recbench.errors import InputError, unknown
 from recbench.options import Options, flatten, merge
@@ -66,10 +66,23 @@ class SplitOptions(Options):
 
 
 class TaskOptions(Options):
-    name: Literal["like"] = "like"
-    """Predict whether a user likes an item."""
+    name: Literal["like", "topn"] = "like"
+    """like predicts whether a user likes an item; topn ranks the whole catalogue for a user."""
     threshold: float | None = None
-    """The lowest rating that counts as a like. By default 4; 5 for Amazon-Book under collm."""
+    """The lowest rating that counts as a like. By default 4, and 5 for Amazon-Book under collm;
+    under topn, every row counts."""
+    k: list[Annotated[int, Field(gt=0, le=10_000)]] = Field([1, 5, 10], min_length=1)
+    """The lengths of the ranked lists that topn judges."""
+
+    @field_validator("k", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, int) else given
+
+    @field_validator("k")
+    @classmethod
+    def _ascending(cls, lengths: list[int]) -> list[int]:
+        return sorted(set(lengths))
 
 
 class HistoryOptions(Options):
@@ -102,8 +115,8 @@ class Settings(Options):
     backbone: BackboneOptions = BackboneOptions()
     score_on: Literal["test", "valid"] = "test"
     """The rows that are scored. Use valid while choosing settings."""
-    baseline: str = "item-rate"
-    """The trivial model that is printed beside the results."""
+    baseline: str | None = None
+    """The trivial model that is printed beside the results: by default item-rate, or mostpop."""
     bootstrap_draws: int = Field(2000, ge=100, le=100_000)
     """How often users are resampled for an interval."""
     seed: int = Field(0, ge=0)

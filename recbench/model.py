@@ -57,6 +57,7 @@ class Context:
     """Builds a prerequisite once, and keeps it."""
     backbone: "Backbone | None" = None
     log: Log = field(default_factory=Log)
+    task: str = "like"
 
     def positions(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:
         """The place of each row's user in `users`, and of its item in `items`."""
@@ -71,6 +72,8 @@ class Model(Plugin, ABC):
     """A recommender. The core owns splits, histories and metrics; a model only gives scores."""
 
     kind = "model"
+    tasks: ClassVar[tuple[str, ...]] = ("like", "topn")
+    """A model that must learn from dislikes can do only like."""
     uses_backbone: ClassVar[bool] = False
     needs_ids: ClassVar[tuple[str, ...]] = ("user_id", "item_id")
     """The ids that it must have met in training. A run warns if most scored rows have new ones."""
@@ -97,3 +100,10 @@ class Model(Plugin, ABC):
     @abstractmethod
     def score(self, rows: pd.DataFrame) -> ArrayLike:
         """One number per unlabelled row, higher for a like, that depends on that row alone."""
+
+    def score_catalogue(self, users: pd.DataFrame) -> ArrayLike | None:
+        """A quicker way to the scores of users × `context.items`. If None, `score` is used.
+
+        `users` has `user_id, timestamp, history, history_titles`, as at the end of training.
+        """
+        return None

@@ -4,6 +4,7 @@ RecBole gets our rows in memory and lends its models and negative sampling. Its 
 and evaluator are never used, so it writes no files and computes no metric.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ from recbole.utils import FeatureSource, FeatureType
 from safetensors.torch import load_model, save_model
 
 from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats
+from recbench.evaluation.metrics import Floats, Ints
+from recbench.evaluation.ranking import per_user, standings
+from recbench.evaluation.scores import checked_catalogue
 from recbench.model import Context
 from recbench.stages.digests import derive_seed
 from recbench.training import Batches, Plan, Training, fit
@@ -73,6 +76,7 @@ class Recommender:
         settings = parameters | {"device": torch.device(context.device), "seed": self._seed}
         self._config = _Config(model=name, dataset="recbench", config_dict=settings)
         self._data = _Dataset(self._config, self._positions(liked), context)
+        self._item_ids = self._data.token2id("item_id", list(map(str, range(len(context.items)))))
         with seeded(self._seed, context.device):
             self._model = self._config.model_class(self._config, self._data).to(context.device)
 
@@ -81,6 +85,7 @@ class Recommender:
     ) -> dict[str, Any]:
         if self._liked.groupby("user_id")["item_id"].nunique().max() == len(self._context.items):
             raise InputError(f"A user likes every item, so {self._name} can sample no negative.")
+        ranks = self._context.task == "topn" and not valid.empty
         sampler = Sampler("train", self._data).set_phase("train")
         loader = TrainDataLoader(self._config, self._data, sampler)
         plan = Plan(
@@ -95,6 +100,7 @@ class Recommender:
             seed=self._seed,
             validation=(valid, lambda: self.score(valid)),
             patience=patience,
+            criterion=("ndcg@10", partial(self._ndcg, valid)) if ranks else None,
         )
         facts = fit(plan, folder)
         save_model(self._model, str(folder / _WEIGHTS))
@@ -115,6 +121,23 @@ class Recommender:
             pairs[start : start + _SCORING_BATCH].to(self._context.device) for start in starts
         )
         return torch.cat([self._model.predict(batch) for batch in batches]).cpu().double().numpy()
+
+    @torch.no_grad()
+    def score_catalogue(self, users: Ints) -> Floats:
+        ids = torch.from_numpy(self._data.token2id("user_id", list(users.astype(str))))
+        scores = self._model.full_sort_predict(
+            Interaction({"user_id": ids}).to(self._context.device)
+        )
+        scores = scores.view(len(users), -1).cpu().double().numpy()[:, self._item_ids]
+        return checked_catalogue(
+            scores, [self._context.users[u] for u in users], self._context.items
+        )
+
+    def _ndcg(self, valid: pd.DataFrame) -> float:
+        relevant = valid[valid["label"] == 1].drop_duplicates(["user_id", "item_id"])
+        targets, masked = self._context.positions(relevant), self._context.positions(self._liked)
+        standing = standings(self.score_catalogue, targets, masked, len(self._context.items))
+        return float(per_user(targets[0], standing, [10])["ndcg@10"].mean())
 
     def _loss(self, batch: Interaction) -> torch.Tensor:
         loss: torch.Tensor = self._model.calculate_loss(batch.to(self._context.device))

@@ -22,7 +22,7 @@ class RecBoleModel(Model):
             epochs=100, batch_size=256, learning_rate=3e-3, weight_decay=0.0
         )
         patience: int = Field(20, gt=0)
-        """Stop after this many epochs without a better validation AUC."""
+        """Stop after this many epochs without a better validation AUC, or nDCG@10 under topn."""
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         from recbench.classic.adapter import Recommender
@@ -49,3 +49,7 @@ class RecBoleModel(Model):
 
     def score(self, rows: pd.DataFrame) -> Floats:
         return self._recommender.score(rows)
+
+    def score_catalogue(self, users: pd.DataFrame) -> Floats:
+        positions = pd.Index(self.context.users).get_indexer(users["user_id"])
+        return self._recommender.score_catalogue(positions)

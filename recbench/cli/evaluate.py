@@ -29,7 +29,7 @@ from recbench.runs import evaluate
 def command(
     model: Annotated[str | None, flag("NAME", "The recommender. See `recbench list`.")] = None,
     leak: Annotated[str | None, flag("NAME", "The leak. Without one, only a clean run.")] = None,
-    task: Annotated[str | None, flag("NAME", "What is predicted: like.")] = None,
+    task: Annotated[str | None, flag("NAME", "like (the default) or topn.")] = None,
     split: SplitFlag = None,
     dataset: Annotated[str | None, flag("NAME", "A data set, which is then used whole.")] = None,
     data: Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")] = None,

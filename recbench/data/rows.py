@@ -54,26 +54,27 @@ class Rows:
         return self.table.loc[rows, [*FEATURES, "label"]].reset_index(drop=True)
 
 
-def like_threshold(settings: Settings, split: Split) -> float:
-    if settings.task.threshold is not None:
+def like_threshold(settings: Settings, split: Split) -> float | None:
+    """None where every row counts."""
+    if settings.task.threshold is not None or settings.task.name == "topn":
         return settings.task.threshold
     return 5.0 if split.options.protocol == "amazon-book" else 4.0
 
 
 def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Rows:
-    events = split.events
-    if "rating" not in events:
+    events, threshold = split.events, like_threshold(settings, split)
+    if threshold is not None and "rating" not in events:
         raise InputError(
-            "The task like needs ratings, and this data has none: implicit feedback holds no "
-            "dislikes. If a column does hold ratings, name it: --set dataset.columns.rating=NAME."
+            "Telling likes from dislikes needs ratings, and this data has none. For implicit "
+            "feedback use --task topn, with no task.threshold. If a column does hold ratings, name "
+            "it: --set dataset.columns.rating=NAME."
         )
-    threshold = like_threshold(settings, split)
     table = events[["user_id", "item_id", "part"]].astype(object).reset_index(drop=True)
     # With no times, an event's place in its file is all that orders it.
     table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
-    table["label"] = (events["rating"].to_numpy() >= threshold).astype("int64")
+    table["label"] = 1 if threshold is None else (events["rating"].to_numpy() >= threshold) * 1
     rows = Rows(table, settings.score_on, _stand_in_valid(split))
-    _check_learnable(rows, split, threshold)
+    _check_learnable(rows, split, threshold, needs_dislikes=settings.task.name == "like")
 
     names = {item: titles.get(item, f"item {item}") for item in table["item_id"].unique()}
     table["title"] = table["item_id"].map(names)
@@ -90,7 +91,9 @@ def _stand_in_valid(split: Split) -> pd.Series | None:
     return pd.Series(chosen)
 
 
-def _check_learnable(rows: Rows, split: Split, threshold: float) -> None:
+def _check_learnable(
+    rows: Rows, split: Split, threshold: float | None, needs_dislikes: bool
+) -> None:
     table, options = rows.table, split.options
     parts = {part: table["part"] == part for part in PARTS}
     if rows.stand_in_valid is not None:
@@ -105,7 +108,7 @@ def _check_learnable(rows: Rows, split: Split, threshold: float) -> None:
                 f"The split {options.name} leaves no {part} rows: there are too few ratings"
                 f"{shares if options.test else ' that fall into that part'}."
             )
-        if part != "test" and labels.nunique() == 1:
+        if (part != "test" and labels.nunique() == 1) if needs_dislikes else not labels.any():
             ratings = split.events["rating"]
             raise InputError(
                 f"{'Every' if labels.iloc[0] else 'No'} {part} row counts as a like. Ratings run "

@@ -1,135 +1,155 @@
 """Clean against dirty: every metric on every slice, with a paired bootstrap over users."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from recbench.evaluation.metrics import Floats, weighted_auc, weighted_uauc
+from recbench.evaluation.metrics import Floats, ratio, weighted_auc, weighted_uauc
+from recbench.evaluation.ranking import per_user
+from recbench.evaluation.results import Comparison, ExposureEffect, Interval, Result
 from recbench.stages.digests import generator
 
 METRICS = {"auc": weighted_auc, "uauc": weighted_uauc}
 
 # With fewer users, resampling them says nothing: one user gives an interval of width zero.
 FEWEST_USERS = 5
-# With fewer users, a percentile interval tends to be too narrow, and the output says so.
-ENOUGH_USERS = 30
 # A draw without both classes has no AUC. Past this share, the rest are no fair sample.
 _MOST_UNDEFINED_DRAWS = 0.05
 
-Interval = tuple[float, float]
+_ARMS = ("baseline", "clean", "dirty")
+_UNDEFINED = np.array([np.nan])
 
 
 @dataclass(frozen=True)
-class Result:
-    """One metric on one slice. An undefined value is None."""
+class _Measured:
+    """One metric on one slice: each arm's value in every draw, and the counts of a `Result`."""
 
-    metric: str
-    slice: str
-    n: int
-    positives: int
-    negatives: int
-    users: int
-    """The users who count toward this metric."""
-    users_skipped: int
-    """Users with one class only, whom UAUC leaves out."""
-    interval_users: int
-    """The users on whom the interval rests: for AUC, those who hold the rarer class."""
-    baseline: float | None
-    clean: float | None
-    dirty: float | None
-    delta: float | None
-    ci: Interval | None
-    relative: float | None
-    relative_ci: Interval | None
-
-
-@dataclass(frozen=True)
-class ExposureEffect:
-    """Δseen − Δunseen: what being leaked adds, beyond the change that every row shares."""
-
-    metric: str
-    interval_users: int
-    """Those of the smaller of the two slices."""
-    delta: float | None
-    ci: Interval | None
-
-
-@dataclass(frozen=True)
-class Comparison:
-    results: list[Result]
-    exposure_effects: list[ExposureEffect]
-
-    def result(self, metric: str, rows: str) -> Result:
-        return next(r for r in self.results if (r.metric, r.slice) == (metric, rows))
+    draws: dict[str, Floats]
+    counts: dict[str, int]
 
 
 def compare(predictions: pd.DataFrame, draws: int, seed: int) -> Comparison:
-    """Score a table of `user_id, label, exposure, baseline, clean, dirty`.
+    """Score a table of `user_id, label, exposure, baseline, clean, dirty`."""
+    table, weights = _with_draws(predictions, draws, seed)
+    slices = _slices(table)
+    hinted = table["exposure"] == "hinted"
+    if hinted.any():
+        # Histories hold liked items only, so hinted rows need negatives to be ranked against.
+        slices["hinted"] = hinted | (slices["unseen"] & (table["label"] == 0))
+    return _comparison(
+        {
+            metric: {
+                name: _classified(metric, table[rows], weights) for name, rows in slices.items()
+            }
+            for metric in METRICS
+        }
+    )
 
-    Every arm, slice and metric sees the same draws of users, so their differences are paired.
+
+def compare_rankings(
+    predictions: pd.DataFrame, cutoffs: Sequence[int], all_users: int, draws: int, seed: int
+) -> Comparison:
+    """The same for standings: each arm also has the columns `ARM_above` and `ARM_tied`.
+
+    A slice's targets are ranked with the other slice's taken out.
     """
+    table, weights = _with_draws(predictions[predictions["label"] == 1], draws, seed)
+    measured: dict[str, dict[str, _Measured]] = {}
+    for name, rows in _slices(table).items():
+        for metric, values in _ranked(table[rows], cutoffs, all_users, weights).items():
+            measured.setdefault(metric, {})[name] = values
+    return _comparison(measured)
+
+
+def _with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Floats]:
+    """Every arm, slice and metric sees the same draws of users, so their differences are paired."""
     codes, names = pd.factorize(predictions["user_id"], sort=True)
-    table = predictions.assign(user=codes)
     evenly = np.full(len(names), 1 / len(names))
     resampled = generator(seed, "bootstrap").multinomial(len(names), evenly, size=draws)
     # The first row is the sample itself, so estimates and intervals come from the same code.
-    weights = np.vstack([np.ones(len(names)), resampled])
+    return predictions.assign(user=codes), np.vstack([np.ones(len(names)), resampled])
 
+
+def _slices(table: pd.DataFrame) -> dict[str, pd.Series]:
+    seen = table["exposure"] == "seen"
+    return {"all": seen | ~seen, "seen": seen, "unseen": ~seen}
+
+
+def _classified(metric: str, rows: pd.DataFrame, weights: Floats) -> _Measured:
+    users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
+    has_pair = not rows["dirty"].isna().any()
+    draws = {
+        arm: METRICS[metric](users, labels, rows[arm].to_numpy(), _needed(weights, arm, has_pair))
+        for arm in _ARMS[: 2 + has_pair]
+    }
+    classes = rows.groupby("user")["label"].nunique()
+    skipped = int((classes == 1).sum()) if metric == "uauc" else 0
+    counted = len(classes) - skipped
+    rarer = min(len(np.unique(users[labels == label])) for label in (0, 1))
+    return _Measured(draws, _counts(rows, counted, skipped, min(counted, rarer)))
+
+
+def _ranked(
+    rows: pd.DataFrame, cutoffs: Sequence[int], all_users: int, weights: Floats
+) -> dict[str, _Measured]:
+    has_pair, counted = not rows["dirty"].isna().any(), rows["user"].nunique()
+    means = {}
+    for arm in _ARMS[: 2 + has_pair]:
+        standing = rows[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
+        own = per_user(rows["user"].to_numpy(), standing, cutoffs)
+        counts = _needed(weights, arm, has_pair)[:, own.index]
+        means[arm] = {m: ratio(counts @ own[m].to_numpy(), counts.sum(axis=1)) for m in own}
+    counts_of_rows = _counts(rows, counted, all_users - counted, counted)
+    return {
+        metric: _Measured({arm: means[arm][metric] for arm in means}, counts_of_rows)
+        for metric in means["clean"]
+    }
+
+
+def _needed(weights: Floats, arm: str, has_pair: bool) -> Floats:
+    """Only a difference has an interval."""
+    return weights if has_pair and arm != "baseline" else weights[:1]
+
+
+def _counts(rows: pd.DataFrame, users: int, skipped: int, resting: int) -> dict[str, int]:
+    positives = int(rows["label"].sum())
+    sizes = {"n": len(rows), "positives": positives, "negatives": len(rows) - positives}
+    return sizes | {"users": users, "users_skipped": skipped, "interval_users": resting}
+
+
+def _comparison(measured: dict[str, dict[str, _Measured]]) -> Comparison:
     results, effects = [], []
-    for metric in METRICS:
-        deltas, users = {}, {}
-        for name, chosen in _slices(table).items():
-            result, deltas[name] = _measure(metric, name, table[chosen], weights)
-            users[name] = result.interval_users
-            results.append(result)
-        effect, fewest = deltas["seen"] - deltas["unseen"], min(users["seen"], users["unseen"])
+    for metric, slices in measured.items():
+        results += [_result(metric, name, each) for name, each in slices.items()]
+        seen, unseen = slices["seen"], slices["unseen"]
+        effect = _delta(seen) - _delta(unseen)
+        fewest = min(each.counts["interval_users"] for each in (seen, unseen))
         effects.append(ExposureEffect(metric, fewest, _estimate(effect), _interval(effect, fewest)))
     return Comparison(results, effects)
 
 
-def _slices(table: pd.DataFrame) -> dict[str, pd.Series]:
-    seen, hinted = table["exposure"] == "seen", table["exposure"] == "hinted"
-    slices = {"all": seen | ~seen, "seen": seen, "unseen": ~seen}
-    if hinted.any():
-        # Histories hold liked items only, so hinted rows need negatives to be ranked against.
-        slices["hinted"] = hinted | (~seen & (table["label"] == 0))
-    return slices
-
-
-def _measure(metric: str, name: str, rows: pd.DataFrame, weights: Floats) -> tuple[Result, Floats]:
-    users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
-
-    def over_draws(column: str, draws: Floats) -> Floats:
-        if rows[column].isna().any():
-            return np.full(len(draws), np.nan)
-        return METRICS[metric](users, labels, rows[column].to_numpy(), draws)
-
-    clean, dirty = over_draws("clean", weights), over_draws("dirty", weights)
-    delta = dirty - clean
+def _result(metric: str, name: str, measured: _Measured) -> Result:
+    delta, clean = _delta(measured), measured.draws["clean"]
     relative = delta / np.where(clean > 0, clean, np.nan)
-    classes = rows.groupby("user")["label"].nunique()
-    skipped = int((classes == 1).sum()) if metric == "uauc" else 0
-    counted = len(classes) - skipped
-    resting = min(counted, *(len(np.unique(users[labels == label])) for label in (0, 1)))
-    result = Result(
+    users = measured.counts["interval_users"]
+    return Result(
         metric=metric,
         slice=name,
-        n=len(rows),
-        positives=int(labels.sum()),
-        negatives=int(len(labels) - labels.sum()),
-        users=counted,
-        users_skipped=skipped,
-        interval_users=resting,
-        baseline=_estimate(over_draws("baseline", weights[:1])),
+        **measured.counts,
+        baseline=_estimate(measured.draws["baseline"]),
         clean=_estimate(clean),
-        dirty=_estimate(dirty),
+        dirty=_estimate(measured.draws.get("dirty", _UNDEFINED)),
         delta=_estimate(delta),
-        ci=_interval(delta, resting),
+        ci=_interval(delta, users),
         relative=_estimate(relative),
-        relative_ci=_interval(relative, resting),
+        relative_ci=_interval(relative, users),
     )
-    return result, delta
+
+
+def _delta(measured: _Measured) -> Floats:
+    return measured.draws.get("dirty", _UNDEFINED) - measured.draws["clean"]
 
 
 def _estimate(values: Floats) -> float | None:
@@ -137,8 +157,9 @@ def _estimate(values: Floats) -> float | None:
 
 
 def _interval(values: Floats, users: int) -> Interval | None:
-    undefined = np.isnan(values[1:]).mean()
-    if users < FEWEST_USERS or np.isnan(values[0]) or undefined > _MOST_UNDEFINED_DRAWS:
+    if users < FEWEST_USERS or np.isnan(values[0]):
+        return None
+    if np.isnan(values[1:]).mean() > _MOST_UNDEFINED_DRAWS:
         return None
     low, high = np.nanquantile(values[1:], [0.025, 0.975])
     return float(low), float(high)

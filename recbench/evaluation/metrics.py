@@ -43,7 +43,7 @@ def weighted_auc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> 
         np.cumsum(draws[:, users[negative]], axis=1, out=negatives_before[:, 1:])
         beaten = (negatives_before[:, below] + negatives_before[:, not_above]) / 2
         pairs = positives.sum(axis=1) * negatives_before[:, -1]
-        values.append(_ratio((positives * beaten).sum(axis=1), pairs))
+        values.append(ratio((positives * beaten).sum(axis=1), pairs))
     return np.concatenate(values)
 
 
@@ -55,10 +55,10 @@ def weighted_uauc(users: Ints, labels: Ints, scores: Floats, weights: Floats) ->
     own = np.array([auc(labels[rows], scores[rows]) for rows in groups])
     counted = ~np.isnan(own)
     counts = weights[:, present[counted]]
-    return _ratio((counts * own[counted]).sum(axis=1), counts.sum(axis=1))
+    return ratio((counts * own[counted]).sum(axis=1), counts.sum(axis=1))
 
 
-def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
     quotient = np.full(len(numerator), np.nan)
     np.divide(numerator, denominator, out=quotient, where=denominator > 0)
     return quotient

@@ -1,5 +1,6 @@
 """Refusing scores that would turn into a wrong number."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,7 @@ def checked_scores(scores: ArrayLike, rows: pd.DataFrame, part: str) -> Floats:
     """One finite number for each of `rows`, which belong to the split's `part`."""
     if isinstance(scores, pd.Series) and not scores.index.equals(rows.index):
         raise RunError("Its scores are a Series in another order than the rows that it was given.")
-    try:
-        values = np.asarray(scores, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise RunError(f"Its scores are not numbers: {error}.") from None
+    values = _numbers(scores)
     if values.shape != (len(rows),):
         raise RunError(f"It gave scores of shape {values.shape} for {len(rows):,} {part} rows.")
     if len(bad := np.flatnonzero(~np.isfinite(values))):
@@ -26,6 +24,26 @@ def checked_scores(scores: ArrayLike, rows: pd.DataFrame, part: str) -> Floats:
         value = "NaN" if np.isnan(values[bad[0]]) else "infinite"
         raise RunError(f"Its score is {value} for {row}{others}.")
     return values
+
+
+def checked_catalogue(scores: ArrayLike, users: Sequence[str], items: Sequence[str]) -> Floats:
+    """One finite number for each user and item."""
+    values, shape = _numbers(scores), (len(users), len(items))
+    if values.shape != shape:
+        raise RunError(f"It gave scores of shape {values.shape} for {shape} users and items.")
+    if not np.isfinite(values).all():
+        user, item = np.argwhere(~np.isfinite(values))[0]
+        raise RunError(
+            f"Its score is {values[user, item]} for user {users[user]}, item {items[item]}."
+        )
+    return values
+
+
+def _numbers(scores: ArrayLike) -> Floats:
+    try:
+        return np.asarray(scores, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise RunError(f"Its scores are not numbers: {error}.") from None
 
 
 def name_row(rows: pd.DataFrame, position: Any, part: str) -> str:

@@ -32,6 +32,7 @@ class Tuning:
 class LLMRecommender(Model):
     """Subclasses list their `tunings`. Rows are scored with the last one's prompt."""
 
+    tasks: ClassVar[tuple[str, ...]] = ("like",)
     uses_backbone = True
     needs_ids: ClassVar[tuple[str, ...]] = ()
 

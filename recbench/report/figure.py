@@ -7,7 +7,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from recbench.evaluation.comparison import ExposureEffect, Result
+from recbench.evaluation.results import ExposureEffect, Result
 from recbench.report import wording
 from recbench.report.summary import Summary
 
@@ -55,7 +55,7 @@ def _draw_scores(panel: Axes, entries: list[Result | ExposureEffect], summary: S
         if result.clean is not None and result.dirty is not None:
             panel.plot([result.clean, result.dirty], [at, at], color=_FAINT, linewidth=1)
     series: list[tuple[str, str, dict[str, Any]]] = [
-        ("baseline", summary.settings.baseline, {"marker": "|", "color": _INK, "s": 130}),
+        ("baseline", summary.settings.baseline or "", {"marker": "|", "color": _INK, "s": 130}),
         ("clean", "clean", {"marker": "o", "color": _CLEAN, "s": 70}),
         ("dirty", "dirty", {"marker": "D", "color": _DIRTY, "s": 26}),
     ]
@@ -63,8 +63,8 @@ def _draw_scores(panel: Axes, entries: list[Result | ExposureEffect], summary: S
         points = [(getattr(r, column), at) for at, r in results if getattr(r, column) is not None]
         if points:
             panel.scatter(*zip(*points, strict=True), label=label, zorder=3, **style)
-    panel.axvline(0.5, color=_FAINT, linewidth=0.8, linestyle=":")
-    panel.set_xlabel("Score (0.5 is chance)")
+    panel.axvline(0 if summary.ranks else 0.5, color=_FAINT, linewidth=0.8, linestyle=":")
+    panel.set_xlabel("Score" if summary.ranks else "Score (0.5 is chance)")
 
 
 def _draw_differences(panel: Axes, entries: list[Result | ExposureEffect]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from recbench.config import Settings
-from recbench.evaluation.comparison import Comparison
+from recbench.evaluation.results import Comparison
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,7 @@ class Summary:
     """Prompts that lost history, in each arm and in the leak."""
     notes: list[str]
     versions: dict[str, str]
+
+    @property
+    def ranks(self) -> bool:
+        return self.settings.task.name == "topn"

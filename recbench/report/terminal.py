@@ -35,9 +35,9 @@ def print_pairs(pairs: dict[str, str], console: Console) -> None:
 
 def _table(summary: Summary) -> Table:
     columns = {
-        "classes": "+/-",
+        "classes": "targets" if summary.ranks else "+/-",
         "users": "users",
-        "baseline": summary.settings.baseline,
+        "baseline": summary.settings.baseline or "",
         "clean": "clean",
     }
     if summary.leak:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recbench.evaluation.comparison import ENOUGH_USERS, ExposureEffect, Interval, Result
+from recbench.evaluation.results import ENOUGH_USERS, ExposureEffect, Interval, Result
 from recbench.report.summary import Summary
 
 UNDEFINED = "n/a"
@@ -29,7 +29,8 @@ class Line:
 def title(summary: Summary) -> str:
     settings = summary.settings
     leak = f", leak {settings.leak.name}" if summary.leak else ""
-    return f"{settings.model.name} on {settings.dataset.name}{leak}"
+    task = ", top-N" if summary.ranks else ""
+    return f"{settings.model.name} on {settings.dataset.name}{task}{leak}"
 
 
 def set_up(summary: Summary) -> dict[str, str]:
@@ -57,14 +58,16 @@ def set_up(summary: Summary) -> dict[str, str]:
 def table(summary: Summary) -> list[Line]:
     lines = []
     for effect in summary.comparison.exposure_effects:
+        if effect.metric not in _shown_metrics(summary):
+            continue
         results = [r for r in summary.comparison.results if r.metric == effect.metric]
         # With nothing seen, the other slices would only repeat the first line.
         exposed = summary.comparison.result(effect.metric, "seen").n > 0
         shown = [r for r in results if exposed or r.slice in ("all", "hinted")]
         lines += [_line(result) for result in shown]
         if exposed:
-            delta, interval = signed(effect.delta), _interval(effect)
-            lines.append(Line(effect.metric.upper(), EXPOSURE, delta=delta, interval=interval))
+            delta, interval = signed(effect.delta, effect.metric), _interval(effect)
+            lines.append(Line(named(effect.metric), EXPOSURE, delta=delta, interval=interval))
     return lines
 
 
@@ -76,7 +79,11 @@ def legend(summary: Summary) -> list[str]:
         notes.append("Seen rows were leaked; exposure is Δseen − Δunseen.")
     if any(line.rows == "hinted" for line in lines):
         notes.append("Hinted rows stand in a leaked history, and rank against unseen dislikes.")
-    if skipped := summary.comparison.result("uauc", "all").users_skipped:
+    if summary.ranks:
+        notes.append("Recall and MRR, and all lengths, are in the JSON and in MLflow.")
+        if skipped := summary.comparison.results[0].users_skipped:
+            notes.append(f"Users with no target are left out ({skipped:,} of them).")
+    elif skipped := summary.comparison.result("uauc", "all").users_skipped:
         notes.append(f"UAUC skips users with one class ({skipped:,} of them over all rows).")
     if any(line.interval.endswith(FEW_USERS_MARK) for line in lines):
         notes.append(f"{FEW_USERS_MARK} Rests on under {ENOUGH_USERS} users: may be too narrow.")
@@ -85,61 +92,76 @@ def legend(summary: Summary) -> list[str]:
 
 def verdict(summary: Summary) -> str:
     """One sentence. It claims a change only where the interval excludes zero."""
-    overall, seen = (summary.comparison.result("auc", rows) for rows in ("all", "seen"))
     settings = summary.settings
+    metric = f"ndcg@{settings.task.k[-1]}" if summary.ranks else "auc"
+    overall, seen = (summary.comparison.result(metric, rows) for rows in ("all", "seen"))
     if overall.clean is None:
         return "AUC is undefined, because all scored rows have the same label."
     if summary.leak is None:
         return (
-            f"{settings.model.name} scores AUC {level(overall.clean)}, against "
-            f"{level(overall.baseline)} for {settings.baseline}; no leak was injected."
+            f"{settings.model.name} scores {named(metric)} {level(overall.clean, metric)}, against "
+            f"{level(overall.baseline, metric)} for {settings.baseline}; no leak was injected."
         )
     scope = f"this holds for this trained pair (seed {settings.seed}), and other seeds may differ"
     if overall.delta == 0 and overall.ci == (0, 0):
-        return f"The leak changed AUC by exactly zero; {scope}."
+        return f"The leak changed {named(metric)} by exactly zero; {scope}."
     clauses = [_clause(result) for result in (seen, overall) if result.delta is not None]
     return f"The leak {' and '.join(clauses)}; {scope}."
 
 
-def level(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.3f}"
+def named(metric: str) -> str:
+    return metric.upper().replace("NDCG", "nDCG")
 
 
-def signed(value: float | None) -> str:
-    if value is None:
-        return UNDEFINED
-    return f"{value:+.3f}" if value else "0"
+def level(value: float | None, metric: str) -> str:
+    """Ranking metrics are small, and papers give them a fourth decimal."""
+    return UNDEFINED if value is None else f"{value:.{4 if '@' in metric else 3}f}"
+
+
+def signed(value: float | None, metric: str) -> str:
+    if value == 0:
+        return "0"
+    return ("+" if value is not None and value > 0 else "") + level(value, metric)
+
+
+def _shown_metrics(summary: Summary) -> list[str]:
+    if not summary.ranks:
+        return ["auc", "uauc"]
+    # A leak gives each metric four lines, so only the longest list is shown then.
+    lengths = summary.settings.task.k[-1 if summary.leak else 0 :]
+    return [f"{metric}@{k}" for metric in ("hr", "ndcg") for k in lengths]
 
 
 def _clause(result: Result) -> str:
     assert result.delta is not None
-    where = f"AUC on {result.slice} rows"
+    metric, change = result.metric, signed(result.delta, result.metric)
+    where = f"{named(metric)} on {result.slice} rows"
     if result.ci is None:
-        few = f"no interval, since the rarer class has {_users(result)}"
-        return f"moved {where} by {signed(result.delta)} ({few})"
+        return f"moved {where} by {change} (no interval, since {_few_users(result)})"
     low, high = result.ci
-    interval = f"95% interval {signed(low)} to {signed(high)}"
+    interval = f"95% interval {signed(low, metric)} to {signed(high, metric)}"
     if result.interval_users < ENOUGH_USERS:
-        interval += f"; the rarer class has {_users(result)}"
+        interval += f"; {_few_users(result)}"
     if low <= 0 <= high:
-        return f"made no clear difference to {where} ({signed(result.delta)}, {interval})"
-    return f"{'raised' if low > 0 else 'lowered'} {where} by {abs(result.delta):.3f} ({interval})"
+        return f"made no clear difference to {where} ({change}, {interval})"
+    return f"{'raised' if low > 0 else 'lowered'} {where} by {change[1:]} ({interval})"
 
 
-def _users(result: Result) -> str:
-    return f"only {result.interval_users} user{'s' * (result.interval_users != 1)}"
+def _few_users(result: Result) -> str:
+    holder = "the rarer class has" if result.metric == "auc" else "they have"
+    return f"{holder} only {result.interval_users} user{'s' * (result.interval_users != 1)}"
 
 
 def _line(result: Result) -> Line:
     return Line(
-        metric=result.metric.upper(),
+        metric=named(result.metric),
         rows=result.slice,
-        classes=f"{result.positives}/{result.negatives}",
+        classes=str(result.n) if "@" in result.metric else f"{result.positives}/{result.negatives}",
         users=str(result.users),
-        baseline=level(result.baseline),
-        clean=level(result.clean),
-        dirty=level(result.dirty),
-        delta=signed(result.delta),
+        baseline=level(result.baseline, result.metric),
+        clean=level(result.clean, result.metric),
+        dirty=level(result.dirty, result.metric),
+        delta=signed(result.delta, result.metric),
         relative=UNDEFINED if result.relative is None else f"{result.relative:+.1%}",
         interval=_interval(result),
     )
@@ -150,7 +172,7 @@ def _interval(result: Result | ExposureEffect) -> str:
     if ci is None:
         return UNDEFINED
     mark = FEW_USERS_MARK if result.interval_users < ENOUGH_USERS else ""
-    return f"{signed(ci[0])} to {signed(ci[1])}{mark}"
+    return f"{signed(ci[0], result.metric)} to {signed(ci[1], result.metric)}{mark}"
 
 
 def _parts(counts: dict[str, int]) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from recbench import progress
-from recbench.data.rows import FEATURES, Rows
+from recbench.data.rows import Rows
 from recbench.errors import RunError
 from recbench.evaluation.metrics import Floats
-from recbench.evaluation.scores import checked_scores
-from recbench.model import Context, Log, Model
-from recbench.options import Options
+from recbench.model import Context, Log
+from recbench.runs.experiment import ChosenModel
+from recbench.runs.tasks import Task
 from recbench.stages.code import code_digest
 from recbench.stages.digests import derive_seed, digest
 
@@ -22,18 +22,20 @@ _SCORES = "scores.npy"
 @dataclass(frozen=True)
 class Arm:
     scores: Floats
+    """A row for each scored row, with the task's columns."""
     log: Log
 
 
-def run_arm(arm: str, plugin: type[Model], options: Options, rows: Rows, context: Context) -> Arm:
+def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Context) -> Arm:
+    plugin, options = chosen.plugin, chosen.options
     train, valid = rows.for_choosing()
     whole = None if rows.stand_in_valid is None else rows.labelled("train")
-    scored = rows.to_score()[FEATURES]
     inputs = {
         # With the arm's name in the key, even an empty leak trains twice, as a check should.
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
-        "rows": [train, valid, whole, scored],
+        "rows": [train, valid, whole],
+        "task": [context.task, task.inputs()],
         "backbone": context.backbone.key if context.backbone else None,
     }
 
@@ -51,8 +53,7 @@ def run_arm(arm: str, plugin: type[Model], options: Options, rows: Rows, context
                 refitting = replace(own_stages, owner=digest([own_stages.owner, "refit"]))
                 model.context = replace(model.context, stages=refitting)
                 model.refit(whole.copy())
-            scores = model.score(scored.copy())
-        np.save(folder / _SCORES, checked_scores(scores, scored, rows.scored_part))
+            np.save(folder / _SCORES, task.answers(model))
         return asdict(log)
 
     try:

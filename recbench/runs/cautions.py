@@ -9,7 +9,8 @@ _MOSTLY = 0.5
 
 
 def data_cautions(experiment: Experiment) -> list[str]:
-    found = (_cold_rows(experiment), _untitled_items(experiment), _stand_in_valid(experiment))
+    checks = (_cold_rows, _untitled_items, _no_targets, _stand_in_valid)
+    found = (check(experiment) for check in checks)
     return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]
 
 
@@ -37,6 +38,13 @@ def _untitled_items(experiment: Experiment) -> str | None:
         f"{untitled:,} of {len(items):,} items have no title, and stand in prompts as 'item' and "
         "their id. --items names a file of titles."
     )
+
+
+def _no_targets(experiment: Experiment) -> str | None:
+    dropped = experiment.rows.to_score()["label"].sum() - experiment.task.scored["label"].sum()
+    if not dropped:
+        return None
+    return f"{dropped:,} of the scored rows are no targets, since they repeat a user and item."
 
 
 def _stand_in_valid(experiment: Experiment) -> str | None:

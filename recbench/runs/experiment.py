@@ -18,6 +18,7 @@ from recbench.llm.backbone import Backbone, resolve_backbone
 from recbench.model import Model
 from recbench.options import Options
 from recbench.registry import Registry
+from recbench.runs.tasks import TASKS, Task
 
 if TYPE_CHECKING:
     from recbench.training.devices import Device
@@ -40,6 +41,7 @@ class Experiment:
     interactions: Interactions
     split: Split
     rows: Rows
+    task: Task
     backbone: Backbone | None
     device: "Device"
 
@@ -56,9 +58,11 @@ def prepare_experiment(
         raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
 
     model = ChosenModel(*_look_up(registry, "model", settings.model, "model"))
-    baseline = ChosenModel(*_look_up(registry, "model", Choice(name=settings.baseline), "baseline"))
+    trivial = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
+    baseline = ChosenModel(*_look_up(registry, "model", trivial, "baseline"))
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
+    _check_task(settings, [model, baseline], registry)
     dataset = choose_dataset(settings.dataset, frames, registry)
     scenario = None
     if settings.leak.name is not None:
@@ -68,13 +72,15 @@ def prepare_experiment(
     interactions = load_dataset(dataset)
     split = split_events(interactions, settings.split, settings.sample, dataset.name)
     rows = prepare_rows(split, interactions.titles, settings)
+    task = TASKS[settings.task.name](rows, settings)
     leak = choose_leak(scenario, rows, settings.seed) if scenario else None
 
     from recbench.training.devices import choose_device
 
     device = choose_device(settings.device)
     backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
-    complete: dict[str, Options] = {
+    complete: dict[str, Any] = {
+        "baseline": trivial.name,
         "model": _spelled_out(model.plugin.name, model.options),
         "dataset": _spelled_out(dataset.name, dataset.options),
         "split": split.options,
@@ -85,8 +91,20 @@ def prepare_experiment(
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
     settings = settings.model_copy(update=complete)
     return Experiment(
-        settings, model, baseline, scenario, leak, interactions, split, rows, backbone, device
+        settings, model, baseline, scenario, leak, interactions, split, rows, task, backbone, device
     )
+
+
+def _check_task(settings: Settings, models: list[ChosenModel], registry: Registry) -> None:
+    task = settings.task.name
+    for plugin in (model.plugin for model in models):
+        if task not in plugin.tasks:
+            able = [name for name, each in registry.of_kind("model").items() if task in each.tasks]
+            raise InputError(
+                f"{plugin.name} cannot do the task {task}. These can: {', '.join(able)}."
+            )
+    if task == "topn" and settings.history.mode == "rolling":
+        raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")
 
 
 def _look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from recbench import progress
 from recbench.errors import RunError
-from recbench.evaluation.comparison import compare
 from recbench.leakage.injection import Injection, inject
 from recbench.model import Context
 from recbench.runs.arms import Arm, run_arm
@@ -29,7 +28,7 @@ def run_experiment(experiment: Experiment, workspace: Workspace) -> Evaluation:
         with deterministic():
             arms, injection = _run_arms(experiment, context)
         predictions = _predictions(experiment, arms, injection)
-        comparison = compare(predictions, settings.bootstrap_draws, settings.seed)
+        comparison = experiment.task.compare(predictions)
         summary = summarise(experiment, comparison, arms, injection)
         name = "-".join(filter(None, [tracker.pair, settings.model.name, settings.leak.name]))
         folder, stages = workspace.results / name, context.stages.used
@@ -52,15 +51,16 @@ def _context(experiment: Experiment, workspace: Workspace) -> Context:
         "device": experiment.device.arithmetic,
     }
     stages = StageCache(workspace.stages, shared)
-    return Context(seed, experiment.device.name, users, items, stages, experiment.backbone)
+    device, task = experiment.device.name, experiment.settings.task.name
+    return Context(seed, device, users, items, stages, experiment.backbone, task=task)
 
 
 def _run_arms(experiment: Experiment, context: Context) -> tuple[dict[str, Arm], Injection | None]:
-    model, baseline, rows = experiment.model, experiment.baseline, experiment.rows
+    model, rows, task = experiment.model, experiment.rows, experiment.task
     plain = replace(context, backbone=None)
     arms = {
-        "baseline": run_arm("clean", baseline.plugin, baseline.options, rows, plain),
-        "clean": run_arm("clean", model.plugin, model.options, rows, context),
+        "baseline": run_arm("clean", experiment.baseline, rows, task, plain),
+        "clean": run_arm("clean", model, rows, task, context),
     }
     if experiment.scenario is None or experiment.leak is None:
         return arms, None
@@ -71,16 +71,18 @@ def _run_arms(experiment: Experiment, context: Context) -> tuple[dict[str, Arm],
     except RunError as error:
         raise RunError(f"The leak {leak} for {model.plugin.name} failed. {error}") from None
     dirty = replace(context, backbone=injection.backbone)
-    arms["dirty"] = run_arm("dirty", model.plugin, model.options, injection.rows, dirty)
+    arms["dirty"] = run_arm("dirty", model, injection.rows, task, dirty)
     return arms, injection
 
 
 def _predictions(
     experiment: Experiment, arms: dict[str, Arm], injection: Injection | None
 ) -> pd.DataFrame:
-    return experiment.rows.to_score()[["user_id", "item_id", "label"]].assign(
-        exposure=injection.ledger()["exposure"] if injection else "unexposed",
-        clean=arms["clean"].scores,
-        dirty=arms["dirty"].scores if injection else np.nan,
-        baseline=arms["baseline"].scores,
-    )
+    columns = {
+        arm + suffix: arms[arm].scores[:, place] if arm in arms else np.nan
+        for place, suffix in enumerate(experiment.task.suffixes)
+        for arm in ("clean", "dirty", "baseline")
+    }
+    exposure = injection.ledger()["exposure"] if injection else "unexposed"
+    rows = experiment.task.scored[["user_id", "item_id", "label"]]
+    return rows.assign(exposure=exposure, **columns)

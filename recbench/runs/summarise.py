@@ -1,7 +1,7 @@
 """Gathering what must be said about a finished experiment."""
 
 from recbench.config import Settings, resolve_settings
-from recbench.evaluation.comparison import Comparison
+from recbench.evaluation.results import Comparison
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
 from recbench.model import Log

@@ -12,8 +12,8 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from recbench.errors import InputError
-from recbench.evaluation.comparison import Comparison, Interval
-from recbench.model import Log
+from recbench.evaluation.results import Comparison, Interval
+from recbench.model import Log, metric_name
 from recbench.options import flatten
 from recbench.report import wording
 from recbench.report.summary import Summary
@@ -104,19 +104,21 @@ def _parameters(experiment: Experiment) -> Iterator[tuple[str, object]]:
             "max_tokens": backbone.max_tokens,
         }
     for name, value in flatten(settings).items():
-        yield name.removesuffix(".name"), value
+        if value is not None:
+            yield name.removesuffix(".name"), value
 
 
 def _figures(comparison: Comparison, arm: str) -> Iterator[tuple[str, float | None]]:
     """The arm's own scores. Differences belong to the pair, so both runs carry them."""
     for result in comparison.results:
-        name = f"{result.metric}_{result.slice}"
+        name = metric_name(f"{result.metric}_{result.slice}")
         yield name, getattr(result, arm)
         yield f"baseline/{name}", result.baseline
         yield from _with_interval(f"delta/{name}", result.delta, result.ci)
         yield from _with_interval(f"relative/{name}", result.relative, result.relative_ci)
     for effect in comparison.exposure_effects:
-        yield from _with_interval(f"delta/{effect.metric}_exposure", effect.delta, effect.ci)
+        name = metric_name(f"delta/{effect.metric}_exposure")
+        yield from _with_interval(name, effect.delta, effect.ci)
 
 
 def _with_interval(

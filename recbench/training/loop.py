@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import lightning
-import pandas as pd
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
-from numpy.typing import ArrayLike
 
 from recbench import progress
 from recbench.errors import RunError
@@ -45,6 +43,7 @@ class _Task(lightning.LightningModule):
     def __init__(self, plan: Plan, checkpoint: Path) -> None:
         super().__init__()
         self.module, self.plan, self.checkpoint = plan.module, plan, checkpoint
+        self.criterion = plan.criterion or _by_auc(plan)
         self.advance: Callable[[int], None] = lambda count: None
         self.rates = [group["lr"] for group in plan.optimizer.param_groups]
         trained = [weight for group in plan.optimizer.param_groups for weight in group["params"]]
@@ -81,8 +80,8 @@ class _Task(lightning.LightningModule):
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.advance(1)
-        if self.plan.validation and len(self.state.losses) % self.plan.batches.per_epoch == 0:
-            self.state.validations.append(self.validation_auc(*self.plan.validation))
+        if self.criterion and len(self.state.losses) % self.plan.batches.per_epoch == 0:
+            self.state.validations.append(self.validated(self.criterion[1]))
             if self.state.epochs_since_best == 0:
                 self.state.best_weights = self.snapshot()
             elif self.plan.patience and self.state.epochs_since_best >= self.plan.patience:
@@ -92,11 +91,11 @@ class _Task(lightning.LightningModule):
             self.save()
 
     @torch.no_grad()
-    def validation_auc(self, rows: pd.DataFrame, score: Callable[[], ArrayLike]) -> float:
+    def validated(self, measure: Callable[[], float]) -> float:
         self.module.eval()
-        scores = checked_scores(score(), rows, "valid")
+        value = measure()
         self.module.train()
-        return auc(rows["label"], scores)
+        return value
 
     def snapshot(self) -> list[torch.Tensor]:
         return [weight.detach().cpu().clone() for weight in self.weights]
@@ -142,7 +141,14 @@ def run(plan: Plan, folder: Path) -> dict[str, Any]:
         task.restore(task.state.best_weights)
     # Lightning leaves the module on the CPU.
     plan.module.to(device).eval()
-    return _facts(task.state, plan.batches.per_epoch)
+    return _facts(task.state, plan.batches.per_epoch, task.criterion[0] if task.criterion else "")
+
+
+def _by_auc(plan: Plan) -> tuple[str, Callable[[], float]] | None:
+    if plan.validation is None or plan.validation[0].empty:
+        return None
+    rows, score = plan.validation
+    return "auc", lambda: auc(rows["label"], checked_scores(score(), rows, "valid"))
 
 
 @contextmanager
@@ -162,7 +168,7 @@ def _running_statistics(module: torch.nn.Module) -> list[torch.Tensor]:
     return [buffer for norm in norms for buffer in norm.buffers()]
 
 
-def _facts(state: _State, steps_per_epoch: int) -> dict[str, Any]:
+def _facts(state: _State, steps_per_epoch: int, criterion: str) -> dict[str, Any]:
     width = max(1, math.ceil(len(state.losses) / _CURVE_POINTS))
     starts = range(0, len(state.losses), width)
     windows = [(start, state.losses[start : start + width]) for start in starts]
@@ -172,7 +178,7 @@ def _facts(state: _State, steps_per_epoch: int) -> dict[str, Any]:
     }
     if state.validations:
         epochs = enumerate(state.validations, 1)
-        facts["valid_auc"] = [(epoch * steps_per_epoch, value) for epoch, value in epochs]
-        facts["best_valid_auc"] = max(state.validations)
+        facts[f"valid_{criterion}"] = [(epoch * steps_per_epoch, value) for epoch, value in epochs]
+        facts[f"best_valid_{criterion}"] = max(state.validations)
         facts["best_epoch"] = len(state.validations) - state.epochs_since_best
     return facts

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -82,10 +82,12 @@ class Plan:
     """Labelled rows, and a function that scores them. The epoch with the best AUC is kept; with
     no rows, the last."""
     patience: int | None = None
-    """Stop after this many epochs without a better validation AUC."""
+    """Stop after this many epochs without a better one."""
     schedule: Callable[[int, int], float] | None = None
     """From the step and the number of steps to a factor on the learning rate."""
     clip_norm: float | None = None
+    criterion: tuple[str, Callable[[], float]] | None = None
+    """A name and a measure, higher for better, that chooses the epoch in place of AUC."""
 
 
 def warm_cosine(step: int, steps: int) -> float:
@@ -99,8 +101,6 @@ def fit(plan: Plan, folder: Path) -> dict[str, Any]:
     """Train in a stage's `folder`, from its checkpoint if it has one. Returns facts to log."""
     from recbench.training.loop import run
 
-    if plan.validation and plan.validation[0].empty:
-        plan = replace(plan, validation=None)
     return run(plan, folder)
 
 

@@ -19,6 +19,8 @@ _CODES = "codes.npz"
 class HashModel(recbench.Model):
     """BinLLM's collaborative model on its own: the dot product of two ±1 codes."""
 
+    tasks = ("like",)
+
     class Options(recbench.Options):
         bits: int = Field(8, gt=0)
         """The length of a code."""

@@ -8,6 +8,7 @@ import recbench
 class ItemRate(recbench.Model):
     """The trivial baseline: the share of an item's training ratings that are likes."""
 
+    tasks = ("like",)
     needs_ids = ("item_id",)
 
     class Options(recbench.Options):
