@@ -108,7 +108,7 @@ def test_rows_that_cannot_be_used_are_refused(options, message):
 
 
 def test_implicit_feedback_is_refused_by_the_like_task():
-    with pytest.raises(InputError, match="needs ratings"):
+    with pytest.raises(InputError, match="needs ratings.*--task topn"):
         rows_of(generate().drop(columns="rating"))
 
 
@@ -116,3 +116,25 @@ def test_the_rating_that_counts_as_a_like_is_an_option():
     events = generate()
     table = rows_of(events.assign(rating=events.rating // 5), {"task.threshold": 1}).table
     assert table.label.tolist() == rows_of(events).table.label.tolist()
+
+
+@pytest.mark.parametrize("split", ["file-order", "random"])
+def test_no_fitted_row_knows_a_held_out_like_even_with_rolling_histories(split):
+    events = generate().sample(frac=1, random_state=0)
+    rows = rows_of(events, {"split": split, "history.mode": "rolling", "history.length": 20})
+    fitted, choosing = rows.for_choosing()
+
+    def known(table):
+        return {(row.user_id, item) for row in table.itertuples() for item in row.history}
+
+    for table, later in (
+        (fitted, choosing),
+        (fitted, rows.to_score()),
+        (choosing, rows.to_score()),
+    ):
+        assert known(table).isdisjoint(zip(later.user_id, later.item_id, strict=True))
+    assert len(known(fitted)) > 100
+
+
+def test_a_user_with_few_rows_still_gives_one_to_choose_on():
+    assert len(rows_of(generate(per_user=6), {"split": "file-order"}).for_choosing()[1]) == 24

@@ -16,6 +16,7 @@ from support.files import save
 from test_reading import CLEAN, zipped
 
 CONTENT = gzip.compress(CLEAN.encode())
+OTHER = gzip.compress(b"a,b\n")
 MD5 = hashlib.md5(CONTENT).hexdigest()
 
 
@@ -50,7 +51,7 @@ def stored(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != ".lock"}
 
 
-@pytest.mark.parametrize("fault", [(503, b""), (200, CONTENT[:20], len(CONTENT)), (200, b"a,b\n")])
+@pytest.mark.parametrize("fault", [(503, b""), (200, CONTENT[:20], len(CONTENT)), (200, OTHER)])
 def test_a_busy_server_a_broken_transfer_and_a_wrong_file_are_tried_again(server, tmp_path, fault):
     server.answers = [fault, (200, CONTENT)]
     for _ in range(2):
@@ -63,7 +64,9 @@ def test_a_busy_server_a_broken_transfer_and_a_wrong_file_are_tried_again(server
     [
         ([(404, b"")], MD5, "answers 404"),
         ([(500, b"")] * 3, MD5, "answers 500, also after 2 retries"),
-        ([(200, b"a,b\n")] * 3, MD5, "fails its checksum"),
+        ([(200, OTHER)] * 3, MD5, "fails its checksum"),
+        ([(200, b'{"error": 1}')], None, "is no .gz file"),
+        ([(200, gzip.compress(CLEAN.encode() * 60_000, 0)[:-99])], None, "cut-off archive"),
         ([(200, b"<html>Sign in</html>")], None, "is an HTML or XML page"),
     ],
 )

@@ -105,7 +105,7 @@ META_2023 = {"title": "Salt & Sea", "store": None, "details": {"Pages": 9}, "par
 def test_every_edition_of_amazon_gives_the_same_row(tmp_path, name, content, metadata):
     save(tmp_path, metadata or json.dumps(META_2023), f"meta_Books.json{'l' * (not metadata)}")
     path = save(tmp_path, gzip.compress(content.encode()), f"{name}.gz")
-    for data in (load(tmp_path), load(path)):
+    for data in (load(tmp_path), load(path, name="amazon-book")):
         assert rows(data) == [(USER, BOOK, 5, 1500000000)]
         assert data.titles == {BOOK: "Salt & Sea"}
     assert rows(load(save(tmp_path, content, "renamed/export"))) == [(USER, BOOK, 5, 1500000000)]
@@ -113,7 +113,12 @@ def test_every_edition_of_amazon_gives_the_same_row(tmp_path, name, content, met
 
 def test_the_edition_orders_columns_whose_ids_do_not_tell(tmp_path):
     for name, pair in {"ratings_Books.csv": ("p", "q"), "Books.csv": ("q", "p")}.items():
-        assert rows(load(save(tmp_path, "p,q,5,1500000000\n", name)))[0][:2] == pair
+        assert (
+            rows(load(save(tmp_path, "p,q,5,1500000000\n", name), name="amazon-book"))[0][:2]
+            == pair
+        )
+    with pytest.raises(InputError, match="could be in more than one column"):
+        load(tmp_path / "Books.csv")
 
 
 def test_a_folder_without_the_ratings_says_what_is_missing(tmp_path):

@@ -48,6 +48,7 @@ SAME = {
     "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
     **{f"separated by {s!r}": CLEAN.replace(",", s) for s in ("\t", "|", "::", " ", "  ", ", ")},
     "MovieLens style": BODY.replace(",", "::"),
+    "MovieLens style with an index": FRAME.to_csv(header=False).replace(",", "::"),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     **{
         encoding: CLEAN.encode(encoding)
@@ -76,6 +77,9 @@ SAME = {
             *("%Y/%m/%d %H:%M:%S", "%d %b %Y %H:%M:%S", "%B %d, %Y %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"),
         )
     },
+    "dates with and without a zone": with_times(
+        ["2020-01-13T12:00:00+02:00", "2020-02-14T11:00:01", "2020-02-04 11:00:00,000"]
+    ),
     "JSON lines": FRAME.to_json(orient="records", lines=True),
     "JSON lines with dates": FRAME.assign(timestamp=DATES).to_json(orient="records", lines=True),
     "Parquet": FRAME.to_parquet(),
@@ -134,7 +138,13 @@ def test_the_fingerprint_is_the_same_on_every_machine():
         (CLEAN + "al,7,4,158000", "line 5: the file is cut off"),
         (CLEAN + "item_id,user_id,rating,timestamp\n" + BODY, "line 5: a second header"),
         (CLEAN + "user_id,item_id,timestamp,rating\n" + BODY, "line 5: a second header"),
-        (CLEAN + "al,1.23457E+11,4,1580000000\n", "a spreadsheet has rounded"),
+        (CLEAN + "al,1.23457E+11,4,1580000000\n", "ids such as 1.23457E.11, which"),
+        (CLEAN + 'al,"9,78044e+12",4,1580000000\n', "has rounded"),
+        (FRAME.assign(item_id=[2.0**60, 1, 2]).to_parquet(), "ids such as 1.15"),
+        (FRAME.astype({"timestamp": "float32"}).to_parquet(), "values of 'timestamp' such as"),
+        (with_times(["1.57891E+12", "1.58168E+12", "1.58081E+12"]), "times such as"),
+        (with_times(["2020-01-13 10:00:00 EST"] * 3), "is no time"),
+        (HEADER + BODY * 7 + "al,7,4,158000000", "line 23: the file is cut off"),
         (with_times(["2020-01-13", "2020-13-01", "2020-02-01"]), "line 3: the time is unlike"),
         (with_times(["13/01/2020", "01/13/2020", "1/1/2020"]), "has both '13/01/2020' and"),
         (with_times(["Monday", "March", "10:00"]), "line 2: 'Monday' is no time"),
@@ -259,3 +269,50 @@ def test_an_archive_that_swells_is_refused(tmp_path, pack):
     path = save(tmp_path, pack(HEADER.encode() + b"1,2,3,4\n" * 5 * 2**20))
     with pytest.raises(InputError, match="unpacks to more than 100 times its size"):
         load(path)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", " ", "\t"])
+def test_a_stray_quote_swallows_no_row(tmp_path, separator):
+    notes = ["note", '"good', "fine", "fine", '12"']
+    lines = [
+        separator.join(["user", "item", "rating"] * (n == 0) or [f"u{n}", "i", "4"])
+        for n in range(5)
+    ]
+    content = "".join(f"{line}{separator}{note}\n" for line, note in zip(lines, notes, strict=True))
+    assert [row[0] for row in rows(load(save(tmp_path, content)))] == ["u1", "u2", "u3", "u4"]
+
+
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("width", [3, 4])
+def test_a_publishers_file_may_have_passed_through_pandas(tmp_path, header, index, width):
+    table = pd.DataFrame([("196", "242", 3, 881250949), ("186", "302", 1, 891717742)]).iloc[
+        :, :width
+    ]
+    path = save(tmp_path, table.to_csv(sep="\t", header=header, index=index), "u.data")
+    assert rows(load(path)) == list(table.itertuples(index=False, name=None))
+
+
+def test_a_publishers_file_of_another_shape_is_not_guessed_at(tmp_path):
+    with pytest.raises(InputError, match="could be in more than one column"):
+        load(save(tmp_path, "7\t196\t242\t3\t881250949\n", "u.data"))
+
+
+def test_labels_may_be_true_and_false_and_odd_times_are_pointed_out(tmp_path):
+    data = load(save(tmp_path, "user,item,label,time\na,1.0,True,35\nb,nan,FALSE,120\n"))
+    assert rows(data) == [("a", "1", 1, 35), ("b", "nan", 0, 120)]
+    assert "If they are durations" in data.notes[0]
+
+
+def test_a_folder_is_never_read_in_part_without_a_word(tmp_path):
+    for name in ("train/ratings.csv", "test/ratings.csv"):
+        save(tmp_path, CLEAN, name)
+    with pytest.raises(InputError, match="hold tables"):
+        load(tmp_path)
+    save(tmp_path, HEADER + "a,10.0,4,1\na,x,4,2\n", "train.csv")
+    save(tmp_path, HEADER + "b,10.0,4,3\n", "test.csv")
+    for name in ("old/valid.csv", "eval.csv"):
+        save(tmp_path, CLEAN, name)
+    data = load(tmp_path)
+    assert data.events.item_id.tolist() == ["10.0", "x", "10.0"]
+    assert data.notes == [f"These files were not read: {tmp_path}/eval.csv."]

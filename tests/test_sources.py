@@ -102,3 +102,13 @@ def test_the_real_sources_take_the_place_of_the_stand_ins(run, shared_data):
     assert "amazon-sports (id-only records)" in notes
     assert "stand-in" not in notes
     assert "is a positive control" not in notes
+
+
+def test_last_fms_context_is_the_most_played_other_artist(tmp_path):
+    for name in [name for name in FILES if name.startswith("fm/")]:
+        save(tmp_path, FILES[name], name)
+    for plays, tags in (((9, 10), "électro / rock"), ((10, 9), "rock")):
+        rows = "userID\tartistID\tweight\n2\t51\t{}\n2\t52\t{}\n2\t53\t1\n".format(*plays)
+        save(tmp_path, rows, "fm/user_artists.dat")
+        contexts = {r.target: r.prompt.history for r in draw("lastfm", str(tmp_path), 3, 1, 0)[0]}
+        assert contexts[" artist 53"] == (tags,)

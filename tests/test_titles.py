@@ -52,6 +52,21 @@ def test_a_python_literal_is_never_run(tmp_path):
     assert not witness.exists()
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["sku,category,name\nx,Toys,Ball\n", "asin,brand\n1,Acme\n", "1,2003,Dinosaur Planet\n"],
+)
+def test_no_other_column_is_taken_for_the_titles(tmp_path, content):
+    with pytest.raises(InputError, match=r"--set dataset\.columns\.title"):
+        titles(tmp_path, content)
+
+
+def test_the_columns_of_a_title_file_can_be_named(tmp_path):
+    columns = {"title": "Bezeichnung"}
+    assert titles(tmp_path, "sku,Bezeichnung\n1,Ball\n", columns=columns | {"titled_item": 1})
+    assert titles(tmp_path, "1,2003,Up\n", columns={"title": 3}) == {"1": "Up"}
+
+
 def test_titles_for_other_items_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"none of the rated items\. Its ids look like 'tt1'"):
         titles(tmp_path, "id,title\ntt1,Heat\n")
@@ -70,7 +85,7 @@ def test_the_headlines_of_reviews_never_pass_for_titles(tmp_path):
     headlines = events.assign(title=events.rating.map({5: "Loved it", 2: "Dull"}))
     with pytest.raises(InputError, match="would give ratings away"):
         load(save(tmp_path, headlines.to_csv()))
-    data = load(save(tmp_path, headlines.assign(text="…").to_csv()))
+    data = load(save(tmp_path, headlines.assign(review_text="…").to_csv()))
     assert (data.titles, "seem to head reviews" in data.notes[0]) == ({}, True)
 
 

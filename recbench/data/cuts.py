@@ -79,11 +79,13 @@ CUTS: dict[str | None, Callable[[pd.DataFrame, SplitOptions], Parts]] = {
 }
 
 
-def last_tenth(train: pd.DataFrame, in_file_order: bool) -> NDArray[np.bool_]:
-    """Each user's last training rows, which stand in where a split has no validation part."""
-    order = stable_order(train.index.to_numpy()) if in_file_order else None
-    from_end, sizes = _from_end(train, order)
-    return from_end < _share(sizes, _STAND_IN_SHARE)
+def last_tenth(train: pd.DataFrame) -> NDArray[np.bool_]:
+    """Each user's last training rows, which stand in where a split has no validation part.
+
+    They are last in the order of histories, so no row that is fitted can know them.
+    """
+    from_end, sizes = _from_end(train)
+    return from_end < np.maximum(_share(sizes, _STAND_IN_SHARE), sizes > 1)
 
 
 def _from_end(events: pd.DataFrame, order: Places | None = None) -> tuple[Places, Places]:

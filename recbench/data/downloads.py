@@ -3,8 +3,8 @@
 import hashlib
 import logging
 import os
+from collections import deque
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from recbench.reading.files import MIB, File, files_at
 
 RETRIES = 2
 _TIMEOUT_SECONDS = 30
+_STARTS = {".gz": b"\x1f\x8b", ".zip": b"PK"}
 # Servers answer these when they are busy. Any other refusal would only be repeated.
 _WORTH_A_RETRY = (408, 429, 500, 502, 503, 504)
 
@@ -99,15 +100,19 @@ def _download(url: str, path: str, _: object, check_only: bool = False) -> None:
             for chunk in response.iter_content(MIB):
                 advance(file.write(chunk))
     try:
-        for stored in files_at(path)[:1]:
-            _read_start(stored)
+        _require_whole(Path(path), url)
     except InputError as error:
         raise InputError(str(error).replace(path, "the answer").rstrip(".")) from None
 
 
-def _read_start(file: File) -> None:
-    with closing(file.chunks()) as chunks:
-        next(chunks)
+def _require_whole(path: Path, url: str) -> None:
+    """Not every file has a checksum, and a bad one that got its final name would stay for good."""
+    # Listing a zip reads its very end. A gzip has to be read through.
+    if files_at(path) == [File(path)]:
+        deque(File(path).chunks(), maxlen=0)
+    with path.open("rb") as stored:
+        if not stored.read(2).startswith(_STARTS.get(Path(url).suffix, b"")):
+            raise InputError(f"the answer is no {Path(url).suffix} file")
 
 
 def _cause(error: Exception) -> str:

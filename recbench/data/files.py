@@ -12,7 +12,7 @@ from recbench.data.table import Dataset, Interactions
 from recbench.errors import InputError
 from recbench.reading.account import Account
 from recbench.reading.cells import Source
-from recbench.reading.events import Events, read_events
+from recbench.reading.events import Events, read_events, with_plain_ids
 from recbench.reading.files import File, files_at, find
 from recbench.reading.options import ReadingOptions
 from recbench.reading.side import read_lines, read_side_table
@@ -68,7 +68,7 @@ class FileDataset(Dataset):
     def load(self) -> Interactions:
         titles = self._title_source()
         events = self._read_events(self._interaction_source(), with_titles=titles is None)
-        return self._with_titles(events.table, events.titles, titles)
+        return self._with_titles(events, titles)
 
     def find(self, *names: str) -> File | None:
         """The first of these files that lies with the interactions, packed or not."""
@@ -152,9 +152,9 @@ class FileDataset(Dataset):
         self._accounts.append(events.account)
         return events
 
-    def _with_titles(
-        self, table: pd.DataFrame, titles: Mapping[str, str], source: Source | None
-    ) -> Interactions:
+    def _with_titles(self, events: Events, source: Source | None) -> Interactions:
+        events = with_plain_ids(events)
+        table, titles = events.table, events.titles
         if source is not None:
             titles, account = read_titles(source, self.options)
             self._accounts.append(account)

@@ -1,8 +1,11 @@
 """What each row may know about its user's past."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from recbench.config import HistoryOptions
+from recbench.data.table import PARTS
 
 History = tuple[str, ...]
 
@@ -10,17 +13,18 @@ History = tuple[str, ...]
 def liked_before(ordered: pd.DataFrame, options: HistoryOptions) -> list[History]:
     """For each row, the user's last liked items, oldest first, never with the row's own item.
 
-    Frozen histories take in training rows only, so no held-out label reaches any prompt.
+    Frozen histories take in training rows only, so no held-out label reaches any prompt. Rolling
+    ones take in the row's own part too, but never a later part: that may be earlier in time.
     """
-    joins = ordered["label"] == 1
-    if options.mode == "frozen":
-        joins &= ordered["part"] == "train"
-    liked: dict[str, list[str]] = {}
+    levels = ordered["part"].map(PARTS.index) * (options.mode == "rolling")
+    joins = (ordered["label"] == 1) & ((ordered["part"] == "train") | (options.mode == "rolling"))
+    # For each user and part, the likes that a row of that part may know.
+    liked: defaultdict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in PARTS])
     histories = []
-    for user, item, joining in zip(ordered["user_id"], ordered["item_id"], joins, strict=True):
-        earlier = liked.setdefault(user, [])
-        histories.append(_latest(earlier, options.length, without=item))
-        if joining:
+    rows = zip(ordered["user_id"], ordered["item_id"], levels, joins, strict=True)
+    for user, item, level, joining in rows:
+        histories.append(_latest(liked[user][level], options.length, without=item))
+        for earlier in liked[user][level:] if joining else ():
             earlier.append(item)
     return histories
 

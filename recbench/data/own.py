@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Literal
 
 import pandas as pd
@@ -11,16 +12,17 @@ from recbench.data.files import FileDataset
 from recbench.data.table import Interactions
 from recbench.errors import InputError
 from recbench.reading.cells import Source
-from recbench.reading.files import File, find
+from recbench.reading.events import Events
+from recbench.reading.files import File, files_at, find
 from recbench.registry import register
 
 _TABLE = r"\.(csv|tsv|txt|dat|data|json|jsonl|ndjson|parquet|pq)"
-_TITLES = re.compile(rf"(items?|movies|titles|books|products|meta.*){_TABLE}|.*\.item")
+_TITLES = re.compile(rf"(items?|movies|titles|books|products|meta|meta_.*){_TABLE}|.*\.item")
 _USUAL = re.compile(rf"(ratings?|interactions|reviews|events){_TABLE}|.*\.inter")
 _ANY = re.compile(rf"(?!readme|licen[cs]e).*({_TABLE}|\.inter)")
 _PART_WORDS = {
     "train": "train|training",
-    "valid": "valid|validation|val|dev",
+    "valid": "valid|validation|validate|val|dev",
     "test": "test|testing",
 }
 
@@ -35,8 +37,25 @@ class OwnFiles(FileDataset):
     def load(self) -> Interactions:
         if self.options.path is None and "path" not in self.frames:
             raise InputError("Name your file of interactions with --data.")
-        if not (ready := self._ready_parts()):
-            return super().load()
+        ready = self._ready_parts()
+        data = self._load_ready(ready) if ready else super().load()
+        read = {account.source for account in self.accounts}
+        tables = self._named(self._files, _ANY)
+        if unread := [str(file) for file in tables if str(file) not in read]:
+            data.notes.append(f"These files were not read: {', '.join(unread[:5])}.")
+        return data
+
+    @cached_property
+    def _files(self) -> list[File]:
+        """Those of the topmost folder with tables, so that `old/train.csv` is never mixed in."""
+        files = files_at(self.options.path) if self.options.path is not None else []
+        folders = {file.folder for file in self._named(files, _ANY)}
+        top = sorted(f for f in folders if f.count("/") == min(each.count("/") for each in folders))
+        if len(top) > 1:
+            raise InputError(f"Both {top[0]} and {top[1]} hold tables. Put yours in one folder.")
+        return [file for file in files if not top or file.folder == top[0]]
+
+    def _load_ready(self, ready: dict[str, File]) -> Interactions:
         title_file = self._title_source()
         parts = {part: self._read_events(file, title_file is None) for part, file in ready.items()}
         tables = [events.table.assign(part=part) for part, events in parts.items()]
@@ -48,7 +67,7 @@ class OwnFiles(FileDataset):
         }
         joined = pd.concat([table.drop(columns=list(ids)) for table in tables], ignore_index=True)
         titles = {item: title for each in parts.values() for item, title in each.titles.items()}
-        return self._with_titles(joined.assign(**ids), titles, title_file)
+        return self._with_titles(Events(joined.assign(**ids), titles, self.accounts[0]), title_file)
 
     def _ready_parts(self) -> dict[str, File]:
         tables = self._named(self._files, _ANY) if len(self._files) > 1 else []

@@ -87,7 +87,7 @@ def _stand_in_valid(split: Split) -> pd.Series | None:
     if split.warmth["valid"]["rows"] or split.options.valid or split.options.name == "collm":
         return None
     chosen = (split.events["part"] == "train").to_numpy()
-    chosen[chosen] = last_tenth(split.events[chosen], split.options.name == "file-order")
+    chosen[chosen] = last_tenth(split.events[chosen])
     return pd.Series(chosen)
 
 

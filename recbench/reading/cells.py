@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from recbench.errors import InputError
 from recbench.reading.account import Account, Kind
-from recbench.reading.columns import Role, choose_columns, is_header
+from recbench.reading.columns import Role, choose_columns, named_roles
 from recbench.reading.delimited import Delimited
 from recbench.reading.files import File
 from recbench.reading.layout import find_layout
@@ -91,7 +91,7 @@ def _text_table(
     if any(map(_RECORD.match, list(filter(str.strip, lines))[:_RECORD_WITHIN])):
         return Records(first, blocks, account)
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator or "")
-    names_columns = partial(is_header, roles=roles)
+    names_columns = partial(named_roles, roles=roles)
     layout = find_layout(
         lines, names_columns, separator or options.separator, options.quoting, options.header
     )

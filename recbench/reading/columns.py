@@ -33,6 +33,8 @@ NAMES_IN_A_FILE_OF_TITLES = {"title": (*USUAL["title"], "name")}
 _MOVIELENS = ("user", "item", "rating", "time")
 _ASIN = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]")
 _REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
+_NUMBER = re.compile(r"[\d.,]+")
+_STARS = re.compile(r"(\d|10)([.,]\d+)?")
 _RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
 _TIME = re.compile(r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A-Za-z]{3,} \d{4}.*")
 
@@ -57,8 +59,8 @@ def plain(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
 
 
-def is_header(cells: Sequence[str], roles: Mapping[str, Role]) -> bool:
-    return sum(any(map(role.is_named, cells)) for role in roles.values()) >= 2
+def named_roles(cells: Sequence[str], roles: Mapping[str, Role]) -> int:
+    return sum(any(map(role.is_named, cells)) for role in roles.values())
 
 
 def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
@@ -142,10 +144,8 @@ def _without_names(
         if len(products := _matching(table, free_ids, _ASIN)) == 1:
             take("user", reviewers)
             take("item", products)
+    published = _published_positions(table, roles)
     # A publisher's file may lack its ratings, and then times stand in their place.
-    published = {name: role.published for name, role in roles.items() if role.published}
-    if not published and table.separator == "::" and table.width <= len(_MOVIELENS):
-        published = {name: at for at, name in enumerate(_MOVIELENS, 1)}
     if published.get("rating") == table.width and _matching(table, free[-1:], _TIME):
         take("time", free[-1:])
     for name, position in published.items():
@@ -153,7 +153,7 @@ def _without_names(
     if any(role.required and name not in places for name, role in roles.items()):
         return places
 
-    if free[:1] == [0] and [row[0] for row in table.head] == list(map(str, range(len(table.head)))):
+    if free[:1] == [0] and _starts_with_an_index(table):
         free.remove(0)
     for name, shape in (("time", _TIME), ("rating", _RATING)):
         if name in roles and name not in places and roles[name].published is not False:
@@ -161,6 +161,32 @@ def _without_names(
                 raise _cannot_tell(table, [name])
             take(name, candidates)
     return places
+
+
+def _published_positions(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
+    """Empty unless the table has the publisher's shape, perhaps after an index column."""
+    positions = {name: r.published for name, r in roles.items() if isinstance(r.published, int)}
+    positions = {name: position for name, position in positions.items() if position}
+    if not positions and table.separator == "::":
+        positions = {name: at for at, name in enumerate(_MOVIELENS, 1)}
+    if "titled_item" in roles or "title" in positions:
+        # Numbers in the second column are no titles: years, say, or ids after an index.
+        if _matching(table, [1], _NUMBER):
+            return {} if _starts_with_an_index(table) else {"titled_item": 1}
+        return positions
+    for shift in range(1 + _starts_with_an_index(table)):
+        shifted = {name: position + shift for name, position in positions.items()}
+        third = [at - 1 for name, at in shifted.items() if name == "rating" and at <= table.width]
+        has_ratings = third == _matching(table, third, _STARS) + _matching(table, third, _TIME)
+        if has_ratings and not any(
+            any(row[max(shifted.values(), default=0) :]) for row in table.head
+        ):
+            return shifted
+    return {}
+
+
+def _starts_with_an_index(table: Table) -> bool:
+    return [row[0] for row in table.head] == list(map(str, range(len(table.head))))
 
 
 def _matching(table: Table, places: Sequence[int], shape: re.Pattern[str]) -> list[int]:
@@ -175,6 +201,7 @@ def _cannot_tell(table: Table, roles: Sequence[str]) -> InputError:
     source, what = table.account.source, " and ".join(role.replace("_", " ") for role in roles)
     if table.header:
         options = " ".join(f"--set dataset.columns.{role}=NAME" for role in roles)
+        options += ", or do without titles: dataset.columns.title=false" * ("title" in roles)
         names = ", ".join(repr(name[:40]) for name in table.header[:20])
         return InputError(
             f"{source} has no usual name for the {what} among {names}. Use {options}."
@@ -182,6 +209,6 @@ def _cannot_tell(table: Table, roles: Sequence[str]) -> InputError:
     options = " ".join(f"--set dataset.columns.{role}=N" for role in roles)
     first = ", ".join(repr(cell[:40]) for cell in table.head[0][:8]) if table.head else "nothing"
     return InputError(
-        f"{source} has no header, so its {what} could be in more than one column. It starts with "
-        f"{first}. Give positions, counted from 1: {options}."
+        f"{source} is {table.account.form}, so its {what} could be in more than one column. It "
+        f"starts with {first}. Give positions, counted from 1: {options}."
     )

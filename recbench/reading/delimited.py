@@ -108,10 +108,11 @@ class Delimited(Table):
     def _span(self, lines: list[str], start: int) -> int:
         """How many lines a row with an open quote takes. A stray quote swallows no other row."""
         text, end = lines[start], start + 1
+        may_be_stray = self._fits(self._splitter.cells(text))
         while end - start < _MAX_LINES_IN_A_CELL:
             if end == len(lines):
                 lines += _lines(next(self._blocks, b""))
-            if end == len(lines) or self._is_plain_row(lines[end]):
+            if end == len(lines) or (may_be_stray and self._is_like(lines[end], lines[start])):
                 break
             text += "\n" + lines[end]
             end += 1
@@ -119,10 +120,11 @@ class Delimited(Table):
                 return end - start if self._fits(self._splitter.cells(text)) else 1
         return 1
 
-    def _is_plain_row(self, line: str) -> bool:
-        """Prose may hold as many commas as a row, but it also has spaces after them."""
-        cells = self._splitter.cells(line)
-        is_prose = self._splitter.separator == " " or any(cell[:1] == " " for cell in cells)
+    def _is_like(self, line: str, row: str) -> bool:
+        """Prose may hold as many commas as a row, but it also has a space after each."""
+        cells, separator = self._splitter.cells(line), self._splitter.separator
+        is_spaced = all(cell[:1] == " " for cell in cells[1:])
+        is_prose = is_spaced and separator + " " not in row.partition('"')[0]
         return len(cells) == self.width and not is_prose and '"' not in cells[0]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from recbench.errors import InputError
 from recbench.reading.account import Account
@@ -23,8 +24,11 @@ from recbench.reading.values import (
     without_float_spelling,
 )
 
-# No complete time of this era is smaller, so one that is, at the very end of a file, was cut.
 _YEAR_1973 = 1e8
+# Among this many times of one length, a shorter one at the very end of a file was cut.
+_ENOUGH_TO_SEE_A_CUT = 20
+_REVIEW_COLUMNS = {"text", "review", "reviewtext", "reviewbody", "body", "content", "comment"}
+_REVIEW_COLUMNS |= {"parentasin"}
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,21 @@ def read_events(
 
     kept = slice(None) if cells.kept.all() else cells.kept
     ids = {"user_id": users[kept], "item_id": items[kept]}
-    ids = {name: without_float_spelling(each, account.source) for name, each in ids.items()}
     table = pd.DataFrame(ids | {name: each[kept] for name, each in numbers.items()}, copy=False)
     has_titles = "title" in columns and not _titles_head_reviews(cells, options)
     titles = titles_beside_events(cells, table["item_id"], options) if has_titles else {}
     return Events(table, titles, account)
+
+
+def with_plain_ids(events: Events) -> Events:
+    """Read 12.0 as 12. It is decided for all ready files at once, so that they agree."""
+    saved, source = events.table, events.account.source
+    ids = {n: without_float_spelling(saved[n].array, source) for n in ("user_id", "item_id")}
+    titles = events.titles
+    if titles and ids["item_id"] is not saved["item_id"].array:
+        names = pd.DataFrame({"saved": saved["item_id"], "plain": ids["item_id"]}).drop_duplicates()
+        titles = {new: titles[old] for old, new in names.itertuples(index=False) if old in titles}
+    return Events(pd.DataFrame(dict(saved.items()) | ids, copy=False), titles, events.account)
 
 
 def _drop_blank_rows(cells: Cells, blank: np.ndarray) -> None:
@@ -97,16 +111,31 @@ def _times(cells: Cells, options: ReadingOptions) -> Floats:
             "times: --set dataset.columns.time=false."
         )
     _drop_unreadable(cells, "time", seconds, f"the time is unlike the others, which are {kind}")
-    if cells.ends_mid_line and len(seconds) > 1 and seconds[-1] < _YEAR_1973 <= seconds[-2]:
+    if cells.ends_mid_line and _last_time_is_cut(cells, seconds):
         last = np.arange(len(seconds)) == len(seconds) - 1
         cells.leave_out(last, "the file is cut off in this row", "bad", "time")
+    is_only_called_time = "timestamp" not in plain(account.columns["time"])
+    if is_only_called_time and cells.header and seconds[cells.kept].max(initial=0) < _YEAR_1973:
+        account.remarks.append(
+            f"The times in {account.source} are too small to be dates, but order its events. If "
+            "they are durations, set dataset.columns.time=false."
+        )
     return seconds
+
+
+def _last_time_is_cut(cells: Cells, seconds: Floats) -> bool:
+    if len(seconds) < 2 or not seconds[-2] >= _YEAR_1973:
+        return False
+    *others, last = np.asarray(pc.utf8_length(cells.columns["time"][max(0, len(seconds) - 1000) :]))
+    has_many = len(others) >= _ENOUGH_TO_SEE_A_CUT
+    return bool(last < min(others) == max(others) and (has_many or seconds[-1] < _YEAR_1973))
 
 
 def _titles_head_reviews(cells: Cells, options: ReadingOptions) -> bool:
     """Amazon 2023 calls a review's headline `title`. In a prompt it would give the rating away."""
     names = {plain(name) for name in cells.header or ()}
-    if options.columns.title is None and names & {"text", "review", "parentasin"}:
+    # Kaggle's copy of Amazon's books has `review/summary` for the headline.
+    if options.columns.title is None and names & _REVIEW_COLUMNS and "reviewsummary" not in names:
         cells.account.unused.append(cells.account.columns.pop("title"))
         cells.account.remarks.append(
             f"The titles in {cells.account.source} seem to head reviews, and are not used. If they "

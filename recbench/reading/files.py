@@ -147,8 +147,9 @@ def find(files: Iterable[File], names: Iterable[str]) -> File | None:
 
 def _distance(file: File) -> tuple[bool, int, bool, bool]:
     """An unpacked copy comes before its archive, and MIND's training folder before the others."""
+    is_minds_other = file.name == "behaviors.tsv" and "train" not in file.folder
     is_packed = not str(file).lower().endswith(file.name)
-    return file.member is not None, str(file).count("/"), is_packed, "train" not in file.folder
+    return file.member is not None, str(file).count("/"), is_packed, is_minds_other
 
 
 def _in_folder(folder: Path, depth: int) -> Iterator[File]:

@@ -58,15 +58,15 @@ class Layout:
 
 def find_layout(
     lines: Sequence[str],
-    is_header: Callable[[Sequence[str]], bool],
+    named: Callable[[Sequence[str]], int],
     separator: str | None,
     quoting: bool,
     has_header: bool | None,
 ) -> Layout | None:
-    """None if the lines hold no separator."""
+    """`named` counts the columns that cells name. None if the lines hold no separator."""
     splitters = [Splitter(each, quoting) for each in ([separator] if separator else SEPARATORS)]
-    if has_header is not False and (named := _under_known_names(lines, splitters, is_header)):
-        return named
+    if has_header is not False and (known := _under_known_names(lines, splitters, named)):
+        return known
     filled = [line for line in lines if line.strip()]
     widths = {splitter: _commonest_width(filled, splitter) for splitter in splitters}
     # A few odd lines must not hand the choice to a separator that stands inside the cells.
@@ -76,25 +76,30 @@ def find_layout(
     rows = [(at, cells) for at, cells in enumerate(map(splitter.cells, lines)) if _any(cells)]
     rows = [(at, cells) for at, cells in rows if len(cells) == width]
     if rows and has_header is None:
-        has_header = _looks_like_names(rows[0][1], [cells for _, cells in rows[1:]])
+        at, first = rows[0]
+        # pandas numbers the columns that have no names, and leaves its index's cell empty.
+        numbers = [cell.strip() for cell in first[not first[0] :]]
+        if len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))):
+            return Layout(splitter, None, at + 1, width)
+        has_header = named(first) > 0 or _looks_like_names(first, [row for _, row in rows[1:]])
     if rows and has_header:
         return Layout(splitter, [cell.strip() for cell in rows[0][1]], rows[0][0] + 1, width)
     return Layout(splitter, None, 0, width)
 
 
 def _under_known_names(
-    lines: Sequence[str], splitters: list[Splitter], is_header: Callable[[Sequence[str]], bool]
+    lines: Sequence[str], splitters: list[Splitter], named: Callable[[Sequence[str]], int]
 ) -> Layout | None:
     for at, line in enumerate(lines[:_HEADER_WITHIN]):
         for splitter in splitters:
             cells = [cell.strip() for cell in splitter.cells(line)]
-            if not is_header(cells):
+            if named(cells) < 2:
                 continue
             # A title such as "User item ratings" names columns too, but rows do not follow it.
             below = [row for row in map(splitter.cells, lines[at + 1 :]) if _any(row)]
             alike = sum(len(row) == len(cells) for row in below)
             is_title = splitter.separator == " " and alike < len(below) / 2
-            if not is_title and not any(map(is_header, below[:1])):
+            if not is_title and not any(named(row) >= 2 for row in below[:1]):
                 return Layout(splitter, cells, at + 1, len(cells))
     return None
 
@@ -108,8 +113,6 @@ def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int
 
 def _looks_like_names(first: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
     names = [cell.strip() for cell in first if cell.strip()]
-    if len(names) > 2 and names == [str(place) for place in range(len(names))]:
-        return True
     numeric = [
         place
         for place in range(len(first))

@@ -28,7 +28,8 @@ class Text:
     def __init__(self, file: File, chunks: Iterator[bytes], encoding: str | None) -> None:
         first = next(chunks)
         self.file, self._chunks = file, chain([first], chunks)
-        self._declared = encoding or _wide_encoding(first)
+        is_marked = first.startswith(codecs.BOM_UTF8)
+        self._declared = _wide_encoding(first) or (None if is_marked else encoding)
         self.encoding = self._declared or "UTF-8"
         self.ends_mid_line = False
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbench.errors import InputError, unknown
-from recbench.reading.values import Floats, to_numbers, trimmed
+from recbench.reading.values import Floats, rounded_error, to_numbers, trimmed
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ORDERS = ("day-first", "month-first")
@@ -17,12 +17,20 @@ _FORMATS = (*_PER_SECOND, "spreadsheet", *_ORDERS)
 # In seconds this is the year 5138, and in milliseconds 1973: it tells each unit from the next.
 _LIMIT = 1e11
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (25_569, 60_000), 25_569
-_COMPACT = {"%Y%m%d": (19_000_101, 21_001_231), "%Y%m%d%H%M%S": (1.9e13, 2.2e13)}
+_COMPACT = {
+    "%Y%m%d": (1.9e7, 2.2e7),
+    "%Y%m%d%H%M": (1.9e11, 2.2e11),
+    "%Y%m%d%H%M%S": (1.9e13, 2.2e13),
+}
 _SAMPLE = 1000
+_ROUNDED = r"^\d[.,]\d{1,5}[eE]\+(0?[89]|1\d)$"
 
 _YEAR_LAST = re.compile(r"^(\d\d?)([-/.])(\d\d?)\2(\d{4})\b,?")
 _YEAR_FIRST = re.compile(r"^(\d{4})([-/.])(\d\d?)\2(\d\d?)")
 _WHOLE_DATE = re.compile(r"\d{4}-\d\d?-\d\d?(?:[T ]|$)")
+_OFFSET = re.compile(r"[T ]\d.*(?:[-+]\d|Z)")
+# The lenient parser reads GMT+2 as two hours behind, and EST as UTC.
+_MISREAD_ZONE = re.compile(r"(?:GMT|UTC) ?[-+]|:\d\d.*?(?<![A-Z])(?!AM\b|PM\b|UTC|GMT)[A-Z]{2,5}\b")
 _MONTH_BY_NAME = re.compile(r"(?:\b\d\d?[- ][A-Za-z]{3,}[- ,]+|[A-Za-z]{3,}\.? \d\d?,? )\d{4}\b")
 
 
@@ -42,6 +50,9 @@ def to_seconds(column: pa.ChunkedArray, form: str | None, source: str) -> tuple[
     if not is_numeric:
         return _from_dates(trimmed(column), form, source), "dates"
 
+    rounded = sample.filter(pc.match_substring_regex(sample, _ROUNDED))
+    if len(rounded) > len(sample) / 2:
+        raise rounded_error(source, "times", rounded[0].as_py())
     values, numbers = to_numbers(column), numbers[np.isfinite(numbers)]
     for pattern, (low, high) in _COMPACT.items():
         if form is None and low <= numbers.min() and numbers.max() <= high:
@@ -83,13 +94,17 @@ def _from_dates(column: pa.ChunkedArray, order: str | None, source: str) -> Floa
     day_first = order == "day-first" if order else _is_day_first(texts, source)
     texts = texts.str.replace(_YEAR_LAST, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
     texts = texts.str.replace(_YEAR_FIRST, r"\1-\3-\4", regex=True)
+    texts = texts.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     # The lenient parser would take a missing day from today, or swap a 13th month with its day.
     numeric, named = texts.str.match(_WHOLE_DATE), texts.str.contains(_MONTH_BY_NAME)
-    seconds = _by_pattern(texts.where(numeric), "ISO8601")
+    # Read together, a time with no zone would take the zone of the one before it.
+    zoned = texts.str.contains(_OFFSET)
+    seconds = np.fmax(
+        *(_by_pattern(texts.where(numeric & own), "ISO8601") for own in (zoned, ~zoned))
+    )
     real_days = _by_pattern(texts.where(numeric).str.extract(r"^([-\d]+)")[0], "%Y-%m-%d")
     rest = np.isnan(seconds) & (np.isfinite(real_days) | named.to_numpy(bool))
-    # It would also read GMT+2 as two hours behind.
-    rest &= ~texts.str.contains(r"(?:GMT|UTC) ?[-+]").to_numpy(bool)
+    rest &= ~texts.str.contains(_MISREAD_ZONE).to_numpy(bool)
     seconds[rest] = _by_pattern(texts[rest], "mixed")
     return np.asarray(seconds[codes])
 

@@ -24,9 +24,9 @@ def read_titles(source: Source, options: ReadingOptions) -> tuple[dict[str, str]
     if given.titled_item is None and isinstance(given.item, str):
         roles["titled_item"] = Role((plain(given.item), *USUAL["titled_item"]), None, 1, True)
     # The header and the separator that were given describe the interactions.
-    cells = read_cells(
-        source, roles, options.model_copy(update={"header": None, "separator": None})
-    )
+    by_name = isinstance(given.title, str) or isinstance(given.titled_item, str)
+    layout = {"header": by_name or None, "separator": None}
+    cells = read_cells(source, roles, options.model_copy(update=layout))
     items, titles = to_ids(cells.columns["titled_item"]), to_ids(cells.columns["title"])
     drop_repeated_headers(cells, {"titled_item": items, "title": titles})
     cells.leave_out((items.codes < 0) & (titles.codes < 0), "blank", "layout")

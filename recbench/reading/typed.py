@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet files and pandas DataFrames."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -14,6 +15,7 @@ from recbench.errors import InputError
 from recbench.reading.account import Account
 from recbench.reading.files import MAX_UNPACKED
 from recbench.reading.table import Batch, Table
+from recbench.reading.values import rounded_error
 
 # Parquet can store a billion equal rows in a few bytes, so rows are counted at this size.
 _BYTES_PER_ROW = 100
@@ -80,9 +82,13 @@ def _as_text(values: pa.Array, name: str, account: Account) -> pa.Array:
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.timestamp(values.type.unit))
     elif pa.types.is_floating(values.type):
-        # Whole numbers as text would get exponents, and ids would then look rounded.
-        with suppress(pa.ArrowInvalid):
-            values = values.cast(pa.int64())
+        largest = pc.max(pc.abs(values.cast(pa.float64()))).as_py() or 0
+        if values.type.bit_width < 64 and 2**24 < largest < math.inf:
+            raise rounded_error(account.source, f"values of '{name}'", f"{largest:.0f}")
+        # Whole numbers as text would get exponents, and only rounded ones should look so.
+        if largest <= 2**53:
+            with suppress(pa.ArrowInvalid):
+                values = values.cast(pa.int64())
     try:
         return pc.fill_null(values.cast(pa.string()), "")
     except pa.ArrowException:

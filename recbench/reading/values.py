@@ -19,7 +19,8 @@ Floats = NDArray[np.float64]
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
-_AS_A_FLOAT = r"^-?(0|[1-9]\d{0,29})([.,]0+)?$|^-?\d(\.\d{1,30})?[eE]\+\d\d?$"
+_AS_A_FLOAT = r"^-?(0|[1-9]\d{0,29})([.,]0+)?$|^-?\d([.,]\d{1,30})?[eE]\+\d\d?$"
+_DIGITS_THAT_SPREADSHEETS_SHOW = 6
 _ENTITY = re.compile(r"&(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{1,32});")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
 
@@ -45,17 +46,25 @@ def without_float_spelling(ids: pd.Categorical, source: str) -> pd.Categorical:
     used = np.bincount(ids.codes, minlength=len(names)) > 0
     floats = pc.match_substring_regex(names, _AS_A_FLOAT).to_numpy(zero_copy_only=False)
     for name in ids.categories[floats & used]:
-        if re.fullmatch(r"\d\.\d{1,5}E\+1\d", name):
-            raise InputError(
-                f"{source} has ids such as {name}, which a spreadsheet has rounded. Export them "
-                "again as text."
-            )
-    if not floats[used].all():
+        parts = re.fullmatch(r"\d[.,](\d+)[eE]\+(\d+)", name)
+        if parts and int(parts[2]) > max(len(parts[1]), _DIGITS_THAT_SPREADSHEETS_SHOW):
+            raise rounded_error(source, "ids", name)
+    # A missing id is what makes pandas save the others as floats.
+    if not (floats | (ids.categories == "nan"))[used].all():
         return ids
     values = [Decimal(name.replace(",", ".")) for name in ids.categories.where(floats, "0")]
     if any(value != int(value) for value in values):
         return ids
-    return _sorted_categories(ids.codes, pa.array([str(int(value)) for value in values]))
+    return _sorted_categories(
+        ids.codes, pa.array(np.where(floats, [str(int(v)) for v in values], ids.categories))
+    )
+
+
+def rounded_error(source: str, what: str, example: str) -> InputError:
+    return InputError(
+        f"{source} has {what} such as {example}, which a spreadsheet or a float has rounded. "
+        "Export them again, as text or as whole numbers."
+    )
 
 
 def _sorted_categories(codes: NDArray[np.integer], names: pa.Array) -> pd.Categorical:
@@ -77,7 +86,9 @@ def _chunk_to_numbers(chunk: pa.Array) -> Floats:
     try:
         numbers = chunk.cast(pa.float64())
     except pa.ArrowInvalid:
-        text = trimmed(chunk)
+        text = pc.utf8_lower(trimmed(chunk))
+        for word, digit in (("true", "1"), ("false", "0")):
+            text = pc.if_else(pc.equal(text, word), digit, text)
         clear = pc.and_not(
             *(pc.match_substring_regex(text, p) for p in (_NUMBER, _MAYBE_THOUSANDS))
         )

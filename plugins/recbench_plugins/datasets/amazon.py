@@ -64,7 +64,7 @@ class Amazon(FileDataset):
         """Not by a bare Books.csv, which is as likely a user's own list of titles."""
         known = {name.lower() for name in cls._interaction_names(list(cls.categories))}
         has_metadata = any(name.startswith("meta_") for name in names)
-        return any("_" in name or has_metadata or len(names) == 1 for name in names & known)
+        return any("_" in name or has_metadata for name in names & known)
 
     @classmethod
     def _interaction_names(cls, editions: list[int]) -> list[str]:

@@ -89,6 +89,8 @@ class Mind(FileDataset):
         return [Download("MINDsmall_train.zip", page, md5, by_hand=True)]
 
     def load(self) -> Interactions:
+        if self.options.items or self.frames:
+            raise recbench.InputError("MIND is read from its own behaviors.tsv and news.tsv alone.")
         clicks, news = self.clicks(), self.news()
         notes = ["news.tsv is missing, so no item has a title."] if news.empty else []
         return Interactions(clicks, news["title"].to_dict(), notes=notes)
@@ -100,11 +102,13 @@ class Mind(FileDataset):
             raise recbench.InputError("MIND is read from a file that is named behaviors.tsv.")
         shown = shown.astype(object).fillna("")
         times = pd.to_datetime(shown["time"], format="%m/%d/%Y %I:%M:%S %p", errors="coerce")
-        if times.isna().any():
-            raise recbench.InputError(
-                f"behaviors.tsv, line {times.isna().idxmax()}: the time is not written like "
-                "11/12/2019 2:14:46 PM."
-            )
+        faults = {
+            "the time is not written like 11/12/2019 2:14:46 PM": times.isna(),
+            "the impressions have no labels": ~shown["impressions"].str.contains(r"-[01]\b"),
+        }
+        for fault, lines in faults.items():
+            if lines.any():
+                raise recbench.InputError(f"behaviors.tsv, line {lines.idxmax()}: {fault}.")
         clicks = {
             "user_id": shown["user"],
             "item_id": shown["impressions"].str.findall(r"(\S+)-1\b"),

@@ -125,14 +125,17 @@ def _lastfm(dataset: LastFM) -> _Pool:
         commonest = ranked.groupby("artist").head(_TAGS_PER_ARTIST)
         tags = commonest.groupby("artist")["word"].agg(" / ".join).to_dict()
 
-    # Plays have no times. The file lists a user's most played artists first.
-    plays = data.events.astype(object)
-    plays = plays[plays.duplicated("user_id", keep=False)]
-    users, artists = plays["user_id"].tolist(), plays["item_id"].tolist()
-    played = plays.groupby("user_id")["item_id"].agg(list)
+    # Plays have no times, so the most played artists take the place of the latest.
+    plays = dataset.read(*dataset.interaction_files, user="userID", artist="artistID", n="weight")
+    assert plays is not None
+    plays = plays.astype(object).assign(n=lambda rows: pd.to_numeric(rows["n"], errors="coerce"))
+    plays = plays.dropna(subset="artist").drop_duplicates(["user", "artist"])
+    plays = plays[plays.duplicated("user", keep=False)].sort_values(["user", "n", "artist"])
+    users, artists = plays["user"].tolist(), plays["artist"].tolist()
+    played = plays.groupby("user")["artist"].agg(list)
 
     def others(number: int) -> list[str]:
-        return [artist for artist in played[users[number]][::-1] if artist != artists[number]]
+        return [artist for artist in played[users[number]] if artist != artists[number]]
 
     return _Pool("Tags: ", ". Another artist:", "artist", artists, others, data.titles, tags)
 
