@@ -108,7 +108,7 @@ def test_rows_that_cannot_be_used_are_refused(options, message):
 
 
 def test_implicit_feedback_is_refused_by_the_like_task():
-    with pytest.raises(InputError, match="needs ratings.*--task topn"):
+    with pytest.raises(InputError, match=r"needs ratings.*--task topn"):
         rows_of(generate().drop(columns="rating"))
 
 

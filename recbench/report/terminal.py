@@ -43,12 +43,14 @@ def _table(summary: Summary) -> Table:
     if summary.leak:
         columns |= {"dirty": "dirty", "delta": "Δ", "relative": "Δ%", "interval": "95% interval"}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-    table.add_column("rows", no_wrap=True)
+    lines = wording.table(summary)
+    has_slices = any(line.rows != "all" for line in lines)
+    table.add_column("rows" if has_slices else "", no_wrap=True)
     for heading in columns.values():
         table.add_column(heading, justify="right", no_wrap=True)
-    metric = None
-    for line in wording.table(summary):
-        if line.metric != metric:
-            table.add_row(metric := line.metric, style="bold")
-        table.add_row(f" {line.rows}", *(getattr(line, column) for column in columns))
+    for line in lines:
+        if has_slices and line.rows == "all":
+            table.add_row(line.metric, style="bold")
+        label = f" {line.rows}" if has_slices else line.metric
+        table.add_row(label, *(getattr(line, column) for column in columns))
     return table

@@ -98,10 +98,10 @@ def verdict(summary: Summary) -> str:
     if overall.clean is None:
         return "AUC is undefined, because all scored rows have the same label."
     if summary.leak is None:
-        return (
-            f"{settings.model.name} scores {named(metric)} {level(overall.clean, metric)}, against "
-            f"{level(overall.baseline, metric)} for {settings.baseline}; no leak was injected."
-        )
+        score = f"{settings.model.name} scores {named(metric)} {level(overall.clean, metric)}"
+        if settings.baseline != settings.model.name:
+            score += f", against {level(overall.baseline, metric)} for {settings.baseline}"
+        return f"{score}; no leak was injected."
     scope = f"this holds for this trained pair (seed {settings.seed}), and other seeds may differ"
     if overall.delta == 0 and overall.ci == (0, 0):
         return f"The leak changed {named(metric)} by exactly zero; {scope}."
