@@ -17,6 +17,7 @@ from support.ratings import generate
 
 MODELS = """
 import numpy as np
+import pandas as pd
 import recbench
 
 @recbench.register("model", "by-number")
@@ -37,6 +38,11 @@ class Peeking(ByNumber):
 class Broken(ByNumber):
     def score_catalogue(self, users):
         return np.full((len(users), len(self.context.items)), np.nan)
+
+@recbench.register("model", "reversed")
+class Reversed(ByNumber):
+    def score_catalogue(self, users):
+        return pd.DataFrame(1.0, users.user_id, self.context.items[::-1])
 """
 
 
@@ -138,6 +144,24 @@ def test_rows_that_cannot_be_found_are_no_targets(rank):
     assert "48 of the scored rows are no targets" in " ".join(evaluation.to_dict()["notes"])
     likes = rank("mostpop", options={"task.threshold": 4})
     assert figure(likes, "hr@1").n == len(events.query("timestamp >= 15 and rating == 5"))
+
+
+@pytest.mark.parametrize("options", [{"split.repeats": "keep"}, {"task.threshold": 4}])
+def test_bpr_chooses_its_epoch_by_the_tasks_own_ndcg(rank, mlflow_client, options):
+    events = pd.concat([generate(seed=0), generate(seed=1)])
+    evaluation = rank("bpr", data=events, options=options | {"score_on": "valid"})
+    logged = mlflow_client.get_run(evaluation.to_dict()["mlflow"]["clean"]).data.metrics
+    assert logged["training/best_valid_ndcg_at_10"] == pytest.approx(logged["ndcg_at_10_all"])
+
+
+def test_non_clicks_are_never_targets_without_a_word(rank):
+    clicks = generate().assign(rating=lambda events: events.rating // 5)
+    assert "set task.threshold" in rank("mostpop", data=clicks).to_dict()["notes"][0]
+
+
+def test_a_table_of_scores_in_another_order_fails_the_run(rank):
+    with pytest.raises(RunError, match="another order"):
+        rank("reversed")
 
 
 def test_a_nan_in_the_catalogue_fails_the_run(rank):

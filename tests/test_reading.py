@@ -147,6 +147,7 @@ def test_the_fingerprint_is_the_same_on_every_machine():
         (HEADER + BODY * 7 + "al,7,4,158000000", "line 23: the file is cut off"),
         (with_times(["2020-01-13", "2020-13-01", "2020-02-01"]), "line 3: the time is unlike"),
         (with_times(["13/01/2020", "01/13/2020", "1/1/2020"]), "has both '13/01/2020' and"),
+        (with_times(["10:00,1 Jan 2020"] * 3), "is no time"),
         (with_times(["Monday", "March", "10:00"]), "line 2: 'Monday' is no time"),
         ("who,what,rating\na,b,1\n", "no usual name for the user and item among 'who'"),
         ("id,user,rating\n1,b,1\n", "no usual name for the item"),
@@ -307,7 +308,7 @@ def test_labels_may_be_true_and_false_and_odd_times_are_pointed_out(tmp_path):
 def test_a_folder_is_never_read_in_part_without_a_word(tmp_path):
     for name in ("train/ratings.csv", "test/ratings.csv"):
         save(tmp_path, CLEAN, name)
-    with pytest.raises(InputError, match="hold tables"):
+    with pytest.raises(InputError, match="Name the one to read"):
         load(tmp_path)
     save(tmp_path, HEADER + "a,10.0,4,1\na,x,4,2\n", "train.csv")
     save(tmp_path, HEADER + "b,10.0,4,3\n", "test.csv")
@@ -315,4 +316,34 @@ def test_a_folder_is_never_read_in_part_without_a_word(tmp_path):
         save(tmp_path, CLEAN, name)
     data = load(tmp_path)
     assert data.events.item_id.tolist() == ["10.0", "x", "10.0"]
-    assert data.notes == [f"These files were not read: {tmp_path}/eval.csv."]
+    assert data.notes[0].startswith(f"These files were not read: {tmp_path}/eval.csv, ")
+    assert "old/valid.csv" in data.notes[0]
+
+
+def test_a_folders_tables_are_found_below_its_other_files(tmp_path):
+    save(tmp_path, "{}", "dataset-metadata.json")
+    save(tmp_path, "id,title\n12,Heat\n", "meta/items.csv")
+    for name in ("train/train.csv", "test/test.csv"):
+        save(tmp_path, CLEAN, name)
+    data = load(tmp_path)
+    assert (set(data.events.part), data.titles) == ({"train", "test"}, {"12": "Heat"})
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('user,item,review\n99,2,"Good.\nIt cost 1,000 dollars, sadly"\n', {}, [("99", "2")]),
+        ("u,i,movie\nv,j,movie\n", {"columns": {"user": 1, "item": 2}}, [("u", "i"), ("v", "j")]),
+        (",0,1\n0,1,10\n1,2,11\n", {"columns": {"user": 2, "item": 3}}, [("1", "10"), ("2", "11")]),
+        ("user,item\n1,1.1e+07\n2,7\n", {}, [("1", "11000000"), ("2", "7")]),
+        ("1::2::-1\n1::3::85\n", {}, [("1", "2", -1), ("1", "3", 85)]),
+        (
+            "user,item,date\n" + "a,b,12/25/2020\n" * 30 + "a,b,1/2/2021",
+            {},
+            [("a", "b", 1608854400)] * 30 + [("a", "b", 1609545600)],
+        ),
+    ],
+    ids=range(6),
+)
+def test_rows_that_only_look_odd_are_read_as_they_are(tmp_path, content, options, expected):
+    assert rows(load(save(tmp_path, content), **options)) == expected

@@ -179,8 +179,11 @@ class Spy(recbench.Model):
 
 @recbench.register("model", "spy-again")
 class SpyAgain(Spy):
+    def fit(self, train, valid):
+        self.stages = self.context.stages
+        self.refit(train)
     def refit(self, train):
-        self.seen = len(train)
+        self.seen = self.stages.build("count", lambda folder: {"n": len(train)}).facts["n"]
 """
 
 

@@ -117,5 +117,6 @@ def test_awkward_titles_stay_plain_text_everywhere_in_any_locale(neox, workspace
     folder = workspace / json.loads(done.stdout)["report"].removesuffix("report.html")
     assert f'Enjoy "{title}"?' in (folder / "leak-sample.txt").read_text(encoding="utf-8")
     page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "tallrec on data.csv" in page
     assert "=Amélie &#34;{0}&#34; {{ 7*7 }} &lt;b&gt;[red]&lt;|endoftext|&gt;" in page
     assert set(pd.read_csv(folder / "predictions.csv").title) == {f"'{title}"}

@@ -4,7 +4,7 @@ RecBole gets our rows in memory and lends its models and negative sampling. Its 
 and evaluator are never used, so it writes no files and computes no metric.
 """
 
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from safetensors.torch import load_model, save_model
 
 from recbench.errors import InputError
 from recbench.evaluation.metrics import Floats, Ints
-from recbench.evaluation.ranking import per_user, standings
+from recbench.evaluation.ranking import is_target, per_user, standings
 from recbench.evaluation.scores import checked_catalogue
 from recbench.model import Context
 from recbench.stages.digests import derive_seed
@@ -81,7 +81,12 @@ class Recommender:
             self._model = self._config.model_class(self._config, self._data).to(context.device)
 
     def train(
-        self, valid: pd.DataFrame, training: Training, patience: int, folder: Path
+        self,
+        train: pd.DataFrame,
+        valid: pd.DataFrame,
+        training: Training,
+        patience: int,
+        folder: Path,
     ) -> dict[str, Any]:
         if self._liked.groupby("user_id")["item_id"].nunique().max() == len(self._context.items):
             raise InputError(f"A user likes every item, so {self._name} can sample no negative.")
@@ -100,7 +105,7 @@ class Recommender:
             seed=self._seed,
             validation=(valid, lambda: self.score(valid)),
             patience=patience,
-            criterion=("ndcg@10", partial(self._ndcg, valid)) if ranks else None,
+            criterion=("ndcg@10", self._by_ndcg(train, valid)) if ranks else None,
         )
         facts = fit(plan, folder)
         save_model(self._model, str(folder / _WEIGHTS))
@@ -133,11 +138,16 @@ class Recommender:
             scores, [self._context.users[u] for u in users], self._context.items
         )
 
-    def _ndcg(self, valid: pd.DataFrame) -> float:
-        relevant = valid[valid["label"] == 1].drop_duplicates(["user_id", "item_id"])
-        targets, masked = self._context.positions(relevant), self._context.positions(self._liked)
-        standing = standings(self.score_catalogue, targets, masked, len(self._context.items))
-        return float(per_user(targets[0], standing, [10])["ndcg@10"].mean())
+    def _by_ndcg(self, train: pd.DataFrame, valid: pd.DataFrame) -> Callable[[], float]:
+        if not (chosen := is_target(valid, train)).any():
+            raise InputError("Every validation row repeats a training row, so none can be ranked.")
+        targets, masked = self._context.positions(valid[chosen]), self._context.positions(train)
+
+        def measure() -> float:
+            standing = standings(self.score_catalogue, targets, masked, len(self._context.items))
+            return float(per_user(targets[0], standing, [10])["ndcg@10"].mean())
+
+        return measure
 
     def _loss(self, batch: Interaction) -> torch.Tensor:
         loss: torch.Tensor = self._model.calculate_loss(batch.to(self._context.device))

@@ -35,8 +35,10 @@ class RecBoleModel(Model):
         self._recommender = Recommender(self.recbole_name, parameters, liked, self.context)
         stage = self.context.stages.build(
             "recbole",
-            partial(self._recommender.train, valid, self.options.training, self.options.patience),
-            inputs={"class": self.recbole_name, "options": self.options, "rows": [liked, valid]},
+            partial(
+                self._recommender.train, train, valid, self.options.training, self.options.patience
+            ),
+            inputs={"class": self.recbole_name, "options": self.options, "rows": [train, valid]},
             code=[RecBoleModel],
         )
         self._recommender.load(stage.folder)

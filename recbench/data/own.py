@@ -13,11 +13,13 @@ from recbench.data.table import Interactions
 from recbench.errors import InputError
 from recbench.reading.cells import Source
 from recbench.reading.events import Events
-from recbench.reading.files import File, files_at, find
+from recbench.reading.files import File, find
 from recbench.registry import register
 
 _TABLE = r"\.(csv|tsv|txt|dat|data|json|jsonl|ndjson|parquet|pq)"
-_TITLES = re.compile(rf"(items?|movies|titles|books|products|meta|meta_.*){_TABLE}|.*\.item")
+_TITLES = re.compile(
+    rf"(items?|movies|titles|books|products|meta|meta_.*){_TABLE}|metadata\.[ct]sv|.*\.item"
+)
 _USUAL = re.compile(rf"(ratings?|interactions|reviews|events){_TABLE}|.*\.inter")
 _ANY = re.compile(rf"(?!readme|licen[cs]e).*({_TABLE}|\.inter)")
 _PART_WORDS = {
@@ -25,6 +27,7 @@ _PART_WORDS = {
     "valid": "valid|validation|validate|val|dev",
     "test": "test|testing",
 }
+_PARTS = {part: re.compile(rf"(.*[-_.])?({words})[-_.].*") for part, words in _PART_WORDS.items()}
 
 
 @register("dataset", "file")
@@ -46,14 +49,11 @@ class OwnFiles(FileDataset):
         return data
 
     @cached_property
-    def _files(self) -> list[File]:
-        """Those of the topmost folder with tables, so that `old/train.csv` is never mixed in."""
-        files = files_at(self.options.path) if self.options.path is not None else []
-        folders = {file.folder for file in self._named(files, _ANY)}
-        top = sorted(f for f in folders if f.count("/") == min(each.count("/") for each in folders))
-        if len(top) > 1:
-            raise InputError(f"Both {top[0]} and {top[1]} hold tables. Put yours in one folder.")
-        return [file for file in files if not top or file.folder == top[0]]
+    def _tables(self) -> list[File]:
+        """The topmost files that may hold the interactions, so that `old/train.csv` stays out."""
+        tables = [f for f in self._named(self._files, _ANY) if not _TITLES.fullmatch(f.name)]
+        likely = [f for f in tables if any(p.fullmatch(f.name) for p in (_USUAL, *_PARTS.values()))]
+        return _topmost(likely or tables)
 
     def _load_ready(self, ready: dict[str, File]) -> Interactions:
         title_file = self._title_source()
@@ -70,10 +70,10 @@ class OwnFiles(FileDataset):
         return self._with_titles(Events(joined.assign(**ids), titles, self.accounts[0]), title_file)
 
     def _ready_parts(self) -> dict[str, File]:
-        tables = self._named(self._files, _ANY) if len(self._files) > 1 else []
+        tables = self._tables if len(self._files) > 1 else []
         found = {}
-        for part, words in _PART_WORDS.items():
-            own = self._named(tables, re.compile(rf"(.*[-_.])?({words})[-_.].*"))
+        for part, pattern in _PARTS.items():
+            own = self._named(tables, pattern)
             if len({file.name for file in own}) > 1:
                 raise InputError(f"Both {own[0]} and {own[-1]} could be the {part} rows. Keep one.")
             if file := find(own, [each.name for each in own]):
@@ -92,12 +92,8 @@ class OwnFiles(FileDataset):
             return self._files[0]
         if ready := self._ready_parts():
             return ready["train"]
-        tables = [
-            file for file in self._named(self._files, _ANY) if not _TITLES.fullmatch(file.name)
-        ]
-        candidates = self._named(tables, _USUAL) or tables
-        names = sorted({file.name for file in candidates})
-        if len(names) == 1 and (found := find(candidates, names)):
+        names = sorted({file.name for file in self._tables})
+        if len(names) == 1 and (found := find(self._tables, names)):
             return found
         listed = ", ".join(names[:8]) or "no table"
         raise InputError(f"{self.options.path} holds {listed}. Name the file of interactions.")
@@ -109,7 +105,7 @@ class OwnFiles(FileDataset):
         return find(self._files, self._title_names(self._files)) if len(self._files) > 1 else None
 
     def _title_names(self, files: Sequence[File]) -> Sequence[str]:
-        names = sorted({file.name for file in self._named(files, _TITLES)})
+        names = sorted({file.name for file in _topmost(self._named(files, _TITLES))})
         if len(names) > 1:
             raise InputError(f"The titles could be in {' or '.join(names)}. Name one with --items.")
         return names
@@ -117,3 +113,8 @@ class OwnFiles(FileDataset):
     @staticmethod
     def _named(files: Sequence[File], pattern: re.Pattern[str]) -> list[File]:
         return [file for file in files if pattern.fullmatch(file.name)]
+
+
+def _topmost(files: list[File]) -> list[File]:
+    depth = min((file.folder.count("/") for file in files), default=0)
+    return [file for file in files if file.folder.count("/") == depth]

@@ -21,6 +21,14 @@ Pairs = tuple[Ints, Ints]
 _CELLS = 500_000
 
 
+def is_target(rows: pd.DataFrame, masked: pd.DataFrame) -> pd.Series:
+    """The likes among `rows`. A masked item cannot be found, and one that recurs only once."""
+    pair = ["user_id", "item_id"]
+    liked = rows.loc[rows["label"] == 1, pair]
+    is_new = ~pd.concat([masked[pair], liked]).duplicated().iloc[len(masked) :]
+    return is_new.reindex(rows.index, fill_value=False)
+
+
 def standings(
     score_catalogue: Callable[[Ints], Floats], targets: Pairs, masked: Pairs, items: int
 ) -> Floats:

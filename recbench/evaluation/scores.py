@@ -28,6 +28,10 @@ def checked_scores(scores: ArrayLike, rows: pd.DataFrame, part: str) -> Floats:
 
 def checked_catalogue(scores: ArrayLike, users: Sequence[str], items: Sequence[str]) -> Floats:
     """One finite number for each user and item."""
+    if isinstance(scores, pd.DataFrame):
+        for labels, ids in ((scores.index, users), (scores.columns, items)):
+            if list(labels) not in (list(ids), list(range(len(ids)))):
+                raise RunError("Its scores are a DataFrame in another order than users × items.")
     values, shape = _numbers(scores), (len(users), len(items))
     if values.shape != shape:
         raise RunError(f"It gave scores of shape {values.shape} for {shape} users and items.")

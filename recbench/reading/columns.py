@@ -34,7 +34,7 @@ _MOVIELENS = ("user", "item", "rating", "time")
 _ASIN = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]")
 _REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
 _NUMBER = re.compile(r"[\d.,]+")
-_STARS = re.compile(r"(\d|10)([.,]\d+)?")
+_STARS = re.compile(r"-?(\d\d?|100)([.,]\d+)?")
 _RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
 _TIME = re.compile(r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A-Za-z]{3,} \d{4}.*")
 

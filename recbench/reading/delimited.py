@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -108,24 +108,33 @@ class Delimited(Table):
     def _span(self, lines: list[str], start: int) -> int:
         """How many lines a row with an open quote takes. A stray quote swallows no other row."""
         text, end = lines[start], start + 1
-        may_be_stray = self._fits(self._splitter.cells(text))
+        alone = self._splitter.cells(text)
         while end - start < _MAX_LINES_IN_A_CELL:
             if end == len(lines):
                 lines += _lines(next(self._blocks, b""))
-            if end == len(lines) or (may_be_stray and self._is_like(lines[end], lines[start])):
+            if end == len(lines) or (self._fits(alone) and self._is_like(lines[end], alone)):
                 break
             text += "\n" + lines[end]
             end += 1
             if '"' in lines[end - 1] and not self._splitter.is_open(text):
-                return end - start if self._fits(self._splitter.cells(text)) else 1
+                if self._fits(self._splitter.cells(text)):
+                    return end - start
+                break
+        if self._fits(alone) and not self.account.remarks:
+            where = f"{self.account.source}, line {self._line + start + 1}"
+            self.account.remarks.append(f"{where}: a quote that is left open is read as text.")
         return 1
 
-    def _is_like(self, line: str, row: str) -> bool:
-        """Prose may hold as many commas as a row, but it also has a space after each."""
-        cells, separator = self._splitter.cells(line), self._splitter.separator
-        is_spaced = all(cell[:1] == " " for cell in cells[1:])
-        is_prose = is_spaced and separator + " " not in row.partition('"')[0]
-        return len(cells) == self.width and not is_prose and '"' not in cells[0]
+    def _is_like(self, line: str, row: list[str]) -> bool:
+        """Prose may hold as many commas as a row, but its pieces look unlike the row's cells."""
+        cells = self._splitter.cells(line)
+        before_the_quote = takewhile(lambda cell: not cell.lstrip().startswith('"'), row)
+        pairs = zip(before_the_quote, cells, strict=False)
+        return len(cells) == self.width and all(_shape(a) == _shape(b) for a, b in pairs)
+
+
+def _shape(cell: str) -> tuple[bool, bool]:
+    return cell.strip()[:1].isdigit(), " " in cell.strip()
 
 
 def _lines(block: bytes) -> list[str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from recbench.errors import InputError
 from recbench.reading.account import Account
@@ -126,7 +125,10 @@ def _times(cells: Cells, options: ReadingOptions) -> Floats:
 def _last_time_is_cut(cells: Cells, seconds: Floats) -> bool:
     if len(seconds) < 2 or not seconds[-2] >= _YEAR_1973:
         return False
-    *others, last = np.asarray(pc.utf8_length(cells.columns["time"][max(0, len(seconds) - 1000) :]))
+    tail = cells.columns["time"][max(0, len(seconds) - 1000) :].to_pylist()
+    if not all(map(str.isdigit, tail)):
+        return False
+    *others, last = map(len, tail)
     has_many = len(others) >= _ENOUGH_TO_SEE_A_CUT
     return bool(last < min(others) == max(others) and (has_many or seconds[-1] < _YEAR_1973))
 

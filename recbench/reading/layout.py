@@ -79,9 +79,9 @@ def find_layout(
         at, first = rows[0]
         # pandas numbers the columns that have no names, and leaves its index's cell empty.
         numbers = [cell.strip() for cell in first[not first[0] :]]
-        if len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))):
+        if len(first) > 2 and numbers == list(map(str, range(len(numbers)))):
             return Layout(splitter, None, at + 1, width)
-        has_header = named(first) > 0 or _looks_like_names(first, [row for _, row in rows[1:]])
+        has_header = _looks_like_names(first, [row for _, row in rows[1:]], named)
     if rows and has_header:
         return Layout(splitter, [cell.strip() for cell in rows[0][1]], rows[0][0] + 1, width)
     return Layout(splitter, None, 0, width)
@@ -111,15 +111,21 @@ def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
-def _looks_like_names(first: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
-    names = [cell.strip() for cell in first if cell.strip()]
-    numeric = [
-        place
-        for place in range(len(first))
-        if sum(row[place].strip()[:1].isdigit() for row in others) > 0.9 * len(others)
-    ]
-    has_digits = any(cell[:1].isdigit() for cell in names)
-    return bool(numeric) and not has_digits
+def _looks_like_names(
+    first: Sequence[str], others: Sequence[Sequence[str]], named: Callable[[Sequence[str]], int]
+) -> bool:
+    """No cell is a number, and one stands above numbers or is a usual name that never recurs."""
+    if any(map(_is_numeric, first)):
+        return False
+    columns = ([row[place] for row in others] for place in range(len(first)))
+    return any(
+        sum(map(_is_numeric, below)) > 0.9 * len(below) or (named([cell]) and cell not in below)
+        for cell, below in zip(first, columns, strict=True)
+    )
+
+
+def _is_numeric(cell: str) -> bool:
+    return cell.strip()[:1].isdigit()
 
 
 def _any(cells: Sequence[str]) -> bool:

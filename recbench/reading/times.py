@@ -31,7 +31,9 @@ _WHOLE_DATE = re.compile(r"\d{4}-\d\d?-\d\d?(?:[T ]|$)")
 _OFFSET = re.compile(r"[T ]\d.*(?:[-+]\d|Z)")
 # The lenient parser reads GMT+2 as two hours behind, and EST as UTC.
 _MISREAD_ZONE = re.compile(r"(?:GMT|UTC) ?[-+]|:\d\d.*?(?<![A-Z])(?!AM\b|PM\b|UTC|GMT)[A-Z]{2,5}\b")
-_MONTH_BY_NAME = re.compile(r"(?:\b\d\d?[- ][A-Za-z]{3,}[- ,]+|[A-Za-z]{3,}\.? \d\d?,? )\d{4}\b")
+_MONTH_BY_NAME = re.compile(
+    r"(?:(?<!\S)\d\d?[- ][A-Za-z]{3,}[- ,]+|[A-Za-z]{3,}\.? \d\d?,? )\d{4}\b"
+)
 
 
 def to_seconds(column: pa.ChunkedArray, form: str | None, source: str) -> tuple[Floats, str]:
@@ -94,7 +96,7 @@ def _from_dates(column: pa.ChunkedArray, order: str | None, source: str) -> Floa
     day_first = order == "day-first" if order else _is_day_first(texts, source)
     texts = texts.str.replace(_YEAR_LAST, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
     texts = texts.str.replace(_YEAR_FIRST, r"\1-\3-\4", regex=True)
-    texts = texts.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    texts = texts.str.replace(r"(:\d\d:\d\d),(\d+(?:$|Z|[-+]))", r"\1.\2", regex=True)
     # The lenient parser would take a missing day from today, or swap a 13th month with its day.
     numeric, named = texts.str.match(_WHOLE_DATE), texts.str.contains(_MONTH_BY_NAME)
     # Read together, a time with no zone would take the zone of the one before it.

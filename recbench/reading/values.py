@@ -20,7 +20,6 @@ _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _AS_A_FLOAT = r"^-?(0|[1-9]\d{0,29})([.,]0+)?$|^-?\d([.,]\d{1,30})?[eE]\+\d\d?$"
-_DIGITS_THAT_SPREADSHEETS_SHOW = 6
 _ENTITY = re.compile(r"&(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{1,32});")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
 
@@ -46,8 +45,7 @@ def without_float_spelling(ids: pd.Categorical, source: str) -> pd.Categorical:
     used = np.bincount(ids.codes, minlength=len(names)) > 0
     floats = pc.match_substring_regex(names, _AS_A_FLOAT).to_numpy(zero_copy_only=False)
     for name in ids.categories[floats & used]:
-        parts = re.fullmatch(r"\d[.,](\d+)[eE]\+(\d+)", name)
-        if parts and int(parts[2]) > max(len(parts[1]), _DIGITS_THAT_SPREADSHEETS_SHOW):
+        if _is_rounded(name):
             raise rounded_error(source, "ids", name)
     # A missing id is what makes pandas save the others as floats.
     if not (floats | (ids.categories == "nan"))[used].all():
@@ -58,6 +56,13 @@ def without_float_spelling(ids: pd.Categorical, source: str) -> pd.Categorical:
     return _sorted_categories(
         ids.codes, pa.array(np.where(floats, [str(int(v)) for v in values], ids.categories))
     )
+
+
+def _is_rounded(number: str) -> bool:
+    """R writes an exact 1.1e+07. Rounding gives six digits, or starts at a twelve-digit number."""
+    parts = re.fullmatch(r"\d[.,](\d+)[eE]\+(\d+)", number)
+    decimals, exponent = (len(parts[1]), int(parts[2])) if parts else (0, 0)
+    return exponent > decimals and (decimals >= 5 or exponent >= 11)
 
 
 def rounded_error(source: str, what: str, example: str) -> InputError:

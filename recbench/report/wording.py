@@ -1,6 +1,7 @@
 """The words and rounded figures that the terminal and the page share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from recbench.evaluation.results import ENOUGH_USERS, ExposureEffect, Interval, Result
 from recbench.report.summary import Summary
@@ -30,7 +31,10 @@ def title(summary: Summary) -> str:
     settings = summary.settings
     leak = f", leak {settings.leak.name}" if summary.leak else ""
     task = ", top-N" if summary.ranks else ""
-    return f"{settings.model.name} on {settings.dataset.name}{task}{leak}"
+    data = settings.dataset.name
+    if data == "file":
+        data = Path(settings.dataset.options["path"] or "a DataFrame").name
+    return f"{settings.model.name} on {data}{task}{leak}"
 
 
 def set_up(summary: Summary) -> dict[str, str]:

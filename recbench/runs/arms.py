@@ -50,8 +50,7 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
             model.fit(train.copy(), valid.copy())
             if whole is not None:
                 # Its stages must not pass for those of the first fit.
-                refitting = replace(own_stages, owner=digest([own_stages.owner, "refit"]))
-                model.context = replace(model.context, stages=refitting)
+                own_stages.owner = digest([own_stages.owner, "refit"])
                 model.refit(whole.copy())
             np.save(folder / _SCORES, task.answers(model))
         return asdict(log)

@@ -9,7 +9,7 @@ _MOSTLY = 0.5
 
 
 def data_cautions(experiment: Experiment) -> list[str]:
-    checks = (_cold_rows, _untitled_items, _no_targets, _stand_in_valid)
+    checks = (_cold_rows, _untitled_items, _no_targets, _non_clicks, _stand_in_valid)
     found = (check(experiment) for check in checks)
     return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]
 
@@ -45,6 +45,16 @@ def _no_targets(experiment: Experiment) -> str | None:
     if not dropped:
         return None
     return f"{dropped:,} of the scored rows are no targets, since they repeat a user and item."
+
+
+def _non_clicks(experiment: Experiment) -> str | None:
+    ratings = experiment.split.events.get("rating")
+    if experiment.settings.task.threshold is not None or ratings is None or ratings.min() > 0:
+        return None
+    return (
+        f"Warning: every row counts as relevant, also the {(ratings <= 0).sum():,} that are rated "
+        "0 or less. If those are non-clicks or dislikes, set task.threshold."
+    )
 
 
 def _stand_in_valid(experiment: Experiment) -> str | None:

@@ -11,7 +11,7 @@ from recbench.data.rows import FEATURES, Rows
 from recbench.errors import InputError
 from recbench.evaluation.comparison import compare, compare_rankings
 from recbench.evaluation.metrics import Floats, Ints
-from recbench.evaluation.ranking import standings
+from recbench.evaluation.ranking import is_target, standings
 from recbench.evaluation.results import Comparison
 from recbench.evaluation.scores import checked_catalogue, checked_scores
 from recbench.model import Model
@@ -61,10 +61,7 @@ class TopN(Task):
         table, pair = rows.table, ["user_id", "item_id"]
         known_parts = ["train", "valid"] if self._part == "test" else ["train"]
         self._masked = table.loc[table["part"].isin(known_parts), pair]
-        # An item that is masked cannot be found, and one that recurs can be found only once.
-        relevant = self.scored.loc[self.scored["label"] == 1, pair]
-        is_new = ~pd.concat([self._masked, relevant]).duplicated().iloc[len(self._masked) :]
-        self.scored["label"] = self.scored.index.isin(relevant.index[is_new]).astype("int64")
+        self.scored["label"] = is_target(self.scored, self._masked).astype("int64")
         self._targets = self.scored.loc[self.scored["label"] == 1, pair]
         if self._targets.empty:
             raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")

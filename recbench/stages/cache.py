@@ -31,7 +31,7 @@ class Stage:
     reused: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class StageCache:
     root: Path
     shared_inputs: Mapping[str, Any] = field(default_factory=dict)
