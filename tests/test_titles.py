@@ -70,6 +70,8 @@ def test_the_columns_of_a_title_file_can_be_named(tmp_path):
 def test_titles_for_other_items_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"none of the rated items\. Its ids look like 'tt1'"):
         titles(tmp_path, "id,title\ntt1,Heat\n")
+    with pytest.raises(InputError, match=r"Every title in .* is empty"):
+        titles(tmp_path, "id,title\n1,\n")
 
 
 def test_several_titles_for_one_item_are_pointed_out(tmp_path):

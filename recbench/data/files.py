@@ -162,7 +162,7 @@ class FileDataset(Dataset):
         if source is not None and not data.titles:
             raise InputError(
                 f"{account.source} has a title for none of the rated items. Its ids look like "
-                f"{next(iter(titles), '')!r}, and theirs like {table['item_id'].iloc[0]!r}."
+                f"{next(iter(titles))!r}, and theirs like {table['item_id'].iloc[0]!r}."
             )
         if self.title_files and not data.titles and self.options.columns.title is not False:
             names = " or ".join(dict.fromkeys(self.title_files))

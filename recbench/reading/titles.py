@@ -34,6 +34,8 @@ def read_titles(source: Source, options: ReadingOptions) -> tuple[dict[str, str]
     cells.finish(options)
     items = without_float_spelling(items[cells.kept], cells.account.source)
     found, disagreeing = _one_title_each(items, titles[cells.kept])
+    if not found:
+        raise InputError(f"Every title in {cells.account.source} is empty.")
     _remark(cells.account, disagreeing)
     return found, cells.account
 
