@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from recbench.errors import InputError
 from recbench.reading.account import Account, Kind
-from recbench.reading.columns import Role, choose_columns, named_roles
+from recbench.reading.columns import choose_columns
 from recbench.reading.delimited import Delimited
 from recbench.reading.files import File
 from recbench.reading.layout import find_layout
 from recbench.reading.options import ReadingOptions
 from recbench.reading.records import Records
+from recbench.reading.roles import Role, named_roles
 from recbench.reading.table import HEAD_ROWS, Table
 from recbench.reading.text import LATIN, Text
 from recbench.reading.typed import Frame, Parquet

@@ -1,66 +1,11 @@
 """Deciding which column plays which role."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from recbench.errors import InputError, unknown
-from recbench.reading.options import Column
+from recbench.reading.headerless import without_names
+from recbench.reading.roles import USUAL, Role, cannot_tell, plain
 from recbench.reading.table import Table
-
-# Each role's usual names in order of preference. Names in one string are equally good.
-_ITEM = (
-    "parentasin",
-    "itemid item itemidx iid movieid productid asin bookid isbn artistid trackid songid newsid "
-    "gameid businessid articleid animeid videoid placeid",
-    "movie product",
-)
-USUAL = {
-    "user": ("userid user useridx uid reviewerid customerid visitorid memberid", "customer"),
-    "item": _ITEM,
-    "rating": ("rating ratings overall stars starrating bookrating reviewscore", "score", "label"),
-    "time": (
-        "timestamp unixreviewtime unixtime",
-        "datetime createdat ratedat eventtime ts",
-        "time date reviewtime reviewdate ratingdate",
-    ),
-    "title": ("title movietitle itemtitle booktitle producttitle itemname productname moviename",),
-    "titled_item": (*_ITEM, "id"),
-}
-NAMES_IN_A_FILE_OF_TITLES = {"title": (*USUAL["title"], "name")}
-
-# Only MovieLens separates by `::`, so such a file has its order.
-_MOVIELENS = ("user", "item", "rating", "time")
-_ASIN = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]")
-_REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
-_NUMBER = re.compile(r"[\d.,]+")
-_STARS = re.compile(r"-?(\d\d?|100)([.,]\d+)?")
-_RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
-_TIME = re.compile(r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A-Za-z]{3,} \d{4}.*")
-
-
-@dataclass(frozen=True)
-class Role:
-    names: Sequence[str] = ()
-    """As in `USUAL`."""
-    given: Column = None
-    """What the user said."""
-    published: Column = None
-    """Its position where the publisher's file has no header; False if that file lacks it."""
-    required: bool = False
-
-    def is_named(self, cell: str) -> bool:
-        given = [plain(self.given)] if isinstance(self.given, str) else []
-        return plain(cell) in [*" ".join(self.names).split(), *given]
-
-
-def plain(name: str) -> str:
-    """Without case, spaces, punctuation, and the type that RecBole adds."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
-
-
-def named_roles(cells: Sequence[str], roles: Mapping[str, Role]) -> int:
-    return sum(any(map(role.is_named, cells)) for role in roles.values())
 
 
 def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
@@ -81,9 +26,9 @@ def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
             if (place := _by_name(table, name, role, places)) is not None:
                 places[name] = place
     else:
-        places = _without_names(table, open_roles, places)
+        places = without_names(table, open_roles, places)
     if lacking := [name for name, role in roles.items() if role.required and name not in places]:
-        raise _cannot_tell(table, lacking)
+        raise cannot_tell(table, lacking)
     table.account.columns = {name: table.label(places[name]) for name in roles if name in places}
     unused = set(range(table.width)) - set(places.values())
     table.account.unused = [table.label(place) for place in sorted(unused)]
@@ -125,90 +70,3 @@ def _by_name(table: Table, name: str, role: Role, taken: Mapping[str, int]) -> i
         if found:
             return found[0]
     return None
-
-
-def _without_names(
-    table: Table, roles: Mapping[str, Role], given: dict[str, int]
-) -> dict[str, int]:
-    places = dict(given)
-    free = [place for place in range(table.width) if place not in given.values()]
-
-    def take(name: str, candidates: Sequence[int]) -> None:
-        if name in roles and name not in places and len(candidates) == 1:
-            places[name] = candidates[0]
-            free.remove(candidates[0])
-
-    # Amazon's editions order these two differently, but their ids cannot be mistaken.
-    if len(reviewers := _matching(table, free, _REVIEWER)) == 1 and "user" in roles:
-        free_ids = [place for place in free if abs(place - reviewers[0]) == 1]
-        if len(products := _matching(table, free_ids, _ASIN)) == 1:
-            take("user", reviewers)
-            take("item", products)
-    published = _published_positions(table, roles)
-    # A publisher's file may lack its ratings, and then times stand in their place.
-    if published.get("rating") == table.width and _matching(table, free[-1:], _TIME):
-        take("time", free[-1:])
-    for name, position in published.items():
-        take(name, [place for place in free if place + 1 == position])
-    if any(role.required and name not in places for name, role in roles.items()):
-        return places
-
-    if free[:1] == [0] and _starts_with_an_index(table):
-        free.remove(0)
-    for name, shape in (("time", _TIME), ("rating", _RATING)):
-        if name in roles and name not in places and roles[name].published is not False:
-            if len(candidates := _matching(table, free, shape)) > 1:
-                raise _cannot_tell(table, [name])
-            take(name, candidates)
-    return places
-
-
-def _published_positions(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
-    """Empty unless the table has the publisher's shape, perhaps after an index column."""
-    positions = {name: r.published for name, r in roles.items() if isinstance(r.published, int)}
-    positions = {name: position for name, position in positions.items() if position}
-    if not positions and table.separator == "::":
-        positions = {name: at for at, name in enumerate(_MOVIELENS, 1)}
-    if "titled_item" in roles or "title" in positions:
-        # Numbers in the second column are no titles: years, say, or ids after an index.
-        if _matching(table, [1], _NUMBER):
-            return {} if _starts_with_an_index(table) else {"titled_item": 1}
-        return positions
-    for shift in range(1 + _starts_with_an_index(table)):
-        shifted = {name: position + shift for name, position in positions.items()}
-        third = [at - 1 for name, at in shifted.items() if name == "rating" and at <= table.width]
-        has_ratings = third == _matching(table, third, _STARS) + _matching(table, third, _TIME)
-        if has_ratings and not any(
-            any(row[max(shifted.values(), default=0) :]) for row in table.head
-        ):
-            return shifted
-    return {}
-
-
-def _starts_with_an_index(table: Table) -> bool:
-    return [row[0] for row in table.head] == list(map(str, range(len(table.head))))
-
-
-def _matching(table: Table, places: Sequence[int], shape: re.Pattern[str]) -> list[int]:
-    def share(place: int) -> float:
-        cells = [row[place] for row in table.head if row[place]]
-        return sum(bool(shape.fullmatch(cell)) for cell in cells) / max(1, len(cells))
-
-    return [place for place in places if share(place) > 0.8]
-
-
-def _cannot_tell(table: Table, roles: Sequence[str]) -> InputError:
-    source, what = table.account.source, " and ".join(role.replace("_", " ") for role in roles)
-    if table.header:
-        options = " ".join(f"--set dataset.columns.{role}=NAME" for role in roles)
-        options += ", or do without titles: dataset.columns.title=false" * ("title" in roles)
-        names = ", ".join(repr(name[:40]) for name in table.header[:20])
-        return InputError(
-            f"{source} has no usual name for the {what} among {names}. Use {options}."
-        )
-    options = " ".join(f"--set dataset.columns.{role}=N" for role in roles)
-    first = ", ".join(repr(cell[:40]) for cell in table.head[0][:8]) if table.head else "nothing"
-    return InputError(
-        f"{source} is {table.account.form}, so its {what} could be in more than one column. It "
-        f"starts with {first}. Give positions, counted from 1: {options}."
-    )

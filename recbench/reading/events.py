@@ -10,9 +10,9 @@ import pandas as pd
 from recbench.errors import InputError
 from recbench.reading.account import Account
 from recbench.reading.cells import Cells, Source, read_cells
-from recbench.reading.columns import USUAL, Role, plain
 from recbench.reading.headers import drop_repeated_headers
 from recbench.reading.options import Column, ReadingOptions
+from recbench.reading.roles import USUAL, Role, plain
 from recbench.reading.times import to_seconds
 from recbench.reading.titles import titles_beside_events
 from recbench.reading.values import (

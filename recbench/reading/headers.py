@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from recbench.errors import InputError
 from recbench.reading.cells import Cells
-from recbench.reading.columns import plain
+from recbench.reading.roles import plain
 
 
 def drop_repeated_headers(cells: Cells, columns: Mapping[str, pd.Categorical]) -> None:

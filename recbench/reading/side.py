@@ -7,9 +7,9 @@ import pandas as pd
 
 from recbench.reading.account import Account
 from recbench.reading.cells import read_cells
-from recbench.reading.columns import Role, plain
 from recbench.reading.files import File
 from recbench.reading.options import ReadingOptions
+from recbench.reading.roles import Role, plain
 from recbench.reading.text import Text
 from recbench.reading.values import to_ids, to_title
 

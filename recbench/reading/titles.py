@@ -5,9 +5,9 @@ import pandas as pd
 from recbench.errors import InputError
 from recbench.reading.account import Account
 from recbench.reading.cells import Cells, Source, read_cells
-from recbench.reading.columns import NAMES_IN_A_FILE_OF_TITLES, USUAL, Role, plain
 from recbench.reading.headers import drop_repeated_headers
 from recbench.reading.options import ReadingOptions
+from recbench.reading.roles import NAMES_IN_A_FILE_OF_TITLES, USUAL, Role, plain
 from recbench.reading.values import to_ids, to_title, without_float_spelling
 
 # Titles that differ between one item's rows this often are something else, such as headlines.
