@@ -19,6 +19,17 @@ def pair_codes(events: pd.DataFrame) -> Places:
     return codes(events["user_id"]).astype(np.int64) * len(items.cat.categories) + codes(items)
 
 
+def chosen(events: pd.DataFrame, rows: Places | NDArray[np.bool_]) -> pd.DataFrame:
+    """`events.iloc[rows]`, in half the time."""
+    columns = {
+        name: pd.Categorical.from_codes(codes(column)[rows], dtype=column.dtype, validate=False)
+        if column.dtype == "category"
+        else column.to_numpy()[rows]
+        for name, column in events.items()
+    }
+    return pd.DataFrame(columns, events.index.to_numpy()[rows], copy=False)
+
+
 def row_hashes(events: pd.DataFrame, seed: int = 0) -> Hashes:
     hashes = _pair_hashes(events) + np.uint64(seed)
     for salt, name in enumerate(("rating", "timestamp"), 1):
@@ -48,8 +59,13 @@ def time_order(events: pd.DataFrame, by_user: bool) -> Places:
     del elapsed
     if by_user:
         keys |= codes(events["user_id"]).astype(np.uint64) << np.uint64(room)
-    order = np.argsort(keys)
+    # A plain argsort slows down once the rows outgrow the processor's cache. Sorting by the keys'
+    # leading bits does not, and leaves little to do.
+    order = stable_order((keys >> np.uint64(len(keys).bit_length())).view(np.int64))
     keys = keys[order]
+    finer = np.argsort(keys, kind="stable")
+    order, keys = order[finer], keys[finer]
+    del finer
     same = keys[1:] == keys[:-1]
     unsettled = np.flatnonzero(np.append(same, False) | np.append(False, same))
     rows = order[unsettled]

@@ -9,7 +9,7 @@ import pandas as pd
 from recbench.config import SampleOptions, SplitOptions
 from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, CUTS, TRAIN, collm_bounds
-from recbench.data.order import codes, pair_codes, stable_order, time_order
+from recbench.data.order import chosen, codes, pair_codes, stable_order, time_order
 from recbench.data.table import PARTS, Interactions
 from recbench.errors import InputError
 
@@ -73,7 +73,7 @@ def split_events(
     options = _settled(asked, events, dataset)
     by_time = "timestamp" in events
     order = time_order(events, by_user=True) if by_time else stable_order(codes(events["user_id"]))
-    events, left_out = events.take(order), {}
+    events, left_out = chosen(events, order), {}
     del order
 
     def keep(kept: filters.Mask, reason: str | None) -> None:
@@ -82,7 +82,7 @@ def split_events(
             raise InputError(f"The split {options.name} leaves no rows: all are {reason}.")
         if reason and not kept.all():
             left_out[reason] = int((~kept).sum())
-        events = events if kept.all() else events[kept]
+        events = events if kept.all() else chosen(events, kept)
 
     if options.protocol:
         start, *_, end = collm_bounds(options)
