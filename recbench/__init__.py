@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from recbench.data import Dataset
 from recbench.errors import InputError, RecbenchError, RunError
 from recbench.leakage import Scenario
-from recbench.model import Context, Model
+from recbench.model import Context, Model, Range
 from recbench.options import Options
 from recbench.registry import register
 from recbench.stages.digests import derive_seed
@@ -25,6 +25,7 @@ __all__ = [
     "InputError",
     "Model",
     "Options",
+    "Range",
     "RecbenchError",
     "RunError",
     "Scenario",

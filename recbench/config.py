@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from recbench.errors import InputError, unknown
-from recbench.options import Options, flatten, merge
+from recbench.options import Options, flatten, merge, nested
 from recbench.strict_yaml import parse_yaml
 
 # `model: binllm` is short for `model: {name: binllm}`.
@@ -54,7 +54,7 @@ class SplitOptions(Options):
     core: int = Field(1, gt=0)
     """Keep only users and items that then all have at least this many rows."""
     seed: int = Field(0, ge=0)
-    """Decides the random split. The run's seed does not, so that all seeds share their rows."""
+    """Decides the random split and sampled candidates, which all of a run's seeds then share."""
     protocol: Literal["ml-1m", "amazon-book"] | None = None
     """Whose dates the collm split takes. By default the data set's own."""
 
@@ -73,6 +73,14 @@ class TaskOptions(Options):
     under topn, every row counts."""
     k: list[Annotated[int, Field(gt=0, le=10_000)]] = Field([1, 5, 10], min_length=1)
     """The lengths of the ranked lists that topn judges."""
+    candidates: int | None = Field(None, gt=0)
+    """Under topn, rank a user's targets against this many sampled items, not against all."""
+
+    @model_validator(mode="after")
+    def _candidates_are_ranked(self) -> Self:
+        if self.candidates and self.name != "topn":
+            raise ValueError("candidates are for --task topn")
+        return self
 
     @field_validator("k", mode="before")
     @classmethod
@@ -117,6 +125,8 @@ class Settings(Options):
     """The rows that are scored. Use valid while choosing settings."""
     baseline: str | None = None
     """The trivial model that is printed beside the results: by default item-rate, or mostpop."""
+    trials: int = Field(0, ge=0)
+    """Try this many settings of the model on the clean validation rows, and keep the best."""
     bootstrap_draws: int = Field(2000, ge=100, le=100_000)
     """How often users are resampled for an interval."""
     seed: int = Field(0, ge=0)
@@ -163,11 +173,6 @@ def _given_twice(key: str, first: Any, second: Any) -> InputError:
     return InputError(f"{key} is given twice, as {first!r} and {second!r}. Keep one.")
 
 
-def _nested(key: str, value: Any) -> dict[str, Any]:
-    head, dot, rest = key.partition(".")
-    return {head: _nested(rest, value) if dot else _plain(value)}
-
-
 def _plain(value: Any) -> Any:
     """Python callers have NumPy numbers and paths where a file has numbers and text."""
     if isinstance(value, Mapping):
@@ -182,7 +187,7 @@ def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
     layer: dict[str, Any] = {}
     for key, value in values.items():
         short = key in _NAMED_SECTIONS and not isinstance(value, Mapping)
-        layer = merge(layer, _nested(f"{key}.name" if short else key, value))
+        layer = merge(layer, nested({f"{key}.name" if short else key: _plain(value)}))
     return layer
 
 

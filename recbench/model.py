@@ -58,6 +58,8 @@ class Context:
     backbone: "Backbone | None" = None
     log: Log = field(default_factory=Log)
     task: str = "like"
+    history_length: int = 10
+    """The most items that a row's history holds."""
 
     def positions(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:
         """The place of each row's user in `users`, and of its item in `items`."""
@@ -66,6 +68,23 @@ class Context:
         if (users < 0).any() or (items < 0).any():
             raise RunError("It asked for a user or an item that is not in the data.")
         return users, items
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that a search may try: whole numbers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = True
+    """Spread the trials evenly over orders of magnitude."""
+
+    def __post_init__(self) -> None:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError(f"{self} must rise, and start above zero unless log=False")
+
+
+SearchSpace = Mapping[str, Range | list[Any]]
 
 
 class Model(Plugin, ABC):
@@ -77,6 +96,10 @@ class Model(Plugin, ABC):
     uses_backbone: ClassVar[bool] = False
     needs_ids: ClassVar[tuple[str, ...]] = ("user_id", "item_id")
     """The ids that it must have met in training. A run warns if most scored rows have new ones."""
+    needs_candidates: ClassVar[bool] = False
+    """It is too slow for a whole catalogue, and does topn only among sampled candidates."""
+    search_space: ClassVar[SearchSpace] = {}
+    """For `--trials`: dotted option names, each with a `Range` or a list of values."""
 
     def __init__(self, options: Any, context: Context) -> None:
         super().__init__(options)

@@ -68,6 +68,15 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted names as nested groups."""
+    groups: dict[str, Any] = {}
+    for key, value in flat.items():
+        head, dot, rest = key.partition(".")
+        groups = merge(groups, {head: nested({rest: value}) if dot else value})
+    return groups
+
+
 def _explain(options: type[Options], error: ValidationError, section: str) -> InputError:
     # A misspelt option can also leave a required one missing; the spelling is the cause.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")

@@ -26,7 +26,7 @@ def showing(shown: bool) -> Iterator[None]:
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Put `subject` before every message given inside the block."""
-    token = _subject.set(f"{subject}: ")
+    token = _subject.set(f"{_subject.get()}{subject}: ")
     try:
         yield
     finally:

@@ -1,11 +1,13 @@
 """Clean against dirty: every metric on every slice, with a paired bootstrap over users."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from recbench.evaluation.lists import coverage, jackknife_error
 from recbench.evaluation.metrics import Floats, ratio, weighted_auc, weighted_uauc
 from recbench.evaluation.ranking import per_user
 from recbench.evaluation.results import Comparison, ExposureEffect, Interval, Result
@@ -61,6 +63,46 @@ def compare_rankings(
         for metric, values in _ranked(table[rows], cutoffs, all_users, weights).items():
             measured.setdefault(metric, {})[name] = values
     return _comparison(measured)
+
+
+def compare_lists(
+    lists: pd.DataFrame,
+    popularity: pd.Series,
+    cutoffs: Sequence[int],
+    all_users: int,
+    draws: int,
+    seed: int,
+) -> list[Result]:
+    """Coverage and popularity of a table of `user_id`, `rank` and each arm's item.
+
+    `popularity` has a value for every item of the catalogue.
+    """
+    table, weights = _with_draws(lists, draws, seed)
+    arms, users = _ARMS[: 2 + table["dirty"].notna().all()], weights.shape[1]
+    covered, popular = [], []
+    for k in cutoffs:
+        shown = table[table["rank"] <= k]
+        counts = {"n": len(shown), "positives": 0, "negatives": 0, "users": users}
+        counts |= {"users_skipped": all_users - users, "interval_users": users}
+        own = {arm: shown[arm].map(popularity).groupby(shown["user"]).mean() for arm in arms}
+        means = {arm: weights @ own[arm].to_numpy() / users for arm in arms}
+        popular.append(_result(f"popularity@{k}", "all", _Measured(means, counts)))
+        shares = {arm: coverage(shown["user"], shown[arm], len(popularity)) for arm in arms}
+        covered.append(_coverage_result(f"coverage@{k}", shares, counts))
+    return covered + popular
+
+
+def _coverage_result(
+    metric: str, shares: dict[str, tuple[float, Floats]], counts: dict[str, int]
+) -> Result:
+    """A bootstrap draw repeats users and so covers less. The jackknife has no such bias."""
+    estimates = {arm: np.array([share]) for arm, (share, _) in shares.items()}
+    result = _result(metric, "all", _Measured(estimates, counts | {"interval_users": 0}))
+    result = replace(result, interval_users=result.users)
+    if result.delta is None or result.users < FEWEST_USERS:
+        return result
+    half = NormalDist().inv_cdf(0.975) * jackknife_error(shares["dirty"][1] - shares["clean"][1])
+    return replace(result, ci=(result.delta - half, result.delta + half))
 
 
 def _with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Floats]:

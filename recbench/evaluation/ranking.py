@@ -13,6 +13,7 @@ from recbench.evaluation.metrics import Floats, Ints
 
 STANDING = ("score", "above", "tied")
 RANKING_METRICS = ("hr", "ndcg", "recall", "mrr")
+CHOOSING_LENGTH = 10
 
 Pairs = tuple[Ints, Ints]
 """The positions of users, and of items."""
@@ -78,6 +79,11 @@ def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFr
         columns[f"recall@{k}"] = (density * (last - first)).groupby("user").sum() / total
     names = [f"{metric}@{k}" for metric in RANKING_METRICS for k in cutoffs]
     return pd.DataFrame(columns, index=total.index)[names]
+
+
+def mean_ndcg(users: Ints, standing: Floats) -> float:
+    """The measure by which checkpoints and settings are chosen."""
+    return float(per_user(users, standing, [CHOOSING_LENGTH])[f"ndcg@{CHOOSING_LENGTH}"].mean())
 
 
 def _first_hit(k: int, *block: Ints) -> tuple[Floats, Floats]:

@@ -42,6 +42,9 @@ def _entries(summary: Summary) -> dict[str, Result | ExposureEffect]:
     entries: dict[str, Result | ExposureEffect] = {}
     for line in wording.table(summary):
         metric, label = line.metric.lower(), f"{line.metric}, {line.rows}"
+        if metric not in effects:
+            # Coverage and popularity are on another scale, and are no scores.
+            continue
         is_effect = line.rows == wording.EXPOSURE
         entries[label] = (
             effects[metric] if is_effect else summary.comparison.result(metric, line.rows)

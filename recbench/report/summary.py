@@ -1,6 +1,7 @@
 """All that is said about one evaluation. Every output is written from this."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from recbench.config import Settings
 from recbench.evaluation.results import Comparison
@@ -33,6 +34,9 @@ class Summary:
     """Prompts that lost history, in each arm and in the leak."""
     notes: list[str]
     versions: dict[str, str]
+    protocol: str
+    """A digest of what was asked: the scored rows and, under topn, their rivals."""
+    search: dict[str, Any] | None = None
 
     @property
     def ranks(self) -> bool:

@@ -9,6 +9,7 @@ from recbench.report.summary import Summary
 UNDEFINED = "n/a"
 FEW_USERS_MARK = "*"
 EXPOSURE = "exposure"
+_OF_LISTS = ("coverage", "popularity")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Line:
 def title(summary: Summary) -> str:
     settings = summary.settings
     leak = f", leak {settings.leak.name}" if summary.leak else ""
-    task = ", top-N" if summary.ranks else ""
+    task = ", sampled top-N" if settings.task.candidates else ", top-N" if summary.ranks else ""
     data = settings.dataset.name
     if data == "file":
         data = Path(settings.dataset.options["path"] or "a DataFrame").name
@@ -47,6 +48,8 @@ def set_up(summary: Summary) -> dict[str, str]:
         "Split": f"{settings.split.name}; {warmth}",
         "Run": f"seed {settings.seed} on {summary.device}",
     }
+    if rivals := settings.task.candidates:
+        lines["Candidates"] = f"each user's targets and up to {rivals:,} sampled items"
     if summary.backbone:
         lines["Backbone"] = summary.backbone
     if leak:
@@ -72,6 +75,9 @@ def table(summary: Summary) -> list[Line]:
         if exposed:
             delta, interval = signed(effect.delta, effect.metric), _interval(effect)
             lines.append(Line(named(effect.metric), EXPOSURE, delta=delta, interval=interval))
+    if summary.ranks:
+        of_lists = (f"{metric}@{summary.settings.task.k[-1]}" for metric in _OF_LISTS)
+        lines += [_line(summary.comparison.result(metric, "all")) for metric in of_lists]
     return lines
 
 
@@ -84,6 +90,8 @@ def legend(summary: Summary) -> list[str]:
     if any(line.rows == "hinted" for line in lines):
         notes.append("Hinted rows stand in a leaked history, and rank against unseen dislikes.")
     if summary.ranks:
+        notes.append("Coverage is the share of all items that stand in some user's list.")
+        notes.append("Popularity is the mean share of users who have a listed item in training.")
         notes.append("Recall and MRR, and all lengths, are in the JSON and in MLflow.")
         if skipped := summary.comparison.results[0].users_skipped:
             notes.append(f"Users with no target are left out ({skipped:,} of them).")
@@ -114,7 +122,7 @@ def verdict(summary: Summary) -> str:
 
 
 def named(metric: str) -> str:
-    return metric.upper().replace("NDCG", "nDCG")
+    return metric if metric.startswith(_OF_LISTS) else metric.upper().replace("NDCG", "nDCG")
 
 
 def level(value: float | None, metric: str) -> str:
@@ -157,10 +165,11 @@ def _few_users(result: Result) -> str:
 
 
 def _line(result: Result) -> Line:
+    classes = str(result.n) if "@" in result.metric else f"{result.positives}/{result.negatives}"
     return Line(
         metric=named(result.metric),
         rows=result.slice,
-        classes=str(result.n) if "@" in result.metric else f"{result.positives}/{result.negatives}",
+        classes="" if result.metric.startswith(_OF_LISTS) else classes,
         users=str(result.users),
         baseline=level(result.baseline, result.metric),
         clean=level(result.clean, result.metric),

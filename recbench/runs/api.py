@@ -29,6 +29,7 @@ def evaluate(
     items: str | Path | pd.DataFrame | None = None,
     backbone: str | Path | None = None,
     seed: int | None = None,
+    trials: int | None = None,
     preset: str | None = None,
     config: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
@@ -56,6 +57,7 @@ def evaluate(
         "dataset.items": _absolute(items),
         "backbone.name": None if backbone is None else os.fspath(backbone),
         "seed": seed,
+        "trials": trials,
         "device": device,
     }
     flags = {key: value for key, value in named.items() if value is not None}

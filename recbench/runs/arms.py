@@ -9,20 +9,18 @@ import numpy as np
 from recbench import progress
 from recbench.data.rows import Rows
 from recbench.errors import RunError
-from recbench.evaluation.metrics import Floats
 from recbench.model import Context, Log
 from recbench.runs.experiment import ChosenModel
-from recbench.runs.tasks import Task
+from recbench.runs.tasks import Answers, Task
 from recbench.stages.code import code_digest
 from recbench.stages.digests import derive_seed, digest
 
-_SCORES = "scores.npy"
+_ANSWERS = "answers.npz"
 
 
 @dataclass(frozen=True)
 class Arm:
-    scores: Floats
-    """A row for each scored row, with the task's columns."""
+    answers: Answers
     log: Log
 
 
@@ -52,7 +50,10 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
                 # Its stages must not pass for those of the first fit.
                 own_stages.owner = digest([own_stages.owner, "refit"])
                 model.refit(whole.copy())
-            np.save(folder / _SCORES, task.answers(model))
+            answers = vars(task.answers(model))
+        np.savez(
+            folder / _ANSWERS, **{k: array for k, array in answers.items() if array is not None}
+        )
         return asdict(log)
 
     try:
@@ -62,4 +63,5 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
                 progress.say("scores found in the cache")
     except RunError as error:
         raise RunError(f"The model {plugin.name} failed in the {arm} arm. {error}") from None
-    return Arm(np.load(stage.folder / _SCORES), Log(**stage.facts))
+    with np.load(stage.folder / _ANSWERS) as stored:
+        return Arm(Answers(**stored), Log(**stage.facts))

@@ -1,7 +1,7 @@
 """Checking all that a user asked for, before anything is trained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -11,12 +11,12 @@ from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.rows import Rows, like_threshold, prepare_rows
 from recbench.data.splits import Split, split_events
 from recbench.data.table import Interactions
-from recbench.errors import InputError
+from recbench.errors import InputError, unknown
 from recbench.leakage.injection import choose_leak
 from recbench.leakage.scenario import Leak, Scenario
 from recbench.llm.backbone import Backbone, resolve_backbone
-from recbench.model import Model
-from recbench.options import Options
+from recbench.model import Model, SearchSpace
+from recbench.options import Options, flatten
 from recbench.registry import Registry
 from recbench.runs.tasks import TASKS, Task
 
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 class ChosenModel:
     plugin: type[Model]
     options: Options
+
+    @property
+    def spelled_out(self) -> Choice:
+        return _spelled_out(self.plugin.name, self.options)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Experiment:
     task: Task
     backbone: Backbone | None
     device: "Device"
+    search_space: SearchSpace = field(default_factory=dict)
+    """The model's options that are to be searched."""
 
 
 def prepare_experiment(
@@ -63,6 +69,7 @@ def prepare_experiment(
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
     _check_task(settings, [model, baseline], registry)
+    space = _to_search(model, settings.model) if settings.trials else {}
     dataset = choose_dataset(settings.dataset, frames, registry)
     scenario = None
     if settings.leak.name is not None:
@@ -81,7 +88,7 @@ def prepare_experiment(
     backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
     complete: dict[str, Any] = {
         "baseline": trivial.name,
-        "model": _spelled_out(model.plugin.name, model.options),
+        "model": model.spelled_out,
         "dataset": _spelled_out(dataset.name, dataset.options),
         "split": split.options,
         "task": settings.task.model_copy(update={"threshold": like_threshold(settings, split)}),
@@ -90,9 +97,17 @@ def prepare_experiment(
     if backbone:
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
     settings = settings.model_copy(update=complete)
-    return Experiment(
-        settings, model, baseline, scenario, leak, interactions, split, rows, task, backbone, device
-    )
+    data = interactions, split, rows, task
+    return Experiment(settings, model, baseline, scenario, leak, *data, backbone, device, space)
+
+
+def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
+    """An option that the user has set stays as it is."""
+    options, fixed = flatten(model.options.model_dump()), flatten(asked.options)
+    for name in model.plugin.search_space:
+        if name not in options:
+            raise unknown(f"option in the search_space of {model.plugin.name}:", name, options)
+    return {name: values for name, values in model.plugin.search_space.items() if name not in fixed}
 
 
 def _check_task(settings: Settings, models: list[ChosenModel], registry: Registry) -> None:
@@ -102,6 +117,11 @@ def _check_task(settings: Settings, models: list[ChosenModel], registry: Registr
             able = [name for name, each in registry.of_kind("model").items() if task in each.tasks]
             raise InputError(
                 f"{plugin.name} cannot do the task {task}. These can: {', '.join(able)}."
+            )
+        if task == "topn" and plugin.needs_candidates and not settings.task.candidates:
+            raise InputError(
+                f"{plugin.name} is too slow to rank a whole catalogue. Sample its candidates, "
+                "as in --set task.candidates=20, and do so for all models that you compare."
             )
     if task == "topn" and settings.history.mode == "rolling":
         raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")

@@ -14,11 +14,17 @@ from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
 
 
 def write_files(
-    evaluation: Evaluation, summary: Summary, injection: Injection | None, titles: pd.Series
+    evaluation: Evaluation,
+    summary: Summary,
+    injection: Injection | None,
+    titles: pd.Series,
+    lists: pd.DataFrame | None,
 ) -> None:
     folder, document = evaluation.folder, evaluation.to_dict()
     folder.mkdir()
-    _write_table(evaluation.predictions, folder / PREDICTIONS)
+    _write_table(evaluation.predictions, folder / PREDICTIONS, recbench_protocol=summary.protocol)
+    if lists is not None:
+        _write_table(lists, folder / "lists.parquet")
     _write_csv(evaluation.predictions.assign(title=titles), folder / "predictions.csv")
     _write_text(json.dumps(document, indent=2), folder / "result.json")
     _write_text(_as_yaml(document["settings"]), folder / "config.yaml")
@@ -34,9 +40,9 @@ def _as_yaml(settings: dict[str, Any]) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
+def _write_table(table: pd.DataFrame, path: Path, **attrs: str) -> None:
     versioned = table.copy()
-    versioned.attrs = {"recbench_format": FORMAT}
+    versioned.attrs = {"recbench_format": FORMAT, **attrs}
     versioned.to_parquet(path, index=False)
 
 

@@ -72,6 +72,8 @@ class Evaluation:
             "mlflow": {arm: self._run_ids.get(arm) for arm in ("clean", "dirty")},
             "mlflow_url": self._mlflow_url,
             "fingerprint": summary.fingerprint,
+            "protocol": summary.protocol,
+            "search": summary.search,
             "backbone": summary.backbone,
             "backbone_revision": summary.revision,
             "stages": [{"name": s.name, "key": s.key, "reused": s.reused} for s in self._stages],

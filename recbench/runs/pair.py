@@ -1,5 +1,6 @@
 """The way through: leak, both arms, statistics, and the record of it all."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,27 +14,48 @@ from recbench.runs.arms import Arm, run_arm
 from recbench.runs.experiment import Experiment
 from recbench.runs.files import write_files
 from recbench.runs.outcome import Evaluation
+from recbench.runs.search import Search, as_found, search_settings
 from recbench.runs.summarise import summarise
 from recbench.runs.tracking import Tracker
 from recbench.runs.workspace import Workspace
 from recbench.stages.cache import StageCache
 from recbench.training.devices import deterministic
 
+Arms = tuple[dict[str, Arm], Injection | None]
+
 
 def run_experiment(experiment: Experiment, workspace: Workspace) -> Evaluation:
-    settings = experiment.settings
+    search = None
+    if experiment.search_space:
+        workspace.create()
+        with deterministic():
+            search = search_settings(experiment, _context(experiment, workspace))
+        experiment = as_found(experiment, search)
+    return record(experiment, workspace, _run_arms, search)
+
+
+def record(
+    experiment: Experiment,
+    workspace: Workspace,
+    run_arms: Callable[[Experiment, Context], Arms],
+    search: Search | None = None,
+) -> Evaluation:
+    """`run_arms` gives the arms `baseline`, `clean` and perhaps `dirty`, and the injection."""
+    settings, task = experiment.settings, experiment.task
     workspace.create()
     context = _context(experiment, workspace)
     with Tracker(workspace, experiment) as tracker:
+        if search:
+            tracker.record_search(search)
         with deterministic():
-            arms, injection = _run_arms(experiment, context)
+            arms, injection = run_arms(experiment, context)
         predictions = _predictions(experiment, arms, injection)
-        comparison = experiment.task.compare(predictions)
-        summary = summarise(experiment, comparison, arms, injection)
+        lists = task.lists({name: arm.answers for name, arm in arms.items()})
+        summary = summarise(experiment, task.compare(predictions, lists), arms, injection, search)
         name = "-".join(filter(None, [tracker.pair, settings.model.name, settings.leak.name]))
-        folder, stages = workspace.results / name, context.stages.used
+        folder, stages = workspace.results / name.replace(":", "-"), context.stages.used
         evaluation = Evaluation(predictions, folder, summary, tracker.run_ids, tracker.url, stages)
-        write_files(evaluation, summary, injection, experiment.rows.to_score()["title"])
+        write_files(evaluation, summary, injection, experiment.rows.to_score()["title"], lists)
         logs = {arm: [arms[arm].log] for arm in tracker.run_ids}
         if injection:
             logs["dirty"].append(injection.log)
@@ -48,14 +70,16 @@ def _context(experiment: Experiment, workspace: Workspace) -> Context:
         "data": experiment.interactions.key,
         "ids": [users, items],
         "seed": seed,
+        "history": experiment.settings.history.length,
         "device": experiment.device.arithmetic,
     }
     stages = StageCache(workspace.stages, shared)
     device, task = experiment.device.name, experiment.settings.task.name
-    return Context(seed, device, users, items, stages, experiment.backbone, task=task)
+    context = Context(seed, device, users, items, stages, experiment.backbone, task=task)
+    return replace(context, history_length=experiment.settings.history.length)
 
 
-def _run_arms(experiment: Experiment, context: Context) -> tuple[dict[str, Arm], Injection | None]:
+def _run_arms(experiment: Experiment, context: Context) -> Arms:
     model, rows, task = experiment.model, experiment.rows, experiment.task
     plain = replace(context, backbone=None)
     arms = {
@@ -79,7 +103,7 @@ def _predictions(
     experiment: Experiment, arms: dict[str, Arm], injection: Injection | None
 ) -> pd.DataFrame:
     columns = {
-        arm + suffix: arms[arm].scores[:, place] if arm in arms else np.nan
+        arm + suffix: arms[arm].answers.scores[:, place] if arm in arms else np.nan
         for place, suffix in enumerate(experiment.task.suffixes)
         for arm in ("clean", "dirty", "baseline")
     }

@@ -9,6 +9,7 @@ from recbench.report.summary import LeakAccount, Summary
 from recbench.runs.arms import Arm
 from recbench.runs.cautions import data_cautions
 from recbench.runs.experiment import Experiment
+from recbench.runs.search import Search
 from recbench.stages.code import library_versions
 
 _POSITIVE_CONTROL = (
@@ -23,6 +24,10 @@ _ON_VALIDATION = (
     "These are the validation rows, which also chose the checkpoints. Use the figures to choose "
     "settings; do not report them as test results."
 )
+_ONLY_YES = (
+    "Every row counts as a like, so all leaked answers are Yes. A backbone can learn that without "
+    "remembering a row."
+)
 _ROLLING = (
     "Rolling histories let one held-out row reveal another's label, in the clean arm as well."
 )
@@ -33,6 +38,7 @@ def summarise(
     comparison: Comparison,
     arms: dict[str, Arm],
     injection: Injection | None,
+    search: Search | None,
 ) -> Summary:
     backbone = experiment.backbone
     logs = {name: arm.log for name, arm in arms.items() if name != "baseline"}
@@ -50,8 +56,10 @@ def summarise(
         device=experiment.device.description,
         leak=_account(injection) if injection else None,
         truncated=truncated,
-        notes=_notes(experiment, injection, truncated),
+        notes=_notes(experiment, injection, truncated) + _search_notes(experiment, search),
         versions=library_versions(),
+        protocol=experiment.task.protocol,
+        search=search.to_dict() if search else None,
     )
 
 
@@ -75,6 +83,8 @@ def _notes(
     if injection and injection.template and settings.preset == "quick":
         is_control = _is_the_presets_own(experiment, preset)
         notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
+    if injection and injection.template == "labelled" and settings.task.threshold is None:
+        notes.append(_ONLY_YES)
     if settings.score_on == "valid":
         notes.append(_ON_VALIDATION)
     if settings.history.mode == "rolling":
@@ -82,6 +92,20 @@ def _notes(
     if counts := ", ".join(f"{name} {count:,}" for name, count in truncated.items() if count):
         notes.append(f"Over-long prompts lost their oldest history: {counts}.")
     return notes
+
+
+def _search_notes(experiment: Experiment, search: Search | None) -> list[str]:
+    settings = experiment.settings
+    if search is None:
+        nothing = f"No search was run: {settings.model.name} has no option left to search."
+        return [nothing] if settings.trials else []
+    found = ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in search.trials[search.best].options.items()
+    )
+    failed = sum(trial.value is None for trial in search.trials)
+    trials = f"{len(search.trials)} trials" + (f" ({failed} failed)" if failed else "")
+    return [f"Of {trials} on the clean validation rows, the best had {found}."]
 
 
 def _is_the_presets_own(experiment: Experiment, preset: Settings) -> bool:

@@ -1,6 +1,9 @@
 """What each task asks of a fitted model. Both arms get the questions of the clean rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,106 +12,177 @@ import pandas as pd
 from recbench.config import Settings
 from recbench.data.rows import FEATURES, Rows
 from recbench.errors import InputError
-from recbench.evaluation.comparison import compare, compare_rankings
-from recbench.evaluation.metrics import Floats, Ints
-from recbench.evaluation.ranking import is_target, standings
+from recbench.evaluation.candidates import sample_candidates
+from recbench.evaluation.comparison import compare, compare_lists, compare_rankings
+from recbench.evaluation.lists import NO_ITEM, top_items
+from recbench.evaluation.metrics import Floats, Ints, auc
+from recbench.evaluation.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, standings
 from recbench.evaluation.results import Comparison
 from recbench.evaluation.scores import checked_catalogue, checked_scores
 from recbench.model import Model
+from recbench.stages.digests import digest, generator
+
+_PAIR = ["user_id", "item_id"]
+
+
+@dataclass(frozen=True)
+class Answers:
+    scores: Floats
+    """Scored rows × the task's `suffixes`."""
+    lists: Ints | None = None
+    """Users × places: the positions of each user's best items."""
 
 
 class Task(ABC):
     baseline: ClassVar[str]
     """The trivial model that is printed beside the results."""
+    criterion: ClassVar[str]
+    """The metric by which settings are chosen."""
     suffixes: ClassVar[tuple[str, ...]] = ("",)
     """An arm's columns in the predictions are its name with each of these."""
 
     def __init__(self, rows: Rows, settings: Settings) -> None:
         self.scored, self._part, self._settings = rows.to_score(), rows.scored_part, settings
 
+    @cached_property
+    def protocol(self) -> str:
+        """Equal for two runs only if they were asked the same, so that they may be paired."""
+        return digest(["like", self.scored[[*_PAIR, "label"]]])
+
     @abstractmethod
     def inputs(self) -> Any:
         """All that `answers` reads, for a stage's key."""
 
     @abstractmethod
-    def answers(self, model: Model) -> Floats:
-        """Scored rows × `suffixes`."""
+    def answers(self, model: Model) -> Answers: ...
 
     @abstractmethod
-    def compare(self, predictions: pd.DataFrame) -> Comparison: ...
+    def measure(self, answers: Answers) -> float:
+        """The `criterion`."""
+
+    def lists(self, answers: Mapping[str, Answers]) -> pd.DataFrame | None:
+        """`user_id`, `rank` and each arm's item, where the task makes lists."""
+        return None
+
+    @abstractmethod
+    def compare(self, predictions: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison: ...
 
 
 class Like(Task):
     baseline = "item-rate"
+    criterion = "auc"
 
     def inputs(self) -> Any:
         return self.scored[FEATURES]
 
-    def answers(self, model: Model) -> Floats:
+    def answers(self, model: Model) -> Answers:
         rows = self.scored[FEATURES]
-        return checked_scores(model.score(rows.copy()), rows, self._part)[:, None]
+        return Answers(checked_scores(model.score(rows.copy()), rows, self._part)[:, None])
 
-    def compare(self, predictions: pd.DataFrame) -> Comparison:
+    def measure(self, answers: Answers) -> float:
+        return auc(self.scored["label"], answers.scores[:, 0])
+
+    def compare(self, predictions: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
         return compare(predictions, self._settings.bootstrap_draws, self._settings.seed)
 
 
 class TopN(Task):
     baseline = "mostpop"
+    criterion = f"ndcg@{CHOOSING_LENGTH}"
     suffixes = ("", "_above", "_tied")
 
     def __init__(self, rows: Rows, settings: Settings) -> None:
         super().__init__(rows, settings)
-        table, pair = rows.table, ["user_id", "item_id"]
+        table = rows.table
         known_parts = ["train", "valid"] if self._part == "test" else ["train"]
-        self._masked = table.loc[table["part"].isin(known_parts), pair]
-        self.scored["label"] = is_target(self.scored, self._masked).astype("int64")
-        self._targets = self.scored.loc[self.scored["label"] == 1, pair]
+        self.masked = table.loc[table["part"].isin(known_parts), _PAIR]
+        self.scored["label"] = is_target(self.scored, self.masked).astype("int64")
+        self._targets = self.scored.loc[self.scored["label"] == 1, _PAIR]
         if self._targets.empty:
             raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")
         self._titles = table.drop_duplicates("item_id").set_index("item_id")["title"].sort_index()
-        self._users = self._as_after_training(table, settings.history.length)
+        self._users = rows.users_after_training(settings.history.length)
+        self._length = min(max(*settings.task.k, CHOOSING_LENGTH), len(self._titles))
+        liked = table.loc[(table["part"] == "train") & (table["label"] == 1), _PAIR]
+        likers = liked.drop_duplicates()["item_id"].value_counts()
+        self._popularity = likers.reindex(self._titles.index, fill_value=0) / len(self._users)
+        self.candidates: pd.DataFrame | None = None
+        if rivals := settings.task.candidates:
+            self.candidates = sample_candidates(
+                self._targets, self.masked, self._titles.index, rivals, settings.split.seed
+            )
+
+    @cached_property
+    def protocol(self) -> str:
+        asked = self.scored[[*_PAIR, "label"]]
+        return digest(["topn", asked, self.masked, self._titles.index.tolist(), self.candidates])
 
     def inputs(self) -> Any:
-        return [
-            self.scored[["user_id", "item_id", "label"]],
-            self._masked,
-            self._users,
-            self._titles,
-        ]
+        return [self.protocol, self._users, self._titles, self._length]
 
-    def answers(self, model: Model) -> Floats:
+    def answers(self, model: Model) -> Answers:
         context = model.context
+        score = partial(self._catalogue, model) if self.candidates is None else self._sampled(model)
+        targets, masked = context.positions(self._targets), context.positions(self.masked)
+        own_masked = pd.Series(masked[1]).groupby(masked[0]).indices
+        lists = np.full((len(context.users), self._length), NO_ITEM)
 
-        def score_catalogue(positions: Ints) -> Floats:
-            users = self._users.iloc[positions].reset_index(drop=True)
-            scores = model.score_catalogue(users.copy())
-            if scores is None:
-                rows = users.merge(self._titles.reset_index(), how="cross")[FEATURES]
-                scores = checked_scores(model.score(rows.copy()), rows, "candidate")
-                scores = scores.reshape(len(users), -1)
-            return checked_catalogue(scores, list(users["user_id"]), context.items)
+        def score_and_list(users: Ints) -> Floats:
+            scores = score(users)
+            for user, own in zip(users, scores.copy(), strict=True):
+                own[masked[1][own_masked.get(user, [])]] = -np.inf
+                lots = generator(context.seed, "ties", context.users[user]).random(len(own))
+                lists[user] = top_items(own, lots, self._length)
+            return scores
 
-        targets, masked = context.positions(self._targets), context.positions(self._masked)
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
-        found[self._targets.index] = standings(score_catalogue, targets, masked, len(context.items))
-        return found
+        found[self._targets.index] = standings(score_and_list, targets, masked, len(context.items))
+        return Answers(found, lists)
 
-    def compare(self, predictions: pd.DataFrame) -> Comparison:
+    def measure(self, answers: Answers) -> float:
+        users = pd.factorize(self._targets["user_id"])[0]
+        return mean_ndcg(users, answers.scores[self._targets.index])
+
+    def lists(self, answers: Mapping[str, Answers]) -> pd.DataFrame:
+        listed = {arm: own.lists for arm, own in answers.items() if own.lists is not None}
+        users, places = np.nonzero(listed["clean"] != NO_ITEM)
+        table = pd.DataFrame({"user_id": self._users["user_id"].array[users], "rank": places + 1})
+        for arm in ("clean", "dirty", "baseline"):
+            table[arm] = self._titles.index[listed[arm][users, places]] if arm in listed else None
+        return table
+
+    def compare(self, predictions: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
         settings = self._settings
-        draws, users = settings.bootstrap_draws, len(self._users)
-        return compare_rankings(predictions, settings.task.k, users, draws, settings.seed)
+        shared = settings.task.k, len(self._users), settings.bootstrap_draws, settings.seed
+        ranked = compare_rankings(predictions, *shared)
+        listed = [] if lists is None else compare_lists(lists, self._popularity, *shared)
+        return replace(ranked, results=ranked.results + listed)
 
-    def _as_after_training(self, table: pd.DataFrame, length: int) -> pd.DataFrame:
-        """A row for each user, in the order of `Context.users`, made from training rows alone."""
-        train = table[table["part"] == "train"]
-        liked = train[train["label"] == 1].groupby("user_id").tail(length).groupby("user_id")
-        users = pd.DataFrame({"user_id": sorted(table["user_id"].unique())})
-        last_times = users["user_id"].map(train.groupby("user_id")["timestamp"].max())
-        users["timestamp"] = last_times.fillna(train["timestamp"].max())
-        for column, source in (("history", "item_id"), ("history_titles", "title")):
-            histories = {user: tuple(own) for user, own in liked[source]}
-            users[column] = [histories.get(user, ()) for user in users["user_id"]]
-        return users
+    def _catalogue(self, model: Model, positions: Ints) -> Floats:
+        users = self._users.iloc[positions].reset_index(drop=True)
+        scores = model.score_catalogue(users.copy())
+        if scores is None:
+            rows = users.merge(self._titles.reset_index(), how="cross")[FEATURES]
+            scores = checked_scores(model.score(rows.copy()), rows, "candidate")
+            scores = scores.reshape(len(users), -1)
+        return checked_catalogue(scores, list(users["user_id"]), model.context.items)
+
+    def _sampled(self, model: Model) -> Callable[[Ints], Floats]:
+        """All candidates are scored in one call, since an LLM is loaded for each."""
+        assert self.candidates is not None
+        rows = self.candidates.merge(self._users, on="user_id", how="left")
+        rows = rows.assign(title=rows["item_id"].map(self._titles))[FEATURES]
+        scores = checked_scores(model.score(rows.copy()), rows, "candidate")
+        users, items = model.context.positions(rows)
+        own_rows = pd.Series(items).groupby(users).indices
+
+        def spread(positions: Ints) -> Floats:
+            catalogue = np.full((len(positions), len(self._titles)), -np.inf)
+            for place, user in enumerate(positions):
+                catalogue[place, items[own_rows[user]]] = scores[own_rows[user]]
+            return catalogue
+
+        return spread
 
 
 TASKS: dict[str, type[Task]] = {"like": Like, "topn": TopN}

@@ -19,6 +19,7 @@ from recbench.report import wording
 from recbench.report.summary import Summary
 from recbench.runs.experiment import Experiment
 from recbench.runs.outcome import FORMAT
+from recbench.runs.search import Search
 from recbench.runs.server import EXPERIMENT, runs_url
 from recbench.runs.workspace import Workspace
 from recbench.stages.code import library_versions
@@ -67,14 +68,23 @@ class Tracker:
         parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
         for arm, run_id in self.run_ids.items():
             self._client.log_artifacts(run_id, str(folder))
-            values = dict(_figures(summary.comparison, arm))
-            curves: dict[str, list[tuple[int, float]]] = {}
-            for log in logs[arm]:
-                values |= log.values
-                curves |= log.curves
-            curves |= {name: [(0, value)] for name, value in values.items() if value is not None}
-            metrics = [Metric(name, y, now, x) for name, curve in curves.items() for x, y in curve]
+            metrics = _metrics(dict(_figures(summary.comparison, arm)), logs[arm], now)
             self._client.log_batch(run_id, metrics, parameters, tags)
+
+    def record_search(self, search: Search) -> None:
+        """A run for each trial, nested under the clean run."""
+        parent, now = self.run_ids["clean"], int(time.time() * 1000)
+        for run_id in self.run_ids.values():
+            self._client.log_param(run_id, "trials", len(search.trials))
+        for number, trial in enumerate(search.trials):
+            tags = {"mlflow.parentRunId": parent, "recbench.format": str(FORMAT), "arm": "trial"}
+            tags |= {"error": trial.error[:4000]} if trial.error else {}
+            tags |= {"best": "true"} if number == search.best else {}
+            run = self._client.create_run(self._experiment_id, None, tags, f"trial {number + 1}")
+            values = {metric_name(f"valid_{search.metric}"): trial.value}
+            parameters = [Param(f"model.{name}", str(v)) for name, v in trial.options.items()]
+            self._client.log_batch(run.info.run_id, _metrics(values, [trial.log], now), parameters)
+            self._client.set_terminated(run.info.run_id, "FAILED" if trial.error else "FINISHED")
 
     def _open_experiment(self, workspace: Workspace) -> str:
         found = self._client.get_experiment_by_name(EXPERIMENT)
@@ -91,8 +101,19 @@ class Tracker:
         return str(found.experiment_id)
 
 
+def _metrics(values: dict[str, float | None], logs: list[Log], now: int) -> list[Metric]:
+    curves: dict[str, list[tuple[int, float]]] = {}
+    for log in logs:
+        values = values | log.values
+        curves |= log.curves
+    curves |= {name: [(0, value)] for name, value in values.items() if value is not None}
+    return [Metric(name, y, now, x) for name, curve in curves.items() for x, y in curve]
+
+
 def _parameters(experiment: Experiment) -> Iterator[tuple[str, object]]:
-    settings = experiment.settings.model_dump(mode="json", exclude={"format", "backbone"})
+    logged_apart = {"format", "backbone", "trials"}
+    settings = experiment.settings.model_dump(mode="json", exclude=logged_apart)
+    settings["protocol"] = experiment.task.protocol
     settings["device"] = experiment.device.description
     settings["data"] = {"fingerprint": experiment.interactions.fingerprint}
     settings["rows"] = experiment.rows.counts()

@@ -39,6 +39,8 @@ def _plain(value: Any) -> Any:
         return {column: digest(value[column].tolist()) for column in value.columns}
     if isinstance(value, pd.Series):
         return [digest(value.index.tolist()), digest(value.tolist())]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     # A set's order or an object's repr can differ between processes, so neither may be hashed.
