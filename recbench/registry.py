@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from recbench.errors import InputError, unknown
 from recbench.options import Options
@@ -29,9 +29,19 @@ class Plugin:
     kind: ClassVar[str]
     name: ClassVar[str]
     Options: ClassVar[type[Any]] = Options
+    variants: ClassVar[tuple[str, ...]] = ()
+    """A plugin that has any is a family, whose members are asked for as `name:variant`."""
 
     def __init__(self, options: Any) -> None:
         self.options = options
+
+    @classmethod
+    def variant(cls, name: str) -> type[Self]:
+        if name not in cls.variants:
+            members = (f"{cls.name}:{variant}" for variant in cls.variants)
+            raise unknown(cls.kind, f"{cls.name}:{name or 'NAME'}", members)
+        own = {"name": f"{cls.name}:{name}", "variants": (), "__module__": cls.__module__}
+        return type(name, (cls,), own)
 
 
 P = TypeVar("P", bound=type[Plugin])
@@ -80,6 +90,10 @@ class Registry:
 
     def get(self, kind: str, name: str) -> type[Any]:
         plugins = self.of_kind(kind)
+        family, _, variant = name.partition(":")
+        if family in plugins and plugins[family].variants:
+            member: type[Any] = plugins[family].variant(variant)
+            return member
         if name not in plugins:
             called = {"scenario": "leak", "dataset": "data set"}.get(kind, kind)
             raise InputError("\n".join([str(unknown(called, name, plugins)), *self.problems]))

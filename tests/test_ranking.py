@@ -172,7 +172,7 @@ def test_a_nan_in_the_catalogue_fails_the_run(rank):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        ("binllm", {}, "binllm cannot do the task topn. These can: bpr, "),
+        ("item-rate", {}, "item-rate cannot do the task topn. These can: .*bpr, "),
         ("bpr", {"history.mode": "rolling"}, "would show topn its targets"),
         ("bpr", {"task.k": [0]}, "task.k"),
         ("bpr", {"task.threshold": 6}, "row counts as a like"),

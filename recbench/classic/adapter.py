@@ -1,159 +1,116 @@
-"""The one place that touches RecBole, and keeps its side effects in.
+"""One of RecBole's general or sequential networks, on our rows.
 
-RecBole gets our rows in memory and lends its models and negative sampling. Its trainer, logger
-and evaluator are never used, so it writes no files and computes no metric.
+RecBole lends its networks and negative sampling. Its trainer, logger and evaluator are never used,
+so it writes no files and computes no metric.
 """
 
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from recbole.config import Config
-from recbole.data.dataloader import TrainDataLoader
-from recbole.data.dataset import Dataset
+from numpy.typing import NDArray
 from recbole.data.interaction import Interaction
-from recbole.sampler import Sampler
-from recbole.utils import FeatureSource, FeatureType
-from safetensors.torch import load_model, save_model
+from recbole.model.abstract_recommender import AbstractRecommender
+from recbole.utils import ModelType
 
+from recbench.classic.contained import Config, Dataset, with_old_scipy
 from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats, Ints
-from recbench.evaluation.ranking import is_target, per_user, standings
-from recbench.evaluation.scores import checked_catalogue
+from recbench.evaluation.metrics import Floats
 from recbench.model import Context
 from recbench.stages.digests import derive_seed
-from recbench.training import Batches, Plan, Training, fit
 from recbench.training.randomness import seeded
 
-_WEIGHTS = "model.safetensors"
-_SCORING_BATCH = 65_536
-
-
-class _Config(Config):
-    def compatibility_settings(self) -> None:
-        """The original patches NumPy with names that NumPy 2 has removed."""
-
-    def _load_cmd_line(self) -> dict[str, Any]:
-        """The original lets the process's own arguments override everything."""
-        return {}
-
-    def _init_device(self) -> None:
-        """The original overwrites CUDA_VISIBLE_DEVICES."""
-        self.final_config_dict.update(single_spec=True, local_rank=0)
-
-
-class _Dataset(Dataset):
-    def __init__(self, config: Config, pairs: pd.DataFrame, context: Context) -> None:
-        self._given = pairs, len(context.users), len(context.items)
-        super().__init__(config)
-        self._change_feat_format()
-
-    def _load_data(self, *_: Any) -> None:
-        pairs, users, items = self._given
-        self.inter_feat = pairs
-        # Listing every id gives cold users and items a place in the embedding tables.
-        self.user_feat = pd.DataFrame({"user_id": np.arange(users).astype(str)})
-        self.item_feat = pd.DataFrame({"item_id": np.arange(items).astype(str)})
-        self.set_field_property("user_id", FeatureType.TOKEN, FeatureSource.USER_ID, 1)
-        self.set_field_property("item_id", FeatureType.TOKEN, FeatureSource.ITEM_ID, 1)
-
-    def _get_remap_list(self, fields: Any) -> Any:
-        """Ids are numbered as first met. The full lists go first, since leaked rows would
-        otherwise renumber the ids, and give each another starting vector in the dirty arm."""
-        return super()._get_remap_list(fields)[::-1]
+_WEIGHTS = "weights.pt"
+_PAIRS_AT_ONCE = 8192
+_USERS_AT_ONCE = 256
 
 
 class Recommender:
     def __init__(
-        self, name: str, parameters: dict[str, Any], liked: pd.DataFrame, context: Context
+        self, kind: Any, parameters: dict[str, Any], liked: pd.DataFrame, context: Context
     ) -> None:
-        self._name, self._liked, self._context = name, liked, context
-        self._seed = derive_seed(context.seed, "recbole")
+        self.name, self.liked, self.context = kind.__name__, liked, context
+        self.seed = derive_seed(context.seed, "recbole")
+        self._reads_history = kind.type == ModelType.SEQUENTIAL
+        self.is_closed_form = kind.type == ModelType.TRADITIONAL
+        if self._reads_history and not context.history_length:
+            raise InputError(f"{self.name} reads histories, but history.length is 0.")
         # RecBole evaluates text settings as code, so the device goes in as an object.
-        settings = parameters | {"device": torch.device(context.device), "seed": self._seed}
-        self._config = _Config(model=name, dataset="recbench", config_dict=settings)
-        self._data = _Dataset(self._config, self._positions(liked), context)
-        self._item_ids = self._data.token2id("item_id", list(map(str, range(len(context.items)))))
-        with seeded(self._seed, context.device):
-            self._model = self._config.model_class(self._config, self._data).to(context.device)
+        settings = parameters | {"device": torch.device(context.device), "seed": self.seed}
+        settings["MAX_ITEM_LIST_LENGTH"] = context.history_length
+        self.config = Config(model=kind, dataset="recbench", config_dict=settings)
+        # RecBole cannot read an empty history, so one more item stands for it.
+        items = len(context.items) + self._reads_history
+        self.data = Dataset(self.config, context.positions(liked), len(context.users), items)
+        if self._reads_history:
+            self.data.inter_feat.update(Interaction(self._histories(liked)))
+        self.network = self._new_network()
 
-    def train(
-        self,
-        train: pd.DataFrame,
-        valid: pd.DataFrame,
-        training: Training,
-        patience: int,
-        folder: Path,
-    ) -> dict[str, Any]:
-        if self._liked.groupby("user_id")["item_id"].nunique().max() == len(self._context.items):
-            raise InputError(f"A user likes every item, so {self._name} can sample no negative.")
-        ranks = self._context.task == "topn" and not valid.empty
-        sampler = Sampler("train", self._data).set_phase("train")
-        loader = TrainDataLoader(self._config, self._data, sampler)
-        plan = Plan(
-            label=f"training {self._name}",
-            module=self._model,
-            optimizer=torch.optim.Adam(
-                self._model.parameters(), training.learning_rate, weight_decay=training.weight_decay
-            ),
-            batches=Batches(len(self._liked), training, self._seed),
-            losses=lambda rows, step: self._loss(loader.collate_fn(rows)),
-            rows=self._liked,
-            seed=self._seed,
-            validation=(valid, lambda: self.score(valid)),
-            patience=patience,
-            criterion=("ndcg@10", self._by_ndcg(train, valid)) if ranks else None,
-        )
-        facts = fit(plan, folder)
-        save_model(self._model, str(folder / _WEIGHTS))
-        return facts
+    def save(self, folder: Path) -> None:
+        torch.save(self.network.state_dict(), folder / _WEIGHTS)
 
     def load(self, folder: Path) -> None:
-        load_model(self._model, folder / _WEIGHTS, strict=True)
-        self._model.eval()
+        """Into a new network: graph models keep the vectors of their last validation."""
+        stored = torch.load(folder / _WEIGHTS, self.context.device, weights_only=True)
+        self.network = self._new_network()
+        self.network.load_state_dict(stored, strict=True)
 
-    @torch.no_grad()
+    def fields(self, rows: pd.DataFrame) -> Interaction:
+        users, items = (torch.from_numpy(places + 1) for places in self.context.positions(rows))
+        return Interaction({"user_id": users, "item_id": items} | self._histories(rows))
+
     def score(self, rows: pd.DataFrame) -> Floats:
-        positions = self._positions(rows)
-        ids = {field: self._data.token2id(field, list(positions[field])) for field in positions}
-        # Given arrays, Interaction would look for the removed np.float.
-        pairs = Interaction({field: torch.from_numpy(values) for field, values in ids.items()})
-        starts = range(0, len(rows), _SCORING_BATCH)
-        batches = (
-            pairs[start : start + _SCORING_BATCH].to(self._context.device) for start in starts
-        )
-        return torch.cat([self._model.predict(batch) for batch in batches]).cpu().double().numpy()
+        if not self.is_closed_form:
+            return self.read(self.network.predict, self.fields(rows)).astype(np.float64)
+        # These score a pair in a Python loop, or with a catalogue's worth of memory.
+        users, items = self.context.positions(rows)
+        scores = np.empty(len(rows))
+        for group in pd.Series(users).groupby(users // _USERS_AT_ONCE).indices.values():
+            own, places = np.unique(users[group], return_inverse=True)
+            asked = pd.DataFrame({"user_id": [self.context.users[user] for user in own]})
+            scores[group] = self.score_catalogue(asked)[places, items[group]]
+        return scores
+
+    def score_catalogue(self, users: pd.DataFrame) -> Floats:
+        fields, items = self.fields(users.assign(item_id=self.context.items[0])), self.context.items
+        if type(self.network).full_sort_predict is AbstractRecommender.full_sort_predict:
+            pairs = fields.repeat_interleave(len(items))
+            pairs["item_id"] = torch.arange(1, len(items) + 1).repeat(len(users))
+            return self.read(self.network.predict, pairs).astype(np.float64).reshape(len(users), -1)
+
+        def catalogue(batch: Interaction) -> Any:
+            return self.network.full_sort_predict(batch).reshape(len(batch), -1)
+
+        return self.read(catalogue, fields)[:, 1 : len(items) + 1].astype(np.float64)
 
     @torch.no_grad()
-    def score_catalogue(self, users: Ints) -> Floats:
-        ids = torch.from_numpy(self._data.token2id("user_id", list(users.astype(str))))
-        scores = self._model.full_sort_predict(
-            Interaction({"user_id": ids}).to(self._context.device)
-        )
-        scores = scores.view(len(users), -1).cpu().double().numpy()[:, self._item_ids]
-        return checked_catalogue(
-            scores, [self._context.users[u] for u in users], self._context.items
-        )
+    def read(self, ask: Callable[[Interaction], Any], fields: Interaction) -> NDArray[np.float32]:
+        answers = []
+        for start in range(0, len(fields), _PAIRS_AT_ONCE):
+            rows = np.arange(start, min(start + _PAIRS_AT_ONCE, len(fields)))
+            batch = fields[at_least_two(rows)].to(self.context.device)
+            answers.append(ask(batch)[: len(rows)].cpu().numpy())
+        return np.concatenate(answers) if answers else np.empty(0, np.float32)
 
-    def _by_ndcg(self, train: pd.DataFrame, valid: pd.DataFrame) -> Callable[[], float]:
-        if not (chosen := is_target(valid, train)).any():
-            raise InputError("Every validation row repeats a training row, so none can be ranked.")
-        targets, masked = self._context.positions(valid[chosen]), self._context.positions(train)
+    def _new_network(self) -> Any:
+        with seeded(self.seed, self.context.device), with_old_scipy():
+            return self.config.model_class(self.config, self.data).to(self.context.device).eval()
 
-        def measure() -> float:
-            standing = standings(self.score_catalogue, targets, masked, len(self._context.items))
-            return float(per_user(targets[0], standing, [10])["ndcg@10"].mean())
+    def _histories(self, rows: pd.DataFrame) -> dict[str, torch.Tensor]:
+        if not self._reads_history:
+            return {}
+        lengths = rows["history"].map(len).to_numpy(np.int64)
+        lists = np.zeros((len(rows), self.context.history_length), np.int64)
+        items = pd.Index(self.context.items).get_indexer(list(chain.from_iterable(rows["history"])))
+        lists[np.arange(lists.shape[1]) < lengths[:, None]] = items + 1
+        lists[lengths == 0, 0] = len(self.context.items) + 1
+        return {"item_id_list": torch.tensor(lists), "item_length": torch.tensor(lengths.clip(1))}
 
-        return measure
 
-    def _loss(self, batch: Interaction) -> torch.Tensor:
-        loss: torch.Tensor = self._model.calculate_loss(batch.to(self._context.device))
-        return loss
-
-    def _positions(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """RecBole sees positions, never ids: it would take a user named [PAD] for its padding."""
-        users, items = self._context.positions(rows)
-        return pd.DataFrame({"user_id": users, "item_id": items}).astype(str)
+def at_least_two(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """On a batch of one, batch normalisation fails and `squeeze` takes a dimension too many."""
+    return rows.repeat(2) if len(rows) == 1 else rows

@@ -1,21 +1,35 @@
-"""A recbench model that is one of RecBole's general, pairwise recommenders."""
+"""A recbench model that is one of RecBole's general or sequential recommenders."""
 
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
+from recbench.errors import InputError
 from recbench.evaluation.metrics import Floats
-from recbench.model import Model
+from recbench.model import Model, Range, SearchSpace
 from recbench.options import Options as BaseOptions
 from recbench.training import Training
 
 
 class RecBoleModel(Model):
-    """Name RecBole's class in `recbole_name`. Options that a subclass adds go to RecBole."""
+    """Name RecBole's class in `recbole_name`. Options that a subclass adds go to RecBole.
+
+    A model that is fitted in closed form derives its `Options` from `recbench.Options`.
+    """
 
     recbole_name: ClassVar[str]
+    learns_dislikes: ClassVar[bool] = False
+    """Under like, train `predict` as the logit of a like. Otherwise only likes are fitted."""
+    search_space: ClassVar[SearchSpace] = {
+        "training.learning_rate": Range(3e-4, 3e-2),
+        "training.weight_decay": Range(1e-7, 1e-2),
+    }
+    shares_training: ClassVar[bool] = False
+    """Train once for all who ask with the same rows and options, and log under its name."""
 
     class Options(BaseOptions):
         training: Training = Training(
@@ -24,34 +38,55 @@ class RecBoleModel(Model):
         patience: int = Field(20, gt=0)
         """Stop after this many epochs without a better validation AUC, or nDCG@10 under topn."""
 
+    def network_class(self) -> Any:
+        """Override it to give a RecBole class of your own."""
+        from recbole.utils import get_model
+
+        return get_model(self.recbole_name)
+
+    def parameters(self) -> dict[str, Any]:
+        """The settings that RecBole gets, over its own defaults."""
+        return dict(self.options.model_dump(exclude=set(RecBoleModel.Options.model_fields)))
+
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         from recbench.classic.adapter import Recommender
+        from recbench.classic.training import train_network
 
-        parameters: dict[str, Any] = self.options.model_dump(
-            exclude=set(RecBoleModel.Options.model_fields)
-        )
-        # These models read any row as a sign of interest, so they get the liked rows only.
-        liked = train[train["label"] == 1]
-        self._recommender = Recommender(self.recbole_name, parameters, liked, self.context)
-        stage = self.context.stages.build(
+        # RecBole reads any row as a sign of interest, so it gets the liked rows only.
+        liked, context = train[train["label"] == 1], self.context
+        self._recommender = Recommender(self.network_class(), self.parameters(), liked, context)
+        if self._recommender.is_closed_form:
+            return
+        if not isinstance(self.options, RecBoleModel.Options):
+            raise InputError(f"The Options of {self.name} must subclass RecBoleModel.Options.")
+        on_labels = self.learns_dislikes and context.task == "like"
+        stage = context.stages.build(
             "recbole",
-            partial(
-                self._recommender.train, train, valid, self.options.training, self.options.patience
-            ),
-            inputs={"class": self.recbole_name, "options": self.options, "rows": [train, valid]},
-            code=[RecBoleModel],
+            partial(train_network, self._recommender, train, valid, self.options, on_labels),
+            inputs={
+                "model": [self._recommender.name, self.options, self.parameters()],
+                "task": [context.task, on_labels],
+                "rows": [train, valid],
+            },
+            shared=self.shares_training,
+            code=[type(self)],
         )
         self._recommender.load(stage.folder)
-        self.context.log.add("training", stage.facts)
-        self._chosen = self.options.training.as_chosen(stage.facts)
+        context.log.add(self.name if self.shares_training else "training", stage.facts)
+        self._chosen = {"training": self.options.training.as_chosen(stage.facts)}
 
     def refit(self, train: pd.DataFrame) -> None:
-        self.options = self.options.model_copy(update={"training": self._chosen})
+        if not self._recommender.is_closed_form:
+            self.options = self.options.model_copy(update=self._chosen)
         self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> Floats:
         return self._recommender.score(rows)
 
     def score_catalogue(self, users: pd.DataFrame) -> Floats:
-        positions = pd.Index(self.context.users).get_indexer(users["user_id"])
-        return self._recommender.score_catalogue(positions)
+        return self._recommender.score_catalogue(users)
+
+    def read(self, method: str, rows: pd.DataFrame) -> NDArray[np.float32]:
+        """What a method of the fitted network gives for each row. It is called like `predict`."""
+        recommender = self._recommender
+        return recommender.read(getattr(recommender.network, method), recommender.fields(rows))

@@ -63,6 +63,7 @@ def _entries(plural: str, registry: Registry) -> list[dict[str, Any]]:
     kind, section = _PLUGINS[plural]
     return [
         _entry(name, plugin.__doc__ or "", plugin.Options.describe(), f"{section}.")
+        | ({"variants": list(plugin.variants)} if plugin.variants else {})
         for name, plugin in registry.of_kind(kind).items()
     ]
 
@@ -94,6 +95,8 @@ def _print_overview(listing: dict[str, list[dict[str, Any]]], output: Console) -
 def _print_options(entries: list[dict[str, Any]], output: Console) -> None:
     for entry in entries:
         output.print(f"{entry['name']}: {entry['summary']}", style="bold")
+        if "variants" in entry:
+            output.print(f"  {entry['name']}:NAME takes {', '.join(entry['variants'])}")
         table = Table.grid(padding=(0, 2))
         table.add_column(no_wrap=True)
         for option in entry["options"]:

@@ -1,6 +1,7 @@
 """What each row may know about its user's past."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -27,6 +28,18 @@ def liked_before(ordered: pd.DataFrame, options: HistoryOptions) -> list[History
         for earlier in liked[user][level:] if joining else ():
             earlier.append(item)
     return histories
+
+
+def after_training(train: pd.DataFrame, users: Sequence[str], length: int) -> pd.DataFrame:
+    """A row for each of `users`, with the time and the history at which their training rows end."""
+    liked = train[train["label"] == 1].groupby("user_id").tail(length).groupby("user_id")
+    table = pd.DataFrame({"user_id": users})
+    last_times = table["user_id"].map(train.groupby("user_id")["timestamp"].max())
+    table["timestamp"] = last_times.fillna(train["timestamp"].max())
+    for column, source in (("history", "item_id"), ("history_titles", "title")):
+        histories = {user: tuple(own) for user, own in liked[source]}
+        table[column] = [histories.get(user, ()) for user in users]
+    return table
 
 
 def _latest(items: list[str], count: int, without: str) -> History:

@@ -42,18 +42,6 @@ class Rows:
         parts = self.table["part"].mask(self.stand_in_valid, "valid")
         return Rows(self.table.assign(part=parts), "valid")
 
-    def users_after_training(self, history_length: int) -> pd.DataFrame:
-        """A row for each user, sorted, with the time and history of the training rows alone."""
-        train = self.table[self.table["part"] == "train"]
-        liked = train[train["label"] == 1].groupby("user_id").tail(history_length)
-        users = pd.DataFrame({"user_id": sorted(self.table["user_id"].unique())})
-        last_times = users["user_id"].map(train.groupby("user_id")["timestamp"].max())
-        users["timestamp"] = last_times.fillna(train["timestamp"].max())
-        for column, source in (("history", "item_id"), ("history_titles", "title")):
-            histories = {user: tuple(own) for user, own in liked.groupby("user_id")[source]}
-            users[column] = [histories.get(user, ()) for user in users["user_id"]]
-        return users
-
     def to_score(self) -> pd.DataFrame:
         return self.labelled(self.scored_part)
 

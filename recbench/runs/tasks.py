@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from recbench.config import Settings
+from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES, Rows
 from recbench.errors import InputError
 from recbench.evaluation.candidates import sample_candidates
@@ -101,10 +102,10 @@ class TopN(Task):
         if self._targets.empty:
             raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")
         self._titles = table.drop_duplicates("item_id").set_index("item_id")["title"].sort_index()
-        self._users = rows.users_after_training(settings.history.length)
+        train, users = table[table["part"] == "train"], sorted(table["user_id"].unique())
+        self._users = after_training(train, users, settings.history.length)
         self._length = min(max(*settings.task.k, CHOOSING_LENGTH), len(self._titles))
-        liked = table.loc[(table["part"] == "train") & (table["label"] == 1), _PAIR]
-        likers = liked.drop_duplicates()["item_id"].value_counts()
+        likers = train.loc[train["label"] == 1, _PAIR].drop_duplicates()["item_id"].value_counts()
         self._popularity = likers.reindex(self._titles.index, fill_value=0) / len(self._users)
         self.candidates: pd.DataFrame | None = None
         if rivals := settings.task.candidates:

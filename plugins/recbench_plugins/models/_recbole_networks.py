@@ -1,0 +1,94 @@
+"""Networks that RecBole lacks, or builds otherwise than the papers, made from its own parts."""
+
+import warnings
+from typing import Any
+
+import torch
+from recbole.model import general_recommender as general
+from recbole.model import sequential_recommender as sequential
+from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.model.general_recommender.itemknn import ComputeSimilarity
+from recbole.model.layers import SequenceAttLayer
+from recbole.utils import InputType, ModelType
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+
+class UserKNN(GeneralRecommender):
+    input_type, type = InputType.POINTWISE, ModelType.TRADITIONAL
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.likes = dataset.inter_matrix(form="csr")
+        # RecBole's method "user" caps the neighbours at the number of items.
+        similarity = ComputeSimilarity(self.likes.T.tocsr(), config["k"], config["shrink"])
+        self.neighbours = similarity.compute_similarity("item")[1].T.tocsr()
+
+    def full_sort_predict(self, batch: Any) -> torch.Tensor:
+        users = batch["user_id"].cpu().numpy()
+        return torch.from_numpy((self.neighbours[users] @ self.likes).toarray())
+
+
+class MF(general.BPR):
+    """BPR's dot product, as the logit of a like."""
+
+    input_type = InputType.POINTWISE
+
+    def calculate_loss(self, batch: Any) -> torch.Tensor:
+        return binary_cross_entropy_with_logits(self.predict(batch), batch["label"])
+
+    def vectors(self, batch: Any) -> torch.Tensor:
+        return torch.stack(self.forward(batch["user_id"], batch["item_id"]), dim=1)
+
+
+class _Spread(torch.autograd.Function):
+    """A product with a symmetric sparse matrix. PyTorch's own transposes it at every step."""
+
+    @staticmethod
+    def forward(saved: Any, graph: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
+        saved.graph = graph
+        return graph @ vectors
+
+    @staticmethod
+    def backward(saved: Any, *gradients: torch.Tensor) -> tuple[None, torch.Tensor]:
+        return None, saved.graph @ gradients[0].contiguous()
+
+
+class LightGCN(general.LightGCN):
+    """RecBole's, with a quicker product."""
+
+    def get_norm_adj_mat(self) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            return super().get_norm_adj_mat().coalesce().to_sparse_csr()
+
+    def forward(self) -> Any:
+        layers = [self.get_ego_embeddings()]
+        spread: Any = _Spread.apply
+        for _ in range(self.n_layers):
+            layers.append(spread(self.norm_adj_matrix, layers[-1]))
+        return torch.stack(layers).mean(dim=0).split([self.n_users, self.n_items])
+
+
+class DIN(sequential.DIN):
+    """As in CoLLM. RecBole's ignores the user, and gives the attention the shape of the head."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        sizes = [4 * self.embedding_size, *config["attention_hidden_size"]]
+        mask = self.attention.mask_mat  # type: ignore[has-type]
+        self.attention = SequenceAttLayer(mask, sizes, "Sigmoid", return_seq_weight=False)
+
+    def vectors(self, batch: Any) -> torch.Tensor:
+        """Rows × 1 × the target, the history pooled by attention to it, and the user."""
+        items = torch.cat([batch["item_id_list"], batch["item_id"][:, None]], dim=1)
+        embedded, _ = self.embedding_layer(batch["user_id"], items)
+        history, target = embedded["item"][:, :-1, 0], embedded["item"][:, -1:, 0]
+        pooled = self.attention(target[:, 0], history, batch["item_length"])
+        return torch.cat([target, pooled, embedded["user"]], dim=2)
+
+    def predict(self, batch: Any) -> Any:
+        """The logit: as probabilities, high scores would round to ties."""
+        return self.dnn_predict_layers(self.dnn_mlp_layers(self.vectors(batch)[:, 0]))[:, 0]
+
+    def calculate_loss(self, batch: Any) -> torch.Tensor:
+        return binary_cross_entropy_with_logits(self.predict(batch), batch["label"])

@@ -1,0 +1,75 @@
+"""`--model recbole:NAME`."""
+
+from importlib import resources
+from typing import Any, Self
+
+import yaml
+from pydantic import Field
+
+import recbench
+from recbench.classic import RecBoleModel
+
+_CLOSED_FORM = "ADMMSLIM NCEPLRec SLIMElastic"
+_GENERAL = (
+    "CDAE ConvNCF DGCF DiffRec DMF ENMF FISM GCMC LDiffRec LINE MacridVAE MultiDAE MultiVAE "
+    "NAIS NeuMF NGCF NNCF SGL SimpleX SpectralCF"
+)
+_SEQUENTIAL = (
+    "BERT4Rec Caser CORE FEARec FOSSIL FPMC GCSAN GRU4Rec HGN HRM LightSANs NARM NextItNet NPE "
+    "RepeatNet SHAN SINE SRGNN STAMP TransRec"
+)
+
+_REFUSALS = {
+    "Pop": "it counts wrongly. Use --model mostpop",
+    "Random": "it gives many users one ranking. Use --model random",
+    **{
+        name: f"it is built in. Use --model {name.lower()}"
+        for name in ["BPR", "DIN", "EASE", "ItemKNN", "LightGCN", "SASRec"]
+    },
+    **dict.fromkeys(["DIEN", "NCL", "RaCT", "RecVAE", "S3Rec"], "it needs RecBole's own trainer"),
+    **dict.fromkeys(
+        ["FDSA", "GRU4RecF", "GRU4RecKG", "KSR", "SASRecF"], "it needs features of the items"
+    ),
+}
+
+Number = bool | int | float
+
+
+class _Parameters(recbench.Options):
+    parameters: dict[str, Number | list[Number]] = Field({})
+    """Numbers laid over RecBole's defaults, as in model.parameters.embedding_size."""
+
+
+class _Trained(_Parameters, RecBoleModel.Options):
+    pass
+
+
+@recbench.register("model", "recbole")
+class Family(RecBoleModel):
+    """Another of RecBole's models, as in recbole:NeuMF, fitted on the likes with its own loss."""
+
+    variants = tuple(sorted(f"{_CLOSED_FORM} {_GENERAL} {_SEQUENTIAL}".split(), key=str.lower))
+    Options = _Trained
+
+    @classmethod
+    def variant(cls, name: str) -> type[Self]:
+        for refused, reason in _REFUSALS.items():
+            if name.lower() == refused.lower():
+                raise recbench.InputError(f"RecBole's {refused} is not offered: {reason}.")
+        member = super().variant(name)
+        member.recbole_name = name
+        if name in _CLOSED_FORM.split():
+            member.Options, member.search_space = _Parameters, {}  # type: ignore[assignment]
+        if name in _SEQUENTIAL.split():
+            member.needs_ids = ("item_id",)
+        return member
+
+    def parameters(self) -> dict[str, Any]:
+        """RecBole itself would ignore a misspelt name."""
+        file = resources.files("recbole") / "properties" / "model" / f"{self.recbole_name}.yaml"
+        known = yaml.safe_load(file.read_text(encoding="utf-8"))
+        for name in self.options.parameters.keys() - known.keys():
+            raise recbench.InputError(
+                f"{self.name} has no parameter '{name}'. It has: {', '.join(known)}."
+            )
+        return dict(self.options.parameters)

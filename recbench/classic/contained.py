@@ -1,0 +1,71 @@
+"""RecBole's configuration and data set, made from memory and with their side effects kept in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import recbole.config
+import recbole.data.dataset
+from recbole.utils import FeatureSource, FeatureType
+from scipy.sparse import dok_matrix
+
+from recbench.evaluation.metrics import Ints
+
+
+class Config(recbole.config.Config):
+    def compatibility_settings(self) -> None:
+        """The original patches NumPy with names that NumPy 2 has removed."""
+
+    def _load_cmd_line(self) -> dict[str, Any]:
+        """The original lets the process's own arguments override everything."""
+        return {}
+
+    def _init_device(self) -> None:
+        """The original overwrites CUDA_VISIBLE_DEVICES."""
+        self.final_config_dict.update(single_spec=True, local_rank=0)
+
+    def _set_default_parameters(self) -> None:
+        """A softmax over all items takes no negatives, yet RecBole's defaults ask for both."""
+        if self.final_config_dict.get("loss_type") == "CE":
+            self.final_config_dict["train_neg_sample_args"] = None
+        super()._set_default_parameters()
+
+
+class Dataset(recbole.data.dataset.Dataset):
+    """RecBole sees positions, never ids: it would take a user named [PAD] for its padding.
+
+    Its number for each is the position plus one.
+    """
+
+    def __init__(self, config: Config, pairs: tuple[Ints, Ints], users: int, items: int) -> None:
+        self._given = pairs, users, items
+        super().__init__(config)
+        self._change_feat_format()
+
+    def _load_data(self, *_: Any) -> None:
+        pairs, users, items = self._given
+        self.inter_feat = pd.DataFrame({"user_id": pairs[0], "item_id": pairs[1]}).astype(str)
+        # Listing every id gives cold users and items a place in the embedding tables.
+        self.user_feat = pd.DataFrame({"user_id": np.arange(users).astype(str)})
+        self.item_feat = pd.DataFrame({"item_id": np.arange(items).astype(str)})
+        self.set_field_property("user_id", FeatureType.TOKEN, FeatureSource.USER_ID, 1)
+        self.set_field_property("item_id", FeatureType.TOKEN, FeatureSource.ITEM_ID, 1)
+
+    def _get_remap_list(self, fields: Any) -> Any:
+        """Ids are numbered as first met, so the full lists go first."""
+        return super()._get_remap_list(fields)[::-1]
+
+
+@contextmanager
+def with_old_scipy() -> Iterator[None]:
+    """RecBole's graph models call a method that SciPy has removed."""
+    missing = not hasattr(dok_matrix, "_update")
+    if missing:
+        dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
+    try:
+        yield
+    finally:
+        if missing:
+            del dok_matrix._update
