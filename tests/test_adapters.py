@@ -16,6 +16,7 @@ from recbench.llm.job import TuningJob
 from recbench.llm.loading import load_encoder, load_network
 from recbench.llm.network import Network
 from recbench.llm.prompts import like_prompts
+from recbench.llm.vectors import Filled
 from recbench.stages.cache import Stage
 from recbench.training import Training
 from support.backbones import identify
@@ -38,9 +39,8 @@ def contaminate(clean, folder, training=BRIEFLY):
 
 def tune(backbone, folder, previous=None, training=BRIEFLY, score="yes-minus-no"):
     folder.mkdir()
-    job = TuningJob(
-        folder.name, backbone, previous, Lora(layers="attention"), score, training, ROWS, ROWS
-    )
+    lora, filled = Lora(layers="attention"), (Filled(list(ROWS.prompt)),) * 2
+    job = TuningJob(folder.name, backbone, previous, lora, score, training, ROWS, ROWS, filled)
     tuning.tune(job, 0, "cpu", folder)
     return as_stage(folder)
 

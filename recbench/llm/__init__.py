@@ -3,5 +3,15 @@
 from recbench.llm.lora import Lora
 from recbench.llm.prompts import Prompt, Slots
 from recbench.llm.recommender import LLMRecommender, Tuning
+from recbench.llm.vectors import IdVectors, MappedVectors, SharedVectors
 
-__all__ = ["LLMRecommender", "Lora", "Prompt", "Slots", "Tuning"]
+__all__ = [
+    "IdVectors",
+    "LLMRecommender",
+    "Lora",
+    "MappedVectors",
+    "Prompt",
+    "SharedVectors",
+    "Slots",
+    "Tuning",
+]

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from recbench.errors import InputError
-from recbench.llm.prompts import NO, YES, Prompt
+from recbench.llm.prompts import NO, VECTOR, YES, Prompt
+
+SLOT = -1
+"""Among tokens, the place of a vector."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,9 @@ class Encoder:
     ) -> list[tuple[int, list[list[int]]]]:
         """Each prompt's tokens with each of its two endings, and how much history had to go."""
         pairs = list(zip(prompts, endings, strict=True))
-        whole = self._tokens([prompt.text() + end for prompt, ends in pairs for end in ends])
+        marked = any(prompt.marked for prompt in prompts)
+        tokens = self._tokens_and_slots if marked else self._tokens
+        whole = tokens([prompt.text() + end for prompt, ends in pairs for end in ends])
         fitted = []
         for position, (prompt, ends) in enumerate(pairs):
             dropped, versions = 0, whole[2 * position : 2 * position + 2]
@@ -69,9 +74,21 @@ class Encoder:
                         f"{prompt.text(dropped)[:200]!r}"
                     )
                 dropped += 1
-                versions = self._tokens([prompt.text(dropped) + end for end in ends])
+                versions = tokens([prompt.text(dropped) + end for end in ends])
             fitted.append((dropped, versions))
         return fitted
+
+    def _tokens_and_slots(self, texts: list[str]) -> list[list[int]]:
+        """A vector takes the place of a word, and so of the space before it."""
+        pieces = [text.replace(f" {VECTOR}", VECTOR).split(VECTOR) for text in texts]
+        encoded = iter(self._tokens([piece for own in pieces for piece in own]))
+        joined = []
+        for own in pieces:
+            tokens = next(encoded)
+            for _ in own[1:]:
+                tokens += [SLOT, *next(encoded)[len(self._start) :]]
+            joined.append(tokens)
+        return joined
 
     def _tokens(self, texts: list[str]) -> list[list[int]]:
         if not texts:

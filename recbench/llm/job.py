@@ -8,6 +8,7 @@ import pandas as pd
 from recbench.evaluation.metrics import Floats
 from recbench.llm.backbone import Backbone
 from recbench.llm.lora import Lora
+from recbench.llm.vectors import Filled
 from recbench.stages.cache import Stage
 from recbench.training import Training
 
@@ -27,8 +28,12 @@ class TuningJob:
     score: Score
     training: Training
     train: pd.DataFrame
-    """Labelled rows with a `prompt` column, as is `valid`."""
     valid: pd.DataFrame
+    filled: tuple[Filled, Filled]
+    """The prompts of `train` and of `valid`, with what their vectors are made from."""
+    trains_lora: bool = True
+    validate_every: int | None = None
+    patience: int | None = None
 
     def inputs(self) -> dict[str, Any]:
         previous = self.previous.key if self.previous else None

@@ -11,8 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from recbench import progress
 from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats
-from recbench.llm.encoding import Completion, Question
+from recbench.evaluation.metrics import Floats, Ints
+from recbench.llm.encoding import SLOT, Completion, Question
 
 _SCORING_BATCH = 64
 
@@ -31,9 +31,22 @@ class Network:
         if not self.uses_shortcut:
             progress.say(f"{name} does more than a linear head; using its slower full forward pass")
 
-    def answer_logits(self, questions: Sequence[Question]) -> torch.Tensor:
-        """The logits of Yes and No after each question, as questions × 2."""
-        states = self._states([question.tokens for question in questions])
+    @torch.no_grad()
+    def mean_embedding(self) -> torch.Tensor:
+        embeddings = self.model.get_input_embeddings()
+        tokens = torch.arange(len(embeddings.weight), device=self.model.device)
+        # Through the layer, not from its weights, since some models scale them.
+        sums = [embeddings(some).sum(dim=0) for some in tokens.split(4096)]
+        return torch.stack(sums).sum(dim=0) / len(tokens)
+
+    def answer_logits(
+        self, questions: Sequence[Question], vectors: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """The logits of Yes and No after each question, as questions × 2.
+
+        `vectors`, as questions × slots × width, fill the questions' slots.
+        """
+        states = self._states([question.tokens for question in questions], vectors)
         last = states[range(len(questions)), [len(question.tokens) - 1 for question in questions]]
         answers = torch.tensor([[q.yes, q.no] for q in questions], device=last.device)
         if not self.uses_shortcut:
@@ -58,7 +71,10 @@ class Network:
 
     @torch.no_grad()
     def read_answers(
-        self, questions: Sequence[Question], advance: Callable[[int], None] = lambda count: None
+        self,
+        questions: Sequence[Question],
+        advance: Callable[[int], None] = lambda count: None,
+        vectors: Callable[[Ints], torch.Tensor | None] = lambda rows: None,
     ) -> Floats:
         """`answer_logits` for any number of questions.
 
@@ -70,15 +86,26 @@ class Network:
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
             for batch in np.array_split(alike, math.ceil(len(alike) / _SCORING_BATCH)):
-                logits[batch] = self.answer_logits([questions[row] for row in batch]).cpu().numpy()
+                own = self.answer_logits([questions[row] for row in batch], vectors(batch))
+                logits[batch] = own.cpu().numpy()
                 advance(len(batch))
         return logits
 
-    def _states(self, sequences: Sequence[list[int]]) -> torch.Tensor:
+    def _states(
+        self, sequences: Sequence[list[int]], vectors: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """Hidden states with the shortcut, which spares most of the head's work; else logits."""
         tokens = pad_sequence([torch.tensor(each) for each in sequences], batch_first=True)
         forward = self._hidden if self.uses_shortcut else self._logits
-        return forward(tokens.to(self.model.device))
+        tokens = tokens.to(self.model.device)
+        if vectors is None:
+            return forward(tokens)
+        slots, flat = (tokens == SLOT).nonzero(as_tuple=True), vectors.flatten(0, 1)
+        # A hook leaves each architecture its own way from tokens to positions and masks.
+        with self.model.get_input_embeddings().register_forward_hook(
+            lambda layer, given, embedded: embedded.index_put(slots, flat)
+        ):
+            return forward(tokens.clamp(min=0))
 
     def _hidden(self, tokens: torch.Tensor) -> torch.Tensor:
         hidden: torch.Tensor = self.model.base_model(input_ids=tokens, use_cache=False)[0]

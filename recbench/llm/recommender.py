@@ -1,56 +1,76 @@
 """An LLM recommender: the task's prompt, optional slots, and a list of tuning stages."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from recbench import progress
 from recbench.llm.backbone import Backbone
 from recbench.llm.job import Score, TuningJob, to_scores
 from recbench.llm.lora import Lora
-from recbench.llm.prompts import Prompt, Slots, like_prompts
+from recbench.llm.negatives import with_negatives
+from recbench.llm.prompts import Slots, like_prompts
+from recbench.llm.vectors import Filled, Vectors
 from recbench.model import Context, Model
 from recbench.options import Options as BaseOptions
 from recbench.stages.cache import Stage
+from recbench.stages.digests import derive_seed
 from recbench.training import Training
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """One stage of LoRA training. It continues the adapter of the stage before it."""
+    """One stage of training. It continues the adapter of the stage before it."""
 
     name: str
     training: Training
     slots: Callable[[pd.DataFrame], Slots] | None = None
+    """Text about the user and the item."""
+    vectors: Vectors | None = None
+    """In place of `slots`: vectors, which this stage trains from their start."""
+    trains_lora: bool = True
+
+    def __post_init__(self) -> None:
+        if self.slots and self.vectors:
+            raise ValueError(f"The tuning {self.name} takes slots or vectors, not both.")
+        if not (self.trains_lora or self.vectors):
+            raise ValueError(f"The tuning {self.name} would train nothing.")
 
 
 class LLMRecommender(Model):
     """Subclasses list their `tunings`. Rows are scored with the last one's prompt."""
 
-    tasks: ClassVar[tuple[str, ...]] = ("like",)
     uses_backbone = True
+    needs_candidates = True
     needs_ids: ClassVar[tuple[str, ...]] = ()
 
     class Options(BaseOptions):
         lora: Lora = Lora()
         score: Score = "yes-minus-no"
         """What is trained and ranked: logit(Yes) − logit(No), or the papers' raw logit of Yes."""
+        validate_every: int | None = Field(None, gt=0)
+        """Steps between two looks at the validation rows. By default, an epoch."""
+        patience: int = Field(3, gt=0)
+        """Stop a stage after this many looks without a better validation AUC."""
 
     def __init__(self, options: Any, context: Context) -> None:
-        super().__init__(options, context)
+        # Whatever the task, these models and their helpers learn to tell likes from the rest.
+        super().__init__(options, replace(context, task="like"))
         assert context.backbone is not None
         self.backbone: Backbone = context.backbone
         self.adapter: Stage | None = None
-        self._slots: Callable[[pd.DataFrame], Slots] | None = None
+        self._ranks = context.task == "topn"
+        self._tuning: Tuning | None = None
         self._facts: dict[str, Mapping[str, Any]] = {}
 
     def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> Sequence[Tuning]:
-        """The stages to train, in order. Fit whatever the slots need here.
+        """The stages to train, in order. Fit whatever the slots or vectors need here.
 
         For `refit` it is called again, with all training rows and an empty `valid`.
         """
@@ -61,9 +81,12 @@ class LLMRecommender(Model):
 
         # A backbone that cannot serve must fail before a collaborative model is trained for it.
         load_encoder(self.backbone)
-        self.adapter, self._slots = None, None
+        if self._ranks:
+            seeds = (derive_seed(self.context.seed, part) for part in ("train", "valid"))
+            train, valid = map(with_negatives, (train, valid), (train, train), seeds)
+        self.adapter, self._tuning = None, None
         for tuning in self.tunings(train, valid):
-            self._slots = tuning.slots
+            self._tuning = tuning
             self.adapter = self._tuned(tuning, train, valid)
             self.context.log.add(tuning.name, self.adapter.facts)
             self._facts[tuning.name] = self.adapter.facts
@@ -72,20 +95,21 @@ class LLMRecommender(Model):
         self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> ArrayLike:
-        from recbench.llm.adapters import load_adapter
-        from recbench.llm.loading import load_encoder, load_network
+        from recbench.llm.tuning import load_reader
 
-        questions = load_encoder(self.backbone).questions(self._prompts(rows))
-        network = load_network(self.backbone, self.context.device)
-        if self.adapter:
-            load_adapter(network.model, self.adapter, self.backbone)
-        with progress.bar("scoring", len(questions)) as advance:
-            logits = network.read_answers(questions, advance)
-        self.context.log.add("scoring", {"truncated": sum(q.dropped > 0 for q in questions)})
+        reader = load_reader(self._filled(rows), self.backbone, self.adapter, self.context.device)
+        with progress.bar("scoring", len(rows)) as advance:
+            logits = reader.read(advance)
+        self.context.log.add("scoring", {"truncated": reader.truncated})
         return to_scores(logits, self.options.score if self.adapter else "yes-minus-no")
 
-    def _prompts(self, rows: pd.DataFrame) -> list[Prompt]:
-        return like_prompts(rows, self._slots(rows) if self._slots else None)
+    def _filled(self, rows: pd.DataFrame) -> Filled:
+        tuning = self._tuning
+        if tuning is None or rows.empty:
+            return Filled(like_prompts(rows))
+        if tuning.vectors:
+            return tuning.vectors.fill(rows, self.context)
+        return Filled(like_prompts(rows, tuning.slots(rows) if tuning.slots else None))
 
     def _tuned(self, tuning: Tuning, train: pd.DataFrame, valid: pd.DataFrame) -> Stage:
         job = TuningJob(
@@ -95,8 +119,12 @@ class LLMRecommender(Model):
             lora=self.options.lora,
             score=self.options.score,
             training=tuning.training.as_chosen(self._facts[tuning.name] if valid.empty else {}),
-            train=train.assign(prompt=self._prompts(train)),
-            valid=valid.assign(prompt=self._prompts(valid)),
+            train=train,
+            valid=valid,
+            filled=(self._filled(train), self._filled(valid)),
+            trains_lora=tuning.trains_lora,
+            validate_every=self.options.validate_every,
+            patience=self.options.patience,
         )
         # Keyed by the prompts themselves, not by who wrote them, so that models share stages.
         make = partial(_tune, job, self.context)

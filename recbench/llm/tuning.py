@@ -1,4 +1,4 @@
-"""Training LoRA adapters: to answer yes or no, and to continue a text."""
+"""Training LoRA adapters and prompt vectors: to answer yes or no, and to continue a text."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,38 +16,60 @@ from recbench.llm.job import TuningJob, to_scores
 from recbench.llm.loading import load_encoder, load_network
 from recbench.llm.lora import Lora
 from recbench.llm.prompts import Prompt
+from recbench.llm.reader import Reader, VectorSource
+from recbench.llm.vectors import Filled
+from recbench.stages.cache import Stage
 from recbench.stages.digests import derive_seed
 from recbench.training.plan import Batches, Plan, Training, fit, warm_cosine
 
 
 def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]:
-    """Train on the labels with binary cross-entropy, and keep the best epoch on validation."""
+    """Train on the labels with binary cross-entropy, and keep what is best on validation."""
     encoder, network = load_encoder(job.backbone), load_network(job.backbone, device)
-    train, valid = (encoder.questions(list(rows["prompt"])) for rows in (job.train, job.valid))
     labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32, device=device)
     seed = derive_seed(seed, "tuning", job.name)
     if job.previous:
         adapted = load_adapter(network.model, job.previous, job.backbone)
     else:
         adapted = attach(network.model, job.lora, seed)
+    if not job.trains_lora:
+        adapted.requires_grad_(False)
+    shape = job.filled[0].shape
+    source = VectorSource(shape, network, seed) if shape else None
+    train, valid = (Reader(filled, encoder, network, source) for filled in job.filled)
 
     def losses(rows: Ints, step: int) -> torch.Tensor:
-        scores = to_scores(network.answer_logits([train[row] for row in rows]), job.score)
+        scores = to_scores(train.logits(rows), job.score)
         return binary_cross_entropy_with_logits(scores, labels[rows], reduction="none")
 
     plan = _plan(
         f"tuning on {job.name}",
-        adapted,
-        train,
+        torch.nn.ModuleList([adapted, source] if source else [adapted]),
+        train.questions,
         job.training,
         seed,
         losses=losses,
         rows=job.train,
-        validation=(job.valid, lambda: to_scores(network.read_answers(valid), job.score)),
+        validation=(job.valid, lambda: to_scores(valid.read(), job.score)),
+        validate_every=job.validate_every,
+        patience=job.patience,
     )
     facts = fit(plan, folder)
     save_adapter(adapted, job.lora, job.backbone, folder)
-    return facts | {"truncated": sum(question.dropped > 0 for question in train + valid)}
+    if source:
+        source.save(folder)
+    return facts | {"truncated": train.truncated + valid.truncated}
+
+
+def load_reader(filled: Filled, backbone: Backbone, tuned: Stage | None, device: str) -> Reader:
+    """For scoring, with what `tune` saved."""
+    network, source = load_network(backbone, device), None
+    if tuned:
+        load_adapter(network.model, tuned, backbone)
+    if tuned and filled.shape:
+        source = VectorSource(filled.shape, network, seed=0)
+        source.load(tuned.folder)
+    return Reader(filled, load_encoder(backbone), network, source)
 
 
 def teach(

@@ -35,7 +35,7 @@ class _State:
     best_weights: list[torch.Tensor] = field(default_factory=list)
 
     @property
-    def epochs_since_best(self) -> int:
+    def since_best(self) -> int:
         return len(self.validations) - 1 - self.validations.index(max(self.validations))
 
 
@@ -80,11 +80,12 @@ class _Task(lightning.LightningModule):
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.advance(1)
-        if self.criterion and len(self.state.losses) % self.plan.batches.per_epoch == 0:
+        due = self.plan.validated_step(len(self.state.validations) + 1)
+        if self.criterion and len(self.state.losses) == due:
             self.state.validations.append(self.validated(self.criterion[1]))
-            if self.state.epochs_since_best == 0:
+            if self.state.since_best == 0:
                 self.state.best_weights = self.snapshot()
-            elif self.plan.patience and self.state.epochs_since_best >= self.plan.patience:
+            elif self.plan.patience and self.state.since_best >= self.plan.patience:
                 self.trainer.should_stop = True
                 return
         if time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS:
@@ -141,7 +142,7 @@ def run(plan: Plan, folder: Path) -> dict[str, Any]:
         task.restore(task.state.best_weights)
     # Lightning leaves the module on the CPU.
     plan.module.to(device).eval()
-    return _facts(task.state, plan.batches.per_epoch, task.criterion[0] if task.criterion else "")
+    return _facts(task.state, plan, task.criterion[0] if task.criterion else "")
 
 
 def _by_auc(plan: Plan) -> tuple[str, Callable[[], float]] | None:
@@ -168,7 +169,7 @@ def _running_statistics(module: torch.nn.Module) -> list[torch.Tensor]:
     return [buffer for norm in norms for buffer in norm.buffers()]
 
 
-def _facts(state: _State, steps_per_epoch: int, criterion: str) -> dict[str, Any]:
+def _facts(state: _State, plan: Plan, criterion: str) -> dict[str, Any]:
     width = max(1, math.ceil(len(state.losses) / _CURVE_POINTS))
     starts = range(0, len(state.losses), width)
     windows = [(start, state.losses[start : start + width]) for start in starts]
@@ -177,8 +178,8 @@ def _facts(state: _State, steps_per_epoch: int, criterion: str) -> dict[str, Any
         "loss": [(start + len(losses), sum(losses) / len(losses)) for start, losses in windows],
     }
     if state.validations:
-        epochs = enumerate(state.validations, 1)
-        facts[f"valid_{criterion}"] = [(epoch * steps_per_epoch, value) for epoch, value in epochs]
+        curve = [(plan.validated_step(n), value) for n, value in enumerate(state.validations, 1)]
+        facts[f"valid_{criterion}"] = curve
         facts[f"best_valid_{criterion}"] = max(state.validations)
-        facts["best_epoch"] = len(state.validations) - state.epochs_since_best
+        facts["best_epoch"] = math.ceil(curve[-1 - state.since_best][0] / plan.batches.per_epoch)
     return facts

@@ -82,12 +82,18 @@ class Plan:
     """Labelled rows, and a function that scores them. The epoch with the best AUC is kept; with
     no rows, the last."""
     patience: int | None = None
-    """Stop after this many epochs without a better one."""
+    """Stop after this many validations without a better one."""
     schedule: Callable[[int, int], float] | None = None
     """From the step and the number of steps to a factor on the learning rate."""
     clip_norm: float | None = None
     criterion: tuple[str, Callable[[], float]] | None = None
     """A name and a measure, higher for better, that chooses the epoch in place of AUC."""
+    validate_every: int | None = None
+    """Steps between validations; by default an epoch's. The last step is validated too."""
+
+    def validated_step(self, number: int) -> int:
+        """After how many steps the validation of this number, counted from 1, takes place."""
+        return min(number * (self.validate_every or self.batches.per_epoch), self.batches.steps)
 
 
 def warm_cosine(step: int, steps: int) -> float:

@@ -1,7 +1,7 @@
 """BinLLM, from *Text-like Encoding of Collaborative Information in Large Language Models for
 Recommendation*."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 import recbench
+from recbench import Range
 from recbench.llm import Slots, Tuning
 from recbench.training import Training
 from recbench_plugins.models.hashing import HashModel
-from recbench_plugins.models.tallrec import TALLRec
+from recbench_plugins.models.text_only import TALLRec
 
 
 @recbench.register("model", "binllm")
@@ -20,6 +21,7 @@ class BinLLM(TALLRec):
     """TALLRec, tuned further on prompts that spell out binary codes of the user and the item."""
 
     needs_ids = ("user_id", "item_id")
+    search_space: ClassVar = {**TALLRec.search_space, "codes.learning_rate": Range(3e-5, 3e-3)}
 
     class Options(TALLRec.Options):
         hash: HashModel.Options = HashModel.Options()

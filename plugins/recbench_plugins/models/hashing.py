@@ -1,6 +1,6 @@
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 import recbench
+from recbench import Range
 from recbench.training import Training
 
 Codes = NDArray[np.int8]
@@ -20,6 +21,12 @@ class HashModel(recbench.Model):
     """BinLLM's collaborative model on its own: the dot product of two ±1 codes."""
 
     tasks = ("like",)
+    search_space: ClassVar = {
+        "bits": [8, 16, 32],
+        "logit_scale": Range(0.03, 1.0),
+        "training.learning_rate": Range(1e-3, 3e-2),
+        "training.weight_decay": Range(1e-5, 1e-2),
+    }
 
     class Options(recbench.Options):
         bits: int = Field(8, gt=0)

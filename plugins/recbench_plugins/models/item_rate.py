@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import pandas as pd
 from pydantic import Field
 
@@ -10,6 +12,7 @@ class ItemRate(recbench.Model):
 
     tasks = ("like",)
     needs_ids = ("item_id",)
+    search_space: ClassVar = {"pseudo_counts": recbench.Range(0.1, 100.0)}
 
     class Options(recbench.Options):
         pseudo_counts: float = Field(2.0, ge=0)

@@ -1,0 +1,121 @@
+"""The classic models, against their formulas, and RecBole's other models by name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import cosine_similarity
+
+from recbench import Context, InputError
+from recbench.stages.cache import StageCache
+from support.files import REGISTRY
+from support.ratings import generate, rows_of
+
+ROWS = rows_of(generate(users=60))
+TRAIN, VALID, TEST = map(ROWS.labelled, ("train", "valid", "test"))
+LIKES = pd.crosstab(TRAIN.user_id, TRAIN.item_id, TRAIN.label, aggfunc="sum").fillna(0)
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fit(name, train=TRAIN, **options):
+        plugin = REGISTRY.get("model", name)
+        context = Context(0, "cpu", list(LIKES.index), list(LIKES.columns), StageCache(tmp_path))
+        model = plugin(plugin.Options.parse(options), context)
+        model.fit(train, VALID)
+        return model
+
+    return fit
+
+
+def assert_scores(model, expected):
+    users = TEST.drop_duplicates("user_id").sort_values("user_id")
+    np.testing.assert_allclose(model.score_catalogue(users), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        model.score(TEST), expected[model.context.positions(TEST)], atol=1e-4
+    )
+
+
+def to_others(vectors):
+    return cosine_similarity(vectors) * (1 - np.eye(len(vectors)))
+
+
+def test_the_neighbour_models_sum_cosines(fitted):
+    likes = LIKES.to_numpy()
+    assert_scores(fitted("userknn", k=1000), to_others(likes) @ likes)
+    assert_scores(fitted("itemknn", k=1000), likes @ to_others(likes.T))
+
+
+def test_userknn_takes_the_users_own_nearest_neighbours(fitted):
+    nearest = np.sort(to_others(LIKES.to_numpy()), axis=1)[:, -3:]
+    weights = fitted("userknn", k=3)._recommender.network.neighbours.sum(axis=1).A1[1:]
+    np.testing.assert_allclose(weights, nearest.sum(axis=1), atol=1e-4)
+
+
+def test_ease_is_a_ridge_regression_of_each_item_on_the_others(fitted):
+    ridge = Ridge(7.0, fit_intercept=False)
+    others = {item: LIKES.drop(columns=item) for item in LIKES}
+    columns = [ridge.fit(rest, LIKES[item]).predict(rest) for item, rest in others.items()]
+    assert_scores(fitted("ease", reg_weight=7.0), np.column_stack(columns))
+
+
+def test_lightgcn_has_the_scores_and_gradients_of_recboles_own(fitted):
+    from recbole.model.general_recommender import LightGCN
+
+    from recbench.classic.contained import with_old_scipy
+
+    recommender = fitted("lightgcn", training={"epochs": 2})._recommender
+    with with_old_scipy():
+        theirs = LightGCN(recommender.config, recommender.data)
+    theirs.load_state_dict(recommender.network.state_dict())
+    found = []
+    for network in (recommender.network, theirs):
+        scores = network.predict(recommender.fields(TEST))
+        found.append([scores, *torch.autograd.grad(scores.square().sum(), network.parameters())])
+    torch.testing.assert_close(*found)
+
+
+def test_lightgcn_ranks_with_its_best_epoch_and_not_its_last(run, mlflow_client):
+    options = {"score_on": "valid", "model.patience": 3}
+    evaluation = run("lightgcn", options=options, task="topn")
+    logged = mlflow_client.get_run(evaluation.to_dict()["mlflow"]["clean"]).data.metrics
+    assert logged["ndcg_at_10_all"] == pytest.approx(logged["training/best_valid_ndcg_at_10"])
+    assert logged["ndcg_at_10_all"] > logged["training/valid_ndcg_at_10"]
+
+
+def test_din_takes_a_last_batch_of_one_row_and_reads_the_user(fitted):
+    model = fitted("din", training={"epochs": 1, "batch_size": len(TRAIN) - 1})
+    assert len(set(model.score(TEST.iloc[[0, 0]].assign(user_id=["u0", "u1"])))) == 2
+
+
+def test_sasrec_reads_the_history_in_its_order(fitted):
+    histories = [(), ("0",), ("0", "1"), ("1", "0")]
+    rows = TEST.iloc[[0] * 4].assign(history=histories)
+    assert len(set(fitted("sasrec", training={"epochs": 1}).score(rows))) == 4
+
+
+def test_another_of_recboles_models_runs_by_name_with_its_parameters(run):
+    options = {"model.training.epochs": 1, "model.parameters.mf_embedding_size": 5}
+    evaluation = run("recbole:NeuMF", "none", options, task="topn")
+    assert evaluation.to_dict()["model"] == "recbole:NeuMF"
+    assert set(evaluation.results.delta.dropna()) == {0}
+    stage = next(stage for stage in evaluation._stages if stage.name == "recbole")
+    assert torch.load(stage.folder / "weights.pt")["user_mf_embedding.weight"].shape == (25, 5)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("recbole:neumf", {}, "Did you mean 'recbole:NeuMF'"),
+        ("recbole", {}, "recbole:GRU4Rec"),
+        ("recbole:Pop", {}, "counts wrongly. Use --model mostpop"),
+        ("recbole:S3Rec", {}, "own trainer"),
+        ("recbole:NeuMF", {"model.parameters.size": 3}, "no parameter 'size'. It has: mf_emb"),
+        ("recbole:NeuMF", {"model.parameters.dropout_prob": "1/2"}, "parameters.dropout_prob"),
+        ("sasrec", {"history.length": 0}, "reads histories"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_the_cause(run, model, options, message):
+    with pytest.raises(InputError, match=message):
+        run(model, options=options)
