@@ -16,11 +16,13 @@ from recbench.registry import register
 from recbench.stages.digests import derive_seed
 
 if TYPE_CHECKING:
+    from recbench.outside import Difference, compare, export, score
     from recbench.runs import Evaluation, evaluate
 
 __all__ = [
     "Context",
     "Dataset",
+    "Difference",
     "Evaluation",
     "InputError",
     "Model",
@@ -29,9 +31,12 @@ __all__ = [
     "RecbenchError",
     "RunError",
     "Scenario",
+    "compare",
     "derive_seed",
     "evaluate",
+    "export",
     "register",
+    "score",
 ]
 
 
@@ -39,4 +44,6 @@ def __getattr__(name: str) -> Any:
     # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
     if name in ("Evaluation", "evaluate"):
         return getattr(importlib.import_module("recbench.runs"), name)
+    if name in ("Difference", "compare", "export", "score"):
+        return getattr(importlib.import_module("recbench.outside"), name)
     raise AttributeError(f"module 'recbench' has no attribute '{name}'")

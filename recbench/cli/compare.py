@@ -1,0 +1,25 @@
+"""`recbench compare`."""
+
+from typing import Annotated
+
+import typer
+
+from recbench.cli.shared import JsonFlag, WorkspaceFlag, console, print_json
+from recbench.outside import compare
+from recbench.report.contrast import print_contrast
+
+_SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="A", help=_SIDE, show_default=False)],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same.", show_default=False)],
+    workspace: WorkspaceFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give the difference B − A between two runs or files on the same rows, with its interval."""
+    difference = compare(a, b, workspace=workspace)
+    if as_json:
+        print_json(difference.to_dict())
+    else:
+        print_contrast(difference._contrast, console())

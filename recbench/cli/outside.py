@@ -1,0 +1,114 @@
+"""`recbench export` and `recbench score`."""
+
+import os
+import shlex
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from recbench.cli.evaluate import print_evaluation
+from recbench.cli.shared import (
+    ConfigFlag,
+    ItemsFlag,
+    JsonFlag,
+    PluginsFlag,
+    SetFlag,
+    SplitFlag,
+    WorkspaceFlag,
+    console,
+    flag,
+    print_json,
+)
+from recbench.config import parse_assignments
+from recbench.outside import export, score
+from recbench.report.terminal import print_pairs
+
+
+def _argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+def export_command(
+    folder: Annotated[Path, _argument("FOLDER", "A new or empty folder.")],
+    leak: Annotated[str | None, flag("NAME", "Also write this leak's rows and text.")] = None,
+    task: Annotated[str | None, flag("NAME", "like (the default) or topn.")] = None,
+    split: SplitFlag = None,
+    dataset: Annotated[str | None, flag("NAME", "A data set, which is then used whole.")] = None,
+    data: Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")] = None,
+    items: ItemsFlag = None,
+    seed: Annotated[int | None, flag("N", "Decides the leak. Default: 0.")] = None,
+    preset: Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")] = None,
+    config: ConfigFlag = None,
+    assignments: SetFlag = None,
+    workspace: WorkspaceFlag = None,
+    plugins: PluginsFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the split to files, for a model that lives elsewhere."""
+    with redirect_stdout(sys.stderr):
+        document = export(
+            folder,
+            leak,
+            task=task,
+            split=split,
+            dataset=dataset,
+            data=data,
+            items=items,
+            seed=seed,
+            preset=preset,
+            config=config,
+            options=parse_assignments(assignments or []),
+            plugins=plugins or (),
+        )
+    if as_json:
+        print_json(document)
+        return
+    output = console()
+    tables = {Path(file).relative_to(document["folder"]).as_posix() for file in document["files"]}
+    then = [os.environ.get("RECBENCH_COMMAND", "recbench"), "score", str(folder), "clean.csv"]
+    then += ["dirty.csv", "--channel", "CHANNEL"] if document["leak"] else []
+    then += ["--workspace", str(workspace)] if workspace else []
+    lines = {
+        "Folder": document["folder"],
+        "Rows": " / ".join(f"{count:,} {part}" for part, count in document["rows"].items()),
+        "Files": ", ".join(sorted(name for name in tables if not name.endswith(".parquet"))),
+        "": "(each CSV also as Parquet, with histories)",
+        "Predict": "user_id,item_id,score for each row of to-score.csv"
+        if document["task"] == "like"
+        else "user_id,item_id,score (or rank) for the best items of each user in users.csv",
+        "Then": shlex.join(then),
+    }
+    print_pairs(lines, output)
+    for note in document["notes"]:
+        output.print(note, style="dim")
+
+
+def score_command(
+    folder: Annotated[Path, _argument("FOLDER", "What `recbench export` wrote.")],
+    clean: Annotated[Path, _argument("CLEAN", "The model's predictions: user_id,item_id,score.")],
+    dirty: Annotated[Path | None, _argument("DIRTY", "Those after it learned the leak.")] = None,
+    channel: Annotated[str | None, flag("NAME", "How it did: backbone or training-data.")] = None,
+    name: Annotated[str | None, flag("NAME", "Call the model outside-NAME.", "--name")] = None,
+    data: Annotated[Path | None, flag("PATH", "The exported data, if it has moved.")] = None,
+    items: ItemsFlag = None,
+    workspace: WorkspaceFlag = None,
+    plugins: PluginsFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure an outside model's predictions for an export, as eval would."""
+    with redirect_stdout(sys.stderr):
+        evaluation = score(
+            folder,
+            clean,
+            dirty,
+            channel=channel,
+            name=name,
+            data=data,
+            items=items,
+            workspace=workspace,
+            plugins=plugins or (),
+        )
+    print_evaluation(evaluation, workspace, as_json)

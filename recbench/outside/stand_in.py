@@ -1,0 +1,71 @@
+"""An experiment whose model lives elsewhere."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from recbench.config import BackboneOptions, Choice, Settings
+from recbench.errors import InputError
+from recbench.model import Model
+from recbench.registry import Registry
+from recbench.runs.experiment import Experiment, prepare_experiment
+
+Data: TypeAlias = str | Path | pd.DataFrame
+Folders: TypeAlias = str | Path | Iterable[str | Path]
+
+OUTSIDE = "outside"
+
+
+class StandIn(Model):
+    """Gives the task the answers that a file holds."""
+
+    needs_ids = ()
+
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        raise TypeError("An outside model was fitted elsewhere.")
+
+    def score(self, rows: pd.DataFrame) -> ArrayLike:
+        raise TypeError("Only a stand-in that was given a file has scores.")
+
+
+class _WithStandIn(Registry):
+    def __init__(self, folders: Folders, name: str) -> None:
+        super().__init__([folders] if isinstance(folders, str | Path) else folders)
+        self._stand_in: type[Model] = type(StandIn.__name__, (StandIn,), {"name": name})
+
+    def get(self, kind: str, name: str) -> type[Any]:
+        is_outside = (kind, name) == ("model", self._stand_in.name)
+        return self._stand_in if is_outside else super().get(kind, name)
+
+
+def prepare_outside(
+    settings: Settings, frames: Mapping[str, pd.DataFrame], plugins: Folders, name: str | None
+) -> Experiment:
+    """The settings of any run will do: all that they say about its model is dropped."""
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,59}", name):
+        raise InputError(f"--name takes up to 60 letters, digits and . _ -, but got {name!r}.")
+    # The prefix keeps an outsider's `bpr` from passing for the built-in one.
+    model = Choice(name=f"{OUTSIDE}-{name}" if name else OUTSIDE)
+    unused = {"model": model, "backbone": BackboneOptions(), "trials": 0, "device": "cpu"}
+    registry = _WithStandIn(plugins, model.name or "")
+    return prepare_experiment(settings.model_copy(update=unused), frames, registry)
+
+
+def paths_and_frames(
+    data: Data | None, items: Data | None
+) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
+    """The data set's options `path` and `items`, by the form in which they were given."""
+    paths, frames = {}, {}
+    for option, source in (("path", data), ("items", items)):
+        if isinstance(source, pd.DataFrame):
+            frames[option] = source
+        elif isinstance(source, str | os.PathLike):
+            paths[option] = str(Path(source).expanduser().absolute())
+        elif source is not None:
+            raise InputError(f"Data must be a path or a DataFrame, not a {type(source).__name__}.")
+    return paths, frames
