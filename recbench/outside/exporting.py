@@ -9,6 +9,7 @@ import pandas as pd
 
 from recbench import progress as messages
 from recbench.config import resolve_settings
+from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.errors import InputError
 from recbench.leakage import Record
@@ -107,9 +108,9 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
             yield part, labelled
     yield "items", rows.table[["item_id", "title"]].drop_duplicates().sort_values("item_id")
     if isinstance(task, TopN):
-        users = rows.users_after_training(experiment.settings.history.length)
-        has_target = users["user_id"].isin(task.scored.loc[task.scored["label"] == 1, "user_id"])
-        yield "users", users[has_target]
+        users = sorted(task.scored.loc[task.scored["label"] == 1, "user_id"].unique())
+        length = experiment.settings.history.length
+        yield "users", after_training(rows.labelled("train"), users, length)
         yield "masked", task.masked.drop_duplicates()
         if task.candidates is not None:
             yield "candidates", task.candidates
