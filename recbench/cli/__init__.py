@@ -7,11 +7,14 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import data, evaluate, listing, ui
+from recbench.cli import compare, data, evaluate, listing, outside, ui
 from recbench.errors import InputError, RecbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(evaluate.command)
+app.command("compare")(compare.command)
+app.command("export")(outside.export_command)
+app.command("score")(outside.score_command)
 app.command("data")(data.command)
 app.command("list")(listing.command)
 app.command("ui")(ui.command)

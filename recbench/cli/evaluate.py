@@ -23,7 +23,7 @@ from recbench.cli.shared import (
 )
 from recbench.config import parse_assignments
 from recbench.report.terminal import print_pairs, print_summary
-from recbench.runs import evaluate
+from recbench.runs import Evaluation, evaluate
 
 
 def command(
@@ -70,6 +70,10 @@ def command(
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from the last checkpoint.", file=sys.stderr)
         raise typer.Exit(130) from None
+    print_evaluation(evaluation, workspace, as_json)
+
+
+def print_evaluation(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(evaluation.to_dict())
         return

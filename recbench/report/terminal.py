@@ -12,11 +12,7 @@ def print_summary(summary: Summary, console: Console) -> None:
     console.print(f"\n{wording.title(summary)}", style="bold")
     print_pairs(wording.set_up(summary), console)
     console.print()
-    table = _table(summary)
-    # A narrow window may wrap the lines, but must never cut a number short.
-    needed = console.measure(table, options=console.options.update_width(1000)).maximum
-    table.width = needed
-    console.print(table, crop=False, width=needed)
+    print_table(_table(summary), console)
     for explanation in wording.legend(summary):
         console.print(explanation, style="dim")
     console.print(
@@ -24,6 +20,13 @@ def print_summary(summary: Summary, console: Console) -> None:
     )
     for note in summary.notes:
         console.print(note, style="dim")
+
+
+def print_table(table: Table, console: Console) -> None:
+    """A narrow window may wrap the lines, but must never cut a number short."""
+    needed = console.measure(table, options=console.options.update_width(1000)).maximum
+    table.width = needed
+    console.print(table, crop=False, width=needed)
 
 
 def print_pairs(pairs: dict[str, str], console: Console) -> None:

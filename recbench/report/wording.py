@@ -71,24 +71,18 @@ def table(summary: Summary) -> list[Line]:
         # With nothing seen, the other slices would only repeat the first line.
         exposed = summary.comparison.result(effect.metric, "seen").n > 0
         shown = [r for r in results if exposed or r.slice in ("all", "hinted")]
-        lines += [_line(result) for result in shown]
+        lines += [result_line(result) for result in shown]
         if exposed:
-            delta, interval = signed(effect.delta, effect.metric), _interval(effect)
-            lines.append(Line(named(effect.metric), EXPOSURE, delta=delta, interval=interval))
+            lines.append(effect_line(effect))
     if summary.ranks:
         of_lists = (f"{metric}@{summary.settings.task.k[-1]}" for metric in _OF_LISTS)
-        lines += [_line(summary.comparison.result(metric, "all")) for metric in of_lists]
+        lines += [result_line(summary.comparison.result(metric, "all")) for metric in of_lists]
     return lines
 
 
 def legend(summary: Summary) -> list[str]:
     """What the table needs explained, and no more."""
-    lines = table(summary)
-    notes = []
-    if any(line.rows == EXPOSURE for line in lines):
-        notes.append("Seen rows were leaked; exposure is Δseen − Δunseen.")
-    if any(line.rows == "hinted" for line in lines):
-        notes.append("Hinted rows stand in a leaked history, and rank against unseen dislikes.")
+    notes = explain_marks(table(summary))
     if summary.ranks:
         notes.append("Coverage is the share of all items that stand in some user's list.")
         notes.append("Popularity is the mean share of users who have a listed item in training.")
@@ -97,6 +91,15 @@ def legend(summary: Summary) -> list[str]:
             notes.append(f"Users with no target are left out ({skipped:,} of them).")
     elif skipped := summary.comparison.result("uauc", "all").users_skipped:
         notes.append(f"UAUC skips users with one class ({skipped:,} of them over all rows).")
+    return notes
+
+
+def explain_marks(lines: list[Line]) -> list[str]:
+    notes = []
+    if any(line.rows == EXPOSURE for line in lines):
+        notes.append("Seen rows were leaked; exposure is Δseen − Δunseen.")
+    if any(line.rows == "hinted" for line in lines):
+        notes.append("Hinted rows stand in a leaked history, and rank against unseen dislikes.")
     if any(line.interval.endswith(FEW_USERS_MARK) for line in lines):
         notes.append(f"{FEW_USERS_MARK} Rests on under {ENOUGH_USERS} users: may be too narrow.")
     return notes
@@ -164,7 +167,7 @@ def _few_users(result: Result) -> str:
     return f"{holder} only {result.interval_users} user{'s' * (result.interval_users != 1)}"
 
 
-def _line(result: Result) -> Line:
+def result_line(result: Result) -> Line:
     classes = str(result.n) if "@" in result.metric else f"{result.positives}/{result.negatives}"
     return Line(
         metric=named(result.metric),
@@ -178,6 +181,11 @@ def _line(result: Result) -> Line:
         relative=UNDEFINED if result.relative is None else f"{result.relative:+.1%}",
         interval=_interval(result),
     )
+
+
+def effect_line(effect: ExposureEffect) -> Line:
+    delta = signed(effect.delta, effect.metric)
+    return Line(named(effect.metric), EXPOSURE, delta=delta, interval=_interval(effect))
 
 
 def _interval(result: Result | ExposureEffect) -> str:

@@ -22,15 +22,15 @@ def write_files(
 ) -> None:
     folder, document = evaluation.folder, evaluation.to_dict()
     folder.mkdir()
-    _write_table(evaluation.predictions, folder / PREDICTIONS, recbench_protocol=summary.protocol)
+    write_table(evaluation.predictions, folder / PREDICTIONS, recbench_protocol=summary.protocol)
     if lists is not None:
-        _write_table(lists, folder / "lists.parquet")
-    _write_csv(evaluation.predictions.assign(title=titles), folder / "predictions.csv")
+        write_table(lists, folder / "lists.parquet")
+    write_csv(evaluation.predictions.assign(title=titles), folder / "predictions.csv")
     _write_text(json.dumps(document, indent=2), folder / "result.json")
     _write_text(_as_yaml(document["settings"]), folder / "config.yaml")
     leak_text = injection.text_sample() if injection else None
     if injection and leak_text:
-        _write_table(injection.ledger(), folder / "ledger.parquet")
+        write_table(injection.ledger(), folder / "ledger.parquet")
         _write_text(leak_text, folder / "leak-sample.txt")
     shown = leak_text if injection and injection.records else None
     _write_text(render_page(summary, shown), evaluation.report)
@@ -40,17 +40,17 @@ def _as_yaml(settings: dict[str, Any]) -> str:
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
 
 
-def _write_table(table: pd.DataFrame, path: Path, **attrs: str) -> None:
+def write_table(table: pd.DataFrame, path: Path, **attrs: str) -> None:
     versioned = table.copy()
     versioned.attrs = {"recbench_format": FORMAT, **attrs}
     versioned.to_parquet(path, index=False)
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8-sig") -> None:
     """A spreadsheet runs text that starts like a formula, and needs a mark to read UTF-8."""
     texts = table.select_dtypes(object)
     inert = {name: texts[name].str.replace(r"^(?=\s*[-+=@])", "'", regex=True) for name in texts}
-    table.assign(**inert).to_csv(path, index=False, encoding="utf-8-sig")
+    table.assign(**inert).to_csv(path, index=False, encoding=encoding)
 
 
 def _write_text(text: str, path: Path) -> None:

@@ -80,7 +80,7 @@ def _notes(
     notes = [*data_cautions(experiment), *(injection.notes if injection else [])]
     if experiment.backbone is None and settings.backbone != preset.backbone:
         notes.append(f"{settings.model.name} has no backbone, so the one that was named is unused.")
-    if injection and injection.template and settings.preset == "quick":
+    if injection and injection.template and experiment.backbone and settings.preset == "quick":
         is_control = _is_the_presets_own(experiment, preset)
         notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
     if injection and injection.template == "labelled" and settings.task.threshold is None:
