@@ -17,7 +17,7 @@ CLASSIC = {
 }
 BRISK = {"epochs": 6, "batch_size": 32, "learning_rate": 0.01}
 WITH_IDS = {
-    "binllm": {"codes": BRISK, "hash": {"training": {"epochs": 60}}},
+    "binllm": {"codes": BRISK, "hash": {"training": {"epochs": 30, "batch_size": 128}}},
     "personprompt": {"ids": BRISK | {"epochs": 12, "learning_rate": 0.03}, "patience": 12},
     "collm-mf": {"mapping": BRISK, "mf": CLASSIC["mf"]},
     "collm-din": {"mapping": BRISK, "din": CLASSIC["din"]},

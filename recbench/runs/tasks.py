@@ -48,7 +48,7 @@ class Task(ABC):
     @cached_property
     def protocol(self) -> str:
         """Equal for two runs only if they were asked the same, so that they may be paired."""
-        return digest(["like", self.scored[[*_PAIR, "label"]]])
+        return digest(["like", self._settings.history.mode, self.scored[[*_PAIR, "label"]]])
 
     @abstractmethod
     def inputs(self) -> Any:
