@@ -1,0 +1,115 @@
+"""`check`: find a plugin, and put it through the contract of its kind."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from recbench import progress as messages
+from recbench.config import BackboneOptions, resolve_settings
+from recbench.errors import InputError, unknown
+from recbench.llm.backbone import Backbone, resolve_backbone
+from recbench.options import Options, flatten
+from recbench.registry import KINDS, Registry
+from recbench.runs.experiment import ChosenModel
+from recbench.runs.quiet import quiet_libraries
+from recbench.runs.tasks import TASKS
+from recbench.testing.datasets import DatasetContract
+from recbench.testing.declarations import check_members, check_options
+from recbench.testing.findings import Findings, Runner
+from recbench.testing.scenarios import ScenarioContract
+from recbench.training import Training
+
+_MOST_EPOCHS = 2
+_SECTIONS = {"model": "model", "scenario": "leak", "dataset": "dataset"}
+
+
+def check(
+    name: str,
+    *,
+    kind: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    backbone: str | Path | None = None,
+    plugins: str | Path | Iterable[str | Path] = (),
+    progress: bool = False,
+) -> Findings:
+    """Run the contract tests on a plugin. In a test of your own: `assert check("mine")`.
+
+    The arguments are the flags of `recbench check`, and `options` is `--set`. A fault of the plugin
+    is a failed check; only a fault in what was asked raises `InputError`.
+    """
+    registry = Registry([plugins] if isinstance(plugins, str | Path) else plugins)
+    plugin = registry.get(kind or _kind_of(name, registry), name)
+    if backbone is not None and not getattr(plugin, "uses_backbone", False):
+        raise InputError(f"{name} uses no backbone. Leave out --backbone.")
+    given = flatten(options or {})
+    parsed = _parsed(plugin, given)
+    findings = Findings(name, plugin, notes=list(registry.problems))
+    with messages.showing(progress), quiet_libraries():
+        Runner(findings).passes("options", lambda: check_options(parsed))
+        if plugin.kind == "dataset":
+            DatasetContract(plugin, parsed).run(Runner(findings))
+        elif plugin.kind == "scenario":
+            for task in TASKS:
+                ScenarioContract(plugin, parsed, task).run(Runner(findings, task))
+        elif Runner(findings).passes("members", lambda: check_members(plugin)):
+            cuts = {key: _MOST_EPOCHS for key in _long_trainings(parsed) if key not in given}
+            if cuts:
+                findings.notes.append(f"Cut to {_MOST_EPOCHS} for the checks: {', '.join(cuts)}.")
+            _check_model(ChosenModel(plugin, _parsed(plugin, given | cuts)), backbone, findings)
+    return findings
+
+
+def _kind_of(name: str, registry: Registry) -> str:
+    family = name.partition(":")[0]
+    kinds = [kind for kind in KINDS if family in registry.of_kind(kind)]
+    if not kinds:
+        known = {each for kind in KINDS for each in registry.of_kind(kind)}
+        raise InputError("\n".join([str(unknown("plugin", name, known)), *registry.problems]))
+    if len(kinds) > 1:
+        raise InputError(f"A {' and a '.join(kinds)} are named '{name}'. Choose one with --kind.")
+    return kinds[0]
+
+
+def _parsed(plugin: Any, given: Mapping[str, Any]) -> Options:
+    section = _SECTIONS[plugin.kind]
+    if others := [key for key in given if not key.startswith(f"{section}.")]:
+        raise InputError(
+            f"Checking a {plugin.kind} takes only {section}.* options, not {others[0]}."
+        )
+    settings = resolve_settings(None, {f"{section}.name": plugin.name}, given)
+    options: Options = plugin.Options.parse(getattr(settings, section).options, section)
+    return options
+
+
+def _long_trainings(options: Options, prefix: str = "model.") -> Iterator[str]:
+    if isinstance(options, Training) and options.epochs > _MOST_EPOCHS:
+        yield f"{prefix}epochs"
+    for name, value in options:
+        if isinstance(value, Options):
+            yield from _long_trainings(value, f"{prefix}{name}.")
+
+
+def _check_model(chosen: ChosenModel, named: str | Path | None, findings: Findings) -> None:
+    from recbench.testing.models import ModelContract
+
+    # Never the workspace's cache: a fit that is found there proves nothing.
+    with TemporaryDirectory(prefix="recbench-check-") as scratch:
+        backbone = _backbone(named, Path(scratch)) if chosen.plugin.uses_backbone else None
+        if backbone and named is None:
+            findings.notes.append("The backbone is a tiny one with random weights.")
+        for task in chosen.plugin.tasks:
+            ModelContract(chosen, task, backbone, Path(scratch, task)).run(Runner(findings, task))
+
+
+def _backbone(named: str | Path | None, scratch: Path) -> Backbone:
+    from recbench.llm.loading import load_encoder, load_network
+    from recbench.testing.toy_backbone import write_toy_backbone
+
+    source = write_toy_backbone(scratch / "backbone") if named is None else named
+    backbone = resolve_backbone(BackboneOptions.parse({"name": os.fspath(source)}, "backbone"))
+    # A backbone that cannot serve is the user's fault, and must not pass for the plugin's.
+    load_encoder(backbone)
+    load_network(backbone, "cpu")
+    return backbone

@@ -1,0 +1,91 @@
+"""Running one check at a time, and keeping what each found."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from recbench import progress
+from recbench.errors import RecbenchError
+from recbench.registry import Plugin
+
+FORMAT = 1
+
+
+class Skip(Exception):
+    """Raised by a check that has nothing to try. It does not count as passed."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    task: str | None
+    status: Literal["passed", "failed", "skipped"]
+    reason: str = ""
+
+
+@dataclass
+class Findings:
+    """What the checks found in one plugin. False if any of them failed."""
+
+    name: str
+    plugin: type[Plugin] = field(repr=False)
+    checks: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.checks if finding.status == "failed"]
+
+    def __bool__(self) -> bool:
+        return not self.failures
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "kind": self.plugin.kind,
+            "name": self.name,
+            "passed": bool(self),
+            "checks": [asdict(finding) for finding in self.checks],
+            "notes": self.notes,
+        }
+
+
+@dataclass(frozen=True)
+class Runner:
+    findings: Findings
+    task: str | None = None
+
+    def passes(self, name: str, check: Callable[[], object]) -> bool:
+        """Run `check`, which fails by raising, and record how it went."""
+        try:
+            with progress.about(", ".join(filter(None, [self.task, name]))):
+                check()
+            finding = Finding(name, self.task, "passed")
+        except Skip as reason:
+            finding = Finding(name, self.task, "skipped", str(reason))
+        except (Exception, SystemExit) as error:
+            finding = Finding(name, self.task, "failed", _cause(error, self.findings.plugin))
+        self.findings.checks.append(finding)
+        return finding.status == "passed"
+
+    def in_turn(self, checks: dict[str, Callable[[], object]], needed: int = 1) -> None:
+        """The first `needed` checks must each pass for the later ones to mean anything."""
+        blocker = None
+        for place, (name, check) in enumerate(checks.items()):
+            if blocker:
+                skipped = Finding(name, self.task, "skipped", f"It must pass '{blocker}' first.")
+                self.findings.checks.append(skipped)
+            elif not self.passes(name, check) and place < needed:
+                blocker = name
+
+
+def _cause(error: BaseException, plugin: type[Plugin]) -> str:
+    """The error, with the last line of the plugin's own code that led to it."""
+    cause = str(error) if isinstance(error, RecbenchError) else f"{type(error).__name__}: {error}"
+    modules = (owner.__module__ for owner in plugin.__mro__)
+    own = (module for module in modules if not module.startswith("recbench."))
+    files = {getattr(sys.modules.get(module), "__file__", None) for module in own}
+    frames = [at for at in traceback.extract_tb(error.__traceback__) if at.filename in files]
+    return f"{cause} (at {frames[-1].filename}:{frames[-1].lineno})" if frames else cause

@@ -1,0 +1,161 @@
+"""The contract of a model, for one task."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recbench.errors import RunError
+from recbench.evaluation.metrics import Floats
+from recbench.llm.backbone import Backbone
+from recbench.model import Context, Model
+from recbench.runs.experiment import ChosenModel
+from recbench.stages.cache import StageCache
+from recbench.stages.digests import generator
+from recbench.testing.findings import Runner, Skip
+from recbench.testing.fitting import Fitted
+from recbench.testing.toy import COLD_ITEM, COLD_USER, toy_rows
+
+# Another batch rounds sums differently. Allowed, as a share of the scores' range and of their size.
+_OF_RANGE, _OF_SIZE = 1e-4, 1e-5
+_USER_COLUMNS = ["user_id", "timestamp", "history", "history_titles"]
+
+
+class ModelContract:
+    def __init__(
+        self, chosen: ChosenModel, task: str, backbone: Backbone | None, folder: Path
+    ) -> None:
+        self._chosen, self._folder, self._data = chosen, folder, toy_rows(task)
+        self._train, self._valid = self._data.for_choosing()
+        table, test = self._data.table, self._data.to_score()
+        users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
+        self._context = Context(0, "cpu", users, items, StageCache(folder), backbone, task=task)
+        cold = (test["user_id"] == COLD_USER) | (test["item_id"] == COLD_ITEM)
+        # Training pairs get scored too: as candidates under topn, and after a leak.
+        self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
+        self._unknown = pd.concat([test[cold], self._with_odd_histories(test[~cold].head(2))])
+        self._scores: Floats = np.empty(0)
+
+    def run(self, runner: Runner) -> None:
+        checks: dict[str, Callable[[], object]] = {
+            "fit": lambda: self._first,
+            "finite scores": self._finite_scores,
+            "unknown ids": self._unknown_ids,
+            "own row": self._own_row,
+            "determinism": self._determinism,
+            "reload": self._reload,
+            "separate arms": self._separate_arms,
+            "refit": self._refit,
+        }
+        if self._context.task == "topn":
+            checks["catalogue"] = self._catalogue
+        runner.in_turn(checks, needed=2)
+        if len(np.unique(self._scores)) == 1:
+            runner.findings.notes.append(
+                f"Under {runner.task} it gave every row the same score, so the checks prove little."
+            )
+
+    @cached_property
+    def _first(self) -> Fitted:
+        return self._fit("first", self._train)
+
+    def _finite_scores(self) -> None:
+        self._scores = self._first.score(self._rows)
+
+    def _unknown_ids(self) -> None:
+        """Once these can be scored, the later checks take them in."""
+        rows = pd.concat([self._rows, self._unknown], ignore_index=True)
+        self._rows, self._scores = rows, self._first.score(rows)
+
+    def _own_row(self) -> None:
+        count = len(self._rows)
+        shuffled = generator(0, "order").permutation(count)
+        companies = [
+            ("with the rows in another order", shuffled),
+            ("among fewer rows, some of them repeated", np.r_[shuffled[::3], shuffled[::6]]),
+            ("on its own", np.array([0])),
+            ("on its own", np.array([count - 1])),
+        ]
+        for company, places in companies:
+            rows = self._rows.iloc[places]
+            scores, before = self._first.score(rows), self._scores[places]
+            _compare(rows, before, scores, company, _rounding(self._scores))
+
+    def _determinism(self) -> None:
+        scores = self._fit("second", self._train).score(self._rows)
+        cure = "Draw from the global generators, or seed your own from context.seed."
+        _compare(self._rows, self._scores, scores, f"after a second fit with the same seed. {cure}")
+
+    def _reload(self) -> None:
+        if not self._first.stages.used:
+            raise Skip("It stores no stage.")
+        reloaded = self._fit("first", self._train)
+        scores = reloaded.score(self._rows)
+        if rebuilt := [stage.name for stage in reloaded.stages.used if not stage.reused]:
+            raise RunError(f"It built the stage '{rebuilt[0]}' again: its inputs are not the same.")
+        _compare(self._rows, self._scores, scores, "when fitted from its stored stages")
+
+    def _separate_arms(self) -> None:
+        """A shared stage that forgets an input would hand the clean arm's model to the dirty."""
+        if not self._first.stages.used:
+            raise Skip("It stores no stage.")
+        leaked = self._data.with_training_copies(self._data.table.index[::2]).labelled("train")
+        dirty = self._fit("first", leaked)
+        scores = dirty.score(self._rows)
+        clean_keys = {stage.key for stage in self._first.stages.used}
+        if shared := [stage.name for stage in dirty.stages.used if stage.key in clean_keys]:
+            alone = self._fit("alone", leaked).score(self._rows)
+            circumstance = (
+                f"when it finds the stage '{shared[0]}' of a fit on other rows. The inputs of a "
+                "shared stage must hold all that it reads."
+            )
+            _compare(self._rows, alone, scores, circumstance)
+
+    def _refit(self) -> None:
+        if self._chosen.plugin.refit is Model.refit:
+            raise Skip("It has no refit.")
+        model = self._fit("first", self._train)
+        model.refit(self._data.with_training_copies(self._validation_index).labelled("train"))
+        model.score(self._rows)
+
+    def _catalogue(self) -> None:
+        users = self._data.to_score().drop_duplicates("user_id")[_USER_COLUMNS]
+        items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
+        for some in (users, users.iloc[::-3]):
+            if (scores := self._first.score_catalogue(some)) is None:
+                raise Skip("It has no score_catalogue.")
+            rows = some.merge(items[["item_id", "title"]], how="cross")
+            each = self._first.score(rows)
+            _compare(rows, each, scores.ravel(), "from score_catalogue", _rounding(each))
+
+    @property
+    def _validation_index(self) -> pd.Index:
+        return self._data.table.query("part == 'valid'").index
+
+    def _fit(self, cache: str, train: pd.DataFrame) -> Fitted:
+        context = replace(self._context, stages=StageCache(self._folder / cache))
+        return Fitted(self._chosen, context, train, self._valid)
+
+    def _with_odd_histories(self, two_rows: pd.DataFrame) -> pd.DataFrame:
+        """An empty one, and one with an item that training never saw, as a rolling one may have."""
+        title = self._data.table.query("item_id == @COLD_ITEM")["title"].iloc[0]
+        return two_rows.assign(history=[(), (COLD_ITEM,)], history_titles=[(), (title,)])
+
+
+def _rounding(scores: Floats) -> float:
+    return float(_OF_RANGE * np.ptp(scores) + _OF_SIZE * np.abs(scores).max())
+
+
+def _compare(
+    rows: pd.DataFrame, before: Floats, after: Floats, circumstance: str, tolerance: float = 0
+) -> None:
+    gaps = np.abs(after - before)
+    if gaps[worst := gaps.argmax()] > tolerance:
+        user, item = rows[["user_id", "item_id"]].iloc[worst]
+        raise RunError(
+            f"Its score for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
+            f"{circumstance.removesuffix('.')}."
+        )
