@@ -1,0 +1,48 @@
+"""`recbench new`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recbench.cli.shared import JsonFlag, WorkspaceFlag, console, flag, print_json
+from recbench.scaffold.writing import write_plugin
+
+_TRIALS = {
+    "model": "--model {} --leak in-domain",
+    "llm": "--model {} --leak in-domain",
+    "scenario": "--model item-rate --leak {}",
+    "dataset": "--model item-rate --leak in-domain --dataset {}",
+}
+
+
+def command(
+    kind: Annotated[
+        str,
+        typer.Argument(
+            metavar="KIND", help="model, llm (an LLM recommender), scenario or dataset."
+        ),
+    ],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Of a-z, 0-9, '-' and '_'.")],
+    plugins: Annotated[
+        list[Path] | None, flag("DIR", "Where to write. Default: the first of RECBENCH_PLUGINS.")
+    ] = None,
+    workspace: WorkspaceFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a short plugin that runs at once, for you to edit."""
+    template = "scenario" if kind == "leak" else kind
+    file = write_plugin(template, name, plugins or ())
+    program = os.environ.get("RECBENCH_COMMAND", "recbench")
+    folders = [word for folder in plugins or () for word in ("--plugins", str(folder))]
+    place = ["--workspace", str(workspace)] if workspace else []
+    commands = [
+        shlex.join([program, "check", name, *folders]),
+        shlex.join([program, "eval", *_TRIALS[template].format(name).split(), *folders, *place]),
+    ]
+    if as_json:
+        print_json({"name": name, "file": str(file), "next": commands})
+    else:
+        console().print("\n  ".join([f"Wrote {file}. Next:", *commands]), soft_wrap=True)
