@@ -63,6 +63,6 @@ def _print_findings(findings: Findings, output: Console) -> None:
     output.print()
     for note in findings.notes:
         output.print(note, style="dim", soft_wrap=True)
-    counts = Counter(finding.status for finding in findings.checks)
+    counts = Counter[str](finding.status for finding in findings.checks)
     tally = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
     output.print(f"{findings.name}: {tally}.", style="bold")

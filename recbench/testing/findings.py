@@ -25,12 +25,12 @@ class Finding:
     reason: str = ""
 
 
-@dataclass
+@dataclass(repr=False)
 class Findings:
     """What the checks found in one plugin. False if any of them failed."""
 
     name: str
-    plugin: type[Plugin] = field(repr=False)
+    plugin: type[Plugin]
     checks: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -40,6 +40,11 @@ class Findings:
 
     def __bool__(self) -> bool:
         return not self.failures
+
+    def __repr__(self) -> str:
+        """pytest shows this when `assert check(...)` fails."""
+        faults = (f"{fault.check}: {fault.reason}" for fault in self.failures)
+        return f"<{self.name}: {' | '.join(dict.fromkeys(faults)) or 'passed'}>"
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -17,7 +17,7 @@ from recbench.stages.cache import StageCache
 from recbench.stages.digests import generator
 from recbench.testing.findings import Runner, Skip
 from recbench.testing.fitting import Fitted
-from recbench.testing.toy import COLD_ITEM, COLD_USER, toy_rows
+from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, toy_rows
 
 # Another batch rounds sums differently. Allowed, as a share of the scores' range and of their size.
 _OF_RANGE, _OF_SIZE = 1e-4, 1e-5
@@ -36,7 +36,7 @@ class ModelContract:
         cold = (test["user_id"] == COLD_USER) | (test["item_id"] == COLD_ITEM)
         # Training pairs get scored too: as candidates under topn, and after a leak.
         self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
-        self._unknown = pd.concat([test[cold], self._with_odd_histories(test[~cold].head(2))])
+        self._unknown = pd.concat([test[cold], _with_odd_histories(test[~cold].head(2))])
         self._scores: Floats = np.empty(0)
 
     def run(self, runner: Runner) -> None:
@@ -102,7 +102,7 @@ class ModelContract:
         """A shared stage that forgets an input would hand the clean arm's model to the dirty."""
         if not self._first.stages.used:
             raise Skip("It stores no stage.")
-        leaked = self._data.with_training_copies(self._data.table.index[::2]).labelled("train")
+        leaked = self._train_with("test")
         dirty = self._fit("first", leaked)
         scores = dirty.score(self._rows)
         clean_keys = {stage.key for stage in self._first.stages.used}
@@ -118,7 +118,7 @@ class ModelContract:
         if self._chosen.plugin.refit is Model.refit:
             raise Skip("It has no refit.")
         model = self._fit("first", self._train)
-        model.refit(self._data.with_training_copies(self._validation_index).labelled("train"))
+        model.refit(self._train_with("valid"))
         model.score(self._rows)
 
     def _catalogue(self) -> None:
@@ -131,18 +131,18 @@ class ModelContract:
             each = self._first.score(rows)
             _compare(rows, each, scores.ravel(), "from score_catalogue", _rounding(each))
 
-    @property
-    def _validation_index(self) -> pd.Index:
-        return self._data.table.query("part == 'valid'").index
+    def _train_with(self, part: str) -> pd.DataFrame:
+        table = self._data.table
+        return self._data.with_training_copies(table.index[table["part"] == part]).labelled("train")
 
     def _fit(self, cache: str, train: pd.DataFrame) -> Fitted:
         context = replace(self._context, stages=StageCache(self._folder / cache))
         return Fitted(self._chosen, context, train, self._valid)
 
-    def _with_odd_histories(self, two_rows: pd.DataFrame) -> pd.DataFrame:
-        """An empty one, and one with an item that training never saw, as a rolling one may have."""
-        title = self._data.table.query("item_id == @COLD_ITEM")["title"].iloc[0]
-        return two_rows.assign(history=[(), (COLD_ITEM,)], history_titles=[(), (title,)])
+
+def _with_odd_histories(two_rows: pd.DataFrame) -> pd.DataFrame:
+    """An empty one, and one with an item that training never saw, as a rolling one may have."""
+    return two_rows.assign(history=[(), (COLD_ITEM,)], history_titles=[(), (COLD_TITLE,)])
 
 
 def _rounding(scores: Floats) -> float:

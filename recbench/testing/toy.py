@@ -11,7 +11,7 @@ from recbench.data.table import Interactions
 from recbench.stages.digests import generator
 
 HISTORY_LENGTH = 3
-COLD_USER, COLD_ITEM = "cold-user", "cold-item"
+COLD_USER, COLD_ITEM, COLD_TITLE = "cold-user", "cold-item", "Café, Unseen"
 
 _USERS = 12
 _PARTS = ("train",) * 6 + ("valid", "test", "test")
@@ -32,7 +32,7 @@ def toy_rows(task: str, with_validation: bool = True) -> Rows:
     events = _events()
     if not with_validation:
         events = events[events["part"] != "valid"]
-    data = Interactions(events, _TITLES | {COLD_ITEM: "Café, Unseen"})
+    data = Interactions(events, _TITLES | {COLD_ITEM: COLD_TITLE})
     settings = Settings.parse({"task": {"name": task}, "history": {"length": HISTORY_LENGTH}})
     return prepare_rows(split_events(data, settings.split, None, None), data.titles, settings)
 
