@@ -1,0 +1,1 @@
+"""A classic model and an LLM recommender, found by entry point."""
