@@ -41,12 +41,12 @@ FILES = {
 
 @pytest.mark.parametrize("name", built_in("dataset"))
 def test_every_built_in_data_set_keeps_the_contract(name, tmp_path):
-    options = {}
+    data = None
     if name != "ml-100k":
         file, header, line = FILES["amazon" if name.startswith("amazon") else name]
         (tmp_path / file).write_text(header + "\n".join(line.format(u=u, i=i) for u, i in PAIRS))
-        options["dataset.path"] = tmp_path / file
-    assert check(name, kind="dataset", options=options).failures == []
+        data = tmp_path / file
+    assert check(name, kind="dataset", data=data).failures == []
 
 
 HEADER = """
@@ -113,11 +113,23 @@ ALL_USERS = """
         counts = self.counts.reindex(self.context.items, fill_value=0)
         return np.tile(counts, (len(self.context.users), 1))
 """
+HALF_A_LAYER = """
+    search_space = {"layers": recbench.Range(0.5, 4)}
+    class Options(recbench.Options):
+        layers: int = 1
+"""
+BAD_VALIDATOR = """
+    class Options(recbench.Options):
+        def model_post_init(self, context): 1 / 0
+"""
 MODEL_FAULTS = [
     ("options", "class Options(recbench.Options):\n    sizes: tuple = (1, 2)", "config.yaml"),
+    ("options", BAD_VALIDATOR, "ZeroDivisionError"),
     ("members", "tasks = 'like'", "must be a tuple"),
     ("members", "tasks = ()", "no tasks"),
     ("members", "needs_ids = ('user',)", "needs_ids must be"),
+    ("members", "search_space = {'depth': [1, 2]}", "option in its search_space: 'depth'"),
+    ("members", HALF_A_LAYER, "Bad value 0.5 for model.layers"),
     ("fit", "def fit(self, train, valid): train['rating']", r"KeyError: 'rating' (at "),
     ("fit", "def fit(self, train, valid): sys.exit(3)", "SystemExit: 3"),
     ("finite scores", scoring("np.log(self.sound(rows) * np.nan)"), "NaN for test row 0"),
@@ -263,6 +275,7 @@ def test_training_is_cut_short_unless_its_epochs_are_set(tmp_path):
         ("bpr", {"kind": "modle"}, "Did you mean 'model'"),
         ("bpr", {"options": {"model.patiense": 1}}, "Did you mean 'model.patience'"),
         ("bpr", {"options": {"seed": 1}}, r"takes only model\.\* options, not seed"),
+        ("bpr", {"data": "."}, "checked on generated rows"),
         ("bpr", {"backbone": "gpt2"}, "uses no backbone"),
         ("tallrec", {"backbone": "./absent"}, "is not a folder"),
     ],

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,7 @@ def command(
     kind: Annotated[
         str | None, flag("KIND", "model, scenario or dataset, if two have this name.", "--kind")
     ] = None,
+    data: Annotated[Path | None, flag("PATH", "For a data set: its folder or file.")] = None,
     backbone: Annotated[
         str | None, flag("ID", "For an LLM. Default: a tiny one with random weights.")
     ] = None,
@@ -43,6 +45,7 @@ def command(
             name,
             kind=kind,
             options=parse_assignments(assignments or []),
+            data=data,
             backbone=backbone,
             plugins=plugins or (),
             # Only a real backbone is slow enough to need it.

@@ -30,6 +30,7 @@ def check(
     *,
     kind: str | None = None,
     options: Mapping[str, Any] | None = None,
+    data: str | Path | None = None,
     backbone: str | Path | None = None,
     plugins: str | Path | Iterable[str | Path] = (),
     progress: bool = False,
@@ -43,9 +44,18 @@ def check(
     plugin = registry.get(kind or _kind_of(name, registry), name)
     if backbone is not None and not getattr(plugin, "uses_backbone", False):
         raise InputError(f"{name} uses no backbone. Leave out --backbone.")
-    given = flatten(options or {})
-    parsed = _parsed(plugin, given)
+    if data is not None and plugin.kind != "dataset":
+        raise InputError(f"A {plugin.kind} is checked on generated rows. Leave out --data.")
+    given = flatten(options or {}) | ({} if data is None else {"dataset.path": data})
     findings = Findings(name, plugin, notes=list(registry.problems))
+    try:
+        parsed = _parsed(plugin, given)
+    except InputError:
+        raise
+    except Exception as error:
+        # The plugin's own validators run here.
+        Runner(findings).ended("options", error)
+        return findings
     with messages.showing(progress), quiet_libraries():
         Runner(findings).passes("options", lambda: check_options(parsed))
         if plugin.kind == "dataset":
@@ -53,7 +63,7 @@ def check(
         elif plugin.kind == "scenario":
             for task in TASKS:
                 ScenarioContract(plugin, parsed, task).run(Runner(findings, task))
-        elif Runner(findings).passes("members", lambda: check_members(plugin)):
+        elif Runner(findings).passes("members", lambda: check_members(ChosenModel(plugin, parsed))):
             cuts = {key: _MOST_EPOCHS for key in _long_trainings(parsed) if key not in given}
             if cuts:
                 findings.notes.append(f"Cut to {_MOST_EPOCHS} for the checks: {', '.join(cuts)}.")

@@ -1,8 +1,10 @@
 """Checks of what a plugin's class declares."""
 
-from recbench.errors import InputError, RunError
-from recbench.model import Model
-from recbench.options import Options
+from recbench.errors import InputError, RunError, unknown
+from recbench.model import Range
+from recbench.options import Options, flatten
+from recbench.runs.experiment import ChosenModel
+from recbench.runs.search import with_options
 from recbench.runs.tasks import TASKS
 
 
@@ -17,10 +19,17 @@ def check_options(options: Options) -> None:
         raise RunError(f"{fault} They come back as: {read_back}.")
 
 
-def check_members(plugin: type[Model]) -> None:
+def check_members(chosen: ChosenModel) -> None:
+    plugin = chosen.plugin
     for member, allowed in (("tasks", tuple(TASKS)), ("needs_ids", ("user_id", "item_id"))):
         declared = getattr(plugin, member)
         if isinstance(declared, str) or not set(declared) <= set(allowed):
             raise RunError(f"Its {member} must be a tuple out of {allowed}, not {declared!r}.")
     if not plugin.tasks:
         raise RunError("It lists no tasks.")
+    options = flatten(chosen.options.model_dump())
+    for name, values in plugin.search_space.items():
+        if name not in options:
+            raise unknown("option in its search_space:", name, options)
+        for value in (values.low, values.high) if isinstance(values, Range) else values:
+            with_options(chosen, {name: value})

@@ -67,21 +67,25 @@ class Runner:
         try:
             with progress.about(", ".join(filter(None, [self.task, name]))):
                 check()
-            finding = Finding(name, self.task, "passed")
-        except Skip as reason:
-            finding = Finding(name, self.task, "skipped", str(reason))
         except (Exception, SystemExit) as error:
+            self.ended(name, error)
+            return False
+        self.findings.checks.append(Finding(name, self.task, "passed"))
+        return True
+
+    def ended(self, name: str, error: BaseException) -> None:
+        if isinstance(error, Skip):
+            finding = Finding(name, self.task, "skipped", str(error))
+        else:
             finding = Finding(name, self.task, "failed", _cause(error, self.findings.plugin))
         self.findings.checks.append(finding)
-        return finding.status == "passed"
 
     def in_turn(self, checks: dict[str, Callable[[], object]], needed: int = 1) -> None:
         """The first `needed` checks must each pass for the later ones to mean anything."""
         blocker = None
         for place, (name, check) in enumerate(checks.items()):
             if blocker:
-                skipped = Finding(name, self.task, "skipped", f"It must pass '{blocker}' first.")
-                self.findings.checks.append(skipped)
+                self.ended(name, Skip(f"It must pass '{blocker}' first."))
             elif not self.passes(name, check) and place < needed:
                 blocker = name
 

@@ -17,11 +17,10 @@ from recbench.stages.cache import StageCache
 from recbench.stages.digests import generator
 from recbench.testing.findings import Runner, Skip
 from recbench.testing.fitting import Fitted
-from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, toy_rows
+from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, HISTORY_LENGTH, toy_rows
 
 # Another batch rounds sums differently. Allowed, as a share of the scores' range and of their size.
 _OF_RANGE, _OF_SIZE = 1e-4, 1e-5
-_USER_COLUMNS = ["user_id", "timestamp", "history", "history_titles"]
 
 
 class ModelContract:
@@ -32,7 +31,16 @@ class ModelContract:
         self._train, self._valid = self._data.for_choosing()
         table, test = self._data.table, self._data.to_score()
         users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
-        self._context = Context(0, "cpu", users, items, StageCache(folder), backbone, task=task)
+        self._context = Context(
+            0,
+            "cpu",
+            users,
+            items,
+            StageCache(folder),
+            backbone,
+            task=task,
+            history_length=HISTORY_LENGTH,
+        )
         cold = (test["user_id"] == COLD_USER) | (test["item_id"] == COLD_ITEM)
         # Training pairs get scored too: as candidates under topn, and after a leak.
         self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
@@ -122,7 +130,7 @@ class ModelContract:
         model.score(self._rows)
 
     def _catalogue(self) -> None:
-        users = self._data.to_score().drop_duplicates("user_id")[_USER_COLUMNS]
+        users = self._data.users_after_training(HISTORY_LENGTH)
         items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
         for some in (users, users.iloc[::-3]):
             if (scores := self._first.score_catalogue(some)) is None:
