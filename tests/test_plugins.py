@@ -1,6 +1,7 @@
 import ast
 import importlib
 import re
+import runpy
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import recbench
 from recbench.registry import Registry
+from recbench.testing import check
 from support.commands import trained
 
 ROOT = Path(__file__).parents[1]
@@ -152,12 +154,27 @@ def test_built_ins_use_only_the_public_api():
     assert checked > 5
 
 
-def test_the_plugins_in_the_manual_run(run, tmp_path):
-    manual = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)):
-        (tmp_path / f"example_{number}.py").write_text(code, encoding="utf-8")
-    evaluation = run("user-rate", "test-likes", dataset="toy", data=None, plugins=tmp_path)
+@pytest.fixture
+def manual(tmp_path):
+    """A folder with each piece of Python in the manual as a file."""
+    text = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+    (folder := tmp_path / "plugins").mkdir()
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", text, re.DOTALL)):
+        (folder / f"example_{number}.py").write_text(code, encoding="utf-8")
+    return folder
+
+
+def test_the_plugins_in_the_manual_run(run, manual):
+    evaluation = run("user-rate", "test-likes", dataset="toy", data=None, plugins=manual)
     predictions = evaluation.predictions
     assert ((predictions.exposure == "seen") == (predictions.label == 1)).all()
     assert (predictions.dirty != predictions.clean).any()
-    assert trained(run("id-prompt", plugins=tmp_path))[-2:] == ["tuning", "scores"]
+    assert trained(run("id-prompt", plugins=manual))[-2:] == ["tuning", "scores"]
+
+
+def test_the_plugins_in_the_manual_keep_the_contract(manual, monkeypatch):
+    for name in ("id-prompt", "test-likes", "toy"):
+        assert check(name, plugins=manual)
+    monkeypatch.chdir(manual.parent)
+    (own_test,) = (file for file in manual.glob("*.py") if "def test_" in file.read_text())
+    runpy.run_path(own_test)["test_user_rate"]()
