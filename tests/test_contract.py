@@ -13,7 +13,7 @@ from support.commands import recbench
 
 def built_in(kind):
     plugins = Registry().of_kind(kind).items()
-    return [name for name, plugin in plugins if not getattr(plugin, "variants", ())]
+    return [name for name, plugin in plugins if not plugin.variants]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,7 @@ MODEL_FAULTS = [
     ("own row", scoring("self.sound(rows) + np.arange(len(rows)) / 1000"), "another order"),
     ("own row", scoring("np.random.rand(len(rows))"), "another order"),
     ("own row", scoring("self.sound(rows) - self.sound(rows).mean()"), "among fewer rows"),
+    ("own row", scoring("self.sound(rows).replace(0, -1e30) + len(rows)"), "fewer rows"),
     ("own row", scoring("self.sound(rows) * (len(rows) > 1)"), "on its own"),
     ("own row", scoring("self.sound(rows).to_numpy()[:, None].squeeze()"), "shape ()"),
     ("determinism", UNSEEDED, "second fit"),

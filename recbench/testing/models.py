@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from recbench.data.histories import after_training
 from recbench.errors import RunError
 from recbench.evaluation.metrics import Floats
 from recbench.llm.backbone import Backbone
@@ -19,8 +20,8 @@ from recbench.testing.findings import Runner, Skip
 from recbench.testing.fitting import Fitted
 from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, HISTORY_LENGTH, toy_rows
 
-# Another batch rounds sums differently. Allowed, as a share of the scores' range and of their size.
-_OF_RANGE, _OF_SIZE = 1e-4, 1e-5
+# Another batch rounds sums differently. Allowed, as shares of the scores' spread and of one's size.
+_OF_SPREAD, _OF_SIZE = 1e-3, 1e-5
 
 
 class ModelContract:
@@ -90,7 +91,7 @@ class ModelContract:
         for company, places in companies:
             rows = self._rows.iloc[places]
             scores, before = self._first.score(rows), self._scores[places]
-            _compare(rows, before, scores, company, _rounding(self._scores))
+            _compare(rows, before, scores, company, _rounding(self._scores)[places])
 
     def _determinism(self) -> None:
         scores = self._fit("second", self._train).score(self._rows)
@@ -130,7 +131,7 @@ class ModelContract:
         model.score(self._rows)
 
     def _catalogue(self) -> None:
-        users = self._data.users_after_training(HISTORY_LENGTH)
+        users = after_training(self._train, self._context.users, HISTORY_LENGTH)
         items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
         for some in (users, users.iloc[::-3]):
             if (scores := self._first.score_catalogue(some)) is None:
@@ -153,15 +154,21 @@ def _with_odd_histories(two_rows: pd.DataFrame) -> pd.DataFrame:
     return two_rows.assign(history=[(), (COLD_ITEM,)], history_titles=[(), (COLD_TITLE,)])
 
 
-def _rounding(scores: Floats) -> float:
-    return float(_OF_RANGE * np.ptp(scores) + _OF_SIZE * np.abs(scores).max())
+def _rounding(scores: Floats) -> Floats:
+    """By quartiles, or one huge score for unknown ids would excuse any change in the others."""
+    low, high = np.quantile(np.unique(scores), [0.25, 0.75], method="nearest")
+    return np.asarray(_OF_SPREAD * (high - low) + _OF_SIZE * np.abs(scores))
 
 
 def _compare(
-    rows: pd.DataFrame, before: Floats, after: Floats, circumstance: str, tolerance: float = 0
+    rows: pd.DataFrame,
+    before: Floats,
+    after: Floats,
+    circumstance: str,
+    allowed: Floats | float = 0,
 ) -> None:
-    gaps = np.abs(after - before)
-    if gaps[worst := gaps.argmax()] > tolerance:
+    excess = np.abs(after - before) - allowed
+    if excess[worst := excess.argmax()] > 0:
         user, item = rows[["user_id", "item_id"]].iloc[worst]
         raise RunError(
             f"Its score for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
