@@ -220,6 +220,12 @@ def test_what_the_contract_allows_passes(tmp_path, body):
     assert check("mine", plugins=write(tmp_path, "model", body))
 
 
+def test_a_member_of_a_family_is_checked_under_its_own_name(tmp_path):
+    body = "variants = ('a', 'b')\n" + scoring("self.sound(rows) / (self.name == 'mine:a')")
+    plugins = write(tmp_path, "model", body)
+    assert [bool(check(name, plugins=plugins)) for name in ("mine:a", "mine:b")] == [True, False]
+
+
 def test_each_declared_task_is_checked(tmp_path):
     body = "tasks = ('like', 'topn')\n" + scoring("[1 / (self.context.task == 'like')] * len(rows)")
     findings = check("mine", plugins=write(tmp_path, "model", body))
@@ -273,6 +279,7 @@ def test_training_is_cut_short_unless_its_epochs_are_set(tmp_path):
         ("binlm", {}, "Unknown plugin 'binlm'. Did you mean 'binllm'"),
         ("broken", {}, r"Could not load .*broken\.py: SyntaxError"),
         ("mine", {}, "A scenario and a model are named 'mine'. Choose one with --kind"),
+        ("recbole", {}, "Unknown model 'recbole:NAME'"),
         ("bpr", {"kind": "modle"}, "Did you mean 'model'"),
         ("bpr", {"options": {"model.patiense": 1}}, "Did you mean 'model.patience'"),
         ("bpr", {"options": {"seed": 1}}, r"takes only model\.\* options, not seed"),

@@ -32,16 +32,8 @@ class ModelContract:
         self._train, self._valid = self._data.for_choosing()
         table, test = self._data.table, self._data.to_score()
         users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
-        self._context = Context(
-            0,
-            "cpu",
-            users,
-            items,
-            StageCache(folder),
-            backbone,
-            task=task,
-            history_length=HISTORY_LENGTH,
-        )
+        context = Context(0, "cpu", users, items, StageCache(folder), backbone)
+        self._context = replace(context, task=task, history_length=HISTORY_LENGTH)
         cold = (test["user_id"] == COLD_USER) | (test["item_id"] == COLD_ITEM)
         # Training pairs get scored too: as candidates under topn, and after a leak.
         self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
@@ -69,6 +61,10 @@ class ModelContract:
 
     @cached_property
     def _first(self) -> Fitted:
+        return self._fit("first", self._train)
+
+    @cached_property
+    def _reloaded(self) -> Fitted:
         return self._fit("first", self._train)
 
     def _finite_scores(self) -> None:
@@ -101,9 +97,8 @@ class ModelContract:
     def _reload(self) -> None:
         if not self._first.stages.used:
             raise Skip("It stores no stage.")
-        reloaded = self._fit("first", self._train)
-        scores = reloaded.score(self._rows)
-        if rebuilt := [stage.name for stage in reloaded.stages.used if not stage.reused]:
+        scores = self._reloaded.score(self._rows)
+        if rebuilt := [stage.name for stage in self._reloaded.stages.used if not stage.reused]:
             raise RunError(f"It built the stage '{rebuilt[0]}' again: its inputs are not the same.")
         _compare(self._rows, self._scores, scores, "when fitted from its stored stages")
 
@@ -113,7 +108,6 @@ class ModelContract:
             raise Skip("It stores no stage.")
         leaked = self._train_with("test")
         dirty = self._fit("first", leaked)
-        scores = dirty.score(self._rows)
         clean_keys = {stage.key for stage in self._first.stages.used}
         if shared := [stage.name for stage in dirty.stages.used if stage.key in clean_keys]:
             alone = self._fit("alone", leaked).score(self._rows)
@@ -121,14 +115,13 @@ class ModelContract:
                 f"when it finds the stage '{shared[0]}' of a fit on other rows. The inputs of a "
                 "shared stage must hold all that it reads."
             )
-            _compare(self._rows, alone, scores, circumstance)
+            _compare(self._rows, alone, dirty.score(self._rows), circumstance)
 
     def _refit(self) -> None:
         if self._chosen.plugin.refit is Model.refit:
             raise Skip("It has no refit.")
-        model = self._fit("first", self._train)
-        model.refit(self._train_with("valid"))
-        model.score(self._rows)
+        self._reloaded.refit(self._train_with("valid"))
+        self._reloaded.score(self._rows)
 
     def _catalogue(self) -> None:
         users = after_training(self._train, self._context.users, HISTORY_LENGTH)

@@ -7,11 +7,10 @@ from recbench.training import Training
 
 @recbench.register("model", "fame-prompt")
 class FamePrompt(LLMRecommender):
-    """A LoRA tuned on titles, then on prompts that say how active and how famous each side is."""
+    """A LoRA tuned on prompts that say whether the user is active and the item famous."""
 
     class Options(LLMRecommender.Options):
-        text: Training = Training(epochs=1, learning_rate=1e-4)
-        fame: Training = Training(epochs=1, learning_rate=3e-4)
+        training: Training = Training(epochs=1, learning_rate=3e-4)
 
     def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> list[Tuning]:
         users = _halves(train["user_id"], "casual", "active")
@@ -23,7 +22,7 @@ class FamePrompt(LLMRecommender):
                 [items.get(item, "new") for item in rows["item_id"]],
             )
 
-        return [Tuning("text", self.options.text), Tuning("fame", self.options.fame, slots)]
+        return [Tuning("fame", self.options.training, slots)]
 
 
 def _halves(ids: pd.Series, rare: str, frequent: str) -> dict[str, str]:
