@@ -7,7 +7,7 @@ import os
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -101,13 +101,12 @@ class Registry:
 
     @cached_property
     def _plugins(self) -> dict[str, dict[str, type[Plugin]]]:
-        modules = set()
-        for origin, load in self._sources():
-            try:
-                modules.add(load().__name__)
-            except Exception as error:
-                # One broken plugin must not take the others down.
-                self.problems.append(f"Could not load {origin}: {type(error).__name__}: {error}")
+        for entry in entry_points(group="recbench.plugins"):
+            self._import_all(entry.module)
+        _make_helpers_importable(self._folders)
+        files = (file for folder in self._folders for file in sorted(folder.glob("[!_.]*.py")))
+        loaded = (self._load(f"the plugin file {file}", partial(_run_file, file)) for file in files)
+        modules = {module.__name__ for module in loaded if module}
 
         plugins: dict[str, dict[str, type[Plugin]]] = {kind: {} for kind in KINDS}
         for (module, _, name), plugin in _registered.items():
@@ -121,13 +120,22 @@ class Registry:
                 )
         return plugins
 
-    def _sources(self) -> Iterator[tuple[str, Callable[[], ModuleType]]]:
-        for entry in entry_points(group="recbench.plugins"):
-            yield f"the plugin package {entry.module}", partial(_import_all, entry.module)
-        _make_helpers_importable(self._folders)
-        for folder in self._folders:
-            for file in sorted(folder.glob("[!_.]*.py")):
-                yield f"the plugin file {file}", partial(_run_file, file)
+    def _import_all(self, name: str) -> None:
+        """Import a module and, for a package, all its public modules. `_name.py` stays unloaded."""
+        module = self._load(f"the plugin module {name}", partial(importlib.import_module, name))
+        if module is None:
+            _forget(name)
+        for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
+            if not child.name.startswith("_"):
+                self._import_all(f"{name}.{child.name}")
+
+    def _load(self, origin: str, load: Callable[[], ModuleType]) -> ModuleType | None:
+        """One broken plugin must not take the others down, not even those of its own package."""
+        try:
+            return load()
+        except (Exception, SystemExit) as error:
+            self.problems.append(f"Could not load {origin}: {type(error).__name__}: {error}")
+            return None
 
 
 def _make_helpers_importable(folders: list[Path]) -> None:
@@ -141,20 +149,15 @@ def _make_helpers_importable(folders: list[Path]) -> None:
             raise InputError(f"The name of {helper} is taken by {found.origin}. Rename it.")
 
 
-def _import_all(name: str) -> ModuleType:
-    """Import a module and, for a package, all its public modules. `_name.py` stays unloaded."""
-    module = importlib.import_module(name)
-    for child in pkgutil.iter_modules(getattr(module, "__path__", [])):
-        if not child.name.startswith("_"):
-            _import_all(f"{name}.{child.name}")
-    return module
+def _forget(module: str) -> None:
+    for stale in [key for key in _registered if key[0] == module]:
+        del _registered[stale]
 
 
 def _run_file(file: Path) -> ModuleType:
     """Run a plugin file afresh: bytecode caches miss an edit made within the same second."""
     name = _FILE_MODULE_PREFIX + hashlib.sha256(os.fsencode(file)).hexdigest()[:12]
-    for stale in [key for key in _registered if key[0] == name]:
-        del _registered[stale]
+    _forget(name)
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import compare, data, evaluate, listing, outside, ui
+from recbench.cli import check, compare, data, evaluate, listing, new, outside, ui
 from recbench.errors import InputError, RecbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -17,6 +17,8 @@ app.command("export")(outside.export_command)
 app.command("score")(outside.score_command)
 app.command("data")(data.command)
 app.command("list")(listing.command)
+app.command("new")(new.command)
+app.command("check")(check.command)
 app.command("ui")(ui.command)
 
 
