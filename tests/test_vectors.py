@@ -30,10 +30,10 @@ def features(slots):
 
 KINDS = {
     "Question:@@@ Liked {}.@@@ Enjoy {}? Yes or No:": SharedVectors(),
-    "Question: User @, item @. Liked {}. Enjoy {}? Yes or No:": MappedVectors(features(2)),
-    "Question: Liked {}. User @. Enjoy {}, item @? Yes or No:": IdVectors("inline"),
-    "Question: Item @. Liked {}. Enjoy {}? Yes or No:": MappedVectors(features(1)),
-    "Question: Liked {}. Enjoy {}, item @? Yes or No:": MappedVectors(features(1), "inline"),
+    "Question: User @, item @. Liked {}. Enjoy {}? Yes or No:": MappedVectors(features(2), "first"),
+    "Question: Liked {}. User @. Enjoy {}, item @? Yes or No:": IdVectors(),
+    "Question: Item @. Liked {}. Enjoy {}? Yes or No:": MappedVectors(features(1), "first"),
+    "Question: Liked {}. Enjoy {}, item @? Yes or No:": MappedVectors(features(1)),
 }
 
 

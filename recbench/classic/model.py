@@ -26,7 +26,7 @@ class RecBoleModel(Model):
     """Under like, train `predict` as the logit of a like. Otherwise only likes are fitted."""
     search_space: ClassVar[SearchSpace] = {
         "training.learning_rate": Range(3e-4, 3e-2),
-        "training.weight_decay": Range(1e-7, 1e-2),
+        "penalty": Range(0.01, 30.0),
     }
     shares_training: ClassVar[bool] = False
     """Train once for all who ask with the same rows and options, and log under its name."""
@@ -35,6 +35,8 @@ class RecBoleModel(Model):
         training: Training = Training(
             epochs=100, batch_size=256, learning_rate=3e-3, weight_decay=0.0
         )
+        penalty: float = Field(0.0, ge=0)
+        """Divided by the training rows and added to weight_decay, so it suits data of any size."""
         patience: int = Field(20, gt=0)
         """Stop after this many epochs without a better validation AUC, or nDCG@10 under topn."""
 

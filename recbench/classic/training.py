@@ -33,11 +33,12 @@ def train_network(
     network, training = recommender.network, options.training
     rows, losses = _on_labels(recommender, train) if on_labels else _own_loss(recommender)
     ranks = recommender.context.task == "topn" and not valid.empty
+    decay = training.weight_decay + options.penalty / len(rows)
     plan = Plan(
         label=f"training {recommender.name}",
         module=network,
         optimizer=torch.optim.Adam(
-            network.parameters(), training.learning_rate, weight_decay=training.weight_decay
+            network.parameters(), training.learning_rate, weight_decay=decay
         ),
         batches=Batches(len(rows), training, recommender.seed),
         losses=losses,

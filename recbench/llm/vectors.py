@@ -47,7 +47,7 @@ class SharedVectors:
 class IdVectors:
     """A free vector for each user and each item."""
 
-    position: Position = "first"
+    position: Position = "inline"
 
     def fill(self, rows: pd.DataFrame, context: Context) -> Filled:
         users, items = context.positions(rows)
@@ -64,7 +64,7 @@ class MappedVectors:
     """
 
     features: Callable[[pd.DataFrame], ArrayLike]
-    position: Position = "first"
+    position: Position = "inline"
     widening: int = 10
 
     def fill(self, rows: pd.DataFrame, context: Context) -> Filled:

@@ -8,7 +8,6 @@ import pandas as pd
 import yaml
 
 from recbench.leakage.injection import Injection
-from recbench.report.page import render_page
 from recbench.report.summary import Summary
 from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
 
@@ -20,6 +19,8 @@ def write_files(
     titles: pd.Series,
     lists: pd.DataFrame | None,
 ) -> None:
+    from recbench.report.page import render_page
+
     folder, document = evaluation.folder, evaluation.to_dict()
     folder.mkdir()
     write_table(evaluation.predictions, folder / PREDICTIONS, recbench_protocol=summary.protocol)

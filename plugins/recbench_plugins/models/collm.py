@@ -20,7 +20,7 @@ from recbench_plugins.models.text_only import TALLRec
 
 
 class _SlotOptions(TALLRec.Options):
-    slots: Literal["first", "inline"] = "first"
+    slots: Literal["first", "inline"] = "inline"
     """Where the vectors stand: first, or inline after the history and the target."""
 
 

@@ -32,8 +32,10 @@ class MF(BPR):
 
     class Options(BPR.Options):
         training: Training = Training(
-            epochs=200, batch_size=1024, learning_rate=3e-3, weight_decay=1e-4
+            epochs=200, batch_size=1024, learning_rate=3e-3, weight_decay=0.0
         )
+        penalty: float = Field(3.3, ge=0)
+        """Divided by the training rows and added to weight_decay."""
 
     def network_class(self) -> Any:
         from recbench_plugins.models import _recbole_networks
