@@ -9,10 +9,9 @@ import sys
 
 import recbench
 
-_BIG_BATCHES = {
-    "training": {"batch_size": 8192, "learning_rate": 0.01, "epochs": 30},
-    "patience": 3,
-}
+_BIG_BATCHES = {"training": {"batch_size": 8192}}
+# The BinLLM paper's own settings.
+_HASH = {"bits": 32, "logit_scale": 1.0, "binarise_step": 0.001, "training": {"weight_decay": 1e-3}}
 
 # For each model: its options, and the published figures.
 TOPN = {
@@ -27,9 +26,9 @@ TOPN = {
 LIKE = {
     "mf": ({}, [0.6482, 0.6361]),
     "lightgcn": ({}, [0.5959, 0.6499]),
-    "sasrec": ({}, [0.7078, 0.6884]),
+    "sasrec": ({"training": {"weight_decay": 1e-2}}, [0.7078, 0.6884]),
     "din": ({}, [0.7166, 0.6459]),
-    "binllm-hash": ({}, [0.7189, 0.6654]),
+    "binllm-hash": (_HASH, [0.7189, 0.6654]),
 }
 PROTOCOLS = {
     "topn": (TOPN, ["hr@1", "hr@5", "hr@10", "ndcg@10"], {"split": "file-order"}),
@@ -40,7 +39,7 @@ PROTOCOLS = {
 def main(task: str, data: str, workspace: str | None = None) -> None:
     models, metrics, protocol = PROTOCOLS[task]
     for model, (own, published) in models.items():
-        options = protocol | {"model": own, "history.length": 10}
+        options = protocol | {"model": own, "history.length": 25 if model == "sasrec" else 10}
         results = recbench.evaluate(
             model, task=task, dataset="ml-1m", data=data, options=options, workspace=workspace
         ).results

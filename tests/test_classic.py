@@ -63,10 +63,10 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(fitted):
 def test_lightgcn_has_the_scores_and_gradients_of_recboles_own(fitted):
     from recbole.model.general_recommender import LightGCN
 
-    from recbench.classic.contained import with_old_scipy
+    from recbench.classic.contained import building
 
     recommender = fitted("lightgcn", training={"epochs": 2})._recommender
-    with with_old_scipy():
+    with building():
         theirs = LightGCN(recommender.config, recommender.data)
     theirs.load_state_dict(recommender.network.state_dict())
     found = []

@@ -13,7 +13,8 @@ from support.commands import recbench
 
 def built_in(kind):
     plugins = Registry().of_kind(kind).items()
-    return [name for name, plugin in plugins if not plugin.variants]
+    families = [f"{name}:{member}" for name, plugin in plugins for member in plugin.variants]
+    return [name for name, plugin in plugins if not plugin.variants] + families
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,7 @@ MODEL_FAULTS = [
     ("own row", scoring("self.sound(rows).replace(0, -1e30) + len(rows)"), "fewer rows"),
     ("own row", scoring("self.sound(rows) * (len(rows) > 1)"), "on its own"),
     ("own row", scoring("self.sound(rows).to_numpy()[:, None].squeeze()"), "shape ()"),
+    ("own row", scoring("self.sound(rows) + np.random.rand()"), "asked again"),
     ("determinism", UNSEEDED, "second fit"),
     ("reload", KEPT_ONLY_IN_MEMORY, "from its stored stages"),
     ("reload", staged(COUNTS, "inputs={'at': fresh().random()}"), "built the stage 'counts' again"),

@@ -14,10 +14,11 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from recbole.data.interaction import Interaction
+from recbole.data.transform import construct_transform
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType
 
-from recbench.classic.contained import Config, Dataset, with_old_scipy
+from recbench.classic.contained import Config, Dataset, building
 from recbench.errors import InputError
 from recbench.evaluation.metrics import Floats
 from recbench.model import Context
@@ -27,6 +28,8 @@ from recbench.training.randomness import seeded
 _WEIGHTS = "weights.pt"
 _PAIRS_AT_ONCE = 8192
 _USERS_AT_ONCE = 256
+# Histories are padded to this, since some networks mask or convolve over a share of the width.
+_NARROWEST = 5
 
 
 class Recommender:
@@ -41,13 +44,15 @@ class Recommender:
             raise InputError(f"{self.name} reads histories, but history.length is 0.")
         # RecBole evaluates text settings as code, so the device goes in as an object.
         settings = parameters | {"device": torch.device(context.device), "seed": self.seed}
-        settings["MAX_ITEM_LIST_LENGTH"] = context.history_length
+        settings["MAX_ITEM_LIST_LENGTH"] = self._width = max(context.history_length, _NARROWEST)
         self.config = Config(model=kind, dataset="recbench", config_dict=settings)
         # RecBole cannot read an empty history, so one more item stands for it.
         items = len(context.items) + self._reads_history
         self.data = Dataset(self.config, context.positions(liked), len(context.users), items)
         if self._reads_history:
-            self.data.inter_feat.update(Interaction(self._histories(liked)))
+            self.data.add_histories(self._histories(liked), self._width)
+        # It names the fields that it will add to training batches, and the network reads those.
+        construct_transform(self.config)
         self.network = self._new_network()
 
     def save(self, folder: Path) -> None:
@@ -97,14 +102,14 @@ class Recommender:
         return np.concatenate(answers) if answers else np.empty(0, np.float32)
 
     def _new_network(self) -> Any:
-        with seeded(self.seed, self.context.device), with_old_scipy():
+        with seeded(self.seed, self.context.device), building():
             return self.config.model_class(self.config, self.data).to(self.context.device).eval()
 
     def _histories(self, rows: pd.DataFrame) -> dict[str, torch.Tensor]:
         if not self._reads_history:
             return {}
         lengths = rows["history"].map(len).to_numpy(np.int64)
-        lists = np.zeros((len(rows), self.context.history_length), np.int64)
+        lists = np.zeros((len(rows), self._width), np.int64)
         items = pd.Index(self.context.items).get_indexer(list(chain.from_iterable(rows["history"])))
         lists[np.arange(lists.shape[1]) < lengths[:, None]] = items + 1
         lists[lengths == 0, 0] = len(self.context.items) + 1

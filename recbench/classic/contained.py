@@ -1,13 +1,15 @@
 """RecBole's configuration and data set, made from memory and with their side effects kept in."""
 
+import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import recbole.config
 import recbole.data.dataset
+from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 from scipy.sparse import dok_matrix
 
@@ -44,6 +46,13 @@ class Dataset(recbole.data.dataset.Dataset):
         super().__init__(config)
         self._change_feat_format()
 
+    def add_histories(self, fields: dict[str, Any], length: int) -> None:
+        """Ours, where RecBole's sequential data set would make its own from rounded times."""
+        self.inter_feat.update(Interaction(fields))
+        source = FeatureSource.INTERACTION
+        self.set_field_property("item_id_list", FeatureType.TOKEN_SEQ, source, length)
+        self.set_field_property("item_length", FeatureType.TOKEN, source, 1)
+
     def _load_data(self, *_: Any) -> None:
         pairs, users, items = self._given
         self.inter_feat = pd.DataFrame({"user_id": pairs[0], "item_id": pairs[1]}).astype(str)
@@ -59,13 +68,14 @@ class Dataset(recbole.data.dataset.Dataset):
 
 
 @contextmanager
-def with_old_scipy() -> Iterator[None]:
-    """RecBole's graph models call a method that SciPy has removed."""
+def building() -> Iterator[None]:
+    """RecBole's graph models call a method that SciPy has removed, and some models print."""
     missing = not hasattr(dok_matrix, "_update")
     if missing:
         dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
     try:
-        yield
+        with redirect_stdout(io.StringIO()):
+            yield
     finally:
         if missing:
             del dok_matrix._update

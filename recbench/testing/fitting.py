@@ -31,9 +31,10 @@ class Fitted:
         with self._as_in_an_arm():
             self._model.refit(train.copy())
 
-    def score(self, rows: pd.DataFrame) -> Floats:
+    def score(self, rows: pd.DataFrame, luck: int = 0) -> Floats:
+        """Another `luck` puts the global generators in another state."""
         rows = rows[FEATURES].reset_index(drop=True)
-        with self._as_in_an_arm():
+        with self._as_in_an_arm(luck):
             # A copy, since a model may fill the same array again.
             return checked_scores(self._model.score(rows.copy()), rows, "test").copy()
 
@@ -45,6 +46,6 @@ class Fitted:
         return checked_catalogue(scores, list(users["user_id"]), self._context.items).copy()
 
     @contextmanager
-    def _as_in_an_arm(self) -> Iterator[None]:
-        with deterministic(), seeded(derive_seed(self._context.seed, "model")):
+    def _as_in_an_arm(self, luck: int = 0) -> Iterator[None]:
+        with deterministic(), seeded(derive_seed(self._context.seed, "model", luck)):
             yield

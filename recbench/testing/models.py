@@ -88,6 +88,9 @@ class ModelContract:
             rows = self._rows.iloc[places]
             scores, before = self._first.score(rows), self._scores[places]
             _compare(rows, before, scores, company, _rounding(self._scores)[places])
+        again = "when asked again. Is dropout, or other noise, still on?"
+        scores = self._first.score(self._rows, luck=1)
+        _compare(self._rows, self._scores, scores, again, _rounding(self._scores))
 
     def _determinism(self) -> None:
         scores = self._fit("second", self._train).score(self._rows)
@@ -165,5 +168,5 @@ def _compare(
         user, item = rows[["user_id", "item_id"]].iloc[worst]
         raise RunError(
             f"Its score for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
-            f"{circumstance.removesuffix('.')}."
+            f"{circumstance}{'.' * (circumstance[-1] not in '.?')}"
         )

@@ -9,14 +9,14 @@ from pydantic import Field
 import recbench
 from recbench.classic import RecBoleModel
 
-_CLOSED_FORM = "ADMMSLIM NCEPLRec SLIMElastic"
+_CLOSED_FORM = "SLIMElastic"
 _GENERAL = (
-    "CDAE ConvNCF DGCF DiffRec DMF ENMF FISM GCMC LDiffRec LINE MacridVAE MultiDAE MultiVAE "
-    "NAIS NeuMF NGCF NNCF SGL SimpleX SpectralCF"
+    "CDAE ConvNCF DMF ENMF GCMC LINE MacridVAE MultiDAE MultiVAE NCEPLRec NeuMF NNCF SGL "
+    "SimpleX SpectralCF"
 )
 _SEQUENTIAL = (
-    "BERT4Rec Caser CORE FEARec FOSSIL FPMC GCSAN GRU4Rec HGN HRM LightSANs NARM NextItNet NPE "
-    "RepeatNet SHAN SINE SRGNN STAMP TransRec"
+    "BERT4Rec Caser FEARec FOSSIL FPMC GCSAN GRU4Rec HGN HRM LightSANs NARM NextItNet NPE "
+    "RepeatNet SINE SRGNN STAMP TransRec"
 )
 
 _REFUSALS = {
@@ -26,6 +26,10 @@ _REFUSALS = {
         name: f"it is built in. Use --model {name.lower()}"
         for name in ["BPR", "DIN", "EASE", "ItemKNN", "LightGCN", "SASRec"]
     },
+    "NAIS": "it scores unknown users as NaN",
+    "NGCF": "its dropout stays on while it scores",
+    **dict.fromkeys(["ADMMSLIM", "CORE", "FISM"], "it gives one row different scores"),
+    **dict.fromkeys(["DGCF", "DiffRec", "LDiffRec", "SHAN"], "it fails the contract tests"),
     **dict.fromkeys(["DIEN", "NCL", "RaCT", "RecVAE", "S3Rec"], "it needs RecBole's own trainer"),
     **dict.fromkeys(
         ["FDSA", "GRU4RecF", "GRU4RecKG", "KSR", "SASRecF"], "it needs features of the items"
