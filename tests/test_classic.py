@@ -9,7 +9,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from recbench import Context, InputError
 from recbench.stages.cache import StageCache
-from support.files import REGISTRY
+from support.commands import trained
+from support.files import REGISTRY, save
 from support.ratings import generate, rows_of
 
 ROWS = rows_of(generate(users=60))
@@ -113,9 +114,46 @@ def test_another_of_recboles_models_runs_by_name_with_its_parameters(run):
         ("recbole:S3Rec", {}, "own trainer"),
         ("recbole:NeuMF", {"model.parameters.size": 3}, "no parameter 'size'. It has: mf_emb"),
         ("recbole:NeuMF", {"model.parameters.dropout_prob": "1/2"}, "parameters.dropout_prob"),
+        ("recbole:NeuMF", {"model.parameters.mlp_hidden_size": 64}, "failed with .*mlp_hidden"),
         ("sasrec", {"history.length": 0}, "reads histories"),
     ],
 )
 def test_what_cannot_run_is_refused_with_the_cause(run, model, options, message):
     with pytest.raises(InputError, match=message):
         run(model, options=options)
+
+
+@pytest.mark.parametrize("name", REGISTRY.of_kind("model")["recbole"].variants)
+def test_a_row_reaches_every_recbole_model_without_being_in_a_history(fitted, name):
+    """As a leaked row must."""
+    plugin = REGISTRY.get("model", f"recbole:{name}")
+    options = {"training": {"epochs": 1}} if "training" in plugin.Options.model_fields else {}
+    train = TRAIN[:120].assign(label=1)
+    other = train.assign(item_id=train.item_id.array[::-1])
+    scores = (fitted(plugin.name, rows, **options).score(TEST[:40]) for rows in (train, other))
+    assert not np.array_equal(*scores)
+
+
+def test_two_subclasses_of_a_sharing_model_keep_their_own_weights(run, tmp_path):
+    source = "import recbench\nfrom recbench_plugins.models.factors import MF\n"
+    for name in ("one", "two"):
+        source += f"@recbench.register('model', '{name}')\nclass {name}(MF): ...\n"
+    plugins, options = save(tmp_path, source, "twins.py").parent, {"model.training.epochs": 1}
+    for name in ("one", "two"):
+        assert "recbole" in trained(run(name, options=options, plugins=plugins))
+
+
+def test_both_arms_validate_on_the_clean_histories(run, monkeypatch):
+    from recbench.classic.adapter import Recommender
+
+    asked, score = [], Recommender.score_catalogue
+
+    def watched(self, users):
+        asked.append(dict(zip(users.user_id, users.history, strict=True)))
+        return score(self, users)
+
+    monkeypatch.setattr(Recommender, "score_catalogue", watched)
+    run("sasrec", "in-domain", {"model.training.epochs": 1, "leak.in_domain": 0.3}, task="topn")
+    clean_valid, clean_test, dirty_valid, dirty_test = asked
+    assert dirty_valid.items() <= clean_valid.items()
+    assert clean_valid == clean_test == dirty_test

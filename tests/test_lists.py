@@ -102,6 +102,10 @@ def test_all_models_and_seeds_get_the_same_candidates_and_are_ranked_among_them(
     assert figure(highest, "hr@1").clean == pytest.approx(len(best.merge(highest.predictions)) / 24)
     assert figure(constant, "hr@1").clean == pytest.approx(5 / 9)
 
+    assert "few candidates" not in " ".join(highest.to_dict()["notes"])
+    saturated = rank("constant", options=options | {"task.k": 3}, seed=1)
+    assert f"at least {figure(saturated, 'hr@3').clean:.2f}" in str(saturated.to_dict()["notes"])
+
     protocols = [each.to_dict()["protocol"] for each in (highest, constant, rank("mostpop"))]
     assert protocols[0] == protocols[1] != protocols[2]
 

@@ -173,7 +173,7 @@ def test_a_nan_in_the_catalogue_fails_the_run(rank):
     ("model", "options", "message"),
     [
         ("item-rate", {}, "item-rate cannot do the task topn. These can: .*bpr, "),
-        ("binllm", {}, "task.candidates=20"),
+        ("binllm", {}, "task.candidates=100"),
         ("bpr", {"history.mode": "rolling"}, "would show topn its targets"),
         ("bpr", {"task.k": [0]}, "task.k"),
         ("bpr", {"task.threshold": 6}, "row counts as a like"),

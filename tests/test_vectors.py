@@ -128,10 +128,20 @@ def test_validation_picks_the_step_and_stops_early(run, mlflow_client):
 
 def test_a_negative_is_a_training_item_that_the_user_has_not_met():
     valid = rows_of().labelled("valid")
-    negatives = with_negatives(valid, ROWS, 0)[len(valid) :]
+    negatives = with_negatives(valid, ROWS, CONTEXT.items, 0)[len(valid) :]
     assert negatives.history.tolist() == valid[valid.label == 1].history.tolist()
     assert set(negatives.label) == {0}
     assert negatives.merge(pd.concat([ROWS, valid]), on=["user_id", "item_id"]).empty
     assert set(zip(negatives.item_id, negatives.title, strict=True)) <= set(
         zip(ROWS.item_id, ROWS.title, strict=True)
     )
+
+
+def test_a_leaked_row_changes_at_most_one_negative():
+    valid, leaked = rows_of().labelled("valid"), rows_of().labelled("test")[::5]
+    clean, dirty = (
+        with_negatives(valid, train, CONTEXT.items, 0)[["user_id", "item_id"]]
+        for train in (ROWS, pd.concat([ROWS, leaked]))
+    )
+    kept = clean.merge(dirty).groupby("user_id").size()
+    assert (clean.groupby("user_id").size() - kept).max() == 1

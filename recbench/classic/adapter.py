@@ -28,7 +28,7 @@ from recbench.training.randomness import seeded
 _WEIGHTS = "weights.pt"
 _PAIRS_AT_ONCE = 8192
 _USERS_AT_ONCE = 256
-# Histories are padded to this, since some networks mask or convolve over a share of the width.
+# Histories are padded to this, since some networks need a width of several items.
 _NARROWEST = 5
 
 

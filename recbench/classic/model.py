@@ -66,7 +66,7 @@ class RecBoleModel(Model):
             "recbole",
             partial(train_network, self._recommender, train, valid, self.options, on_labels),
             inputs={
-                "model": [self._recommender.name, self.options, self.parameters()],
+                "model": [type(self).__qualname__, self.name, self.options, self.parameters()],
                 "task": [context.task, on_labels],
                 "rows": [train, valid],
             },

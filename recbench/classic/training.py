@@ -12,7 +12,6 @@ from recbole.sampler import Sampler
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recbench.classic.adapter import Recommender, at_least_two
-from recbench.data.histories import after_training
 from recbench.errors import InputError
 from recbench.evaluation.metrics import Floats, Ints
 from recbench.evaluation.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, standings
@@ -90,10 +89,11 @@ def _by_ndcg(
     if not (chosen := is_target(valid, train)).any():
         raise InputError("Every validation row repeats a training row, so none can be ranked.")
     targets, masked = context.positions(valid[chosen]), context.positions(train)
-    users = after_training(train, context.users, context.history_length)
+    # Histories as at each user's first validation row. Those made from `train` would hold a leak.
+    users = valid.drop_duplicates("user_id").set_index("user_id", drop=False)
 
     def score(positions: Ints) -> Floats:
-        own = users.iloc[positions]
+        own = users.loc[[context.users[position] for position in positions]]
         return checked_catalogue(recommender.score_catalogue(own), own.user_id.array, context.items)
 
     def measure() -> float:

@@ -82,8 +82,9 @@ class LLMRecommender(Model):
         # A backbone that cannot serve must fail before a collaborative model is trained for it.
         load_encoder(self.backbone)
         if self._ranks:
-            seeds = (derive_seed(self.context.seed, part) for part in ("train", "valid"))
-            train, valid = map(with_negatives, (train, valid), (train, train), seeds)
+            items, seed = self.context.items, self.context.seed
+            valid = with_negatives(valid, train, items, derive_seed(seed, "valid"))
+            train = with_negatives(train, train, items, derive_seed(seed, "train"))
         self.adapter, self._tuning = None, None
         for tuning in self.tunings(train, valid):
             self._tuning = tuning

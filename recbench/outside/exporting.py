@@ -23,6 +23,7 @@ from recbench.runs.tasks import TopN
 
 _LISTS = ["history", "history_titles"]
 _ROLLING = "Rolling histories reveal the labels of earlier rows to score."
+_CANDIDATES = "Score each candidate on its own: how often an item is one betrays the targets."
 _ON_VALIDATION = "The rows to score are the validation rows, whose labels stand in valid.*."
 
 
@@ -125,5 +126,6 @@ def _notes(experiment: Experiment) -> list[str]:
     settings, leak = experiment.settings, experiment.leak
     notes = [*experiment.interactions.notes, *experiment.split.notes()]
     notes += [_ROLLING] * (settings.history.mode == "rolling")
+    notes += [_CANDIDATES] * (settings.task.candidates is not None)
     notes += [_ON_VALIDATION] * (settings.score_on == "valid")
     return notes + ([leak.outside_note] if leak and leak.outside and leak.outside_note else [])

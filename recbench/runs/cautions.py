@@ -6,10 +6,11 @@ from recbench.model import Model
 from recbench.runs.experiment import Experiment
 
 _MOSTLY = 0.5
+_SATURATED = 0.9
 
 
 def data_cautions(experiment: Experiment) -> list[str]:
-    checks = (_cold_rows, _untitled_items, _no_targets, _non_clicks, _stand_in_valid)
+    checks = (_cold_rows, _untitled_items, _no_targets, _non_clicks, _few_rivals, _stand_in_valid)
     found = (check(experiment) for check in checks)
     return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]
 
@@ -54,6 +55,21 @@ def _non_clicks(experiment: Experiment) -> str | None:
     return (
         f"Warning: every row counts as relevant, also the {(ratings <= 0).sum():,} that are rated "
         "0 or less. If those are non-clicks or dislikes, set task.threshold."
+    )
+
+
+def _few_rivals(experiment: Experiment) -> str | None:
+    task = experiment.settings.task
+    if task.candidates is None:
+        return None
+    targets = experiment.task.scored.query("label == 1").groupby("user_id").size().to_numpy()
+    rivals_left = np.maximum(task.candidates - np.arange(task.k[-1]), 0)[:, None]
+    hit = 1 - (rivals_left / (rivals_left + targets)).prod(axis=0).mean()
+    if hit < _SATURATED:
+        return None
+    return (
+        f"Warning: among so few candidates a random order has an HR@{task.k[-1]} of at least "
+        f"{hit:.2f}. Raise task.candidates, or use --split leave-one-out."
     )
 
 

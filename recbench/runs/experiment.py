@@ -121,7 +121,7 @@ def _check_task(settings: Settings, models: list[ChosenModel], registry: Registr
         if task == "topn" and plugin.needs_candidates and not settings.task.candidates:
             raise InputError(
                 f"{plugin.name} is too slow to rank a whole catalogue. Sample its candidates, "
-                "as in --set task.candidates=20, and do so for all models that you compare."
+                "as in --set task.candidates=100, and do so for all models that you compare."
             )
     if task == "topn" and settings.history.mode == "rolling":
         raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")

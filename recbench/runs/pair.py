@@ -13,7 +13,7 @@ from recbench.model import Context
 from recbench.runs.arms import Arm, run_arm
 from recbench.runs.experiment import Experiment
 from recbench.runs.files import write_files
-from recbench.runs.outcome import Evaluation
+from recbench.runs.outcome import FORMAT, Evaluation
 from recbench.runs.search import Search, as_found, search_settings
 from recbench.runs.summarise import summarise
 from recbench.runs.tracking import Tracker
@@ -109,4 +109,6 @@ def _predictions(
     }
     exposure = injection.ledger()["exposure"] if injection else "unexposed"
     rows = experiment.task.scored[["user_id", "item_id", "label"]]
-    return rows.assign(exposure=exposure, **columns)
+    predictions = rows.assign(exposure=exposure, **columns)
+    predictions.attrs = {"recbench_format": FORMAT, "recbench_protocol": experiment.task.protocol}
+    return predictions

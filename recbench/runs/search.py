@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,7 +70,11 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
         return Trial(options, value, arm.log)
 
     trials: list[Trial] = []
-    trials.append(attempt({name: defaults[name] for name in space}))
+    trials.append(first := attempt({name: defaults[name] for name in space}))
+    # Optuna refuses to learn from defaults that failed, or that lie outside the space.
+    with suppress(ValueError):
+        told = optuna.create_trial(params=first.options, distributions=space, value=first.value)
+        study.add_trial(told)
     while len(trials) < settings.trials:
         asked = study.ask(space)
         trials.append(trial := attempt(asked.params))

@@ -3,6 +3,7 @@
 from importlib import resources
 from typing import Any, Self
 
+import pandas as pd
 import yaml
 from pydantic import Field
 
@@ -15,7 +16,7 @@ _GENERAL = (
     "SimpleX SpectralCF"
 )
 _SEQUENTIAL = (
-    "BERT4Rec Caser FEARec FOSSIL FPMC GCSAN GRU4Rec HGN HRM LightSANs NARM NextItNet NPE "
+    "Caser FEARec FOSSIL FPMC GCSAN GRU4Rec HGN HRM LightSANs NARM NextItNet NPE "
     "RepeatNet SINE SRGNN STAMP TransRec"
 )
 
@@ -26,6 +27,7 @@ _REFUSALS = {
         name: f"it is built in. Use --model {name.lower()}"
         for name in ["BPR", "DIN", "EASE", "ItemKNN", "LightGCN", "SASRec"]
     },
+    "BERT4Rec": "it learns from histories alone, so no leaked row could reach it",
     "NAIS": "it scores unknown users as NaN",
     "NGCF": "its dropout stays on while it scores",
     **dict.fromkeys(["ADMMSLIM", "CORE", "FISM"], "it gives one row different scores"),
@@ -35,6 +37,15 @@ _REFUSALS = {
         ["FDSA", "GRU4RecF", "GRU4RecKG", "KSR", "SASRecF"], "it needs features of the items"
     ),
 }
+
+_FROM_BAD_SETTINGS = (
+    ArithmeticError,
+    AssertionError,
+    IndexError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 Number = bool | int | float
 
@@ -67,6 +78,17 @@ class Family(RecBoleModel):
         if name in _SEQUENTIAL.split():
             member.needs_ids = ("item_id",)
         return member
+
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        try:
+            super().fit(train, valid)
+        except _FROM_BAD_SETTINGS as error:
+            if not self.options.parameters:
+                raise
+            # RecBole checks few of its settings, and fails wherever it first uses a bad one.
+            raise recbench.InputError(
+                f"{self.name} failed with model.parameters {self.options.parameters}: {error}"
+            ) from None
 
     def parameters(self) -> dict[str, Any]:
         """RecBole itself would ignore a misspelt name."""
