@@ -121,7 +121,8 @@ def test_each_stage_moves_only_the_parameters_that_it_declares(neox, tmp_path, m
         before = {name: value.clone() for name, value in plan.module.state_dict().items()}
         facts = fit(plan, folder)
         after = plan.module.state_dict()
-        moved.append({name for name in after if not torch.equal(before[name], after[name])})
+        changed = (name for name in after if not torch.equal(before[name], after[name]))
+        moved.append({name.removeprefix("0.") for name in changed})
         return facts
 
     def adapters(*layers):

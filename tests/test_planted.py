@@ -16,10 +16,12 @@ CLASSIC = {
     },
 }
 BRISK = {"epochs": 6, "batch_size": 32, "learning_rate": 0.01}
+# Tastes with no main effect start on a plateau. Stopping early, some seeds would never leave it.
+LONG = BRISK | {"epochs": 12}
 WITH_IDS = {
-    "binllm": {"codes": BRISK, "hash": {"training": {"epochs": 30, "batch_size": 128}}},
-    "personprompt": {"ids": BRISK | {"epochs": 12, "learning_rate": 0.03}, "patience": 12},
-    "collm-mf": {"mapping": BRISK, "mf": CLASSIC["mf"]},
+    "binllm": {"codes": LONG, "patience": 12, "hash": {"training": {"epochs": 150}}},
+    "personprompt": {"ids": LONG | {"learning_rate": 0.03}, "patience": 12},
+    "collm-mf": {"mapping": LONG | {"learning_rate": 0.005}, "patience": 12, "mf": CLASSIC["mf"]},
     "collm-din": {"mapping": BRISK, "din": CLASSIC["din"]},
 }
 TEXT_ONLY = {"icl": {}, "tallrec": {"text": BRISK}, "prompt4nr": {"prompt": BRISK}}
