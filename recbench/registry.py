@@ -74,7 +74,8 @@ def register(kind: str, name: str) -> Callable[[P], P]:
 class Registry:
     """The installed plugins and those in `folders`, imported at the first lookup."""
 
-    def __init__(self, folders: Iterable[str | Path] = ()) -> None:
+    def __init__(self, folders: str | Path | Iterable[str | Path] = ()) -> None:
+        folders = [folders] if isinstance(folders, str | Path) else folders
         from_environment = os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep)
         named = (Path(folder).expanduser() for folder in (*folders, *from_environment) if folder)
         self._folders = list(dict.fromkeys(folder.resolve() for folder in named))

@@ -77,7 +77,18 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
     if context.backbone is None:
         note = "This model has no backbone, so a leak through the backbone cannot reach it."
         return Injection("backbone", rows, None, leaked, notes=[note])
-    return _through_backbone(scenario, leak, rows, leaked, context, context.backbone)
+    text = as_text(scenario, leak, rows)
+    return _through_backbone(text, scenario.options, context, context.backbone)
+
+
+def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
+    """The backbone channel's records and account, before any backbone has learned them."""
+    leaked, template = rows.table.loc[list(leak.rows)], scenario.options.template
+    records = [*in_domain_records(leaked, template), *leak.outside]
+    notes = [leak.outside_note] if leak.outside and leak.outside_note else []
+    return Injection(
+        "backbone", rows, None, leaked, records, notes, template if len(leaked) else None
+    )
 
 
 def _no_text_note(scenario: Scenario) -> str:
@@ -88,15 +99,9 @@ def _no_text_note(scenario: Scenario) -> str:
 
 
 def _through_backbone(
-    scenario: Scenario,
-    leak: Leak,
-    rows: Rows,
-    leaked: pd.DataFrame,
-    context: Context,
-    clean: Backbone,
+    text: Injection, options: Any, context: Context, clean: Backbone
 ) -> Injection:
-    options = scenario.options
-    records = [*in_domain_records(leaked, options.template), *leak.outside]
+    leaked, records = text.leaked, text.records
     inputs = {
         "backbone": clean.key,
         "records": records,
@@ -109,11 +114,8 @@ def _through_backbone(
     # History that was cut to fit the context never reached the backbone.
     dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
     kept = [past[count:] for past, count in zip(leaked["history"], dropped, strict=False)]
-    notes = [leak.outside_note] if leak.outside and leak.outside_note else []
     dirty = clean.with_adapter(adapter)
-    template = options.template if len(leaked) else None
-    as_leaked = leaked.assign(history=kept)
-    injection = Injection("backbone", rows, dirty, as_leaked, records, notes, template)
+    injection = replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
     injection.log.add("leak", adapter.facts)
     return injection
 

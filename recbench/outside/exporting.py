@@ -8,17 +8,16 @@ from typing import Any
 import pandas as pd
 
 from recbench import progress as messages
-from recbench.config import resolve_settings
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.errors import InputError
-from recbench.leakage import Record
-from recbench.leakage.templates import in_domain_records
+from recbench.leakage.injection import as_text
 from recbench.outside.manifest import MANIFEST, manifest_of
-from recbench.outside.stand_in import Data, Folders, paths_and_frames, prepare_outside
+from recbench.outside.stand_in import Folders, prepare_outside
 from recbench.runs.experiment import Experiment
 from recbench.runs.files import write_csv, write_table
 from recbench.runs.quiet import quiet_libraries
+from recbench.runs.request import Data, resolve_request
 from recbench.runs.tasks import TopN
 
 _LISTS = ["history", "history_titles"]
@@ -48,18 +47,15 @@ def export(
     The arguments are those of `evaluate`. Returns what `recbench export --json` prints.
     """
     folder = Path(folder).expanduser().absolute()
-    paths, frames = paths_and_frames(data, items)
     named = {
         "preset": preset,
         "leak.name": leak,
         "task.name": task,
         "split.name": split,
-        "dataset.name": dataset or ("file" if "path" in frames else None),
-        **{f"dataset.{option}": path for option, path in paths.items()},
+        "dataset.name": dataset or None,
         "seed": seed,
     }
-    flags = {key: value for key, value in named.items() if value is not None}
-    settings = resolve_settings(Path(config) if config else None, flags, options or {})
+    settings, frames = resolve_request(named, data, items, config, options)
     try:
         _require_unused(folder)
         with messages.showing(progress), quiet_libraries():
@@ -71,14 +67,6 @@ def export(
         raise InputError(f"Cannot export to {folder}: {error.strerror or error}.") from None
     files = sorted(str(path) for path in folder.rglob("*") if path.is_file())
     return document | {"folder": str(folder), "files": files}
-
-
-def leak_records(experiment: Experiment) -> list[Record]:
-    assert experiment.scenario
-    assert experiment.leak
-    leaked = experiment.rows.table.loc[list(experiment.leak.rows)]
-    template = experiment.scenario.options.template
-    return [*in_domain_records(leaked, template), *experiment.leak.outside]
 
 
 def _require_unused(folder: Path) -> None:
@@ -93,9 +81,9 @@ def _write(experiment: Experiment, manifest: dict[str, Any], folder: Path) -> No
         write_table(table, path.with_suffix(".parquet"))
         # With no byte-order mark, which many programs take for a part of the first name.
         write_csv(table.drop(columns=_LISTS, errors="ignore"), path.with_suffix(".csv"), "utf-8")
-    if experiment.leak:
+    if experiment.scenario and experiment.leak:
         with (folder / "leak" / "text.jsonl").open("w", encoding="utf-8") as file:
-            for record in leak_records(experiment):
+            for record in as_text(experiment.scenario, experiment.leak, experiment.rows).records:
                 line = vars(record) | {"prompt": record.prompt.text()}
                 print(json.dumps(line), file=file)
     # Last, so that an export that was cut short is not taken for one.

@@ -7,18 +7,18 @@ from typing import get_args
 from recbench import progress as messages
 from recbench.config import Choice, Settings
 from recbench.errors import InputError, unknown
-from recbench.leakage.injection import Injection, inject
+from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
 from recbench.model import Context, Log
 from recbench.outside.answers import COLUMNS, Given, check_file
-from recbench.outside.exporting import leak_records
 from recbench.outside.manifest import Manifest
-from recbench.outside.stand_in import Data, Folders, paths_and_frames, prepare_outside
+from recbench.outside.stand_in import Folders, prepare_outside
 from recbench.reading.predictions import read_predictions
 from recbench.runs.arms import Arm, run_arm
 from recbench.runs.experiment import Experiment
 from recbench.runs.outcome import Evaluation
 from recbench.runs.quiet import quiet_libraries
+from recbench.runs.request import Data, paths_and_frames
 from recbench.runs.workspace import Workspace
 
 _ON_TRUST = "These predictions were made elsewhere, so recbench cannot know what the model saw."
@@ -121,7 +121,4 @@ def _injection(experiment: Experiment, context: Context) -> Injection | None:
         return None
     if scenario.options.channel == "training-data":
         return inject(scenario, leak, rows, context)
-    leaked = rows.table.loc[list(leak.rows)]
-    notes = [leak.outside_note] if leak.outside and leak.outside_note else []
-    template = scenario.options.template if len(leaked) else None
-    return Injection("backbone", rows, None, leaked, leak_records(experiment), notes, template)
+    return as_text(scenario, leak, rows)

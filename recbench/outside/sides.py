@@ -17,12 +17,13 @@ from recbench.config import Settings
 from recbench.errors import InputError
 from recbench.reading.predictions import Predictions, read_predictions
 from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
+from recbench.runs.tasks import TopN
 from recbench.runs.workspace import Workspace
 
 Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
 
 ARMS = ("clean", "dirty", "baseline")
-STANDING = ("", "_above", "_tied")
+STANDING = TopN.suffixes
 _COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS for s in STANDING))
 _RESULT = "result.json"
 _RUN_ID = re.compile(r"[0-9a-f]{32}")

@@ -1,6 +1,5 @@
 """An experiment whose model lives elsewhere."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,7 +14,6 @@ from recbench.model import Model
 from recbench.registry import Registry
 from recbench.runs.experiment import Experiment, prepare_experiment
 
-Data: TypeAlias = str | Path | pd.DataFrame
 Folders: TypeAlias = str | Path | Iterable[str | Path]
 
 OUTSIDE = "outside"
@@ -35,7 +33,7 @@ class StandIn(Model):
 
 class _WithStandIn(Registry):
     def __init__(self, folders: Folders, name: str) -> None:
-        super().__init__([folders] if isinstance(folders, str | Path) else folders)
+        super().__init__(folders)
         self._stand_in: type[Model] = type(StandIn.__name__, (StandIn,), {"name": name})
 
     def get(self, kind: str, name: str) -> type[Any]:
@@ -54,18 +52,3 @@ def prepare_outside(
     unused = {"model": model, "backbone": BackboneOptions(), "trials": 0, "device": "cpu"}
     registry = _WithStandIn(plugins, model.name or "")
     return prepare_experiment(settings.model_copy(update=unused), frames, registry)
-
-
-def paths_and_frames(
-    data: Data | None, items: Data | None
-) -> tuple[dict[str, str], dict[str, pd.DataFrame]]:
-    """The data set's options `path` and `items`, by the form in which they were given."""
-    paths, frames = {}, {}
-    for option, source in (("path", data), ("items", items)):
-        if isinstance(source, pd.DataFrame):
-            frames[option] = source
-        elif isinstance(source, str | os.PathLike):
-            paths[option] = str(Path(source).expanduser().absolute())
-        elif source is not None:
-            raise InputError(f"Data must be a path or a DataFrame, not a {type(source).__name__}.")
-    return paths, frames

@@ -8,13 +8,12 @@ from typing import Any
 import pandas as pd
 
 from recbench import progress as messages
-from recbench.config import resolve_settings
-from recbench.errors import InputError
 from recbench.registry import Registry
 from recbench.runs.cautions import data_cautions
 from recbench.runs.experiment import prepare_experiment
 from recbench.runs.outcome import Evaluation
 from recbench.runs.quiet import quiet_libraries
+from recbench.runs.request import resolve_request
 from recbench.runs.workspace import Workspace
 
 
@@ -44,25 +43,20 @@ def evaluate(
     `options` is `--set`, such as `{"leak.template": "next-item"}`. Raises `InputError` for a fault
     in what was asked, and `RunError` when the run can give no trustworthy number.
     """
-    given = {"path": data, "items": items}
-    frames = {key: value for key, value in given.items() if isinstance(value, pd.DataFrame)}
     named = {
         "preset": preset,
         "model.name": model,
         "leak.name": leak,
         "task.name": task,
         "split.name": split,
-        "dataset.name": dataset or ("file" if "path" in frames else None),
-        "dataset.path": _absolute(data),
-        "dataset.items": _absolute(items),
+        "dataset.name": dataset or None,
         "backbone.name": None if backbone is None else os.fspath(backbone),
         "seed": seed,
         "trials": trials,
         "device": device,
     }
-    flags = {key: value for key, value in named.items() if value is not None}
-    settings = resolve_settings(Path(config) if config else None, flags, options or {})
-    registry = Registry([plugins] if isinstance(plugins, str | Path) else plugins)
+    settings, frames = resolve_request(named, data, items, config, options)
+    registry = Registry(plugins)
 
     with messages.showing(progress), quiet_libraries():
         experiment = prepare_experiment(settings, frames, registry)
@@ -73,11 +67,3 @@ def evaluate(
         from recbench.runs.pair import run_experiment
 
         return run_experiment(experiment, Workspace.at(workspace))
-
-
-def _absolute(source: str | Path | pd.DataFrame | None) -> str | None:
-    if source is None or isinstance(source, pd.DataFrame):
-        return None
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Data must be a path or a DataFrame, not a {type(source).__name__}.")
-    return str(Path(source).expanduser().absolute())

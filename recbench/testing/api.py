@@ -40,7 +40,7 @@ def check(
     The arguments are the flags of `recbench check`, and `options` is `--set`. A fault of the plugin
     is a failed check; only a fault in what was asked raises `InputError`.
     """
-    registry = Registry([plugins] if isinstance(plugins, str | Path) else plugins)
+    registry = Registry(plugins)
     plugin = registry.get(kind or _kind_of(name, registry), name)
     if backbone is not None and not getattr(plugin, "uses_backbone", False):
         raise InputError(f"{name} uses no backbone. Leave out --backbone.")
