@@ -1,7 +1,5 @@
 """`recbench eval`."""
 
-import os
-import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -11,12 +9,17 @@ import typer
 
 from recbench.cli.shared import (
     ConfigFlag,
+    DataFlag,
+    DatasetFlag,
     ItemsFlag,
     JsonFlag,
     PluginsFlag,
+    PresetFlag,
     SetFlag,
     SplitFlag,
+    TaskFlag,
     WorkspaceFlag,
+    command_line,
     console,
     flag,
     print_json,
@@ -29,15 +32,15 @@ from recbench.runs import Evaluation, evaluate
 def command(
     model: Annotated[str | None, flag("NAME", "The recommender. See `recbench list`.")] = None,
     leak: Annotated[str | None, flag("NAME", "The leak. Without one, only a clean run.")] = None,
-    task: Annotated[str | None, flag("NAME", "like (the default) or topn.")] = None,
+    task: TaskFlag = None,
     split: SplitFlag = None,
-    dataset: Annotated[str | None, flag("NAME", "A data set, which is then used whole.")] = None,
-    data: Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")] = None,
+    dataset: DatasetFlag = None,
+    data: DataFlag = None,
     items: ItemsFlag = None,
     backbone: Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")] = None,
     seed: Annotated[int | None, flag("N", "Decides the leak and training. Default: 0.")] = None,
     trials: Annotated[int | None, flag("N", "First search the model's settings.")] = None,
-    preset: Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")] = None,
+    preset: PresetFlag = None,
     config: ConfigFlag = None,
     assignments: SetFlag = None,
     device: Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")] = None,
@@ -83,11 +86,6 @@ def print_evaluation(evaluation: Evaluation, workspace: Path | None, as_json: bo
     links = {
         "Report": str(evaluation.report),
         "MLflow": evaluation.to_dict()["mlflow_url"],
-        "": f"(start it with: {_ui_command(workspace)})",
+        "": f"(start it with: {command_line('ui', workspace=workspace)})",
     }
     print_pairs(links, output)
-
-
-def _ui_command(workspace: Path | None) -> str:
-    program = os.environ.get("RECBENCH_COMMAND", "recbench")
-    return shlex.join([program, "ui", *(["--workspace", str(workspace)] if workspace else [])])

@@ -1,13 +1,11 @@
 """`recbench new`."""
 
-import os
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recbench.cli.shared import JsonFlag, WorkspaceFlag, console, flag, print_json
+from recbench.cli.shared import JsonFlag, WorkspaceFlag, command_line, console, flag, print_json
 from recbench.scaffold.writing import write_plugin
 
 _TRIALS = {
@@ -35,12 +33,11 @@ def command(
     """Write a short plugin that runs at once, for you to edit."""
     template = "scenario" if kind == "leak" else kind
     file = write_plugin(template, name, plugins or ())
-    program = os.environ.get("RECBENCH_COMMAND", "recbench")
     folders = [word for folder in plugins or () for word in ("--plugins", str(folder))]
-    place = ["--workspace", str(workspace)] if workspace else []
+    trial = _TRIALS[template].format(name).split()
     commands = [
-        shlex.join([program, "check", name, *folders]),
-        shlex.join([program, "eval", *_TRIALS[template].format(name).split(), *folders, *place]),
+        command_line("check", name, *folders),
+        command_line("eval", *trial, *folders, workspace=workspace),
     ]
     if as_json:
         print_json({"name": name, "file": str(file), "next": commands})

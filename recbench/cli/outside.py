@@ -1,7 +1,5 @@
 """`recbench export` and `recbench score`."""
 
-import os
-import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,12 +10,17 @@ import typer
 from recbench.cli.evaluate import print_evaluation
 from recbench.cli.shared import (
     ConfigFlag,
+    DataFlag,
+    DatasetFlag,
     ItemsFlag,
     JsonFlag,
     PluginsFlag,
+    PresetFlag,
     SetFlag,
     SplitFlag,
+    TaskFlag,
     WorkspaceFlag,
+    command_line,
     console,
     flag,
     print_json,
@@ -34,13 +37,13 @@ def _argument(metavar: str, help: str) -> Any:
 def export_command(
     folder: Annotated[Path, _argument("FOLDER", "A new or empty folder.")],
     leak: Annotated[str | None, flag("NAME", "Also write this leak's rows and text.")] = None,
-    task: Annotated[str | None, flag("NAME", "like (the default) or topn.")] = None,
+    task: TaskFlag = None,
     split: SplitFlag = None,
-    dataset: Annotated[str | None, flag("NAME", "A data set, which is then used whole.")] = None,
-    data: Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")] = None,
+    dataset: DatasetFlag = None,
+    data: DataFlag = None,
     items: ItemsFlag = None,
     seed: Annotated[int | None, flag("N", "Decides the leak. Default: 0.")] = None,
-    preset: Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")] = None,
+    preset: PresetFlag = None,
     config: ConfigFlag = None,
     assignments: SetFlag = None,
     workspace: WorkspaceFlag = None,
@@ -68,9 +71,7 @@ def export_command(
         return
     output = console()
     tables = {Path(file).relative_to(document["folder"]).as_posix() for file in document["files"]}
-    then = [os.environ.get("RECBENCH_COMMAND", "recbench"), "score", str(folder), "clean.csv"]
-    then += ["dirty.csv", "--channel", "CHANNEL"] if document["leak"] else []
-    then += ["--workspace", str(workspace)] if workspace else []
+    dirty = ["dirty.csv", "--channel", "CHANNEL"] if document["leak"] else []
     lines = {
         "Folder": document["folder"],
         "Rows": " / ".join(f"{count:,} {part}" for part, count in document["rows"].items()),
@@ -79,7 +80,7 @@ def export_command(
         "Predict": "user_id,item_id,score for each row of to-score.csv"
         if document["task"] == "like"
         else "user_id,item_id,score (or rank) for the best items of each user in users.csv",
-        "Then": shlex.join(then),
+        "Then": command_line("score", str(folder), "clean.csv", *dirty, workspace=workspace),
     }
     print_pairs(lines, output)
     for note in document["notes"]:

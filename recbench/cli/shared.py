@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -16,6 +18,10 @@ def flag(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
+TaskFlag = Annotated[str | None, flag("NAME", "like (the default) or topn.")]
+DatasetFlag = Annotated[str | None, flag("NAME", "A data set, which is then used whole.")]
+DataFlag = Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")]
+PresetFlag = Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")]
 ItemsFlag = Annotated[Path | None, flag("PATH", "A file of titles, if it is kept elsewhere.")]
 SplitFlag = Annotated[str | None, flag("NAME", f"{', '.join(get_args(SplitName))}.")]
 ConfigFlag = Annotated[Path | None, flag("FILE", "YAML settings, laid over the preset.")]
@@ -42,6 +48,12 @@ def console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     return Console(markup=False, highlight=False, emoji=False)
+
+
+def command_line(*words: str, workspace: Path | None = None) -> str:
+    """A command to copy, which calls the program as the user did."""
+    place = ["--workspace", str(workspace)] if workspace else []
+    return shlex.join([os.environ.get("RECBENCH_COMMAND", "recbench"), *words, *place])
 
 
 def print_json(document: Any) -> None:
