@@ -49,9 +49,16 @@ def test_another_seed_misses_the_cache(run, main_run):
     assert not other.predictions.exposure.equals(main_run.predictions.exposure)
 
 
-def test_another_history_misses_the_cache(run, main_run):
-    """Any stage may read the length from its context, so all of them are keyed by it."""
-    assert trained(run("binllm", "mixed", {"history.length": 1})) == EVERY_STAGE
+def test_another_history_misses_the_cache_but_keeps_the_hash_model(run, main_run):
+    other = run("binllm", "mixed", {"history.length": 1})
+    assert trained(other) == [stage for stage in EVERY_STAGE if stage != "hash"]
+
+
+def test_a_longer_limit_misses_the_cache_even_if_no_history_reaches_it(run):
+    """The limit also sizes a network, which is shared between models."""
+    for length in (30, 31):
+        other = run("din", options={"history.length": length, "model.training.epochs": 1})
+        assert trained(other)[-2:] == ["recbole", "scores"]
 
 
 def test_another_wording_misses_the_cache(run, main_run, tmp_path):

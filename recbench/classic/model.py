@@ -67,7 +67,7 @@ class RecBoleModel(Model):
             partial(train_network, self._recommender, train, valid, self.options, on_labels),
             inputs={
                 "model": [type(self).__qualname__, self.name, self.options, self.parameters()],
-                "task": [context.task, on_labels],
+                "task": [context.task, context.history_length, on_labels],
                 "rows": [train, valid],
             },
             shared=self.shares_training,

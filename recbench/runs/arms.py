@@ -33,7 +33,7 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
         "rows": [train, valid, whole],
-        "task": [context.task, task.inputs()],
+        "task": [context.task, context.history_length, task.inputs()],
         "backbone": context.backbone.key if context.backbone else None,
     }
 

@@ -70,7 +70,6 @@ def _context(experiment: Experiment, workspace: Workspace) -> Context:
         "data": experiment.interactions.key,
         "ids": [users, items],
         "seed": seed,
-        "history": experiment.settings.history.length,
         "device": experiment.device.arithmetic,
     }
     stages = StageCache(workspace.stages, shared)
