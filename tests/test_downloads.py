@@ -15,7 +15,8 @@ from support.commands import recbench
 from support.files import save
 from test_reading import CLEAN, zipped
 
-CONTENT = gzip.compress(CLEAN.encode())
+# Its checksum stands in test ids, which must be the same in every worker.
+CONTENT = gzip.compress(CLEAN.encode(), mtime=0)
 OTHER = gzip.compress(b"a,b\n")
 MD5 = hashlib.md5(CONTENT).hexdigest()
 
