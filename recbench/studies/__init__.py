@@ -1,0 +1,1 @@
+"""Sweeps: a study is a grid of evaluations."""
