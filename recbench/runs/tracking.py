@@ -28,8 +28,11 @@ from recbench.stages.code import library_versions
 class Tracker:
     """Opens the runs with their parameters, and closes them as finished, failed or killed."""
 
-    def __init__(self, workspace: Workspace, experiment: Experiment) -> None:
+    def __init__(
+        self, workspace: Workspace, experiment: Experiment, cell: str | None = None
+    ) -> None:
         self._experiment = experiment
+        self._cell = cell
         self.pair = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self.run_ids: dict[str, str] = {}
         # Processes that create MLflow's database at the same moment crash.
