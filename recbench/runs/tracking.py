@@ -7,11 +7,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from filelock import FileLock
-from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
-from recbench.errors import InputError
 from recbench.evaluation.results import Comparison, Interval
 from recbench.model import Log, metric_name
 from recbench.options import flatten
@@ -20,9 +17,11 @@ from recbench.report.summary import Summary
 from recbench.runs.experiment import Experiment
 from recbench.runs.outcome import FORMAT
 from recbench.runs.search import Search
-from recbench.runs.server import EXPERIMENT, runs_url
+from recbench.runs.server import Store
 from recbench.runs.workspace import Workspace
 from recbench.stages.code import library_versions
+
+_LONGEST_TEXT = 4000
 
 
 class Tracker:
@@ -31,17 +30,19 @@ class Tracker:
     def __init__(
         self, workspace: Workspace, experiment: Experiment, cell: str | None = None
     ) -> None:
-        self._experiment = experiment
-        self._cell = cell
-        self.pair = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        """A study's `cell` names the pair, whose runs then replace those of earlier attempts."""
+        self._experiment, self._cell = experiment, cell
+        self.pair = cell or f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self.run_ids: dict[str, str] = {}
-        # Processes that create MLflow's database at the same moment crash.
-        with FileLock(workspace.mlruns / ".lock"):
-            self._client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
-            self._experiment_id = self._open_experiment(workspace)
-        self.url = runs_url(self._experiment_id, self.pair)
+        self._store = Store(workspace)
+        self._client = self._store.client
+        self.url = self._store.link("pair", self.pair)
 
     def __enter__(self) -> Self:
+        if cell := self._cell:
+            close_abandoned(self._store, cell)
+            for run in self._store.runs("trial_of", cell) + self._store.runs("pair", cell):
+                self._client.delete_run(run.info.run_id)
         settings = self._experiment.settings
         parameters = [Param(name, str(value)) for name, value in _parameters(self._experiment)]
         fingerprint = self._experiment.interactions.fingerprint
@@ -49,10 +50,9 @@ class Tracker:
         for arm in ("clean", "dirty") if self._experiment.scenario else ("clean",):
             name = " ".join(filter(None, [settings.model.name, settings.leak.name, arm]))
             tags = {"arm": arm, "pair": self.pair, "recbench.format": str(FORMAT)}
-            run = self._client.create_run(self._experiment_id, tags=tags, run_name=name)
-            self.run_ids[arm] = run.info.run_id
-            self._client.log_batch(run.info.run_id, params=[Param("arm", arm), *parameters])
-            self._client.log_inputs(run.info.run_id, [DatasetInput(data)])
+            run_id = self.run_ids[arm] = self._store.create_run(name, tags)
+            self._client.log_batch(run_id, params=[Param("arm", arm), *parameters])
+            self._client.log_inputs(run_id, [DatasetInput(data)])
         return self
 
     def __exit__(
@@ -61,7 +61,7 @@ class Tracker:
         failure = "FAILED" if isinstance(error, Exception) else "KILLED"
         for run_id in self.run_ids.values():
             if isinstance(error, Exception):
-                self._client.set_tag(run_id, "error", str(error)[:4000])
+                self._client.set_tag(run_id, "error", str(error)[:_LONGEST_TEXT])
             self._client.set_terminated(run_id, failure if kind else "FINISHED")
 
     def record(self, summary: Summary, logs: dict[str, list[Log]], folder: Path) -> None:
@@ -81,27 +81,28 @@ class Tracker:
             self._client.log_param(run_id, "trials", len(search.trials))
         for number, trial in enumerate(search.trials):
             tags = {"mlflow.parentRunId": parent, "recbench.format": str(FORMAT), "arm": "trial"}
-            tags |= {"error": trial.error[:4000]} if trial.error else {}
+            tags |= {"error": trial.error[:_LONGEST_TEXT]} if trial.error else {}
             tags |= {"best": "true"} if number == search.best else {}
-            run = self._client.create_run(self._experiment_id, None, tags, f"trial {number + 1}")
+            run_id = self._store.create_run(f"trial {number + 1}", tags | {"trial_of": self.pair})
             values = {metric_name(f"valid_{search.metric}"): trial.value}
             parameters = [Param(f"model.{name}", str(v)) for name, v in trial.options.items()]
-            self._client.log_batch(run.info.run_id, _metrics(values, [trial.log], now), parameters)
-            self._client.set_terminated(run.info.run_id, "FAILED" if trial.error else "FINISHED")
+            self._client.log_batch(run_id, _metrics(values, [trial.log], now), parameters)
+            self._client.set_terminated(run_id, "FAILED" if trial.error else "FINISHED")
 
-    def _open_experiment(self, workspace: Workspace) -> str:
-        found = self._client.get_experiment_by_name(EXPERIMENT)
-        if found is None:
-            artifacts = (workspace.mlruns / "artifacts").as_uri()
-            tags = {"mlflow.experimentKind": "custom_model_development"}
-            return str(self._client.create_experiment(EXPERIMENT, artifacts, tags))
-        if found.lifecycle_stage != "active":
-            raise InputError(
-                f"The MLflow experiment '{EXPERIMENT}' in {workspace.mlruns} was deleted. Name "
-                f"another --workspace, or restore it: MLFLOW_TRACKING_URI={workspace.tracking_uri} "
-                f"mlflow experiments restore -x {found.experiment_id}"
-            )
-        return str(found.experiment_id)
+
+def attach(workspace: Workspace, run_id: str, files: list[Path], note: str) -> None:
+    """Add files or folders to a run, in place of any of the same names, and set its description."""
+    client = Store(workspace).client
+    for file in files:
+        client.log_artifact(run_id, str(file))
+    client.set_tag(run_id, "mlflow.note.content", note[:_LONGEST_TEXT])
+
+
+def close_abandoned(store: Store, cell: str) -> None:
+    """A process that is killed cannot close its own runs."""
+    for run in store.runs("pair", cell) + store.runs("trial_of", cell):
+        if run.info.status == "RUNNING":
+            store.client.set_terminated(run.info.run_id, "KILLED")
 
 
 def _metrics(values: dict[str, float | None], logs: list[Log], now: int) -> list[Metric]:

@@ -2,20 +2,51 @@
 
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from recbench.errors import InputError
 
 
 @dataclass(frozen=True)
+class Server:
+    """An MLflow server. The login is kept apart, so that no link or message can show it."""
+
+    url: str
+    login: tuple[str, str] | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_environment(cls) -> "Server | None":
+        uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+        if not uri.lower().startswith(("http://", "https://")):
+            return None
+        try:
+            parts = urlsplit(uri)
+            is_sound = parts.hostname and parts.port != 0 and "@" not in uri.split(parts.netloc)[-1]
+        except ValueError:
+            is_sound = False
+        if not is_sound:
+            raise InputError(
+                "MLFLOW_TRACKING_URI is no address like http://HOST:PORT. A password with special "
+                "characters belongs in MLFLOW_TRACKING_PASSWORD."
+            )
+        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        if parts.username is None:
+            return cls(url)
+        return cls(url, (unquote(parts.username), unquote(parts.password or "")))
+
+
+@dataclass(frozen=True)
 class Workspace:
     root: Path
+    server: Server | None = None
+    """Takes the runs in place of the workspace's own database."""
 
     @classmethod
     def at(cls, folder: str | Path | None) -> "Workspace":
         named = folder or os.environ.get("RECBENCH_WORKSPACE") or "."
-        return cls(Path(named).expanduser().resolve())
+        return cls(Path(named).expanduser().resolve(), Server.from_environment())
 
     @property
     def stages(self) -> Path:
@@ -35,6 +66,10 @@ class Workspace:
 
     @property
     def tracking_uri(self) -> str:
+        return self.server.url if self.server else self.database_uri
+
+    @property
+    def database_uri(self) -> str:
         # The URI is read as a URL, in which these two would not stand for themselves.
         path = self.database.as_posix().replace("%", "%25").replace("?", "%3F")
         return f"sqlite:///{path}"
