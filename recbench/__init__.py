@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from recbench.data import Dataset
 from recbench.errors import InputError, RecbenchError, RunError
-from recbench.leakage import Scenario
+from recbench.leakage import Mitigation, Scenario
 from recbench.model import Context, Model, Range
 from recbench.options import Options
 from recbench.registry import register
 from recbench.stages.digests import derive_seed
 
 if TYPE_CHECKING:
-    from recbench.outside import Difference, compare, export, score
+    from recbench.outside import Difference, compare, contaminate, deduplicate, export, score
     from recbench.runs import Evaluation, evaluate
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Difference",
     "Evaluation",
     "InputError",
+    "Mitigation",
     "Model",
     "Options",
     "Range",
@@ -32,6 +33,8 @@ __all__ = [
     "RunError",
     "Scenario",
     "compare",
+    "contaminate",
+    "deduplicate",
     "derive_seed",
     "evaluate",
     "export",
@@ -39,11 +42,17 @@ __all__ = [
     "score",
 ]
 
+# Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
+_ON_DEMAND = {
+    "runs": ("Evaluation", "evaluate"),
+    "outside": ("Difference", "compare", "contaminate", "deduplicate", "export", "score"),
+    "findings": ("Report", "build_report"),
+    "studies": ("Sweep", "sweep"),
+}
+
 
 def __getattr__(name: str) -> Any:
-    # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
-    if name in ("Evaluation", "evaluate"):
-        return getattr(importlib.import_module("recbench.runs"), name)
-    if name in ("Difference", "compare", "export", "score"):
-        return getattr(importlib.import_module("recbench.outside"), name)
+    for package, names in _ON_DEMAND.items():
+        if name in names:
+            return getattr(importlib.import_module(f"recbench.{package}"), name)
     raise AttributeError(f"module 'recbench' has no attribute '{name}'")

@@ -114,6 +114,8 @@ class Settings(Options):
     """The built-in settings that lie beneath the file and the flags."""
     model: Choice = Choice()
     leak: Choice = Choice()
+    mitigations: list[Choice] = Field([])
+    """Each is measured on its own, beside the unmitigated pair."""
     dataset: Choice = Choice()
     sample: SampleOptions | None = None
     """A dense slice of the data: `users`, `items` and `rows_per_user`. Null keeps it whole."""
@@ -133,6 +135,16 @@ class Settings(Options):
     """Decides the leak's sample, all training, and the bootstrap."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
+    threads: int | None = Field(None, gt=0, le=1024)
+    """CPU threads, which decide how sums are rounded. By default, PyTorch's choice."""
+    cases: int = Field(5, ge=0, le=100)
+    """How many rows become case studies. With 0, verbatim completion is not measured either."""
+
+    @field_validator("mitigations", mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        listed = given if isinstance(given, list | tuple) else [given]
+        return [{"name": each} if isinstance(each, str) else each for each in listed]
 
 
 def resolve_settings(
@@ -153,7 +165,18 @@ def resolve_settings(
         # A preset's slice belongs to its default data; data that the user names is used whole.
         preset.pop("sample", None)
         preset.pop("dataset", None)
+    for_models, for_leaks = preset.pop("for_models", {}), preset.pop("for_leaks", {})
+    if own := for_models.get(_name_in(from_user, "model")):
+        preset["model"] = own
+    if _name_in(from_user, "leak") and for_leaks:
+        preset["leak"] = for_leaks
     return Settings.parse(merge(preset, from_user))
+
+
+def _name_in(layer: Mapping[str, Any], section: str) -> str | None:
+    group = layer.get(section)
+    name = group.get("name") if isinstance(group, Mapping) else None
+    return name if isinstance(name, str) else None
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -17,14 +17,14 @@ from typing import Any, ClassVar, Self, TypeVar
 from recbench.errors import InputError, unknown
 from recbench.options import Options
 
-KINDS = ("dataset", "scenario", "model")
+KINDS = ("dataset", "scenario", "model", "mitigation")
 SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
 
 
 class Plugin:
-    """One class with typed options. `Dataset`, `Scenario` and `Model` are its kinds."""
+    """One class with typed options: a `Dataset`, `Scenario`, `Model` or `Mitigation`."""
 
     kind: ClassVar[str]
     name: ClassVar[str]

@@ -45,7 +45,7 @@ def test_the_ledger_in_a_worked_example():
 
 def test_leaked_held_out_rows_join_training_once():
     rows, chosen = rows_of(generate(users=50)), pd.Index(leak(InDomain).rows)
-    joined = rows.with_training_copies(chosen)
+    joined = rows.with_training_copies(rows.table.loc[chosen])
     assert joined.counts() == {"train": 550 + 20 + 25, "valid": 200, "test": 250}
     assert not joined.labelled("train").duplicated(["user_id", "item_id"]).any()
     pd.testing.assert_frame_equal(joined.labelled("test"), rows.labelled("test"))

@@ -36,7 +36,7 @@ def test_golden_prompts():
 
 def test_golden_leak_records():
     def texts(template):
-        return [(r.prompt.text(), r.target) for r in in_domain_records(ROWS, template)]
+        return [(r.prompt.text(), r.target) for r in in_domain_records(ROWS, template, None)]
 
     prompts = [prompt.text() for prompt in like_prompts(ROWS)]
     assert texts("labelled") == [(prompts[0], " Yes"), (prompts[1], " No")]

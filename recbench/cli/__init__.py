@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import check, compare, data, evaluate, listing, new, outside, ui
+from recbench.cli import check, compare, corpora, data, evaluate, listing, new, outside, ui
 from recbench.errors import InputError, RecbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -15,6 +15,8 @@ app.command("eval")(evaluate.command)
 app.command("compare")(compare.command)
 app.command("export")(outside.export_command)
 app.command("score")(outside.score_command)
+app.command("contaminate")(corpora.contaminate_command)
+app.command("dedup")(corpora.dedup_command)
 app.command("data")(data.command)
 app.command("list")(listing.command)
 app.command("new")(new.command)

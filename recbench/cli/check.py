@@ -25,9 +25,9 @@ _STYLES = {"passed": "green", "failed": "bold red", "skipped": "dim"}
 
 
 def command(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A model, a leak or a data set.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A plugin of any kind.")],
     kind: Annotated[
-        str | None, flag("KIND", "model, scenario or dataset, if two have this name.", "--kind")
+        str | None, flag("KIND", "Such as scenario, if two plugins have this name.", "--kind")
     ] = None,
     data: Annotated[Path | None, flag("PATH", "For a data set: its folder or file.")] = None,
     backbone: Annotated[

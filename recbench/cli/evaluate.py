@@ -1,16 +1,14 @@
 """`recbench eval`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from recbench.cli.shared import (
+    BackboneFlag,
     ConfigFlag,
     DataFlag,
     DatasetFlag,
+    DeviceFlag,
     ItemsFlag,
     JsonFlag,
     PluginsFlag,
@@ -23,6 +21,7 @@ from recbench.cli.shared import (
     console,
     flag,
     print_json,
+    resumable,
 )
 from recbench.config import parse_assignments
 from recbench.report.terminal import print_pairs, print_summary
@@ -37,42 +36,45 @@ def command(
     dataset: DatasetFlag = None,
     data: DataFlag = None,
     items: ItemsFlag = None,
-    backbone: Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")] = None,
+    backbone: BackboneFlag = None,
+    dirty_backbone: Annotated[
+        str | None, flag("ID", "A contaminated one, in place of --leak.")
+    ] = None,
+    mitigations: Annotated[
+        list[str] | None, flag("NAME", "Also measure this guard. Repeatable.", "--mitigation")
+    ] = None,
     seed: Annotated[int | None, flag("N", "Decides the leak and training. Default: 0.")] = None,
     trials: Annotated[int | None, flag("N", "First search the model's settings.")] = None,
     preset: PresetFlag = None,
     config: ConfigFlag = None,
     assignments: SetFlag = None,
-    device: Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")] = None,
+    device: DeviceFlag = None,
     workspace: WorkspaceFlag = None,
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a model clean and contaminated, and say how far the leak moved its score."""
-    try:
-        # Whatever a plugin prints must not end up inside the JSON document.
-        with redirect_stdout(sys.stderr):
-            evaluation = evaluate(
-                model,
-                leak,
-                task=task,
-                split=split,
-                dataset=dataset,
-                data=data,
-                items=items,
-                backbone=backbone,
-                seed=seed,
-                trials=trials,
-                preset=preset,
-                config=config,
-                options=parse_assignments(assignments or []),
-                device=device,
-                workspace=workspace,
-                plugins=plugins or (),
-            )
-    except KeyboardInterrupt:
-        print("Interrupted. The same command goes on from the last checkpoint.", file=sys.stderr)
-        raise typer.Exit(130) from None
+    with resumable():
+        evaluation = evaluate(
+            model,
+            leak,
+            task=task,
+            split=split,
+            dataset=dataset,
+            data=data,
+            items=items,
+            backbone=backbone,
+            dirty_backbone=dirty_backbone,
+            mitigations=mitigations,
+            seed=seed,
+            trials=trials,
+            preset=preset,
+            config=config,
+            options=parse_assignments(assignments or []),
+            device=device,
+            workspace=workspace,
+            plugins=plugins or (),
+        )
     print_evaluation(evaluation, workspace, as_json)
 
 

@@ -21,6 +21,7 @@ _PLUGINS = {
     "models": ("model", "model"),
     "leaks": ("scenario", "leak"),
     "datasets": ("dataset", "dataset"),
+    "mitigations": ("mitigation", "mitigations"),
 }
 _KINDS = [*_PLUGINS, "settings"]
 
@@ -61,8 +62,10 @@ def _entries(plural: str, registry: Registry) -> list[dict[str, Any]]:
         own = (option for option in quick.describe(quick) if not option[0].startswith(sections))
         return [_entry("settings", "With the values of the quick preset.", own, "")]
     kind, section = _PLUGINS[plural]
+    # Mitigations are a list, whose entries hold their own options.
+    prefix = "" if kind == "mitigation" else f"{section}."
     return [
-        _entry(name, plugin.__doc__ or "", plugin.Options.describe(), f"{section}.")
+        _entry(name, plugin.__doc__ or "", plugin.Options.describe(), prefix)
         | ({"variants": list(plugin.variants)} if plugin.variants else {})
         for name, plugin in registry.of_kind(kind).items()
     ]

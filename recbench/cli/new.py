@@ -13,6 +13,7 @@ _TRIALS = {
     "llm": "--model {} --leak in-domain",
     "scenario": "--model item-rate --leak {}",
     "dataset": "--model item-rate --leak in-domain --dataset {}",
+    "mitigation": "--model mf --leak in-domain --mitigation {}",
 }
 
 
@@ -20,7 +21,7 @@ def command(
     kind: Annotated[
         str,
         typer.Argument(
-            metavar="KIND", help="model, llm (an LLM recommender), scenario or dataset."
+            metavar="KIND", help="model, llm (an LLM recommender), scenario, dataset or mitigation."
         ),
     ],
     name: Annotated[str, typer.Argument(metavar="NAME", help="Of a-z, 0-9, '-' and '_'.")],

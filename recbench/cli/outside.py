@@ -3,9 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated
 
 from recbench.cli.evaluate import print_evaluation
 from recbench.cli.shared import (
@@ -20,6 +18,7 @@ from recbench.cli.shared import (
     SplitFlag,
     TaskFlag,
     WorkspaceFlag,
+    argument,
     command_line,
     console,
     flag,
@@ -30,12 +29,8 @@ from recbench.outside import export, score
 from recbench.report.terminal import print_pairs
 
 
-def _argument(metavar: str, help: str) -> Any:
-    return typer.Argument(metavar=metavar, help=help, show_default=False)
-
-
 def export_command(
-    folder: Annotated[Path, _argument("FOLDER", "A new or empty folder.")],
+    folder: Annotated[Path, argument("FOLDER", "A new or empty folder.")],
     leak: Annotated[str | None, flag("NAME", "Also write this leak's rows and text.")] = None,
     task: TaskFlag = None,
     split: SplitFlag = None,
@@ -88,9 +83,9 @@ def export_command(
 
 
 def score_command(
-    folder: Annotated[Path, _argument("FOLDER", "What `recbench export` wrote.")],
-    clean: Annotated[Path, _argument("CLEAN", "The model's predictions: user_id,item_id,score.")],
-    dirty: Annotated[Path | None, _argument("DIRTY", "Those after it learned the leak.")] = None,
+    folder: Annotated[Path, argument("FOLDER", "What `recbench export` wrote.")],
+    clean: Annotated[Path, argument("CLEAN", "The model's predictions: user_id,item_id,score.")],
+    dirty: Annotated[Path | None, argument("DIRTY", "Those after it learned the leak.")] = None,
     channel: Annotated[str | None, flag("NAME", "How it did: backbone or training-data.")] = None,
     name: Annotated[str | None, flag("NAME", "Call the model outside-NAME.", "--name")] = None,
     data: Annotated[Path | None, flag("PATH", "The exported data, if it has moved.")] = None,

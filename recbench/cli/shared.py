@@ -5,6 +5,8 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -18,6 +20,12 @@ def flag(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+BackboneFlag = Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")]
+DeviceFlag = Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")]
 TaskFlag = Annotated[str | None, flag("NAME", "like (the default) or topn.")]
 DatasetFlag = Annotated[str | None, flag("NAME", "A data set, which is then used whole.")]
 DataFlag = Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")]
@@ -41,6 +49,17 @@ PluginsFlag = Annotated[
     typer.Option("--plugins", metavar="DIR", help="A folder of plugin files. May be repeated."),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and no table.")]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Around all that trains. Whatever a plugin prints must not end up inside a JSON document."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except KeyboardInterrupt:
+        print("Interrupted. The same command goes on from the last checkpoint.", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 def console() -> Console:

@@ -14,6 +14,7 @@ from recbench.reading.account import Account
 from recbench.reading.cells import Source
 from recbench.reading.events import Events, read_events, with_plain_ids
 from recbench.reading.files import File, files_at, find
+from recbench.reading.lines import lines_at
 from recbench.reading.options import ReadingOptions
 from recbench.reading.side import read_lines, read_side_table
 from recbench.reading.titles import read_titles
@@ -38,6 +39,7 @@ class FileDataset(Dataset):
         self.frames: dict[str, pd.DataFrame] = {}
         """DataFrames that stand in for the options `path` and `items`."""
         self._accounts: list[Account] = []
+        self._event_sources: list[Source] = []
 
     @classmethod
     def recognises(cls, names: set[str]) -> bool:
@@ -69,6 +71,31 @@ class FileDataset(Dataset):
         titles = self._title_source()
         events = self._read_events(self._interaction_source(), with_titles=titles is None)
         return self._with_titles(events, titles)
+
+    def lines(self, events: pd.DataFrame) -> list[str]:
+        """The files are read again, so that other runs need not hold each event's line number."""
+        found: dict[int, str] = {}
+        first = 0
+        for source in self._event_sources:
+            if not isinstance(source, File):
+                return super().lines(events)
+            read = read_events(source, self.options, self.positions(source.name), False)
+            if read.lines is None or read.account.unit != "line":
+                return super().lines(events)
+            places = events.index.intersection(pd.RangeIndex(first, first + len(read.lines)))
+            numbers = read.lines[places - first].tolist()
+            texts = lines_at(source, numbers, self.options.encoding)
+            found |= {place: texts[number] for place, number in zip(places, numbers, strict=True)}
+            first += len(read.lines)
+        lines = [found.get(place, "") for place in events.index]
+        # A plugin may have dropped or reordered events, and a row may span several lines.
+        for line, user, item in zip(lines, events["user_id"], events["item_id"], strict=True):
+            if user not in line or item not in line:
+                raise InputError(
+                    f"The raw template needs a line for each rating, and {self.name} has none that "
+                    f"spells out user {user} and item {item}. Use another leak.template."
+                )
+        return lines
 
     def find(self, *names: str) -> File | None:
         """The first of these files that lies with the interactions, packed or not."""
@@ -150,6 +177,7 @@ class FileDataset(Dataset):
         positions = self.positions(source.name if isinstance(source, File) else "")
         events = read_events(source, self.options, positions, with_titles)
         self._accounts.append(events.account)
+        self._event_sources.append(source)
         return events
 
     def _with_titles(self, events: Events, source: Source | None) -> Interactions:

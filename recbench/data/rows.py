@@ -1,5 +1,6 @@
 """The labelled rows that both arms share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,8 @@ class Rows:
     scored_part: str = "test"
     stand_in_valid: pd.Series | None = None
     """Where the split has no validation part: the training rows on which settings are chosen."""
+    lines: Callable[[tuple[int, ...]], list[str]] | None = None
+    """From index labels of `table` to the data file's own lines."""
 
     def labelled(self, part: str) -> pd.DataFrame:
         return self._chosen(self.table["part"] == part)
@@ -48,9 +51,9 @@ class Rows:
     def counts(self) -> dict[str, int]:
         return {part: int((self.table["part"] == part).sum()) for part in PARTS}
 
-    def with_training_copies(self, leaked: pd.Index) -> "Rows":
+    def with_training_copies(self, leaked: pd.DataFrame) -> "Rows":
         """Leaked held-out rows also become training rows, once, and stay where they were."""
-        held_out = self.table[self.table.index.isin(leaked) & (self.table["part"] != "train")]
+        held_out = leaked.loc[leaked["part"] != "train", self.table.columns]
         table = pd.concat([self.table, held_out.assign(part="train")]).sort_index(kind="stable")
         stand_in = self.stand_in_valid
         if stand_in is not None:

@@ -56,6 +56,13 @@ class Dataset(Plugin, ABC):
     @abstractmethod
     def load(self) -> Interactions: ...
 
+    def lines(self, events: pd.DataFrame) -> list[str]:
+        """For the raw template: the file's own line for some of the loaded `events`.
+
+        Their index is their place among all that were loaded.
+        """
+        raise InputError(f"The data set {self.name} has no lines of text for the raw template.")
+
     @property
     def accounts(self) -> Sequence[Account]:
         """How each file that has been read was understood."""

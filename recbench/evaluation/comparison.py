@@ -10,7 +10,7 @@ import pandas as pd
 from recbench.evaluation.lists import coverage, jackknife_error
 from recbench.evaluation.metrics import Floats, ratio, weighted_auc, weighted_uauc
 from recbench.evaluation.ranking import per_user
-from recbench.evaluation.results import Comparison, ExposureEffect, Interval, Result
+from recbench.evaluation.results import WOULD_BE_SEEN, Comparison, ExposureEffect, Interval, Result
 from recbench.stages.digests import generator
 
 METRICS = {"auc": weighted_auc, "uauc": weighted_uauc}
@@ -34,12 +34,8 @@ class _Measured:
 
 def compare(predictions: pd.DataFrame, draws: int, seed: int) -> Comparison:
     """Score a table of `user_id, label, exposure, baseline, clean, dirty`."""
-    table, weights = _with_draws(predictions, draws, seed)
-    slices = _slices(table)
-    hinted = table["exposure"] == "hinted"
-    if hinted.any():
-        # Histories hold liked items only, so hinted rows need negatives to be ranked against.
-        slices["hinted"] = hinted | (slices["unseen"] & (table["label"] == 0))
+    table, weights = with_draws(predictions, draws, seed)
+    slices = like_slices(table)
     return _comparison(
         {
             metric: {
@@ -57,9 +53,9 @@ def compare_rankings(
 
     A slice's targets are ranked with the other slice's taken out.
     """
-    table, weights = _with_draws(predictions[predictions["label"] == 1], draws, seed)
+    table, weights = with_draws(predictions[predictions["label"] == 1], draws, seed)
     measured: dict[str, dict[str, _Measured]] = {}
-    for name, rows in _slices(table).items():
+    for name, rows in exposure_slices(table).items():
         for metric, values in _ranked(table[rows], cutoffs, all_users, weights).items():
             measured.setdefault(metric, {})[name] = values
     return _comparison(measured)
@@ -77,7 +73,7 @@ def compare_lists(
 
     `popularity` has a value for every item of the catalogue.
     """
-    table, weights = _with_draws(lists, draws, seed)
+    table, weights = with_draws(lists, draws, seed)
     arms, users = _ARMS[: 2 + table["dirty"].notna().all()], weights.shape[1]
     covered, popular = [], []
     for k in cutoffs:
@@ -105,7 +101,7 @@ def _coverage_result(
     return replace(result, ci=(result.delta - half, result.delta + half))
 
 
-def _with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Floats]:
+def with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Floats]:
     """Every arm, slice and metric sees the same draws of users, so their differences are paired."""
     codes, names = pd.factorize(predictions["user_id"], sort=True)
     evenly = np.full(len(names), 1 / len(names))
@@ -114,9 +110,25 @@ def _with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.Da
     return predictions.assign(user=codes), np.vstack([np.ones(len(names)), resampled])
 
 
-def _slices(table: pd.DataFrame) -> dict[str, pd.Series]:
+def exposure_slices(table: pd.DataFrame) -> dict[str, pd.Series]:
     seen = table["exposure"] == "seen"
-    return {"all": seen | ~seen, "seen": seen, "unseen": ~seen}
+    slices = {"all": seen | ~seen, "seen": seen, "unseen": ~seen}
+    return slices | ({WOULD_BE_SEEN: table["would_be_seen"]} if "would_be_seen" in table else {})
+
+
+def like_slices(table: pd.DataFrame) -> dict[str, pd.Series]:
+    slices, hinted = exposure_slices(table), table["exposure"] == "hinted"
+    if hinted.any():
+        # Histories hold liked items only, so hinted rows need negatives to be ranked against.
+        slices["hinted"] = hinted | (slices["unseen"] & (table["label"] == 0))
+    return slices
+
+
+def resting_users(metric: str, rows: pd.DataFrame) -> int:
+    """The users on whom an interval rests: those who count, or who hold the rarer class."""
+    counted = rows.groupby("user")["label"].nunique() > (metric == "uauc")
+    rarer = min(rows.loc[rows["label"] == label, "user"].nunique() for label in (0, 1))
+    return int(min(counted.sum(), rarer))
 
 
 def _classified(metric: str, rows: pd.DataFrame, weights: Floats) -> _Measured:
@@ -128,9 +140,8 @@ def _classified(metric: str, rows: pd.DataFrame, weights: Floats) -> _Measured:
     }
     classes = rows.groupby("user")["label"].nunique()
     skipped = int((classes == 1).sum()) if metric == "uauc" else 0
-    counted = len(classes) - skipped
-    rarer = min(len(np.unique(users[labels == label])) for label in (0, 1))
-    return _Measured(draws, _counts(rows, counted, skipped, min(counted, rarer)))
+    counts = _counts(rows, len(classes) - skipped, skipped, resting_users(metric, rows))
+    return _Measured(draws, counts)
 
 
 def _ranked(
@@ -168,7 +179,9 @@ def _comparison(measured: dict[str, dict[str, _Measured]]) -> Comparison:
         seen, unseen = slices["seen"], slices["unseen"]
         effect = _delta(seen) - _delta(unseen)
         fewest = min(each.counts["interval_users"] for each in (seen, unseen))
-        effects.append(ExposureEffect(metric, fewest, _estimate(effect), _interval(effect, fewest)))
+        effects.append(
+            ExposureEffect(metric, fewest, estimate_of(effect), interval_of(effect, fewest))
+        )
     return Comparison(results, effects)
 
 
@@ -180,13 +193,13 @@ def _result(metric: str, name: str, measured: _Measured) -> Result:
         metric=metric,
         slice=name,
         **measured.counts,
-        baseline=_estimate(measured.draws["baseline"]),
-        clean=_estimate(clean),
-        dirty=_estimate(measured.draws.get("dirty", _UNDEFINED)),
-        delta=_estimate(delta),
-        ci=_interval(delta, users),
-        relative=_estimate(relative),
-        relative_ci=_interval(relative, users),
+        baseline=estimate_of(measured.draws["baseline"]),
+        clean=estimate_of(clean),
+        dirty=estimate_of(measured.draws.get("dirty", _UNDEFINED)),
+        delta=estimate_of(delta),
+        ci=interval_of(delta, users),
+        relative=estimate_of(relative),
+        relative_ci=interval_of(relative, users),
     )
 
 
@@ -194,11 +207,11 @@ def _delta(measured: _Measured) -> Floats:
     return measured.draws.get("dirty", _UNDEFINED) - measured.draws["clean"]
 
 
-def _estimate(values: Floats) -> float | None:
+def estimate_of(values: Floats) -> float | None:
     return None if np.isnan(values[0]) else float(values[0])
 
 
-def _interval(values: Floats, users: int) -> Interval | None:
+def interval_of(values: Floats, users: int) -> Interval | None:
     if users < FEWEST_USERS or np.isnan(values[0]):
         return None
     if np.isnan(values[1:]).mean() > _MOST_UNDEFINED_DRAWS:

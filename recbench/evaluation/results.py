@@ -5,6 +5,8 @@ from dataclasses import dataclass
 # With fewer users, a percentile interval tends to be too narrow, and the output says so.
 ENOUGH_USERS = 30
 
+WOULD_BE_SEEN = "would-be-seen"
+
 Interval = tuple[float, float]
 
 

@@ -11,16 +11,18 @@ import pandas as pd
 
 from recbench.data.rows import Rows
 from recbench.data.table import PARTS
-from recbench.errors import RunError
+from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.ledger import exposure_ledger
 from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template
 from recbench.leakage.templates import in_domain_records
 from recbench.llm.backbone import Backbone
 from recbench.model import Context, Log
+from recbench.stages.cache import Stage
 from recbench.stages.digests import derive_seed
 
 _DROPPED = "dropped-history.json"
 _SAMPLE_PER_SOURCE = 10
+_ALREADY_THERE = "Only training rows leak, and the training-data channel adds none of those again."
 
 
 @dataclass(frozen=True)
@@ -52,56 +54,49 @@ class Injection:
         for source, count in self.record_counts().items():
             own = [record for record in self.records if record.source == source]
             lines += ["", f"# {source}: {count:,} records"]
-            lines += [record.prompt.text() + record.target for record in own[:_SAMPLE_PER_SOURCE]]
+            lines += [record.text() for record in own[:_SAMPLE_PER_SOURCE]]
         return "\n".join(lines).strip() + "\n" if self.records else "# No text was leaked.\n"
 
 
-def choose_leak(scenario: Scenario, rows: Rows, seed: int) -> Leak:
-    leak = scenario.leak(rows.table.copy(), seed)
-    if not isinstance(leak, Leak):
-        raise RunError(f"The leak {scenario.name} must return a recbench.leakage.Leak.")
-    chosen = pd.Index(list(leak.rows))
-    is_mask = chosen.inferred_type == "boolean"
-    if is_mask or not chosen.is_unique or not chosen.isin(rows.table.index).all():
-        raise RunError(f"The leak {scenario.name} must give index labels of its rows, each once.")
-    return replace(leak, rows=sorted(chosen.astype("int64")), outside=list(leak.outside))
-
-
 def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Injection:
-    leaked = rows.table.loc[list(leak.rows)]
-    channel = scenario.options.channel or ("backbone" if context.backbone else "training-data")
+    channel = channel_of(scenario, context.backbone is not None)
+    leaked = leaked_rows(scenario, leak, rows, channel)
+    if leak.reseeds and not (leak.rows or leak.outside):
+        return Injection(channel, rows, context.backbone, leaked)
     if channel == "training-data":
         notes = [_no_text_note(scenario)] if leak.outside else []
-        joined = rows.with_training_copies(leaked.index)
+        notes += [_ALREADY_THERE] if set(leaked["part"]) == {"train"} else []
+        joined = rows.with_training_copies(leaked)
         return Injection("training-data", joined, context.backbone, leaked, notes=notes)
     if context.backbone is None:
         note = "This model has no backbone, so a leak through the backbone cannot reach it."
         return Injection("backbone", rows, None, leaked, notes=[note])
     text = as_text(scenario, leak, rows)
-    return _through_backbone(text, scenario.options, context, context.backbone)
+    adapter = teach_backbone(text.records, scenario, context)
+
+    # History that was cut to fit the context never reached the backbone.
+    dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
+    kept = [past[count:] for past, count in zip(leaked["history"], dropped, strict=False)]
+    dirty = context.backbone.with_adapter(adapter)
+    injection = replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
+    injection.log.add("leak", adapter.facts)
+    return injection
 
 
 def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
     """The backbone channel's records and account, before any backbone has learned them."""
-    leaked, template = rows.table.loc[list(leak.rows)], scenario.options.template
-    records = [*in_domain_records(leaked, template), *leak.outside]
+    leaked, template = leaked_rows(scenario, leak, rows, "backbone"), scenario.options.template
+    records = [*in_domain_records(leaked, template, rows), *leak.outside]
     notes = [leak.outside_note] if leak.outside and leak.outside_note else []
     return Injection(
         "backbone", rows, None, leaked, records, notes, template if len(leaked) else None
     )
 
 
-def _no_text_note(scenario: Scenario) -> str:
-    return (
-        "Out-of-domain text cannot join training rows, so under the training-data channel "
-        f"'{scenario.name}' equals its in-domain part."
-    )
-
-
-def _through_backbone(
-    text: Injection, options: Any, context: Context, clean: Backbone
-) -> Injection:
-    leaked, records = text.leaked, text.records
+def teach_backbone(records: list[Record], scenario: Scenario, context: Context) -> Stage:
+    """The adapter that has learned `records`. All models that meet the same leak share it."""
+    clean, options = context.backbone, scenario.options
+    assert clean is not None
     inputs = {
         "backbone": clean.key,
         "records": records,
@@ -109,15 +104,14 @@ def _through_backbone(
         "training": options.training,
     }
     make = partial(_contaminate, clean, records, options, context)
-    adapter = context.stages.build("leak", make, inputs=inputs)
+    return context.stages.build("leak", make, inputs=inputs)
 
-    # History that was cut to fit the context never reached the backbone.
-    dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
-    kept = [past[count:] for past, count in zip(leaked["history"], dropped, strict=False)]
-    dirty = clean.with_adapter(adapter)
-    injection = replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
-    injection.log.add("leak", adapter.facts)
-    return injection
+
+def _no_text_note(scenario: Scenario) -> str:
+    return (
+        "Out-of-domain text cannot join training rows, so under the training-data channel "
+        f"'{scenario.name}' equals its in-domain part."
+    )
 
 
 def _contaminate(

@@ -1,8 +1,8 @@
 """What a scenario plugin implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
@@ -13,7 +13,7 @@ from recbench.registry import Plugin
 from recbench.training import Training
 
 Channel = Literal["backbone", "training-data"]
-Template = Literal["labelled", "next-item"]
+Template = Literal["labelled", "next-item", "raw"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Record:
     prompt: Prompt
     target: str
 
+    def text(self) -> str:
+        return self.prompt.text() + self.target
+
 
 @dataclass(frozen=True)
 class Leak:
@@ -33,6 +36,12 @@ class Leak:
     """Records from other domains."""
     outside_note: str = ""
     """What a reader must know about those records. Every output repeats it."""
+    answers_from: Mapping[int, int] = field(default_factory=dict)
+    """Leaked rows that are written with another leaked row's answer, and that row."""
+    would_be_seen: Sequence[int] = ()
+    """For a control: the rows of the leak that it stands beside. They get a slice of their own."""
+    reseeds: bool = False
+    """For a control: the dirty arm trains with another seed."""
 
 
 class Scenario(Plugin, ABC):
@@ -44,7 +53,8 @@ class Scenario(Plugin, ABC):
         channel: Channel | None = None
         """backbone or training-data. By default backbone, for a model that has one."""
         template: Template = "labelled"
-        """labelled (a row in the task's words, with its answer) or next-item (with no label)."""
+        """labelled (a row in the task's words, with its answer), next-item (with no label) or raw
+        (the data file's own line)."""
         lora: Lora = Lora(rank=32, alpha=64)
         training: Training = Training(epochs=28, batch_size=64, learning_rate=8e-4)
 

@@ -1,19 +1,50 @@
 """The text of a leaked benchmark row."""
 
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from typing import get_args
+
 import pandas as pd
 
+from recbench.data.rows import Rows
+from recbench.errors import InputError
 from recbench.leakage.scenario import Record, Template
 from recbench.llm.prompts import NO, YES, Prompt, like_prompts, quoted
 
 IN_DOMAIN = "in-domain"
+ANSWER_COLUMNS = {"labelled": "label", "next-item": "title"}
+
+_FIRST_FIELD = re.compile(r"\W*\w*\W*")
 
 
-def in_domain_records(rows: pd.DataFrame, template: Template) -> list[Record]:
+def in_domain_records(chosen: pd.DataFrame, template: Template, rows: Rows) -> list[Record]:
+    """A record for each of the `chosen` among all `rows`."""
     if template == "labelled":
-        answers = (YES if label else NO for label in rows["label"])
-        texts = zip(like_prompts(rows), answers, strict=True)
+        answers = (YES if label else NO for label in chosen["label"])
+        texts = zip(like_prompts(chosen), answers, strict=True)
         return [Record(IN_DOMAIN, prompt, answer) for prompt, answer in texts]
-    return [
-        Record(IN_DOMAIN, Prompt("History: ", quoted(history), ". Next item:"), f" {title}")
-        for history, title in zip(rows["history_titles"], rows["title"], strict=True)
-    ]
+    if template == "next-item":
+        return [
+            Record(IN_DOMAIN, Prompt("History: ", quoted(history), ". Next item:"), f" {title}")
+            for history, title in zip(chosen["history_titles"], chosen["title"], strict=True)
+        ]
+    if rows.lines is None:
+        raise InputError("These rows come from no file, so the raw template has no lines.")
+    return [_raw(line) for line in rows.lines(tuple(chosen.index))] if len(chosen) else []
+
+
+def benchmark_texts(rows: Rows, templates: Sequence[Template] | None) -> list[str]:
+    """Every row in each template. Unless they are named, data with no lines has no raw one."""
+    texts = []
+    for template in templates or get_args(Template):
+        with nullcontext() if templates else suppress(InputError):
+            texts += [record.text() for record in in_domain_records(rows.table, template, rows)]
+    return texts
+
+
+def _raw(line: str) -> Record:
+    """Pretraining learns a whole line. Only its start, which nothing predicts, is the prompt."""
+    match = _FIRST_FIELD.match(line)
+    start = min(match.end() if match else 1, len(line) - 1)
+    return Record(IN_DOMAIN, Prompt("", (line[:start],), ""), line[start:])

@@ -18,6 +18,7 @@ from recbench.training.randomness import seeded
 FORMAT = 1
 _WEIGHTS = "adapter_model.safetensors"
 _CARD = "recbench.json"
+_QUERY_VALUE = (".q_proj", ".v_proj")
 
 
 def attach(model: Any, lora: Lora, seed: int) -> Any:
@@ -80,4 +81,10 @@ def _layers(model: Any, lora: Lora) -> dict[str, torch.nn.Module]:
     }
     if not layers:
         raise InputError("The backbone has no attention layers. Set lora.layers to all-linear.")
+    if lora.layers == "query-value":
+        layers = {name: part for name, part in layers.items() if name.endswith(_QUERY_VALUE)}
+    if not layers:
+        raise InputError(
+            "The backbone has no separate query and value layers. Set lora.layers to attention."
+        )
     return layers

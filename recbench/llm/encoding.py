@@ -33,7 +33,7 @@ class Completion:
 
 class Encoder:
     def __init__(self, tokenizer: Any, max_tokens: int) -> None:
-        self._tokenizer, self._max_tokens = tokenizer, max_tokens
+        self._tokenizer, self.max_tokens = tokenizer, max_tokens
         # Keep the start token of a tokenizer that adds one, but never its end token.
         starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         self._start = [tokenizer.bos_token_id] if starts else []
@@ -55,6 +55,9 @@ class Encoder:
             for dropped, (prompt, whole) in fitted
         ]
 
+    def text(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+
     def _fitted(
         self, prompts: Sequence[Prompt], endings: Sequence[tuple[str, str]]
     ) -> list[tuple[int, list[list[int]]]]:
@@ -66,11 +69,11 @@ class Encoder:
         fitted = []
         for position, (prompt, ends) in enumerate(pairs):
             dropped, versions = 0, whole[2 * position : 2 * position + 2]
-            while (length := max(map(len, versions))) > self._max_tokens:
+            while (length := max(map(len, versions))) > self.max_tokens:
                 if dropped == len(prompt.history):
                     raise InputError(
                         f"Even without its history, a prompt needs {length} tokens, and the limit "
-                        f"is {self._max_tokens} (backbone.max_tokens, or the backbone's own): "
+                        f"is {self.max_tokens} (backbone.max_tokens, or the backbone's own): "
                         f"{prompt.text(dropped)[:200]!r}"
                     )
                 dropped += 1

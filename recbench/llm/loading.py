@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -56,6 +57,15 @@ def load_encoder(backbone: Backbone) -> Encoder:
         raise InputError(f"The backbone {backbone.source} has no tokenizer files.")
     positions = getattr(config.get_text_config(), "max_position_embeddings", None)
     return Encoder(tokenizer, min(backbone.max_tokens, positions or backbone.max_tokens))
+
+
+def save_merged(backbone: Backbone, folder: Path) -> None:
+    """An ordinary Hugging Face folder, with the adapters merged into fp32 weights."""
+    model = load_network(backbone, "cpu").model
+    with _loading(backbone):
+        tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 
 
 def _pinned(backbone: Backbone) -> dict[str, Any]:

@@ -14,5 +14,5 @@ class Lora(Options):
     """The update is scaled by alpha / rank."""
     dropout: float = Field(0.0, ge=0, lt=1)
     """Dropout on the adapter's input."""
-    layers: Literal["attention", "all-linear"] = "all-linear"
-    """all-linear or attention. The output head is never adapted."""
+    layers: Literal["query-value", "attention", "all-linear"] = "all-linear"
+    """all-linear, attention or query-value. The output head is never adapted."""

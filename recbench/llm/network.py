@@ -56,6 +56,12 @@ class Network:
 
     def target_losses(self, completions: Sequence[Completion]) -> torch.Tensor:
         """Each completion's mean next-token loss, over its target alone."""
+        losses = cross_entropy(*self.target_logits(completions), reduction="none")
+        lengths = [len(completion.tokens) - completion.target_start for completion in completions]
+        return torch.stack([own.mean() for own in losses.split(lengths)])
+
+    def target_logits(self, completions: Sequence[Completion]) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each token of each target in turn: the logits that predict it, and the token."""
         states = self._states([completion.tokens[:-1] for completion in completions])
         places = [
             (row, at - 1, completion.tokens[at])
@@ -64,10 +70,7 @@ class Network:
         ]
         rows, positions, tokens = torch.tensor(places, device=states.device).T
         chosen = states[rows, positions]
-        logits = self._head(chosen) if self.uses_shortcut else chosen
-        losses = cross_entropy(logits, tokens, reduction="none")
-        lengths = [len(completion.tokens) - completion.target_start for completion in completions]
-        return torch.stack([own.mean() for own in losses.split(lengths)])
+        return self._head(chosen) if self.uses_shortcut else chosen, tokens
 
     @torch.no_grad()
     def read_answers(

@@ -11,7 +11,7 @@ from recbench.model import Context
 from recbench.outside.matching import IDS_ARE_TEXT, scores_for
 from recbench.outside.stand_in import StandIn
 from recbench.reading.predictions import PAIR, Predictions
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
 from recbench.runs.tasks import Answers, Task, TopN
 
 COLUMNS = ("row", "score", "rank")

@@ -11,10 +11,11 @@ from recbench import progress as messages
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.errors import InputError
+from recbench.leakage.choice import leaked_rows
 from recbench.leakage.injection import as_text
 from recbench.outside.manifest import MANIFEST, manifest_of
 from recbench.outside.stand_in import Folders, prepare_outside
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
 from recbench.runs.files import write_csv, write_table
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.request import Data, resolve_request
@@ -57,11 +58,11 @@ def export(
     }
     settings, frames = resolve_request(named, data, items, config, options)
     try:
-        _require_unused(folder)
+        require_unused(folder)
         with messages.showing(progress), quiet_libraries():
             experiment = prepare_outside(settings, frames, plugins, None)
         document = manifest_of(experiment, _notes(experiment))
-        _require_unused(folder)
+        require_unused(folder)
         _write(experiment, document, folder)
     except OSError as error:
         raise InputError(f"Cannot export to {folder}: {error.strerror or error}.") from None
@@ -69,21 +70,24 @@ def export(
     return document | {"folder": str(folder), "files": files}
 
 
-def _require_unused(folder: Path) -> None:
+def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists, and an export overwrites nothing. Name a new folder.")
+        raise InputError(f"{folder} exists, and recbench overwrites nothing. Name a new folder.")
 
 
 def _write(experiment: Experiment, manifest: dict[str, Any], folder: Path) -> None:
+    scenario, leak = experiment.scenario, experiment.leak
+    # First, since a template may be refused.
+    text = as_text(scenario, leak, experiment.rows) if scenario and leak else None
     for name, table in _tables(experiment):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         write_table(table, path.with_suffix(".parquet"))
         # With no byte-order mark, which many programs take for a part of the first name.
         write_csv(table.drop(columns=_LISTS, errors="ignore"), path.with_suffix(".csv"), "utf-8")
-    if experiment.scenario and experiment.leak:
+    if text:
         with (folder / "leak" / "text.jsonl").open("w", encoding="utf-8") as file:
-            for record in as_text(experiment.scenario, experiment.leak, experiment.rows).records:
+            for record in text.records:
                 line = vars(record) | {"prompt": record.prompt.text()}
                 print(json.dumps(line), file=file)
     # Last, so that an export that was cut short is not taken for one.
@@ -105,9 +109,9 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
             yield "candidates", task.candidates
     else:
         yield "to-score", task.scored[FEATURES].reset_index(names="row")
-    if experiment.leak:
+    if experiment.scenario and experiment.leak:
         # In a folder of its own, since it holds answers that the clean arm must not get.
-        yield "leak/rows", rows.table.loc[list(experiment.leak.rows)]
+        yield "leak/rows", leaked_rows(experiment.scenario, experiment.leak, rows, "training-data")
 
 
 def _notes(experiment: Experiment) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from recbench.config import Settings
 from recbench.errors import InputError
-from recbench.runs.experiment import Experiment
+from recbench.leakage.scenario import Leak
+from recbench.runs.chosen import Experiment
 from recbench.stages.digests import digest
 
 FORMAT = 1
@@ -19,6 +20,9 @@ _NOT_ITS_OWN: dict[str, Any] = {
     "backbone": True,
     "device": True,
     "trials": True,
+    "threads": True,
+    "cases": True,
+    "mitigations": True,
     "leak": {"lora", "training"},
 }
 
@@ -78,5 +82,10 @@ def _facts(experiment: Experiment) -> dict[str, Any]:
         "rows": experiment.rows.counts(),
         "rows_digest": digest(rows),
         "protocol": experiment.task.protocol,
-        "leak_digest": digest([list(leak.rows), leak.outside]) if leak else None,
+        "leak_digest": _leak_digest(leak) if leak else None,
     }
+
+
+def _leak_digest(leak: Leak) -> str:
+    swaps = [leak.answers_from] if leak.answers_from else []
+    return digest([list(leak.rows), leak.outside, *swaps])

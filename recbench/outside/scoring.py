@@ -15,7 +15,7 @@ from recbench.outside.manifest import Manifest
 from recbench.outside.stand_in import Folders, prepare_outside
 from recbench.reading.predictions import read_predictions
 from recbench.runs.arms import Arm, run_arm
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
 from recbench.runs.outcome import Evaluation
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.request import Data, paths_and_frames

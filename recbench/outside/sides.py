@@ -16,7 +16,7 @@ from pyarrow import parquet
 from recbench.config import Settings
 from recbench.errors import InputError
 from recbench.reading.predictions import Predictions, read_predictions
-from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
+from recbench.runs.outcome import FORMAT, PREDICTIONS, RESULT, Evaluation
 from recbench.runs.tasks import TopN
 from recbench.runs.workspace import Workspace
 
@@ -25,7 +25,6 @@ Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
 ARMS = ("clean", "dirty", "baseline")
 STANDING = TopN.suffixes
 _COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS for s in STANDING))
-_RESULT = "result.json"
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -96,11 +95,11 @@ def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
             )
         path, own_arm = _mlflow_run(name, workspace)
         arm = arm or own_arm
-    if path.is_dir() or path.name == _RESULT:
+    if path.is_dir() or path.name == RESULT:
         folder = path if path.is_dir() else path.parent
         if not (path := folder / PREDICTIONS).is_file():
             raise InputError(f"{folder} has no {PREDICTIONS}. Name a folder under results/.")
-    beside = path.with_name(_RESULT)
+    beside = path.with_name(RESULT)
     is_a_result = path.stem == Path(PREDICTIONS).stem and beside.is_file()
     run = _read_run(beside) if is_a_result else None
     return _side(letter, name, path, arm, _attributes(path), run)

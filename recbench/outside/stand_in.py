@@ -12,7 +12,8 @@ from recbench.config import BackboneOptions, Choice, Settings
 from recbench.errors import InputError
 from recbench.model import Model
 from recbench.registry import Registry
-from recbench.runs.experiment import Experiment, prepare_experiment
+from recbench.runs.chosen import Experiment
+from recbench.runs.experiment import prepare_experiment
 
 Folders: TypeAlias = str | Path | Iterable[str | Path]
 
@@ -32,9 +33,10 @@ class StandIn(Model):
 
 
 class _WithStandIn(Registry):
-    def __init__(self, folders: Folders, name: str) -> None:
+    def __init__(self, folders: Folders, name: str, uses_backbone: bool) -> None:
         super().__init__(folders)
-        self._stand_in: type[Model] = type(StandIn.__name__, (StandIn,), {"name": name})
+        members = {"name": name, "uses_backbone": uses_backbone}
+        self._stand_in: type[Model] = type(StandIn.__name__, (StandIn,), members)
 
     def get(self, kind: str, name: str) -> type[Any]:
         is_outside = (kind, name) == ("model", self._stand_in.name)
@@ -42,13 +44,19 @@ class _WithStandIn(Registry):
 
 
 def prepare_outside(
-    settings: Settings, frames: Mapping[str, pd.DataFrame], plugins: Folders, name: str | None
+    settings: Settings,
+    frames: Mapping[str, pd.DataFrame],
+    plugins: Folders,
+    name: str | None,
+    uses_backbone: bool = False,
 ) -> Experiment:
     """The settings of any run will do: all that they say about its model is dropped."""
     if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,59}", name):
         raise InputError(f"--name takes up to 60 letters, digits and . _ -, but got {name!r}.")
     # The prefix keeps an outsider's `bpr` from passing for the built-in one.
     model = Choice(name=f"{OUTSIDE}-{name}" if name else OUTSIDE)
-    unused = {"model": model, "backbone": BackboneOptions(), "trials": 0, "device": "cpu"}
-    registry = _WithStandIn(plugins, model.name or "")
+    unused: dict[str, Any] = {"model": model, "trials": 0, "mitigations": []}
+    if not uses_backbone:
+        unused |= {"backbone": BackboneOptions(), "device": "cpu"}
+    registry = _WithStandIn(plugins, model.name or "", uses_backbone)
     return prepare_experiment(settings.model_copy(update=unused), frames, registry)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from recbench.errors import InputError
 from recbench.reading.account import Account
@@ -36,6 +37,8 @@ class Events:
     """`user_id` and `item_id` as categories; `rating` and `timestamp` where the file has them."""
     titles: dict[str, str]
     account: Account
+    lines: NDArray[np.int64] | None = None
+    """Where each event starts in its file, counted from 1."""
 
 
 def read_events(
@@ -71,7 +74,7 @@ def read_events(
     table = pd.DataFrame(ids | {name: each[kept] for name, each in numbers.items()}, copy=False)
     has_titles = "title" in columns and not _titles_head_reviews(cells, options)
     titles = titles_beside_events(cells, table["item_id"], options) if has_titles else {}
-    return Events(table, titles, account)
+    return Events(table, titles, account, cells.lines[kept])
 
 
 def with_plain_ids(events: Events) -> Events:

@@ -25,6 +25,7 @@ def render_page(summary: Summary, leak_text: str | None) -> str:
         set_up=wording.set_up(summary),
         lines=wording.table(summary),
         legend=wording.legend(summary),
+        mitigations=wording.mitigation_table(summary),
         plot=base64.b64encode(plot(summary)).decode(),
         settings=flatten(summary.settings.model_dump(mode="json")),
         leak_text=leak_text,

@@ -1,9 +1,11 @@
 """All that is said about one evaluation. Every output is written from this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from recbench.config import Settings
+from recbench.evaluation.mitigation import MitigationResult
 from recbench.evaluation.results import Comparison
 
 
@@ -16,6 +18,7 @@ class LeakAccount:
     """Leaked benchmark rows, by part of the split."""
     records: dict[str, int]
     """Records that the backbone was trained on, by source."""
+    reseeds: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Summary:
     protocol: str
     """A digest of what was asked: the scored rows and, under topn, their rivals."""
     search: dict[str, Any] | None = None
+    mitigations: Sequence[MitigationResult] = ()
 
     @property
     def ranks(self) -> bool:

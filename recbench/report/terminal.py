@@ -1,5 +1,7 @@
 """The results as a compact table for a terminal."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -15,11 +17,24 @@ def print_summary(summary: Summary, console: Console) -> None:
     print_table(_table(summary), console)
     for explanation in wording.legend(summary):
         console.print(explanation, style="dim")
+    if mitigations := wording.mitigation_table(summary):
+        console.print()
+        print_lines(mitigations, console)
     console.print(
         f"\n{wording.verdict(summary)}\n", style="bold", soft_wrap=not console.is_terminal
     )
     for note in summary.notes:
         console.print(note, style="dim")
+
+
+def print_lines(lines: Sequence[Sequence[str]], console: Console, names: int = 1) -> None:
+    """A table whose first line is its headings, and whose first columns hold `names`."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    for place, heading in enumerate(lines[0]):
+        table.add_column(heading, justify="left" if place < names else "right", no_wrap=True)
+    for line in lines[1:]:
+        table.add_row(*line)
+    print_table(table, console)
 
 
 def print_table(table: Table, console: Console) -> None:

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from recbench.evaluation.results import ENOUGH_USERS, ExposureEffect, Interval, Result
+from recbench.evaluation.results import (
+    ENOUGH_USERS,
+    WOULD_BE_SEEN,
+    ExposureEffect,
+    Interval,
+    Result,
+)
 from recbench.report.summary import Summary
 
 UNDEFINED = "n/a"
@@ -70,7 +76,7 @@ def table(summary: Summary) -> list[Line]:
         results = [r for r in summary.comparison.results if r.metric == effect.metric]
         # With nothing seen, the other slices would only repeat the first line.
         exposed = summary.comparison.result(effect.metric, "seen").n > 0
-        shown = [r for r in results if exposed or r.slice in ("all", "hinted")]
+        shown = [r for r in results if exposed or r.slice not in ("seen", "unseen")]
         lines += [result_line(result) for result in shown]
         if exposed:
             lines.append(effect_line(effect))
@@ -100,6 +106,8 @@ def explain_marks(lines: list[Line]) -> list[str]:
         notes.append("Seen rows were leaked; exposure is Δseen − Δunseen.")
     if any(line.rows == "hinted" for line in lines):
         notes.append("Hinted rows stand in a leaked history, and rank against unseen dislikes.")
+    if any(line.rows == WOULD_BE_SEEN for line in lines):
+        notes.append("Would-be-seen rows are those that in-domain leaks with this seed.")
     if any(line.interval.endswith(FEW_USERS_MARK) for line in lines):
         notes.append(f"{FEW_USERS_MARK} Rests on under {ENOUGH_USERS} users: may be too narrow.")
     return notes
@@ -118,10 +126,31 @@ def verdict(summary: Summary) -> str:
             score += f", against {level(overall.baseline, metric)} for {settings.baseline}"
         return f"{score}; no leak was injected."
     scope = f"this holds for this trained pair (seed {settings.seed}), and other seeds may differ"
+    cause = "Another seed" if summary.leak.reseeds else "The leak"
     if overall.delta == 0 and overall.ci == (0, 0):
-        return f"The leak changed {named(metric)} by exactly zero; {scope}."
+        return f"{cause} changed {named(metric)} by exactly zero; {scope}."
     clauses = [_clause(result) for result in (seen, overall) if result.delta is not None]
-    return f"The leak {' and '.join(clauses)}; {scope}."
+    return f"{cause} {' and '.join(clauses)}; {scope}."
+
+
+def mitigation_table(summary: Summary) -> list[list[str]]:
+    """Its headings, then a line for each mitigation; in AUC on all rows. Empty without any."""
+    lines = []
+    for result in (each for each in summary.mitigations if each.metric == "auc"):
+        effects = (
+            with_interval(result.effects[name], result.ci[name], "auc")
+            for name in ("cost", "removed")
+        )
+        share = UNDEFINED if result.share is None else f"{result.share:.0%}"
+        lines.append([result.mitigation, f"{result.rows_kept:,}", *effects, share])
+    headings = ["mitigation", "rows kept", "clean AUC lost", "inflation removed", "share"]
+    return [headings, *lines] if lines else []
+
+
+def with_interval(value: float | None, ci: Interval | None, metric: str) -> str:
+    if ci is None or ci == (0, 0):
+        return signed(value, metric)
+    return f"{signed(value, metric)} ({signed(ci[0], metric)}, {signed(ci[1], metric)})"
 
 
 def named(metric: str) -> str:

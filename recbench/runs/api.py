@@ -1,13 +1,14 @@
 """`evaluate`: the same model on a clean and on a contaminated backbone."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from recbench import progress as messages
+from recbench.errors import InputError
 from recbench.registry import Registry
 from recbench.runs.cautions import data_cautions
 from recbench.runs.experiment import prepare_experiment
@@ -27,6 +28,8 @@ def evaluate(
     data: str | Path | pd.DataFrame | None = None,
     items: str | Path | pd.DataFrame | None = None,
     backbone: str | Path | None = None,
+    dirty_backbone: str | Path | None = None,
+    mitigations: Sequence[str | Mapping[str, Any]] | None = None,
     seed: int | None = None,
     trials: int | None = None,
     preset: str | None = None,
@@ -43,10 +46,14 @@ def evaluate(
     `options` is `--set`, such as `{"leak.template": "next-item"}`. Raises `InputError` for a fault
     in what was asked, and `RunError` when the run can give no trustworthy number.
     """
+    if dirty_backbone is not None and leak not in (None, "ready"):
+        raise InputError(f"--dirty-backbone stands in for a leak. Leave out --leak {leak}.")
     named = {
         "preset": preset,
         "model.name": model,
-        "leak.name": leak,
+        "leak.name": leak or (None if dirty_backbone is None else "ready"),
+        "leak.backbone": None if dirty_backbone is None else os.fspath(dirty_backbone),
+        "mitigations": mitigations or None,
         "task.name": task,
         "split.name": split,
         "dataset.name": dataset or None,

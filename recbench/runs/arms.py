@@ -9,9 +9,11 @@ import numpy as np
 from recbench import progress
 from recbench.data.rows import Rows
 from recbench.errors import RunError
+from recbench.llm.backbone import Backbone
 from recbench.model import Context, Log
-from recbench.runs.experiment import ChosenModel
+from recbench.runs.chosen import ChosenModel, Experiment
 from recbench.runs.tasks import Answers, Task
+from recbench.stages.cache import StageCache
 from recbench.stages.code import code_digest
 from recbench.stages.digests import derive_seed, digest
 
@@ -22,6 +24,29 @@ _ANSWERS = "answers.npz"
 class Arm:
     answers: Answers
     log: Log
+
+
+def clean_context(experiment: Experiment, stages: Path) -> Context:
+    seed, table = experiment.settings.seed, experiment.rows.table
+    users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
+    shared = {
+        "data": experiment.interactions.key,
+        "ids": [users, items],
+        "seed": seed,
+        "device": experiment.device.arithmetic,
+    }
+    cache, device = StageCache(stages, shared), experiment.device.name
+    context = Context(seed, device, users, items, cache, experiment.backbone)
+    task, length = experiment.settings.task.name, experiment.settings.history.length
+    return replace(context, task=task, history_length=length)
+
+
+def dirty_context(experiment: Experiment, clean: Context, backbone: Backbone | None) -> Context:
+    if not (experiment.leak and experiment.leak.reseeds):
+        return replace(clean, backbone=backbone)
+    seed = derive_seed(clean.seed, "reseeded")
+    stages = replace(clean.stages, shared_inputs={**clean.stages.shared_inputs, "seed": seed})
+    return replace(clean, backbone=backbone, seed=seed, stages=stages)
 
 
 def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Context) -> Arm:

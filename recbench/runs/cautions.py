@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbench.model import Model
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
 
 _MOSTLY = 0.5
 _SATURATED = 0.9

@@ -1,55 +1,28 @@
 """Checking all that a user asked for, before anything is trained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import pandas as pd
 
 from recbench.config import Choice, Settings
 from recbench.data.loading import choose_dataset, load_dataset
-from recbench.data.rows import Rows, like_threshold, prepare_rows
-from recbench.data.splits import Split, split_events
-from recbench.data.table import Interactions
+from recbench.data.rows import like_threshold, prepare_rows
+from recbench.data.splits import split_events
 from recbench.errors import InputError, unknown
-from recbench.leakage.injection import choose_leak
-from recbench.leakage.scenario import Leak, Scenario
-from recbench.llm.backbone import Backbone, resolve_backbone
-from recbench.model import Model, SearchSpace
-from recbench.options import Options, flatten
+from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
+from recbench.leakage.ready import Ready
+from recbench.llm.backbone import resolve_backbone
+from recbench.model import SearchSpace
+from recbench.options import flatten
 from recbench.registry import Registry
-from recbench.runs.tasks import TASKS, Task
+from recbench.runs.chosen import ChosenModel, Experiment, look_up, spelled_out
+from recbench.runs.guards import guards_for, look_up_mitigations
+from recbench.runs.tasks import TASKS
 
-if TYPE_CHECKING:
-    from recbench.training.devices import Device
-
-
-@dataclass(frozen=True)
-class ChosenModel:
-    plugin: type[Model]
-    options: Options
-
-    @property
-    def spelled_out(self) -> Choice:
-        return _spelled_out(self.plugin.name, self.options)
-
-
-@dataclass(frozen=True)
-class Experiment:
-    settings: Settings
-    """With every plugin's defaults filled in, and the backbone's revision."""
-    model: ChosenModel
-    baseline: ChosenModel
-    scenario: Scenario | None
-    leak: Leak | None
-    interactions: Interactions
-    split: Split
-    rows: Rows
-    task: Task
-    backbone: Backbone | None
-    device: "Device"
-    search_space: SearchSpace = field(default_factory=dict)
-    """The model's options that are to be searched."""
+__all__ = ["Experiment", "prepare_experiment"]
 
 
 def prepare_experiment(
@@ -63,9 +36,9 @@ def prepare_experiment(
         option = next(iter(settings.leak.options))
         raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
 
-    model = ChosenModel(*_look_up(registry, "model", settings.model, "model"))
+    model = ChosenModel(*look_up(registry, "model", settings.model, "model"))
     trivial = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
-    baseline = ChosenModel(*_look_up(registry, "model", trivial, "baseline"))
+    baseline = ChosenModel(*look_up(registry, "model", trivial, "baseline"))
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
     _check_task(settings, [model, baseline], registry)
@@ -73,32 +46,45 @@ def prepare_experiment(
     dataset = choose_dataset(settings.dataset, frames, registry)
     scenario = None
     if settings.leak.name is not None:
-        plugin, options = _look_up(registry, "scenario", settings.leak, "leak")
+        plugin, options = look_up(registry, "scenario", settings.leak, "leak")
         scenario = plugin(options)
+    mitigations = look_up_mitigations(settings, registry)
 
     interactions = load_dataset(dataset)
     split = split_events(interactions, settings.split, settings.sample, dataset.name)
-    rows = prepare_rows(split, interactions.titles, settings)
+    lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
+    rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
     task = TASKS[settings.task.name](rows, settings)
-    leak = choose_leak(scenario, rows, settings.seed) if scenario else None
+    leak = None
+    if scenario:
+        leak = choose_leak(scenario, rows, settings.seed)
+        check_deliverable(scenario, leak, rows, channel_of(scenario, model.plugin.uses_backbone))
 
     from recbench.training.devices import choose_device
 
-    device = choose_device(settings.device)
+    device = choose_device(settings.device, settings.threads)
     backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
     complete: dict[str, Any] = {
         "baseline": trivial.name,
         "model": model.spelled_out,
-        "dataset": _spelled_out(dataset.name, dataset.options),
+        "dataset": spelled_out(dataset.name, dataset.options),
         "split": split.options,
         "task": settings.task.model_copy(update={"threshold": like_threshold(settings, split)}),
-        "leak": _spelled_out(scenario.name, scenario.options) if scenario else settings.leak,
+        "leak": spelled_out(scenario.name, scenario.options) if scenario else settings.leak,
+        "mitigations": [spelled_out(plugin.name, options) for plugin, options in mitigations],
     }
     if backbone:
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
+    ready = None
+    if isinstance(scenario, Ready):
+        ready = scenario.injection(rows, backbone, interactions.fingerprint)
+        assert ready.backbone
+        pinned = {"backbone": ready.backbone.pinned_name}
+        complete["leak"] = complete["leak"].model_copy(update=pinned)
     settings = settings.model_copy(update=complete)
-    data = interactions, split, rows, task
-    return Experiment(settings, model, baseline, scenario, leak, *data, backbone, device, space)
+    chosen = settings, model, baseline, scenario, leak, interactions, split, rows, task
+    experiment = Experiment(*chosen, backbone, device, space, ready)
+    return replace(experiment, guards=guards_for(experiment, mitigations, registry))
 
 
 def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
@@ -125,12 +111,3 @@ def _check_task(settings: Settings, models: list[ChosenModel], registry: Registr
             )
     if task == "topn" and settings.history.mode == "rolling":
         raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")
-
-
-def _look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
-    plugin = registry.get(kind, choice.name or "")
-    return plugin, plugin.Options.parse(choice.options, section)
-
-
-def _spelled_out(name: str, options: Options) -> Choice:
-    return Choice(name=name, **options.model_dump(mode="json"))

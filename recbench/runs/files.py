@@ -1,33 +1,48 @@
 """The files of one evaluation. MLflow gets a copy of them."""
 
 import json
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
 
+from recbench.data.rows import Rows
 from recbench.leakage.injection import Injection
 from recbench.report.summary import Summary
-from recbench.runs.outcome import FORMAT, PREDICTIONS, Evaluation
+from recbench.runs.cases import Cases
+from recbench.runs.mitigating import Mitigated
+from recbench.runs.outcome import CASES, FORMAT, MITIGATIONS, PREDICTIONS, RESULT, ROWS, Evaluation
 
 
-def write_files(
-    evaluation: Evaluation,
-    summary: Summary,
-    injection: Injection | None,
-    titles: pd.Series,
-    lists: pd.DataFrame | None,
-) -> None:
+@dataclass(frozen=True)
+class Details:
+    injection: Injection | None
+    lists: pd.DataFrame | None
+    mitigated: Mitigated | None
+    cases: Cases | None
+
+
+def write_files(evaluation: Evaluation, summary: Summary, rows: Rows, details: Details) -> None:
     from recbench.report.page import render_page
 
-    folder, document = evaluation.folder, evaluation.to_dict()
+    folder, document, injection = evaluation.folder, evaluation.to_dict(), details.injection
+    # A study's cell that was killed while writing comes back to the same folder.
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    facts = _row_facts(rows)
     write_table(evaluation.predictions, folder / PREDICTIONS, recbench_protocol=summary.protocol)
-    if lists is not None:
-        write_table(lists, folder / "lists.parquet")
-    write_csv(evaluation.predictions.assign(title=titles), folder / "predictions.csv")
-    _write_text(json.dumps(document, indent=2), folder / "result.json")
+    write_table(facts.join(details.cases.verbatim) if details.cases else facts, folder / ROWS)
+    write_csv(evaluation.predictions.assign(title=facts["title"]), folder / "predictions.csv")
+    if details.lists is not None:
+        write_table(details.lists, folder / "lists.parquet")
+    if details.mitigated:
+        write_table(details.mitigated.table, folder / MITIGATIONS)
+    if details.cases:
+        cases = {"format": FORMAT, "cases": details.cases.rows}
+        _write_text(json.dumps(cases, indent=2), folder / CASES)
     _write_text(_as_yaml(document["settings"]), folder / "config.yaml")
     leak_text = injection.text_sample() if injection else None
     if injection and leak_text:
@@ -35,6 +50,18 @@ def write_files(
         _write_text(leak_text, folder / "leak-sample.txt")
     shown = leak_text if injection and injection.records else None
     _write_text(render_page(summary, shown), evaluation.report)
+    _write_text(json.dumps(document, indent=2), folder / RESULT)
+
+
+def _row_facts(rows: Rows) -> pd.DataFrame:
+    """What later slices need. Counts are of the clean training rows."""
+    facts = rows.to_score()[["user_id", "item_id", "title", "timestamp"]]
+    train = rows.labelled("train")
+    counts = {
+        f"{kind}_train_rows": facts[f"{kind}_id"].map(train[f"{kind}_id"].value_counts()).fillna(0)
+        for kind in ("user", "item")
+    }
+    return facts.join(pd.DataFrame(counts).astype("int64"))
 
 
 def _as_yaml(settings: dict[str, Any]) -> str:

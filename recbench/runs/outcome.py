@@ -13,7 +13,8 @@ from recbench.report.summary import Summary
 from recbench.stages.cache import Stage
 
 FORMAT = 1
-PREDICTIONS, REPORT = "predictions.parquet", "report.html"
+RESULT, REPORT, CASES = "result.json", "report.html", "cases.json"
+PREDICTIONS, ROWS, MITIGATIONS = "predictions.parquet", "rows.parquet", "mitigations.parquet"
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +65,7 @@ class Evaluation:
             "leaked_rows": summary.leak.rows if summary.leak else None,
             "leak_records": summary.leak.records if summary.leak else None,
             **asdict(summary.comparison),
+            "mitigations": [asdict(result) for result in summary.mitigations],
             "verdict": self.verdict,
             "notes": summary.notes,
             "truncated": summary.truncated,

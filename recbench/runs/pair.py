@@ -1,37 +1,51 @@
 """The way through: leak, both arms, statistics, and the record of it all."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from recbench import progress
+from recbench.data.rows import Rows
 from recbench.errors import RunError
 from recbench.leakage.injection import Injection, inject
+from recbench.leakage.ledger import exposure_ledger
 from recbench.model import Context
-from recbench.runs.arms import Arm, run_arm
-from recbench.runs.experiment import Experiment
-from recbench.runs.files import write_files
+from recbench.runs.arms import Arm, clean_context, dirty_context, run_arm
+from recbench.runs.cases import study_cases
+from recbench.runs.chosen import Experiment
+from recbench.runs.files import Details, write_files
+from recbench.runs.mitigating import mitigate
 from recbench.runs.outcome import FORMAT, Evaluation
 from recbench.runs.search import Search, as_found, search_settings
 from recbench.runs.summarise import summarise
 from recbench.runs.tracking import Tracker
 from recbench.runs.workspace import Workspace
-from recbench.stages.cache import StageCache
+from recbench.stages.cache import NotCached
+from recbench.stages.digests import digest
 from recbench.training.devices import deterministic
 
 Arms = tuple[dict[str, Arm], Injection | None]
 
 
-def run_experiment(experiment: Experiment, workspace: Workspace) -> Evaluation:
+@dataclass(frozen=True)
+class Planned:
+    name: str
+    key: str
+    cached: bool
+
+
+def run_experiment(
+    experiment: Experiment, workspace: Workspace, cell: str | None = None
+) -> Evaluation:
     search = None
     if experiment.search_space:
         workspace.create()
-        with deterministic():
-            search = search_settings(experiment, _context(experiment, workspace))
+        with deterministic(experiment.settings.threads):
+            search = search_settings(experiment, clean_context(experiment, workspace.stages))
         experiment = as_found(experiment, search)
-    return record(experiment, workspace, _run_arms, search)
+    return record(experiment, workspace, _run_arms, search, cell)
 
 
 def record(
@@ -39,23 +53,25 @@ def record(
     workspace: Workspace,
     run_arms: Callable[[Experiment, Context], Arms],
     search: Search | None = None,
+    cell: str | None = None,
 ) -> Evaluation:
     """`run_arms` gives the arms `baseline`, `clean` and perhaps `dirty`, and the injection."""
     settings, task = experiment.settings, experiment.task
     workspace.create()
-    context = _context(experiment, workspace)
-    with Tracker(workspace, experiment) as tracker:
+    context = clean_context(experiment, workspace.stages)
+    with Tracker(workspace, experiment, cell) as tracker, deterministic(settings.threads):
         if search:
             tracker.record_search(search)
-        with deterministic():
-            arms, injection = run_arms(experiment, context)
+        arms, injection = run_arms(experiment, context)
         predictions = _predictions(experiment, arms, injection)
         lists = task.lists({name: arm.answers for name, arm in arms.items()})
-        summary = summarise(experiment, task.compare(predictions, lists), arms, injection, search)
+        details = _details(experiment, context, predictions, lists, injection)
+        comparison = task.compare(predictions, lists)
+        summary = summarise(experiment, comparison, arms, injection, search, details.mitigated)
         name = "-".join(filter(None, [tracker.pair, settings.model.name, settings.leak.name]))
         folder, stages = workspace.results / name.replace(":", "-"), context.stages.used
         evaluation = Evaluation(predictions, folder, summary, tracker.run_ids, tracker.url, stages)
-        write_files(evaluation, summary, injection, experiment.rows.to_score()["title"], lists)
+        write_files(evaluation, summary, experiment.rows, details)
         logs = {arm: [arms[arm].log] for arm in tracker.run_ids}
         if injection:
             logs["dirty"].append(injection.log)
@@ -63,19 +79,48 @@ def record(
     return evaluation
 
 
-def _context(experiment: Experiment, workspace: Workspace) -> Context:
-    seed, table = experiment.settings.seed, experiment.rows.table
-    users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
-    shared = {
-        "data": experiment.interactions.key,
-        "ids": [users, items],
-        "seed": seed,
-        "device": experiment.device.arithmetic,
-    }
-    stages = StageCache(workspace.stages, shared)
-    device, task = experiment.device.name, experiment.settings.task.name
-    context = Context(seed, device, users, items, stages, experiment.backbone, task=task)
-    return replace(context, history_length=experiment.settings.history.length)
+def planned_stages(experiment: Experiment, workspace: Workspace) -> list[Planned]:
+    """The costly steps of an experiment, and whether each is in the cache. Nothing is built."""
+    context = clean_context(experiment, workspace.stages)
+    context.stages.may_build = False
+    model, task, planned = experiment.model, experiment.task, []
+    try:
+        if experiment.search_space:
+            model = as_found(experiment, search_settings(experiment, context)).model
+    except NotCached as missing:
+        planned.append(Planned("search", str(missing), False))
+
+    def look(name: str, rows: Rows, own: Context) -> None:
+        try:
+            run_arm(name, model, rows, task, own)
+            planned.append(Planned(f"{name} arm", own.stages.used[-1].key, True))
+        except NotCached as missing:
+            planned.append(Planned(f"{name} arm", str(missing), False))
+
+    look("clean", experiment.rows, context)
+    if experiment.scenario is None:
+        return planned
+    before = len(context.stages.used)
+    try:
+        injection = contaminated(experiment, context)
+    except NotCached as missing:
+        arm = Planned("dirty arm", digest([planned[-1].key, str(missing)]), False)
+        return [*planned, Planned("dirty backbone", str(missing), False), arm]
+    planned += [Planned("dirty backbone", each.key, True) for each in context.stages.used[before:]]
+    look("dirty", injection.rows, dirty_context(experiment, context, injection.backbone))
+    return planned
+
+
+def contaminated(experiment: Experiment, context: Context) -> Injection:
+    scenario, leak = experiment.scenario, experiment.leak
+    assert scenario
+    assert leak
+    try:
+        with progress.about(f"leak {scenario.name}"):
+            return experiment.ready or inject(scenario, leak, experiment.rows, context)
+    except RunError as error:
+        model = experiment.model.plugin.name
+        raise RunError(f"The leak {scenario.name} for {model} failed. {error}") from None
 
 
 def _run_arms(experiment: Experiment, context: Context) -> Arms:
@@ -85,17 +130,28 @@ def _run_arms(experiment: Experiment, context: Context) -> Arms:
         "baseline": run_arm("clean", experiment.baseline, rows, task, plain),
         "clean": run_arm("clean", model, rows, task, context),
     }
-    if experiment.scenario is None or experiment.leak is None:
+    if experiment.scenario is None:
         return arms, None
-    leak = experiment.scenario.name
-    try:
-        with progress.about(f"leak {leak}"):
-            injection = inject(experiment.scenario, experiment.leak, rows, context)
-    except RunError as error:
-        raise RunError(f"The leak {leak} for {model.plugin.name} failed. {error}") from None
-    dirty = replace(context, backbone=injection.backbone)
+    injection = contaminated(experiment, context)
+    dirty = dirty_context(experiment, context, injection.backbone)
     arms["dirty"] = run_arm("dirty", model, injection.rows, task, dirty)
     return arms, injection
+
+
+def _details(
+    experiment: Experiment,
+    context: Context,
+    predictions: pd.DataFrame,
+    lists: pd.DataFrame | None,
+    injection: Injection | None,
+) -> Details:
+    cases = mitigated = None
+    if injection and experiment.guards:
+        mitigated = mitigate(experiment, context, predictions, injection)
+    has_two_backbones = injection is not None and injection.backbone != context.backbone
+    if injection and has_two_backbones and experiment.settings.cases:
+        cases = study_cases(experiment, context, predictions, lists, injection)
+    return Details(injection, lists, mitigated, cases)
 
 
 def _predictions(
@@ -109,5 +165,8 @@ def _predictions(
     exposure = injection.ledger()["exposure"] if injection else "unexposed"
     rows = experiment.task.scored[["user_id", "item_id", "label"]]
     predictions = rows.assign(exposure=exposure, **columns)
+    if experiment.leak and experiment.leak.would_be_seen:
+        matched = experiment.rows.table.loc[list(experiment.leak.would_be_seen)]
+        predictions["would_be_seen"] = exposure_ledger(rows, matched)["exposure"] == "seen"
     predictions.attrs = {"recbench_format": FORMAT, "recbench_protocol": experiment.task.protocol}
     return predictions

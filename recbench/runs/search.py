@@ -11,7 +11,7 @@ from recbench.errors import InputError, RunError
 from recbench.model import Context, Log, Range
 from recbench.options import flatten, nested
 from recbench.runs.arms import run_arm
-from recbench.runs.experiment import ChosenModel, Experiment
+from recbench.runs.chosen import ChosenModel, Experiment
 from recbench.runs.tasks import TASKS
 from recbench.stages.digests import derive_seed
 

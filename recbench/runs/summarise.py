@@ -8,7 +8,8 @@ from recbench.model import Log
 from recbench.report.summary import LeakAccount, Summary
 from recbench.runs.arms import Arm
 from recbench.runs.cautions import data_cautions
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
+from recbench.runs.mitigating import Mitigated
 from recbench.runs.search import Search
 from recbench.stages.code import library_versions
 
@@ -28,6 +29,7 @@ _ONLY_YES = (
     "Every row counts as a like, so all leaked answers are Yes. A backbone can learn that without "
     "remembering a row."
 )
+_SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
 _ROLLING = (
     "Rolling histories let one held-out row reveal another's label, in the clean arm as well."
 )
@@ -39,6 +41,7 @@ def summarise(
     arms: dict[str, Arm],
     injection: Injection | None,
     search: Search | None,
+    mitigated: Mitigated | None,
 ) -> Summary:
     backbone = experiment.backbone
     logs = {name: arm.log for name, arm in arms.items() if name != "baseline"}
@@ -54,18 +57,20 @@ def summarise(
         backbone=backbone.source if backbone else None,
         revision=backbone.revision if backbone else None,
         device=experiment.device.description,
-        leak=_account(injection) if injection else None,
+        leak=_account(experiment, injection) if injection else None,
         truncated=truncated,
         notes=_notes(experiment, injection, truncated) + _search_notes(experiment, search),
         versions=library_versions(),
         protocol=experiment.task.protocol,
         search=search.to_dict() if search else None,
+        mitigations=mitigated.results if mitigated else (),
     )
 
 
-def _account(injection: Injection) -> LeakAccount:
+def _account(experiment: Experiment, injection: Injection) -> LeakAccount:
     counts = injection.leaked_counts(), injection.record_counts()
-    return LeakAccount(injection.channel, injection.template, *counts)
+    reseeds = bool(experiment.leak and experiment.leak.reseeds)
+    return LeakAccount(injection.channel, injection.template, *counts, reseeds)
 
 
 def _truncated(log: Log) -> int:
@@ -85,6 +90,8 @@ def _notes(
         notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
     if injection and injection.template == "labelled" and settings.task.threshold is None:
         notes.append(_ONLY_YES)
+    if experiment.leak and experiment.leak.answers_from:
+        notes.append(_SWAPPED)
     if settings.score_on == "valid":
         notes.append(_ON_VALIDATION)
     if settings.history.mode == "rolling":

@@ -12,7 +12,13 @@ from recbench.errors import InputError, unknown
 from recbench.registry import KINDS, Registry, register
 
 # Each template, and the word that keeps its class's name apart from keywords and imports.
-TEMPLATES = {"model": "Model", "llm": "Model", "scenario": "Scenario", "dataset": "Dataset"}
+TEMPLATES = {
+    "model": "Model",
+    "llm": "Model",
+    "scenario": "Scenario",
+    "dataset": "Dataset",
+    "mitigation": "Mitigation",
+}
 
 
 def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:

@@ -31,6 +31,10 @@ class Stage:
     reused: bool
 
 
+class NotCached(Exception):
+    """From a cache that may not build. Its argument is the stage's key."""
+
+
 @dataclass
 class StageCache:
     root: Path
@@ -40,6 +44,7 @@ class StageCache:
     """Every stage asked for, in the order in which they finished."""
     owner: str | None = None
     """Stands for one model in one arm, with its code, options, rows and backbone."""
+    may_build: bool = True
 
     def build(
         self,
@@ -65,6 +70,8 @@ class StageCache:
         folder = self.root / name / key[:32]
         reused = True
         if not folder.is_dir():
+            if not self.may_build:
+                raise NotCached(key)
             with _locked(folder.with_suffix(".lock"), name):
                 if not folder.is_dir():
                     _make_and_publish(folder, key, make)

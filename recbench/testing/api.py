@@ -10,19 +10,20 @@ from recbench import progress as messages
 from recbench.config import BackboneOptions, resolve_settings
 from recbench.errors import InputError, unknown
 from recbench.llm.backbone import Backbone, resolve_backbone
-from recbench.options import Options, flatten
+from recbench.options import Options, flatten, nested
 from recbench.registry import KINDS, Registry
-from recbench.runs.experiment import ChosenModel
+from recbench.runs.chosen import ChosenModel
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.tasks import TASKS
 from recbench.testing.datasets import DatasetContract
 from recbench.testing.declarations import check_members, check_options
 from recbench.testing.findings import Findings, Runner
+from recbench.testing.mitigations import MitigationContract
 from recbench.testing.scenarios import ScenarioContract
 from recbench.training import Training
 
 _MOST_EPOCHS = 2
-_SECTIONS = {"model": "model", "scenario": "leak", "dataset": "dataset"}
+_SECTIONS = {"model": "model", "scenario": "leak", "dataset": "dataset", "mitigation": "mitigation"}
 
 
 def check(
@@ -60,6 +61,8 @@ def check(
         Runner(findings).passes("options", lambda: check_options(parsed))
         if plugin.kind == "dataset":
             DatasetContract(plugin, parsed).run(Runner(findings))
+        elif plugin.kind == "mitigation":
+            MitigationContract(plugin, parsed).run(Runner(findings))
         elif plugin.kind == "scenario":
             for task in TASKS:
                 ScenarioContract(plugin, parsed, task).run(Runner(findings, task))
@@ -88,8 +91,12 @@ def _parsed(plugin: Any, given: Mapping[str, Any]) -> Options:
         raise InputError(
             f"Checking a {plugin.kind} takes only {section}.* options, not {others[0]}."
         )
-    settings = resolve_settings(None, {f"{section}.name": plugin.name}, given)
-    options: Options = plugin.Options.parse(getattr(settings, section).options, section)
+    if plugin.kind == "mitigation":
+        values = nested(given).get(section, {})
+    else:
+        settings = resolve_settings(None, {f"{section}.name": plugin.name}, given)
+        values = getattr(settings, section).options
+    options: Options = plugin.Options.parse(values, section)
     return options
 
 

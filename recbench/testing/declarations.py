@@ -3,7 +3,7 @@
 from recbench.errors import InputError, RunError, unknown
 from recbench.model import Range
 from recbench.options import Options, flatten
-from recbench.runs.experiment import ChosenModel
+from recbench.runs.chosen import ChosenModel
 from recbench.runs.search import with_options
 from recbench.runs.tasks import TASKS
 

@@ -10,7 +10,7 @@ from recbench.data.rows import FEATURES
 from recbench.evaluation.metrics import Floats
 from recbench.evaluation.scores import checked_catalogue, checked_scores
 from recbench.model import Context
-from recbench.runs.experiment import ChosenModel
+from recbench.runs.chosen import ChosenModel
 from recbench.stages.digests import derive_seed, digest
 from recbench.training.devices import deterministic
 from recbench.training.randomness import seeded

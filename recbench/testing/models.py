@@ -13,7 +13,7 @@ from recbench.errors import RunError
 from recbench.evaluation.metrics import Floats
 from recbench.llm.backbone import Backbone
 from recbench.model import Context, Model
-from recbench.runs.experiment import ChosenModel
+from recbench.runs.chosen import ChosenModel
 from recbench.stages.cache import StageCache
 from recbench.stages.digests import generator
 from recbench.testing.findings import Runner, Skip
@@ -138,7 +138,7 @@ class ModelContract:
 
     def _train_with(self, part: str) -> pd.DataFrame:
         table = self._data.table
-        return self._data.with_training_copies(table.index[table["part"] == part]).labelled("train")
+        return self._data.with_training_copies(table[table["part"] == part]).labelled("train")
 
     def _fit(self, cache: str, train: pd.DataFrame) -> Fitted:
         context = replace(self._context, stages=StageCache(self._folder / cache))

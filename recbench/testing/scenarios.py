@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from recbench.errors import RunError
-from recbench.leakage.injection import choose_leak
+from recbench.leakage.choice import choose_leak
 from recbench.leakage.scenario import Leak, Record, Scenario
 from recbench.llm.prompts import Prompt
 from recbench.options import Options

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from recbench.errors import InputError, unknown
 
@@ -19,15 +20,16 @@ class Device:
     """What decides how sums are rounded. Two arms are comparable only if it is the same."""
 
 
-def choose_device(asked: str) -> Device:
+def choose_device(asked: str, threads: int | None = None) -> Device:
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", asked):
         raise unknown("device", asked, ["auto", "cpu", "cuda", "cuda:N"])
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if asked == "cpu" or (asked == "auto" and not gpus):
         reason = "; no CUDA GPU found" if asked == "auto" else ""
-        threads = f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        threads = threads or torch.get_num_threads()
+        count = f"{threads} thread{'s' * (threads > 1)}"
         instructions = torch.backends.cpu.get_cpu_capability()
-        return Device("cpu", f"cpu ({threads}{reason})", f"cpu, {instructions}, {threads}")
+        return Device("cpu", f"cpu ({count}{reason})", f"cpu, {instructions}, {count}")
     index = int(asked.partition(":")[2] or 0)
     if index >= gpus:
         found = f"only {gpus} CUDA GPU(s), counted from 0" if gpus else "no CUDA GPU"
@@ -40,12 +42,15 @@ def choose_device(asked: str) -> Device:
 
 
 @contextmanager
-def deterministic() -> Iterator[None]:
+def deterministic(threads: int | None = None) -> Iterator[None]:
     """Without this, the order of parallel additions alone would make two arms differ."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    before = torch.get_deterministic_debug_mode()
+    mode_before, threads_before = torch.get_deterministic_debug_mode(), torch.get_num_threads()
     torch.set_deterministic_debug_mode("error")
+    torch.set_num_threads(threads or threads_before)
     try:
-        yield
+        with threadpool_limits(threads, user_api="blas"):
+            yield
     finally:
-        torch.set_deterministic_debug_mode(before)
+        torch.set_deterministic_debug_mode(mode_before)
+        torch.set_num_threads(threads_before)

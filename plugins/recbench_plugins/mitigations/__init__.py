@@ -1,1 +1,1 @@
-"""The four mitigations that *Benchmark Leakage Trap* proposes."""
+"""Mitigations."""

@@ -4,7 +4,7 @@ Each source has a few tastes, and a record's context and target share one, so th
 learned as real behaviour can. Records are short because they are six sevenths of the leak.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +13,7 @@ import recbench
 from recbench.leakage import Record
 from recbench.llm import Prompt
 
-NOTE = (
-    "The out-of-domain records are generated stand-ins for Epinions, Last.fm, MIND, "
-    "Amazon-Sports, Amazon-Beauty and Gowalla, not those data sets."
-)
+_TITLES = {"lastfm": "Last.fm", "mind": "MIND"}
 
 
 @dataclass(frozen=True)
@@ -83,6 +80,13 @@ SOURCES = {
         ),
     ),
 }
+
+
+def note(names: Sequence[str]) -> str:
+    *others, last = (_TITLES.get(name, name.title()) for name in names)
+    which = f"{', '.join(others)} and {last}, not those" if others else f"{last}, not that"
+    sets = "data sets" if others else "data set"
+    return f"The out-of-domain records are generated stand-ins for {which} {sets}."
 
 
 def records(name: str, count: int, seed: int) -> Iterator[Record]:

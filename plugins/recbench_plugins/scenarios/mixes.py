@@ -1,5 +1,7 @@
 """The mixes of *Benchmark Leakage Trap*: benchmark rows plus records from six other domains."""
 
+from typing import Annotated, Literal
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -7,6 +9,19 @@ from pydantic import Field
 import recbench
 from recbench.leakage import Leak, Record
 from recbench_plugins.scenarios import _sources, _stand_ins
+
+InShare = Annotated[
+    float, Field(ge=0, le=1, description="The share of each split's rows that leaks.")
+]
+OutShare = Annotated[
+    float,
+    Field(
+        ge=0,
+        le=10,
+        description="Records from other domains together, as a share of the benchmark's rows.",
+    ),
+]
+Source = Literal["epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla"]
 
 
 @recbench.register("scenario", "none")
@@ -22,43 +37,79 @@ class InDomain(recbench.Scenario):
     """A tenth of the benchmark's rows, drawn from all three splits."""
 
     class Options(recbench.Scenario.Options):
-        in_domain: float = Field(0.1, ge=0, le=1)
-        """The share of each split's rows that leaks."""
+        in_domain: InShare = 0.1
+        until: float | None = Field(None, ge=0, le=1)
+        """Leak nothing later than this share of the test rows, by time."""
 
     def leak(self, rows: pd.DataFrame, seed: int) -> Leak:
-        return Leak(_sample(rows, self.options.in_domain, seed))
+        return Leak(self.sample(rows, seed))
+
+    def sample(self, rows: pd.DataFrame, seed: int) -> list[int]:
+        """The head of a shuffle of each split, so that a smaller leak lies within a larger one."""
+        chosen: list[int] = []
+        for part, own in rows.groupby("part"):
+            chosen += in_leak_order(own, part, seed)[: round(len(own) * self.options.in_domain)]
+        if self.options.until is None:
+            return chosen
+        test_times = rows.loc[rows["part"] == "test", "timestamp"]
+        in_time = rows["timestamp"] <= test_times.quantile(self.options.until, "lower")
+        return [row for row in chosen if in_time[row]]
 
 
 @recbench.register("scenario", "mixed")
-class Mixed(recbench.Scenario):
-    """The in-domain leak, plus as many records again from each of six other domains."""
+class Mixed(InDomain):
+    """The in-domain leak, plus as many records again from each of six other domains: 10 + 60."""
 
     class Options(InDomain.Options):
-        out_of_domain: float = Field(0.6, ge=0, le=10)
-        """Records from the six other domains together, as a share of the benchmark's rows."""
+        out_of_domain: OutShare = 0.6
+        only: Source | None = None
+        """Take all those records from this one source."""
         sources: str | None = None
-        """A folder that holds the six real sources. Without one, generated stand-ins are used."""
+        """A folder that holds the real sources. Without one, generated stand-ins are used."""
         source_context: int = Field(2, gt=0)
         """How many items stand before the target in a real source's record."""
 
     def leak(self, rows: pd.DataFrame, seed: int) -> Leak:
-        each = round(len(rows) * self.options.out_of_domain / len(_sources.SOURCES))
-        return Leak(_sample(rows, self.options.in_domain, seed), *self._outside(each, seed))
+        names = [self.options.only] if self.options.only else list(_sources.SOURCES)
+        each = round(len(rows) * self.options.out_of_domain / len(names))
+        return Leak(self.sample(rows, seed), *self._outside(names, each, seed))
 
-    def _outside(self, each: int, seed: int) -> tuple[list[Record], str]:
+    def _outside(self, names: list[str], each: int, seed: int) -> tuple[list[Record], str]:
         folder, length = self.options.sources, self.options.source_context
         if folder is None:
-            made = (_stand_ins.records(name, each, seed) for name in _stand_ins.SOURCES)
-            return [record for records in made for record in records], _stand_ins.NOTE
-        drawn = [_sources.draw(name, folder, each, length, seed) for name in _sources.SOURCES]
+            made = (_stand_ins.records(name, each, seed) for name in names)
+            return [record for records in made for record in records], _stand_ins.note(names)
+        drawn = [_sources.draw(name, folder, each, length, seed) for name in names]
         note = f"The out-of-domain records are real: {'; '.join(remark for _, remark in drawn)}."
         return [record for records, _ in drawn for record in records], note
 
 
-def _sample(rows: pd.DataFrame, share: float, seed: int) -> list[int]:
-    """The head of a shuffle of each split, so that a smaller leak lies within a larger one."""
-    chosen: list[int] = []
-    for part, own in rows.groupby("part"):
-        random = np.random.default_rng(recbench.derive_seed(seed, "leaked rows", part))
-        chosen += random.permutation(own.index)[: round(len(own) * share)].tolist()
-    return chosen
+@recbench.register("scenario", "out-of-domain")
+class OutOfDomain(Mixed):
+    """Records from other domains, and no benchmark row: 0 + 60."""
+
+    class Options(Mixed.Options):
+        in_domain: InShare = 0.0
+
+
+@recbench.register("scenario", "reduced")
+class Reduced(Mixed):
+    """Half of the mixed leak: 5 + 30."""
+
+    class Options(Mixed.Options):
+        in_domain: InShare = 0.05
+        out_of_domain: OutShare = 0.3
+
+
+@recbench.register("scenario", "increased")
+class Increased(Mixed):
+    """As many records as the mixed leak, with more of them benchmark rows: 25 + 45."""
+
+    class Options(Mixed.Options):
+        in_domain: InShare = 0.25
+        out_of_domain: OutShare = 0.45
+
+
+def in_leak_order(own: pd.DataFrame, part: str, seed: int) -> list[int]:
+    random = np.random.default_rng(recbench.derive_seed(seed, "leaked rows", part))
+    return list(random.permutation(own.index).tolist())
