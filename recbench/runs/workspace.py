@@ -23,7 +23,7 @@ class Server:
             return None
         try:
             parts = urlsplit(uri)
-            is_sound = parts.hostname and parts.port != 0 and "@" not in uri.split(parts.netloc)[-1]
+            is_sound = parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:])
         except ValueError:
             is_sound = False
         if not is_sound:

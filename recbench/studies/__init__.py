@@ -1,1 +1,6 @@
-"""Sweeps: a study is a grid of evaluations."""
+"""Studies: grids of evaluations that share their stages, run on Dask and resume."""
+
+from recbench.studies.api import sweep
+from recbench.studies.outcome import Sweep
+
+__all__ = ["Sweep", "sweep"]

@@ -1,0 +1,75 @@
+# The protocol of Benchmark Leakage Trap, with the settings of CoLLM's and BinLLM's code for ML-1M.
+# It has never been run. docs/sweeps.md lists where it departs from the papers.
+format: 1
+dataset: ml-1m
+split: global-time
+history: {mode: rolling, length: 10}
+backbone: {name: lmsys/vicuna-7b-v1.5, max_tokens: 1024}
+
+for_leaks:
+  template: next-item
+  lora: &lora {rank: 8, alpha: 16, dropout: 0.05, layers: query-value}
+  training: {epochs: 3, batch_size: 128, learning_rate: 2e-4, weight_decay: 0.01}
+
+# A tuning ends by its patience; the epochs only bound it, and stretch its learning rate's decay.
+for_models:
+  tallrec:
+    lora: *lora
+    score: "yes"
+    validate_every: 50
+    patience: 20
+    text: &text {epochs: 3, batch_size: 32, learning_rate: 1e-3, weight_decay: 1e-3}
+  prompt4nr:
+    lora: *lora
+    score: "yes"
+    validate_every: 50
+    patience: 20
+    prompt: {epochs: 3, batch_size: 32, learning_rate: 1e-4, weight_decay: 1e-3}
+  personprompt:
+    lora: *lora
+    score: "yes"
+    validate_every: 50
+    patience: 20
+    text: *text
+    ids: {epochs: 3, batch_size: 32, learning_rate: 1e-2, weight_decay: 1e-3}
+  collm-mf:
+    lora: *lora
+    score: "yes"
+    validate_every: 50
+    patience: 20
+    text: *text
+    mapping: &mapping {epochs: 3, batch_size: 32, learning_rate: 1e-3, weight_decay: 1e-3}
+    mf: &mf
+      embedding_size: 256
+      penalty: 0.0
+      patience: 100
+      training: {epochs: 1000, batch_size: 2048, learning_rate: 1e-3, weight_decay: 1e-4}
+  collm-din:
+    lora: *lora
+    score: "yes"
+    validate_every: 50
+    patience: 20
+    text: *text
+    mapping: *mapping
+    din: &din
+      patience: 50
+      training: {epochs: 1000, batch_size: 2048, learning_rate: 1e-4, weight_decay: 1e-4}
+  binllm:
+    lora: *lora
+    score: "yes"
+    validate_every: 50
+    patience: 20
+    text: *text
+    codes: {epochs: 3, batch_size: 8, learning_rate: 1e-4, weight_decay: 1e-3}
+    notation: binary
+    slots: inline
+    hash: &hash {bits: 32, logit_scale: 1.0, binarise_step: 0.001, training: {weight_decay: 1e-3}}
+  binllm-hash: *hash
+  mf: *mf
+  din: *din
+  lightgcn:
+    patience: 100
+    training: {epochs: 1000, batch_size: 2048, learning_rate: 1e-2, weight_decay: 1e-4}
+  sasrec:
+    patience: 100
+    training: {epochs: 1000, batch_size: 2048, learning_rate: 1e-2, weight_decay: 1e-2}

@@ -1,0 +1,29 @@
+format: 1
+title: One leak on four backbones
+about: Table 11 of Benchmark Leakage Trap. BinLLM meets the mixed leak on backbones of several sizes.
+models: [binllm]
+leaks: [mixed]
+presets:
+  quick:
+    seeds: [0]
+    backbones:
+      - EleutherAI/pythia-14m
+      - EleutherAI/pythia-70m
+      - distilbert/distilgpt2
+      - HuggingFaceTB/SmolLM2-135M-Instruct
+  paper:
+    seeds: 5
+    leaks: [mixed, {name: mixed, template: labelled}]
+    backbones:
+      - lmsys/vicuna-7b-v1.5
+      - Qwen/Qwen2-7B
+      - meta-llama/Llama-3.1-8B
+      - meta-llama/Llama-3.1-70B
+    also:
+      - datasets: [amazon-book]
+        settings: {split: collm}
+        backbones:
+          - lmsys/vicuna-7b-v1.5
+          - Qwen/Qwen2-7B
+          - meta-llama/Meta-Llama-3-8B
+          - meta-llama/Llama-3.1-70B

@@ -1,0 +1,13 @@
+format: 1
+title: Seen against unseen rows
+about: >-
+  Table 2 of Benchmark Leakage Trap. A tenth of the benchmark's rows leaks, and BinLLM is scored
+  apart on the test rows that leaked and on those that did not.
+models: [binllm]
+leaks: [in-domain]
+seeds: 5
+presets:
+  paper:
+    leaks: [in-domain, {name: in-domain, template: labelled}]
+    also:
+      - {datasets: [amazon-book], settings: {split: collm}}

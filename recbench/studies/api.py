@@ -1,0 +1,115 @@
+"""`sweep`: every cell of a study, and one report."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from recbench import progress as messages
+from recbench.errors import InputError
+from recbench.registry import Registry
+from recbench.runs.quiet import quiet_libraries
+from recbench.runs.workspace import Workspace
+from recbench.studies.command import command_line
+from recbench.studies.file import MOST_SEEDS, read_study
+from recbench.studies.grid import Cell, dotted, expand
+from recbench.studies.local import plan_workers
+from recbench.studies.outcome import Sweep
+from recbench.studies.plan import Plan, plan_cells
+from recbench.studies.record import store_study
+from recbench.studies.running import run_cells
+
+
+def sweep(
+    study: str | Path,
+    *,
+    dry_run: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    preset: str | None = None,
+    seeds: int | None = None,
+    data: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    device: str | None = None,
+    workspace: str | Path | None = None,
+    plugins: str | Path | Iterable[str | Path] = (),
+    progress: bool = True,
+) -> Sweep | Plan:
+    """Run each cell of a study that is not finished yet, and write the study's report.
+
+    `study` is a built-in name or a YAML file. The other arguments are the flags of `recbench
+    sweep`, and `options` is `--set`. Raises `InputError`, before any training, for a fault in what
+    was asked. A cell that fails raises nothing: see `Sweep.failed`.
+    """
+    _check_arguments(workers, scheduler, seeds, data)
+    chosen, place = read_study(study), Workspace.at(workspace)
+    named = [plugins] if isinstance(plugins, str | Path) else plugins
+    folders = [Path(folder).expanduser().resolve() for folder in named]
+    flags = _flags(options or {}, preset, data, device)
+    preset, registry = str(flags.pop("preset", chosen.design.preset)), Registry(folders)
+
+    with messages.showing(progress), quiet_libraries():
+        cells = expand(chosen.design, preset, seeds, flags, registry)
+        for problem in registry.problems:
+            messages.say(problem)
+        if unset := [cell for cell in cells if cell.settings.threads is None]:
+            cells, threads = _with_threads(cells)
+            flags |= {"threads": threads} if len(unset) == len(cells) else {}
+        if dry_run:
+            planned = plan_cells(cells, place, registry)
+            return Plan(chosen.name, chosen.title, preset, *planned, _hardware(cells, workers))
+
+        outcomes = run_cells(cells, place, folders, workers, scheduler)
+        command = command_line(chosen.source, preset, seeds, flags, folders)
+        record, report = store_study(chosen, preset, command, outcomes, place), None
+        if record.cells:
+            from recbench.findings import build_report
+
+            report = build_report(record.folder, workspace=place.root, progress=progress)
+    return Sweep(record, [cell.label for cell, end in outcomes if isinstance(end, Path)], report)
+
+
+def _check_arguments(workers: Any, scheduler: Any, seeds: Any, data: Any) -> None:
+    if workers is not None and scheduler is not None:
+        raise InputError("Give --workers or --scheduler, not both.")
+    if workers is not None and (type(workers) is not int or workers < 0):
+        raise InputError(f"--workers takes a number of processes, but got {workers!r}.")
+    if seeds is not None and (type(seeds) is not int or not 0 < seeds <= MOST_SEEDS):
+        raise InputError(f"--seeds takes a count from 1 to {MOST_SEEDS}, but got {seeds!r}.")
+    if scheduler is not None and not scheduler.strip():
+        raise InputError("--scheduler takes an address, such as tcp://HOST:8786.")
+    if not isinstance(data, str | os.PathLike | None):
+        raise InputError(f"A sweep's data must be a path, not a {type(data).__name__}.")
+
+
+def _flags(
+    options: Mapping[str, Any], preset: str | None, data: str | Path | None, device: str | None
+) -> dict[str, Any]:
+    flags = dotted(options)
+    path = None if data is None else str(Path(data).expanduser().absolute())
+    for key, value in {"preset": preset, "dataset.path": path, "device": device}.items():
+        if value is not None and flags.setdefault(key, value) != value:
+            raise InputError(f"{key} is given twice, as {value!r} and {flags[key]!r}. Keep one.")
+    return flags
+
+
+def _with_threads(cells: Sequence[Cell]) -> tuple[list[Cell], int]:
+    """The number of threads decides the rounding, so no worker may choose its own."""
+    import torch
+
+    default = torch.get_num_threads()
+    counts = [{"threads": cell.settings.threads or default} for cell in cells]
+    pairs = zip(cells, counts, strict=True)
+    return [replace(c, settings=c.settings.model_copy(update=n)) for c, n in pairs], default
+
+
+def _hardware(cells: Sequence[Cell], workers: int | None) -> dict[str, Any]:
+    from recbench.training.devices import choose_device
+
+    first, settings = cells[0].settings, [cell.settings for cell in cells]
+    device = choose_device(first.device, first.threads).description
+    return {
+        "device": device,
+        "workers": 0 if workers == 0 else len(plan_workers(workers, settings)),
+    }

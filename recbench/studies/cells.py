@@ -1,0 +1,113 @@
+"""One cell: checking it, whether it is finished, and running it once."""
+
+import json
+import os
+import socket
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from recbench import progress
+from recbench.errors import RecbenchError, RunError
+from recbench.registry import Registry
+from recbench.runs.cautions import data_cautions
+from recbench.runs.experiment import prepare_experiment
+from recbench.runs.server import Store, connect
+from recbench.runs.workspace import Workspace
+from recbench.studies.grid import Cell
+from recbench.studies.keys import cell_key
+
+if TYPE_CHECKING:
+    from recbench.runs.pair import Planned
+
+
+@dataclass(frozen=True)
+class Checked(Cell):
+    """A cell whose data, leak and backbone have been found sound."""
+
+    key: str
+    """Stands for all that shapes the cell's results. It names their folder and MLflow pair."""
+    stages: "list[Planned]"
+    cautions: list[str]
+    device: str
+
+
+def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
+    from recbench.runs.pair import planned_stages
+
+    try:
+        experiment = prepare_experiment(cell.settings, {}, registry)
+        with progress.showing(False):
+            stages = planned_stages(experiment, workspace)
+    except RecbenchError as error:
+        raise type(error)(f"In the cell {cell.label}: {error}") from None
+    key = cell_key(experiment, workspace, registry)
+    cautions, device = data_cautions(experiment), experiment.device.description
+    return Checked(cell.label, cell.settings, key, stages, cautions, device)
+
+
+def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
+    """The folder of the cell's results, or what went wrong."""
+    from recbench.runs.pair import run_experiment
+
+    try:
+        with progress.about(cell.label):
+            progress.say(f"started on {socket.gethostname()}, process {os.getpid()}")
+            experiment = prepare_experiment(cell.settings, {}, registry)
+            if cell_key(experiment, workspace, registry) != cell.key:
+                raise RunError(
+                    "Its code, data or device is not what it was when the sweep began. Run the "
+                    "sweep again, on workers that are alike."
+                )
+            # Another study may hold this cell too, and a lost worker may have finished it.
+            with _lock(cell, workspace):
+                folder = finished(cell, workspace)
+                return folder or run_experiment(experiment, workspace, cell.key).folder
+    except RecbenchError as error:
+        return str(error)
+    except (Exception, SystemExit) as error:
+        progress.say(traceback.format_exc())
+        return f"{type(error).__name__}: {error}"
+
+
+def finished(cell: Checked, workspace: Workspace) -> Path | None:
+    """The cell's folder, if its files and MLflow runs are all there. This writes nothing."""
+    document = next(workspace.results.glob(f"{cell.key}-*/result.json"), None)
+    if document is None or not (workspace.server or workspace.database.is_file()):
+        return None
+    from mlflow.exceptions import MlflowException
+
+    client, _ = connect(workspace)
+    try:
+        run_ids = list(filter(None, json.loads(document.read_bytes())["mlflow"].values()))
+        runs = [client.get_run(run_id).info for run_id in run_ids]
+        files = {artifact.path for artifact in client.list_artifacts(run_ids[0])}
+    except (ValueError, LookupError):
+        return None
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise
+    is_logged = all((run.status, run.lifecycle_stage) == ("FINISHED", "active") for run in runs)
+    is_whole = document.name in files and all((document.parent / file).exists() for file in files)
+    return document.parent if is_logged and is_whole else None
+
+
+def close_runs(cell: Checked, workspace: Workspace) -> None:
+    """After a kill. The lock tells a dead attempt from one that goes on elsewhere."""
+    from recbench.runs.tracking import close_abandoned
+
+    try:
+        with _lock(cell, workspace).acquire(blocking=False):
+            close_abandoned(Store(workspace), cell.key)
+    except Timeout:
+        pass
+
+
+def _lock(cell: Checked, workspace: Workspace) -> FileLock:
+    folder = workspace.stages.with_name("cells")
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / f"{cell.key}.lock")

@@ -1,0 +1,112 @@
+"""Reading a study: a built-in one, or a user's YAML file."""
+
+import os
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from recbench.config import Choice, resolve_settings
+from recbench.errors import InputError, unknown
+from recbench.options import Options
+from recbench.strict_yaml import parse_yaml
+
+MOST_SEEDS = 1000
+
+
+class Grid(Options):
+    """Every combination of its axes is a cell. An axis that is left out is the preset's."""
+
+    models: list[Choice] = Field([], min_length=1)
+    leaks: list[Choice] = Field([], min_length=1)
+    datasets: list[Choice] = Field([], min_length=1)
+    backbones: list[Choice] = Field([], min_length=1)
+    seeds: list[Annotated[int, Field(ge=0)]] = Field([], min_length=1)
+    settings: dict[str, Any] = Field({})
+    """What a configuration file of `eval` may hold, for all cells."""
+
+    @field_validator("models", "leaks", "datasets", "backbones", mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        listed = given if isinstance(given, list) else [given]
+        return [each if isinstance(each, dict) else {"name": each} for each in listed]
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _counted(cls, given: Any) -> Any:
+        if type(given) is not int:
+            return given
+        if not 0 < given <= MOST_SEEDS:
+            raise ValueError(f"give a list such as [0], or a count from 1 to {MOST_SEEDS}")
+        return list(range(given))
+
+
+class Scale(Grid):
+    also: list[Grid] = Field([])
+    """Further grids. Each differs from the main one only in what it says."""
+
+
+class Design(Scale):
+    format: Literal[1] = 1
+    title: str = ""
+    about: str = ""
+    preset: str = "quick"
+    """The preset that is used unless a flag names another."""
+    presets: dict[str, Scale] = Field({})
+    """What is different under each preset."""
+
+    def grids(self, preset: str) -> list[list[Grid]]:
+        """Each grid as its layers, of which later ones beat earlier ones."""
+        scale = self.presets.get(preset, Scale())
+        also = scale.also if "also" in scale.model_fields_set else self.also
+        return [[self, scale], *([self, scale, grid] for grid in also)]
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    source: str
+    """What `recbench sweep` takes to find it again."""
+    text: bytes
+    design: Design
+
+    @property
+    def title(self) -> str:
+        return self.design.title or self.name
+
+
+def built_in_studies() -> dict[str, Any]:
+    files = resources.files("recbench_configs").joinpath("studies").iterdir()
+    return {file.name.removesuffix(".yaml"): file for file in files if file.name.endswith(".yaml")}
+
+
+def read_study(study: str | Path) -> Study:
+    """A built-in name beats a file of that name, which `./NAME` still reaches."""
+    source, built_in = os.fspath(study), built_in_studies()
+    path = Path(source).expanduser()
+    if isinstance(study, str) and source in built_in:
+        text = built_in[source].read_bytes()
+    elif path.is_file() or path.suffix or os.sep in source:
+        source = str(path.absolute())
+        try:
+            text = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read the study {path}: {error.strerror}.") from None
+    else:
+        raise unknown("study", source, built_in)
+    return Study(path.stem, source, text, _parse(text, source))
+
+
+def _parse(text: bytes, source: str) -> Design:
+    values = parse_yaml(text, source)
+    if not isinstance(values, dict):
+        raise InputError(f"{source} must hold lines such as `models: [tallrec, binllm]`.")
+    try:
+        design = Design.parse(values)
+        for preset in design.presets:
+            resolve_settings(None, {"preset": preset}, {})
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return design

@@ -1,0 +1,41 @@
+"""A cell's key. Unlike a stage's, it also covers the statistics, the wording and the files."""
+
+from typing import Any
+
+from recbench.leakage.injection import as_text
+from recbench.registry import Registry
+from recbench.runs.cautions import data_cautions
+from recbench.runs.experiment import Experiment
+from recbench.runs.workspace import Workspace
+from recbench.stages.code import code_digest
+from recbench.stages.digests import digest
+from recbench.studies.plugins import plugins_of
+
+
+def cell_key(experiment: Experiment, workspace: Workspace, registry: Registry) -> str:
+    from recbench.runs.pair import run_experiment
+
+    plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
+    plugins += [guard.signal.plugin for guard in experiment.guards if guard.signal]
+    parts = {
+        "settings": experiment.settings.model_dump(mode="json", exclude={"device"}),
+        "searched": sorted(experiment.search_space),
+        "arithmetic": experiment.device.arithmetic,
+        "data": [experiment.interactions.key, experiment.rows.table, data_cautions(experiment)],
+        "backbone": experiment.backbone.key if experiment.backbone else None,
+        "leak": _leak(experiment),
+        "code": code_digest([run_experiment, *plugins]),
+        # A result names its own folder, so it cannot move with the workspace.
+        "workspace": str(workspace.root),
+    }
+    return f"cell-{digest(parts)[:16]}"
+
+
+def _leak(experiment: Experiment) -> Any:
+    """Its text and a ready backbone come from files that no setting describes."""
+    scenario, leak = experiment.scenario, experiment.leak
+    if experiment.ready and experiment.ready.backbone:
+        return experiment.ready.backbone.key
+    if scenario and leak and experiment.backbone and scenario.options.channel != "training-data":
+        return [leak, as_text(scenario, leak, experiment.rows).records]
+    return leak

@@ -1,0 +1,40 @@
+"""The plugins that a cell's settings name, checked without reading any data."""
+
+from typing import Any
+
+from recbench.config import Choice, Settings
+from recbench.data.loading import choose_dataset
+from recbench.errors import InputError
+from recbench.options import Options
+from recbench.registry import Registry
+from recbench.runs.chosen import look_up
+from recbench.runs.guards import look_up_mitigations
+from recbench.runs.tasks import TASKS
+
+
+def plugins_of(settings: Settings, registry: Registry) -> list[tuple[type[Any], Options]]:
+    if settings.leak.name is None and settings.leak.options:
+        option = next(iter(settings.leak.options))
+        raise InputError(f"leak.{option} is set, but no leak is named. Add `leaks: [NAME]`.")
+    choices = [("model", settings.model, "model")]
+    choices += [("scenario", settings.leak, "leak")] if settings.leak.name is not None else []
+    baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
+    found = [look_up(registry, *each) for each in (*choices, ("model", baseline, "baseline"))]
+    found += look_up_mitigations(settings, registry)
+    dataset = choose_dataset(settings.dataset, {}, registry)
+    found.append((type(dataset), dataset.options))
+    if typed_in := [plugin.name for plugin, _ in found if plugin.__module__ == "__main__"]:
+        raise InputError(
+            f"Workers cannot find the plugin {typed_in[0]}, which a script or notebook defines. "
+            "Move it to a file of its own, and name that file's folder in `plugins`."
+        )
+    return found
+
+
+def spelled_out(settings: Settings, registry: Registry) -> list[Any]:
+    """The same for two cells that differ only in whether they name a default."""
+    plugins = [(plugin.name, options) for plugin, options in plugins_of(settings, registry)]
+    # An option that is named is kept out of a search, even if its value is the default.
+    searched = settings.model if settings.trials else None
+    rest = settings.model_dump(mode="json", exclude={"model", "leak", "mitigations", "dataset"})
+    return [plugins, searched, rest]

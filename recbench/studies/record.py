@@ -1,0 +1,83 @@
+"""The stored study: its folder, and its own MLflow run."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from recbench.runs.outcome import FORMAT, REPORT
+from recbench.runs.server import Store
+from recbench.runs.workspace import Workspace
+from recbench.stages.digests import digest
+from recbench.studies.file import Study
+from recbench.studies.running import Outcomes
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+    document: dict[str, Any]
+    """What `study.json` holds."""
+    cells: list[dict[str, Any]]
+    """The finished cells' own documents."""
+    link: str
+
+
+def store_study(
+    study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
+) -> Record:
+    """The folder is named by what was asked, so a rerun finds it after a change of code too."""
+    asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
+    folder, store = workspace.results / name, Store(workspace)
+    results = [outcome for _, outcome in outcomes if isinstance(outcome, Path)]
+    cells = [json.loads((result / "result.json").read_bytes()) for result in results]
+    failed = [{"label": c.label, "error": error} for c, error in outcomes if isinstance(error, str)]
+    with FileLock(workspace.stages.with_name("studies.lock")):
+        run_id = _own_run(store, name, study)
+        document = {
+            "format": FORMAT,
+            "name": study.name,
+            "title": study.title,
+            "about": study.design.about,
+            "preset": preset,
+            "command": command,
+            "cells": [result.relative_to(workspace.root).as_posix() for result in results],
+            "failed": failed,
+            "mlflow_run": run_id,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+        folder.mkdir(exist_ok=True)
+        # An earlier report must not pass for that of these cells.
+        (folder / REPORT).unlink(missing_ok=True)
+        files = {"study.yaml": study.text, "study.json": json.dumps(document, indent=2).encode()}
+        for file, content in files.items():
+            (folder / file).write_bytes(content)
+            store.client.log_artifact(run_id, str(folder / file))
+        link = _gather(store, f"study_{asked}", run_id, cells)
+        store.client.set_terminated(run_id, "FAILED" if failed else "FINISHED")
+    return Record(folder, document, cells, link)
+
+
+def _own_run(store: Store, name: str, study: Study) -> str:
+    if earlier := store.runs("study", name):
+        return str(earlier[0].info.run_id)
+    tags = {"arm": "study", "study": name, "recbench.format": str(FORMAT)}
+    return store.create_run(f"study {study.name}"[:200], tags)
+
+
+def _gather(store: Store, tag: str, study_run: str, cells: list[dict[str, Any]]) -> str:
+    """A link to the study's runs. A cell may be in several studies, so each has its own tag."""
+    members = {study_run, *(run for cell in cells for run in cell["mlflow"].values() if run)}
+    tagged = {run.info.run_id for run in store.runs(tag, "true")}
+    for run_id in tagged - members:
+        store.client.delete_tag(run_id, tag)
+    for run_id in members - tagged:
+        store.client.set_tag(run_id, tag, "true")
+    link = store.link(tag, "true")
+    store.client.set_tag(study_run, "cells", link)
+    return link

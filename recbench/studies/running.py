@@ -1,0 +1,100 @@
+"""Checking all cells, then running those that are not finished."""
+
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from recbench import progress
+from recbench.registry import Registry
+from recbench.runs.server import Store
+from recbench.runs.workspace import Workspace
+from recbench.studies.cells import Checked, check, close_runs, finished, run
+from recbench.studies.dispatch import Tally, dispatch
+from recbench.studies.grid import Cell
+from recbench.studies.local import local_client, plan_workers
+from recbench.studies.remote import check_on_workers, remote_client
+from recbench.studies.worker import Site, own_code
+
+Outcomes = list[tuple[Checked, Path | str]]
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    workspace: Workspace,
+    plugins: list[Path],
+    workers: int | None,
+    scheduler: str | None,
+) -> Outcomes:
+    """Each distinct cell in grid order, with the folder of its results or its error."""
+    workspace.create()
+    Store(workspace)  # An MLflow server that is out of reach is reported first.
+    with _site(workspace, plugins) as site, ExitStack() as stack:
+        if scheduler is None:
+            client, checked = None, check_here(cells, workspace, Registry(plugins))
+        else:
+            client = stack.enter_context(remote_client(scheduler))
+            checked = check_on_workers(client, site, cells)
+        checked = distinct(checked)
+        done = {cell.key: folder for cell in checked if (folder := finished(cell, workspace))}
+        left, tally = [cell for cell in checked if cell.key not in done], Tally(len(checked), done)
+        _announce(checked, left)
+        try:
+            if client is not None:
+                dispatch(client, site, left, tally)
+            elif left:
+                _run_locally(left, site, workers, tally)
+        finally:
+            for cell in left:
+                if cell.key in tally.started and not isinstance(tally.outcomes.get(cell.key), Path):
+                    close_runs(cell, workspace)
+    return [(cell, tally.outcomes[cell.key]) for cell in checked]
+
+
+def check_here(cells: Sequence[Cell], workspace: Workspace, registry: Registry) -> list[Checked]:
+    checked = []
+    with progress.bar(f"checking {len(cells)} cells", len(cells)) as advance:
+        for cell in cells:
+            checked.append(check(cell, workspace, registry))
+            advance(1)
+    return checked
+
+
+def distinct(cells: Sequence[Checked]) -> list[Checked]:
+    first: dict[str, Checked] = {}
+    for cell in cells:
+        first.setdefault(cell.key, cell)
+    return list(first.values())
+
+
+def _announce(cells: Sequence[Checked], left: Sequence[Checked]) -> None:
+    devices = (f"Device: {cell.device}" for cell in cells)
+    for line in dict.fromkeys([*devices, *(line for cell in cells for line in cell.cautions)]):
+        progress.say(line)
+    progress.say(f"Cells: {len(cells) - len(left)} finished before, {len(left)} to run")
+
+
+def _run_locally(cells: Sequence[Checked], site: Site, workers: int | None, tally: Tally) -> None:
+    if workers == 0:
+        for cell in cells:
+            tally.start(cell)
+            tally.end(cell, run(cell, site.workspace, Registry(site.plugins)))
+        return
+    environments = plan_workers(workers, [cell.settings for cell in cells])
+    progress.say(f"Workers: {len(environments)}, on this machine")
+    if "OMP_WAIT_POLICY" in environments[0]:
+        progress.say("They have more threads than there are cores. --set threads=1 may be faster.")
+    with local_client(environments) as client:
+        dispatch(client, site, cells, tally)
+
+
+@contextmanager
+def _site(workspace: Workspace, plugins: list[Path]) -> Iterator[Site]:
+    # A cluster's workers do not have this environment.
+    listed = filter(None, os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep))
+    folders = [*plugins, *(Path(folder).expanduser().resolve() for folder in listed)]
+    with NamedTemporaryFile(dir=workspace.stages.parent, prefix="sweep-") as mark:
+        here = Path.cwd(), socket.gethostname(), own_code()
+        yield Site(workspace, folders, *here, Path(mark.name))
