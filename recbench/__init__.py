@@ -16,8 +16,10 @@ from recbench.registry import register
 from recbench.stages.digests import derive_seed
 
 if TYPE_CHECKING:
+    from recbench.findings import Report, build_report
     from recbench.outside import Difference, compare, contaminate, deduplicate, export, score
     from recbench.runs import Evaluation, evaluate
+    from recbench.studies import Sweep, sweep
 
 __all__ = [
     "Context",
@@ -30,8 +32,11 @@ __all__ = [
     "Options",
     "Range",
     "RecbenchError",
+    "Report",
     "RunError",
     "Scenario",
+    "Sweep",
+    "build_report",
     "compare",
     "contaminate",
     "deduplicate",
@@ -40,6 +45,7 @@ __all__ = [
     "export",
     "register",
     "score",
+    "sweep",
 ]
 
 # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.

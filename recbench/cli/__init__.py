@@ -7,11 +7,25 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import check, compare, corpora, data, evaluate, listing, new, outside, ui
+from recbench.cli import (
+    check,
+    compare,
+    corpora,
+    data,
+    evaluate,
+    listing,
+    new,
+    outside,
+    report,
+    sweep,
+    ui,
+)
 from recbench.errors import InputError, RecbenchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(evaluate.command)
+app.command("sweep")(sweep.command)
+app.command("report")(report.command)
 app.command("compare")(compare.command)
 app.command("export")(outside.export_command)
 app.command("score")(outside.score_command)

@@ -25,7 +25,7 @@ Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
 ARMS = ("clean", "dirty", "baseline")
 STANDING = TopN.suffixes
 _COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS for s in STANDING))
-_RUN_ID = re.compile(r"[0-9a-f]{32}")
+RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,12 @@ def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
     name, arm = _name_and_arm(os.fspath(source))
     path = Path(name).expanduser().absolute()
     if not os.path.lexists(path):
-        if not _RUN_ID.fullmatch(name):
+        if not RUN_ID.fullmatch(name):
             raise InputError(
                 f"{name} is no file, folder or MLflow run id. To choose an arm, end it with "
                 ":clean, :dirty or :baseline."
             )
-        path, own_arm = _mlflow_run(name, workspace)
+        path, own_arm = find_mlflow_run(name, workspace)
         arm = arm or own_arm
     if path.is_dir() or path.name == RESULT:
         folder = path if path.is_dir() else path.parent
@@ -113,7 +113,7 @@ def _side(
     attrs: dict[Any, Any],
     run: Run | None,
 ) -> Side:
-    _require_known_format(name, attrs.get("recbench_format", FORMAT))
+    require_known_format(name, attrs.get("recbench_format", FORMAT))
     file = read_predictions(table, *_COLUMNS)
     if arm is None and file.has("rank") and not file.has("label"):
         raise InputError(f"{name} holds ranked lists. Give it to `recbench score` first.")
@@ -138,7 +138,7 @@ def _name_and_arm(text: str) -> tuple[str, str | None]:
     return (name, arm) if name and arm in ARMS and not os.path.lexists(text) else (text, None)
 
 
-def _mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
+def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
     """Its artifacts and its arm. Read directly, since importing MLflow takes seconds."""
     query = """SELECT status, (SELECT value FROM tags WHERE run_uuid = :id AND key = 'arm')
                FROM runs WHERE run_uuid = :id"""
@@ -177,7 +177,7 @@ def _attributes(path: Path) -> dict[str, Any]:
 def _read_run(path: Path) -> Run:
     try:
         document = json.loads(path.read_bytes())
-        _require_known_format(path, document["format"])
+        require_known_format(path, document["format"])
         facts = (document[key] for key in ("channel", "fingerprint", "rows"))
         return Run(Settings.parse(document["settings"]), document.get("protocol"), *facts)
     except (OSError, ValueError, KeyError, TypeError):
@@ -187,6 +187,6 @@ def _read_run(path: Path) -> Run:
         ) from None
 
 
-def _require_known_format(name: object, found: object) -> None:
+def require_known_format(name: object, found: object) -> None:
     if found != FORMAT:
         raise InputError(f"{name} has format {found}, and this recbench reads {FORMAT}. Upgrade.")

@@ -1,6 +1,7 @@
 """One HTML file that needs nothing beside it."""
 
 import base64
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -10,7 +11,7 @@ from recbench.report.figure import plot
 from recbench.report.summary import Summary
 
 
-def render_page(summary: Summary, leak_text: str | None) -> str:
+def render(template: str, **values: Any) -> str:
     templates = Environment(
         loader=PackageLoader("recbench.report", ""),
         autoescape=True,
@@ -18,7 +19,12 @@ def render_page(summary: Summary, leak_text: str | None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("page.html.jinja").render(
+    return templates.get_template(template).render(**values)
+
+
+def render_page(summary: Summary, leak_text: str | None) -> str:
+    return render(
+        "page.html.jinja",
         summary=summary,
         title=wording.title(summary),
         verdict=wording.verdict(summary),

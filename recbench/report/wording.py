@@ -154,7 +154,8 @@ def with_interval(value: float | None, ci: Interval | None, metric: str) -> str:
 
 
 def named(metric: str) -> str:
-    return metric if metric.startswith(_OF_LISTS) else metric.upper().replace("NDCG", "nDCG")
+    is_an_initialism = metric.partition("@")[0] in ("auc", "uauc", "hr", "ndcg", "mrr")
+    return metric.upper().replace("NDCG", "nDCG") if is_an_initialism else metric
 
 
 def level(value: float | None, metric: str) -> str:

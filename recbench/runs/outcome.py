@@ -57,6 +57,7 @@ class Evaluation:
             "leak": settings.leak.name,
             "task": settings.task.name,
             "channel": summary.leak.channel if summary.leak else None,
+            "reseeded": bool(summary.leak and summary.leak.reseeds),
             "seed": settings.seed,
             "device": summary.device,
             "rows": summary.rows,

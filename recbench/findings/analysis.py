@@ -1,0 +1,97 @@
+"""All that a set of stored runs shows. Every table, figure and sentence is written from this."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recbench import progress
+from recbench.findings.conditions import Condition, gather
+from recbench.findings.confidence import Calibration, calibration, verbatim_rates
+from recbench.findings.doses import DoseCurve, dose_curves
+from recbench.findings.effects import EXPOSURE, Effect, corrected, measure_effects
+from recbench.findings.leaderboards import ARMS, Leaderboard, leaderboards
+from recbench.findings.measures import Metrics, OwnSlice, further_metrics, usual_metrics
+from recbench.findings.mitigations import Mitigated, measure_mitigations
+from recbench.findings.published import Beside, beside_published
+from recbench.findings.stored import StoredRun, StoredStudy
+
+
+@dataclass(frozen=True)
+class Analysis:
+    studies: Sequence[StoredStudy]
+    conditions: list[Condition]
+    replaced: int
+    """Runs that gave way to a later one with the same settings and seed."""
+    effects: list[Effect]
+    headlines: list[Effect]
+    """The effects by exposure, in each condition's first metric."""
+    leaderboards: list[Leaderboard]
+    doses: list[DoseCurve]
+    mitigations: list[Mitigated]
+    calibrations: list[Calibration]
+    published: list[Beside]
+
+    def records(self) -> dict[str, list[dict[str, Any]]]:
+        """Every figure at full precision: the CSV files, and the JSON document."""
+        boards = self.leaderboards
+        return {
+            "effects": [effect.to_dict() for effect in self.effects],
+            "seeds": [
+                effect.condition.names()
+                | {"metric": effect.metric, "slice": effect.slice, "seed": seed, "delta": delta}
+                for effect in self.effects
+                for seed, delta in zip(effect.condition.seeds, effect.delta.per_seed, strict=True)
+            ],
+            "leaderboards": [
+                {"setting": board.setting, "metric": board.metric, "model": model}
+                | {arm: board.scores[arm][model] for arm in ARMS}
+                | {f"{arm}_rank": board.rank(arm, model) for arm in ARMS}
+                | {"kendall_tau": board.tau, "seeds": len(board.seeds)}
+                for board in boards
+                for model in board.scores["clean"]
+            ],
+            "swaps": [
+                {"setting": board.setting, "leader": swap.leader, "overtaker": swap.overtaker}
+                | {f"{arm}_lead": swap.leads[arm].value for arm in ARMS}
+                | {"p_holm": swap.p_holm, "exceeds_noise": swap.is_clear}
+                for board in boards
+                for swap in board.swaps
+            ],
+            "mitigations": [each.to_dict() for each in self.mitigations],
+            "calibration": [each.to_dict() for each in self.calibrations],
+            "published": [each.to_dict() for each in self.published],
+        }
+
+
+def analyse(
+    runs: Sequence[StoredRun],
+    studies: Sequence[StoredStudy],
+    metrics: Metrics,
+    slices: Mapping[str, OwnSlice],
+) -> Analysis:
+    conditions, replaced = gather(runs)
+    further, effects = further_metrics(metrics, conditions), list[Effect]()
+    with progress.bar("measuring over seeds", len(conditions)) as advance:
+        for condition in conditions:
+            own = [*usual_metrics(condition), *(m for m in further if m.suits(condition))]
+            effects += measure_effects(condition, list(dict.fromkeys(own)), slices)
+            effects += verbatim_rates(condition)
+            advance(1)
+    effects = corrected(effects)
+    headlines = [
+        effect
+        for effect in effects
+        if (effect.family, effect.metric) == (EXPOSURE, usual_metrics(effect.condition)[0].name)
+    ]
+    return Analysis(
+        studies=studies,
+        conditions=conditions,
+        replaced=replaced,
+        effects=effects,
+        headlines=headlines,
+        leaderboards=leaderboards([effect for effect in headlines if effect.slice == "all"]),
+        doses=dose_curves(headlines),
+        mitigations=measure_mitigations(conditions),
+        calibrations=[calibration(c) for c in conditions if c.has_confidences and c.has_leak],
+        published=beside_published(effects),
+    )

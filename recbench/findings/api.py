@@ -1,0 +1,117 @@
+"""`build_report`: one page about stored runs, with nothing trained."""
+
+import os
+import secrets
+import shlex
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recbench import progress as messages
+from recbench.errors import InputError
+from recbench.findings import verdict as words
+from recbench.findings.analysis import Analysis, analyse
+from recbench.findings.measures import Metrics, OwnSlice
+from recbench.findings.stored import Source, read_sources
+from recbench.outside.exporting import require_unused
+from recbench.runs.outcome import FORMAT, REPORT
+from recbench.runs.quiet import quiet_libraries
+from recbench.runs.workspace import Workspace
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What stored runs show over their seeds. Its files lie in `folder`."""
+
+    title: str
+    folder: Path
+    _analysis: Analysis
+
+    @property
+    def page(self) -> Path:
+        return self.folder / REPORT
+
+    @property
+    def verdict(self) -> list[str]:
+        return words.verdict(self._analysis)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`effects`, `seeds`, `leaderboards` and the rest, as in the CSV files."""
+        return {name: pd.DataFrame(rows) for name, rows in self._analysis.records().items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `recbench report --json` prints."""
+        analysis = self._analysis
+        return {
+            "format": FORMAT,
+            "title": self.title,
+            "verdict": self.verdict,
+            "notes": words.notes(analysis),
+            **analysis.records(),
+            "runs": [str(run.folder) for each in analysis.conditions for run in each.runs],
+            "report": str(self.page),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Report on {self.title}: {self.page}>"
+
+
+def build_report(
+    *sources: Source,
+    metrics: Metrics = (),
+    slices: Mapping[str, OwnSlice] | None = None,
+    output: str | Path | None = None,
+    workspace: str | Path | None = None,
+    progress: bool = True,
+) -> Report:
+    """Report on studies and runs, each a folder, an MLflow run id or a study's name.
+
+    With none, on all runs of the workspace. Further `metrics` are names, or a mapping from names to
+    functions called as scikit-learn's are. Each of `slices` chooses among a run's rows.
+    """
+    from recbench.findings.files import write_report
+
+    place = Workspace.at(workspace)
+    with messages.showing(progress), quiet_libraries():
+        runs, studies = read_sources(sources, place)
+        # One study's usual report is that study's own; any other gets a new folder.
+        study = studies[0] if len(studies) == len(sources) == 1 else None
+        own = None if output or metrics or slices else study
+        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        folder = own.folder if own else Path(output or place.results / f"{stamp}-report")
+        folder = folder.expanduser().absolute()
+        try:
+            if own is None:
+                require_unused(folder)
+            analysis = analyse(runs, studies, metrics, slices or {})
+            title = study.document["title"] if study else _title(analysis)
+            files = write_report(analysis, title, _commands(analysis), folder)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+        report = Report(title, folder, analysis)
+        if own and own.folder.parent == place.results.resolve():
+            from recbench.runs.tracking import attach
+
+            attach(place, own.document["mlflow_run"], files, "\n\n".join(report.verdict))
+    return report
+
+
+def _title(analysis: Analysis) -> str:
+    data = ", ".join(dict.fromkeys(each.document["dataset"] for each in analysis.conditions))
+    count = sum(len(each.runs) for each in analysis.conditions)
+    return f"Leakage on {data}, from {count} run{'s' * (count > 1)}"
+
+
+def _commands(analysis: Analysis) -> list[str]:
+    studies, program = analysis.studies, os.environ.get("RECBENCH_COMMAND", "recbench")
+    cells = {s.folder.parents[1] / cell for s in studies for cell in s.document["cells"]}
+    others = (run for each in analysis.conditions for run in each.runs if run.folder not in cells)
+    return [
+        *(study.document["command"] for study in studies),
+        *(shlex.join([program, "eval", "--config", str(r.folder / "config.yaml")]) for r in others),
+    ]

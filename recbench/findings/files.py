@@ -1,0 +1,71 @@
+"""Writing a report: one page that needs nothing beside it, and the files for a paper."""
+
+import base64
+import re
+import shutil
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+
+from recbench.findings.analysis import Analysis
+from recbench.findings.latex import latex
+from recbench.findings.measures import DRAWS
+from recbench.findings.sections import Plot, sections
+from recbench.findings.verdict import notes, verdict
+from recbench.report.figure import STYLE, image_of
+from recbench.report.page import render
+from recbench.runs.files import write_csv
+from recbench.runs.outcome import REPORT
+
+_FOLDERS = ("csv", "figures", "tables")
+
+
+def write_report(analysis: Analysis, title: str, commands: list[str], folder: Path) -> list[Path]:
+    """Returns the page and the folders beside it. Those of an earlier report are replaced."""
+    parts = sections(analysis)
+    files: dict[str, bytes] = {}
+    images = {}
+    for plot in (plot for section in parts for plot in section.plots):
+        images[plot.name], files[f"figures/{_slug(plot.name)}.pdf"] = _drawn(plot)
+    for table in (table for section in parts for table in section.tables):
+        name = _slug(table.title)
+        while f"tables/{name}.tex" in files:
+            name += "-again"
+        files[f"tables/{name}.tex"] = latex(table, name).encode()
+    page = render(
+        "study.html.jinja",
+        title=title,
+        analysis=analysis,
+        verdict=verdict(analysis),
+        notes=notes(analysis),
+        sections=parts,
+        images=images,
+        commands=commands,
+        draws=DRAWS,
+    )
+    for name in _FOLDERS:
+        shutil.rmtree(folder / name, ignore_errors=True)
+        (folder / name).mkdir(parents=True)
+    for name, content in (files | {REPORT: page.encode()}).items():
+        (folder / name).write_bytes(content)
+    for name, records in analysis.records().items():
+        if records:
+            write_csv(pd.DataFrame(records), folder / "csv" / f"{name}.csv")
+    return [folder / name for name in (REPORT, *_FOLDERS)]
+
+
+def _drawn(plot: Plot) -> tuple[dict[str, Any], bytes]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # A name in a script that the font lacks still stands in the tables.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        wide, narrow = plot.draw(False), plot.draw(True)
+        svgs = (base64.b64encode(image_of(each, "svg")).decode() for each in (wide, narrow))
+        image = dict(zip(("wide", "narrow"), svgs, strict=True)) | {"inches": wide.get_figwidth()}
+        return image, image_of(wide, "pdf")
+
+
+def _slug(title: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80]

@@ -1,0 +1,148 @@
+"""The sentences at the head of a report. They claim only what survives Holm's correction."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from recbench.evaluation.results import WOULD_BE_SEEN
+from recbench.evaluation.seeds import CLAIM_SEEDS, SMALLEST_SLICE, Estimate
+from recbench.findings.analysis import Analysis
+from recbench.findings.effects import Effect
+from recbench.findings.leaderboards import Leaderboard
+from recbench.findings.mitigations import Mitigated
+from recbench.report.wording import level, named, signed
+
+_NAMED_ONE_BY_ONE = 3
+# For an effect above zero, below it, of exactly zero, and lost in noise.
+_MOVED = ("rose", "fell", "stayed exactly the same", "did not clearly change")
+_REMOVED = ("removed inflation", "added inflation", "removed none", "removed no clear inflation")
+_COST = ("cost AUC", "gained AUC", "cost nothing", "had no clear cost")
+
+
+def verdict(analysis: Analysis) -> list[str]:
+    sentences = _first_look(analysis)
+    for setting, own in groupby(analysis.headlines, lambda effect: effect.condition.setting):
+        sentences.append(f"{setting}: {_about_leak(list(own))}")
+    sentences += [_about_order(board) for board in analysis.leaderboards if board.swaps]
+    guarded = [each for each in analysis.mitigations if each.metric == "auc"]
+    for name in dict.fromkeys(each.mitigation for each in guarded):
+        sentences.append(
+            f"Mitigation {name}. {_about_guard([e for e in guarded if e.mitigation == name])}"
+        )
+    return sentences
+
+
+def notes(analysis: Analysis) -> list[str]:
+    """What a reader must know beside the verdict."""
+    runs = [run for condition in analysis.conditions for run in condition.runs]
+    # A note that counts something differs from seed to seed; one seed's stands for all.
+    found = [note for condition in analysis.conditions for note in condition.document["notes"]]
+    if failed := sum(len(study.document["failed"]) for study in analysis.studies):
+        found.insert(0, f"Failed, and missing from every figure: {_count(failed, 'cell')}.")
+    if count := analysis.replaced:
+        found.append(f"Left out for a later one of the same settings: {_count(count, 'run')}.")
+    if bare := sum("item_train_rows" not in run.table for run in runs):
+        found.append(f"Stored without what slices by popularity need: {_count(bare, 'run')}.")
+    if len({run.document["device"] for run in runs}) > 1:
+        found.append(
+            "The runs come from several devices or thread counts, which round differently."
+        )
+    return list(dict.fromkeys(found))
+
+
+def _first_look(analysis: Analysis) -> list[str]:
+    counts = sorted({len(each.runs) for each in analysis.conditions if each.has_leak})
+    if not counts or counts[0] >= CLAIM_SEEDS:
+        return []
+    scope = "This is" if counts[-1] < CLAIM_SEEDS else "In part, this is"
+    return [f"{scope} a first look, from {_count(counts[0], 'seed')}. A claim needs {CLAIM_SEEDS}."]
+
+
+def _about_leak(effects: list[Effect]) -> str:
+    metric, condition = effects[0].metric, effects[0].condition
+    overall = [effect for effect in effects if effect.slice == "all"]
+    if not condition.has_leak:
+        scores = (f"{level(e.clean, metric)} for {e.condition.model}" for e in overall)
+        return f"{named(metric)} is {_listed(scores)}."
+    if condition.document.get("reseeded"):
+        moves = (f"{level(_typical(e), metric)} for {e.condition.model}" for e in overall)
+        return f"another seed alone typically moves {named(metric)} by {_listed(moves)}."
+    clauses = []
+    for rows in ("seen", WOULD_BE_SEEN, "all"):
+        if own := [effect for effect in effects if effect.slice == rows]:
+            clauses.append(f"{named(metric)} on {rows} rows {_changes(own, _MOVED)}.")
+    return " ".join(clauses)
+
+
+def _changes(effects: Sequence[Effect], words: tuple[str, str, str, str]) -> str:
+    up, down, nothing, unclear = words
+    kinds: dict[str, list[Effect]] = {}
+    for effect in effects:
+        if effect.delta.ci is None:
+            kind = "has no interval"
+        elif effect.delta.ci == (0, 0):
+            kind = nothing
+        elif effect.is_clear:
+            kind = up if effect.delta.ci[0] > 0 else down
+        else:
+            kind = unclear
+        kinds.setdefault(kind, []).append(effect)
+    return "; ".join(f"{kind} for {_models(own)}" for kind, own in kinds.items())
+
+
+def _models(effects: list[Effect]) -> str:
+    first, names = effects[0], [effect.condition.model for effect in effects]
+    metric, deltas = first.metric, [effect.delta for effect in effects]
+    if first.delta.ci in (None, (0, 0)):
+        return _listed(names)
+    if len(effects) > _NAMED_ONE_BY_ONE:
+        values = [delta.value or 0 for delta in deltas]
+        text = f"{_listed(names)} ({signed(min(values), metric)} to {signed(max(values), metric)})"
+    else:
+        sizes = (_size(delta, metric) for delta in deltas)
+        text = _listed(f"{name} {size}" for name, size in zip(names, sizes, strict=True))
+    if not first.is_clear and (limit := max(delta.detectable or 0 for delta in deltas)):
+        text += f", where {level(limit, metric)} could have been detected"
+    if any(effect.is_small for effect in effects):
+        text += f", on fewer than {SMALLEST_SLICE} users"
+    return text
+
+
+def _size(delta: Estimate, metric: str) -> str:
+    assert delta.ci
+    value, low, high = (signed(each, metric) for each in (delta.value, *delta.ci))
+    return f"({value}, interval {low} to {high})"
+
+
+def _typical(effect: Effect) -> float | None:
+    """The root mean square over seeds."""
+    if effect.delta.value is None:
+        return None
+    return float(np.sqrt(np.mean(np.square(np.array(effect.delta.per_seed, float)))))
+
+
+def _about_order(board: Leaderboard) -> str:
+    clear = [f"{swap.overtaker} overtakes {swap.leader}" for swap in board.swaps if swap.is_clear]
+    swapped = f"{_count(len(board.swaps), 'pair')} of models changed places"
+    beyond = f"Beyond noise, {_listed(clear)}" if clear else "No change exceeds noise"
+    return f"{board.setting}: {swapped} (Kendall's tau {board.tau:.2f}). {beyond}."
+
+
+def _about_guard(guarded: list[Mitigated]) -> str:
+    sentences = []
+    for setting, group in groupby(guarded, lambda each: each.condition.setting):
+        own = list(group)
+        removed = _changes([e.effects["removed"] for e in own], _REMOVED)
+        cost = _changes([e.effects["cost"] for e in own], _COST)
+        sentences.append(f"Under {setting} it {removed}. Without a leak it {cost}.")
+    return " ".join(sentences)
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
