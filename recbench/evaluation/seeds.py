@@ -14,12 +14,16 @@ from recbench.evaluation.results import Interval
 
 # A study with fewer seeds is a first look.
 CLAIM_SEEDS = 5
-# With fewer users, the interval missed its 95% in simulation, and the output says so.
-SMALLEST_SLICE = 30
+# The fewest users with whom nearly every simulated study had an interval, and it covered well.
+# The output flags smaller slices.
+SMALLEST_SLICE = 10
 
 _LEVEL, _POWER = 0.05, 0.8
 # Seeds agree by luck when their variance is below this quantile of what the interaction gives.
 _LUCKY_AGREEMENT = 0.05
+# How a part's share of the variance weighs its degrees of freedom. In simulation with five seeds,
+# Satterthwaite's 2 covers as little as 94%, and 1 over 96%.
+_SHARE_POWER = 1.5
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,7 @@ def over_seeds(draws: Floats, users: int) -> Estimate:
     if variance == 0:
         return Estimate(value, (value, value), 1.0 if value == 0 else 0.0, None, per_seed, users)
 
-    # Satterthwaite squares each part's share, which trusts a few close seeds too much.
-    freedom = variance / sum(part / its_freedom for part, its_freedom in parts)
+    freedom = 1 / sum((part / variance) ** _SHARE_POWER / df for part, df in parts)
     error, critical = variance**0.5, float(stats.t.isf(_LEVEL / 2, freedom))
     return Estimate(
         value=value,
