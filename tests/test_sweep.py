@@ -121,6 +121,20 @@ def test_a_failed_cell_spares_the_rest_and_is_run_again(study, place, tmp_path):
     assert new == ["FINISHED"] * (1 + 2 * 2)
 
 
+def test_a_leak_that_crashes_while_cells_are_checked_spares_the_rest(study, tmp_path):
+    crash = """
+@recbench.register("scenario", "crash")
+class Crash(recbench.Scenario):
+    def leak(self, rows, seed):
+        return rows["nothing"]
+"""
+    (tmp_path / "parity.py").write_text(PLUGIN + crash)
+    next(tmp_path.glob("*.yaml")).write_text("models: [item-rate]\nleaks: [crash, null]")
+    swept = study()
+    assert swept.failed == [{"label": "item-rate, crash, seed 0", "error": "KeyError: 'nothing'"}]
+    assert [cell["leak"] for cell in swept.cells] == [None]
+
+
 def test_what_was_deleted_is_made_again_and_not_doubled(study, place):
     swept, count = study(), len(all_runs(place))
 

@@ -1,9 +1,18 @@
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
 
 import recbench
 from recbench.llm.network import Network
+from recbench.runs.workspace import Workspace
+from recbench.studies import sweep
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +76,73 @@ def test_a_workspace_may_have_any_name(run, tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
     assert (folder / "mlruns/mlflow.db").stat().st_size > 0
     assert list((folder / "mlruns/artifacts").rglob("report.html"))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A real MLflow server, started as `recbench ui` starts its own."""
+    folder = tmp_path_factory.mktemp("server")
+    (folder / "mlruns").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    code = "import sys; from recbench.runs import server as s; "
+    code += "s.serve(s.Workspace.at(sys.argv[1]), int(sys.argv[2]))"
+    with subprocess.Popen([sys.executable, "-c", code, folder, str(port)]) as process:
+        try:
+            deadline = time.monotonic() + 300
+            while True:
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert process.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.5)
+            yield f"127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def track_at(monkeypatch):
+    for name in ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"):
+        monkeypatch.setenv(name, "")
+    return lambda address: monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+
+
+def test_a_server_takes_the_runs_of_several_workspaces(server, track_at, ratings, tmp_path, capfd):
+    track_at(f"http://me:s3cret@{server}/")
+    (study := tmp_path / "study.yaml").write_text("models: [item-rate]\nleaks: [in-domain]")
+    flags = {"data": ratings, "workspace": tmp_path / "one", "workers": 0}
+    first = sweep(study, **flags).to_dict()
+    assert first["mlflow_url"].startswith(f"http://{server}/#/experiments/")
+    assert sweep(study, **flags).cells == first["cells"]
+    assert not (tmp_path / "one/mlruns/mlflow.db").exists()
+    # As if another machine had a workspace at the same path.
+    shutil.rmtree(tmp_path / "one")
+    sweep(study, **flags)
+
+    client = MlflowClient(f"http://{server}")
+    assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED"] * 6
+    artifacts = client.list_artifacts(first["cells"][0]["mlflow"]["dirty"])
+    assert "predictions.parquet" in {file.path for file in artifacts}
+    output = capfd.readouterr()
+    assert output.out == ""
+    assert "s3cret" not in output.err + json.dumps(first)
+
+
+def test_a_server_that_is_not_there_is_reported_at_once(run, track_at, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        track_at(f"http://me:s3cret@{address}")
+        started = time.monotonic()
+        with pytest.raises(recbench.InputError, match=f"server http://{address} gives no answer"):
+            run("item-rate", workspace=tmp_path)
+    assert time.monotonic() - started < 60
+
+
+@pytest.mark.parametrize("address", ["http://", "http://me:s3c/ret@127.0.0.1", "http://me:1#s@x"])
+def test_a_malformed_address_is_refused_and_not_repeated(track_at, address):
+    track_at(address)
+    with pytest.raises(recbench.InputError, match=r"^MLFLOW_TRACKING_URI is no address"):
+        Workspace.at(".")

@@ -1,5 +1,6 @@
 """A clean and a dirty MLflow run, with the same names for what they share."""
 
+import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Self
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
+from recbench import progress
 from recbench.evaluation.results import Comparison, Interval
 from recbench.model import Log, metric_name
 from recbench.options import flatten
@@ -34,6 +36,8 @@ class Tracker:
         self._experiment, self._cell = experiment, cell
         self.pair = cell or f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self.run_ids: dict[str, str] = {}
+        if os.environ.get("MLFLOW_TRACKING_URI") and not workspace.server:
+            progress.say("MLFLOW_TRACKING_URI is no http(s) server, so the workspace gets the runs")
         self._store = Store(workspace)
         self._client = self._store.client
         self.url = self._store.link("pair", self.pair)

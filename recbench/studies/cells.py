@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,12 +12,13 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from recbench import progress
-from recbench.errors import RecbenchError, RunError
+from recbench.errors import InputError, RecbenchError, RunError
 from recbench.registry import Registry
 from recbench.runs.cautions import data_cautions
 from recbench.runs.experiment import prepare_experiment
 from recbench.runs.server import Store, connect
 from recbench.runs.workspace import Workspace
+from recbench.stages.digests import digest
 from recbench.studies.grid import Cell
 from recbench.studies.keys import cell_key
 
@@ -26,13 +28,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Checked(Cell):
-    """A cell whose data, leak and backbone have been found sound."""
+    """A cell in whose data, leak and backbone no fault of the user's has been found."""
 
     key: str
     """Stands for all that shapes the cell's results. It names their folder and MLflow pair."""
-    stages: "list[Planned]"
-    cautions: list[str]
-    device: str
+    stages: "Sequence[Planned]" = ()
+    notes: Sequence[str] = ()
+    """What a person should hear before any training."""
+    error: str | None = None
+    """Why it has failed already, such as by a crash of its leak's plugin."""
 
 
 def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
@@ -40,13 +44,15 @@ def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
 
     try:
         experiment = prepare_experiment(cell.settings, {}, registry)
+        key = cell_key(experiment, workspace, registry)
         with progress.showing(False):
             stages = planned_stages(experiment, workspace)
-    except RecbenchError as error:
-        raise type(error)(f"In the cell {cell.label}: {error}") from None
-    key = cell_key(experiment, workspace, registry)
-    cautions, device = data_cautions(experiment), experiment.device.description
-    return Checked(cell.label, cell.settings, key, stages, cautions, device)
+    except InputError as error:
+        raise InputError(f"In the cell {cell.label}: {error}") from None
+    except (Exception, SystemExit) as error:
+        return Checked(cell.label, cell.settings, digest(cell.settings), error=_explain(error))
+    notes = [f"Device: {experiment.device.description}", *data_cautions(experiment)]
+    return Checked(cell.label, cell.settings, key, stages, notes)
 
 
 def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
@@ -66,11 +72,8 @@ def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
             with _lock(cell, workspace):
                 folder = finished(cell, workspace)
                 return folder or run_experiment(experiment, workspace, cell.key).folder
-    except RecbenchError as error:
-        return str(error)
     except (Exception, SystemExit) as error:
-        progress.say(traceback.format_exc())
-        return f"{type(error).__name__}: {error}"
+        return _explain(error)
 
 
 def finished(cell: Checked, workspace: Workspace) -> Path | None:
@@ -111,3 +114,10 @@ def _lock(cell: Checked, workspace: Workspace) -> FileLock:
     folder = workspace.stages.with_name("cells")
     folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder / f"{cell.key}.lock")
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, RecbenchError):
+        return str(error)
+    progress.say("".join(traceback.format_exception(error)))
+    return f"{type(error).__name__}: {error}"

@@ -1,6 +1,6 @@
 """Handing cells to workers, and telling a person how they fare."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -19,8 +19,8 @@ _SILENCE_SECONDS = 60
 class Tally:
     """What has become of each cell: the folder of its results, or an error."""
 
-    def __init__(self, total: int, finished: dict[str, Path]) -> None:
-        self.outcomes: dict[str, Path | str] = dict(finished)
+    def __init__(self, total: int, ended: Mapping[str, Path | str]) -> None:
+        self.outcomes = dict(ended)
         self.started: dict[str, float] = {}
         self._total, self._began = total, monotonic()
 
@@ -35,8 +35,8 @@ class Tally:
             state = f"done in {took} ({in_all} so far)"
         progress.say(f"[{len(self.outcomes)}/{self._total}] {cell.label}: {state}")
 
-    def still_running(self, cell: Checked) -> None:
-        progress.say(f"{cell.label}: running for {_since(self.started[cell.key])}")
+    def remind(self, cell: Checked, state: str) -> None:
+        progress.say(f"{cell.label}: {state} ({_since(self.started[cell.key])} since its start)")
 
 
 def dispatch(client: Any, site: Site, cells: Sequence[Checked], tally: Tally) -> None:
@@ -59,7 +59,7 @@ def dispatch(client: Any, site: Site, cells: Sequence[Checked], tally: Tally) ->
             if monotonic() - last_word < _SILENCE_SECONDS:
                 continue
             for cell in running.values():
-                tally.still_running(cell) if workers else progress.say("Waiting for a worker")
+                tally.remind(cell, "running" if workers else "no worker is left; waiting")
         else:
             if isinstance(item, str):
                 progress.say(item)

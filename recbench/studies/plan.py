@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from recbench.config import Settings
+from recbench.errors import RunError
 from recbench.registry import Registry
 from recbench.runs.outcome import FORMAT
 from recbench.runs.workspace import Workspace
@@ -73,13 +74,15 @@ def plan_cells(
         and all(need.downloaded for need in backbones[cell.label])
     ]
     checked = distinct(check_here(at_hand, workspace, registry)) if at_hand else []
+    if broken := [cell for cell in checked if cell.error]:
+        raise RunError(f"The cell {broken[0].label} would fail. {broken[0].error}")
     by_label = {cell.label: cell for cell in checked}
     planned = []
     for cell in cells:
         if known := by_label.get(cell.label):
             state = "finished" if finished(known, workspace) else "left"
             stages = [{"name": s.name, "key": s.key, "cached": s.cached} for s in known.stages]
-        elif cell in at_hand:
+        elif cell in at_hand:  # It has turned out to be the same as an earlier one.
             continue
         else:
             state, stages = "unchecked", _foreseen(cell.settings, bool(backbones[cell.label]))

@@ -38,9 +38,11 @@ def run_cells(
             client = stack.enter_context(remote_client(scheduler))
             checked = check_on_workers(client, site, cells)
         checked = distinct(checked)
-        done = {cell.key: folder for cell in checked if (folder := finished(cell, workspace))}
-        left, tally = [cell for cell in checked if cell.key not in done], Tally(len(checked), done)
-        _announce(checked, left)
+        ended = {c.key: end for c in checked if (end := c.error or finished(c, workspace))}
+        left, tally = [c for c in checked if c.key not in ended], Tally(len(checked), ended)
+        for note in dict.fromkeys(note for cell in checked for note in cell.notes):
+            progress.say(note)
+        progress.say(f"Cells: {len(left)} of {len(checked)} left to run")
         try:
             if client is not None:
                 dispatch(client, site, left, tally)
@@ -67,13 +69,6 @@ def distinct(cells: Sequence[Checked]) -> list[Checked]:
     for cell in cells:
         first.setdefault(cell.key, cell)
     return list(first.values())
-
-
-def _announce(cells: Sequence[Checked], left: Sequence[Checked]) -> None:
-    devices = (f"Device: {cell.device}" for cell in cells)
-    for line in dict.fromkeys([*devices, *(line for cell in cells for line in cell.cautions)]):
-        progress.say(line)
-    progress.say(f"Cells: {len(cells) - len(left)} finished before, {len(left)} to run")
 
 
 def _run_locally(cells: Sequence[Checked], site: Site, workers: int | None, tally: Tally) -> None:
