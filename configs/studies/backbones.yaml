@@ -12,6 +12,7 @@ presets:
       - distilbert/distilgpt2
       - HuggingFaceTB/SmolLM2-135M-Instruct
   paper:
+    datasets: [ml-1m]
     seeds: 5
     leaks: [mixed, {name: mixed, template: labelled}]
     backbones:

@@ -8,6 +8,7 @@ leaks: [in-domain]
 seeds: 5
 presets:
   paper:
+    datasets: [ml-1m]
     leaks: [in-domain, {name: in-domain, template: labelled}]
     also:
       - {datasets: [amazon-book], settings: {split: collm}}

@@ -9,6 +9,7 @@ presets:
   quick:
     seeds: [0]
   paper:
+    datasets: [ml-1m]
     seeds: 5
     leaks: [mixed, {name: mixed, template: labelled}]
     also:
