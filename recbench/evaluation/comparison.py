@@ -18,7 +18,7 @@ METRICS = {"auc": weighted_auc, "uauc": weighted_uauc}
 # With fewer users, resampling them says nothing: one user gives an interval of width zero.
 FEWEST_USERS = 5
 # A draw without both classes has no AUC. Past this share, the rest are no fair sample.
-_MOST_UNDEFINED_DRAWS = 0.05
+MOST_UNDEFINED_DRAWS = 0.05
 
 _ARMS = ("baseline", "clean", "dirty")
 _UNDEFINED = np.array([np.nan])
@@ -214,7 +214,7 @@ def estimate_of(values: Floats) -> float | None:
 def interval_of(values: Floats, users: int) -> Interval | None:
     if users < FEWEST_USERS or np.isnan(values[0]):
         return None
-    if np.isnan(values[1:]).mean() > _MOST_UNDEFINED_DRAWS:
+    if np.isnan(values[1:]).mean() > MOST_UNDEFINED_DRAWS:
         return None
     low, high = np.nanquantile(values[1:], [0.025, 0.975])
     return float(low), float(high)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recbench.evaluation.comparison import _MOST_UNDEFINED_DRAWS, FEWEST_USERS
+from recbench.evaluation.comparison import FEWEST_USERS, MOST_UNDEFINED_DRAWS
 from recbench.evaluation.metrics import Floats
 from recbench.evaluation.results import Interval
 
@@ -56,7 +56,7 @@ def over_seeds(draws: Floats, users: int) -> Estimate:
         return Estimate(None, None, None, None, per_seed, users)
 
     value, undefined = float(sample.mean()), np.isnan(resampled).any(axis=0)
-    if users < FEWEST_USERS or (~undefined).sum() < 2 or undefined.mean() > _MOST_UNDEFINED_DRAWS:
+    if users < FEWEST_USERS or (~undefined).sum() < 2 or undefined.mean() > MOST_UNDEFINED_DRAWS:
         return Estimate(value, None, None, None, per_seed, users)
 
     parts = _variance_parts(sample, resampled[:, ~undefined], users)

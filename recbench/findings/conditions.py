@@ -106,8 +106,9 @@ def _facts(document: dict[str, Any]) -> dict[str, Facts]:
     ground = flatten({section: settings[section] for section in _GROUND})
     # The fingerprint stands for the data, wherever that lay.
     ground |= {"dataset.path": None} | {key: document[key] for key in ("fingerprint", "protocol")}
-    backbone = {"name": document["backbone"], "revision": document["backbone_revision"]}
-    backbone["max_tokens"] = document["backbone"] and settings["backbone"]["max_tokens"]
+    backbone = {}
+    if name := document["backbone"]:
+        backbone = settings["backbone"] | {"name": name, "revision": document["backbone_revision"]}
     leak = flatten(settings["leak"]) | {"channel": document["channel"]}
     leak["name"] = leak["name"] or NO_LEAK
     parts = {"ground": ground, "backbone": backbone, "model": model, "leak": leak}

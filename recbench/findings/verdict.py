@@ -1,4 +1,4 @@
-"""The sentences at the head of a report. They claim only what survives Holm's correction."""
+"""The sentences at the head of a report. They say what does not survive Holm's correction."""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -83,10 +83,11 @@ def _changes(effects: Sequence[Effect], words: tuple[str, str, str, str]) -> str
             kind = "has no interval"
         elif effect.delta.ci == (0, 0):
             kind = nothing
-        elif effect.is_clear:
-            kind = up if effect.delta.ci[0] > 0 else down
-        else:
+        elif _spans_zero(effect):
             kind = unclear
+        else:
+            kind = up if effect.delta.ci[0] > 0 else down
+            kind += "" if effect.is_clear else ", though not beyond Holm's correction,"
         kinds.setdefault(kind, []).append(effect)
     return "; ".join(f"{kind} for {_models(own)}" for kind, own in kinds.items())
 
@@ -102,11 +103,15 @@ def _models(effects: list[Effect]) -> str:
     else:
         sizes = (_size(delta, metric) for delta in deltas)
         text = _listed(f"{name} {size}" for name, size in zip(names, sizes, strict=True))
-    if not first.is_clear and (limit := max(delta.detectable or 0 for delta in deltas)):
+    if _spans_zero(first) and (limit := max(delta.detectable or 0 for delta in deltas)):
         text += f", where {level(limit, metric)} could have been detected"
     if any(effect.is_small for effect in effects):
         text += f", on fewer than {SMALLEST_SLICE} users"
     return text
+
+
+def _spans_zero(effect: Effect) -> bool:
+    return effect.delta.ci is not None and effect.delta.ci[0] <= 0 <= effect.delta.ci[1]
 
 
 def _size(delta: Estimate, metric: str) -> str:
