@@ -131,7 +131,7 @@ def test_a_swap_within_noise_is_not_claimed(plant, report):
         table.assign(clean=table.dirty, dirty=table.clean).to_parquet(run / "predictions.parquet")
     found = report(*runs)
     assert found.tables["swaps"].exceeds_noise.tolist() == [False]
-    assert found.verdict[-1].endswith("No change exceeds noise.")
+    assert found.verdict[0].endswith("No change exceeds noise.")
 
 
 def test_the_interval_is_wider_than_that_of_seeds_alone_where_users_differ(plant, report):

@@ -1,1 +1,1 @@
-"""Metrics and statistics, in NumPy and pandas alone."""
+"""Metrics and statistics, with no deep-learning library."""

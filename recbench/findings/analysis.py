@@ -75,9 +75,8 @@ def analyse(
         for condition in conditions:
             own = [*usual_metrics(condition), *(m for m in further if m.suits(condition))]
             effects += measure_effects(condition, list(dict.fromkeys(own)), slices)
-            effects += verbatim_rates(condition)
             advance(1)
-    effects = corrected(effects)
+    effects = corrected([*effects, *verbatim_rates(conditions)])
     headlines = [
         effect
         for effect in effects

@@ -66,6 +66,11 @@ class Condition:
     def setting(self) -> str:
         return ", ".join(filter(None, [self.ground, self.leak]))
 
+    @property
+    def without_model(self) -> str:
+        """The same for conditions that differ in their model alone."""
+        return digest(self.facts | {"model": None})
+
     def names(self) -> dict[str, Any]:
         """The first columns of every table of figures."""
         shared = {key: self.document[key] for key in ("dataset", "backbone", "channel")}

@@ -1,6 +1,6 @@
 """How sure an LLM recommender is, and how much its backbone can recite."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,10 +47,17 @@ def calibration(condition: Condition) -> Calibration:
     return Calibration(condition, error, sureness, curves)
 
 
-def verbatim_rates(condition: Condition) -> Iterator[Effect]:
-    """The share of records that each backbone completes exactly."""
-    if not all("verbatim_clean" in run.table for run in condition.runs):
-        return
+def verbatim_rates(conditions: Sequence[Condition]) -> Iterator[Effect]:
+    """The share of records that a backbone completes exactly. Models that share it count once."""
+    backbones = {}
+    for condition in sorted(conditions, key=lambda each: len(each.runs)):
+        if all("verbatim_clean" in run.table for run in condition.runs):
+            backbones[condition.without_model] = condition
+    for condition in (each for each in conditions if each in backbones.values()):
+        yield from _verbatim(condition)
+
+
+def _verbatim(condition: Condition) -> Iterator[Effect]:
     tables, weights = drawn(condition)
     for name, exposure in (("leaked", "seen"), ("unleaked", "unexposed")):
         rows = [t[(t["exposure"] == exposure) & t["verbatim_clean"].notna()] for t in tables]

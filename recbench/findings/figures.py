@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from recbench.evaluation.results import WOULD_BE_SEEN
@@ -30,7 +31,7 @@ def forest(effects: Sequence[Effect], narrow: bool) -> Figure:
     for condition in dict.fromkeys(effect.condition for effect in effects):
         lines += [condition] if condition.setting in lines else [condition.setting, condition]
     slices = [name for name in _PANELS if any(_panel_of(each) == name for each in effects)]
-    height = 0.75 + 0.24 * len(lines)
+    height = 0.85 + 0.24 * len(lines)
     figure = _figure(narrow, height * len(slices) if narrow else height + 0.3)
     shape = (len(slices), 1) if narrow else (1, len(slices))
     panels = figure.subplots(*shape, sharey=not narrow, squeeze=False).ravel()
@@ -162,7 +163,8 @@ def _grid(count: int, columns: int, height: float, narrow: bool) -> tuple[Figure
 
 
 def _figure(narrow: bool, height: float) -> Figure:
-    return Figure(figsize=(_NARROW if narrow else _WIDE, height), layout="constrained")
+    layout = ConstrainedLayoutEngine(h_pad=0.08, wspace=0.06)
+    return Figure(figsize=(_NARROW if narrow else _WIDE, height), layout=layout)
 
 
 def _title(panel: Axes, text: str) -> None:

@@ -14,7 +14,7 @@ from recbench.findings.analysis import Analysis
 from recbench.findings.latex import latex
 from recbench.findings.measures import DRAWS
 from recbench.findings.sections import Plot, sections
-from recbench.findings.verdict import notes, verdict
+from recbench.findings.verdict import notes, points
 from recbench.report.figure import STYLE, image_of
 from recbench.report.page import render
 from recbench.runs.files import write_csv
@@ -39,7 +39,7 @@ def write_report(analysis: Analysis, title: str, commands: list[str], folder: Pa
         "study.html.jinja",
         title=title,
         analysis=analysis,
-        verdict=verdict(analysis),
+        verdict=points(analysis),
         notes=notes(analysis),
         sections=parts,
         images=images,

@@ -8,7 +8,6 @@ import numpy as np
 
 from recbench.evaluation.seeds import Estimate, holm, over_seeds
 from recbench.findings.effects import LEVEL, Effect
-from recbench.stages.digests import digest
 
 ARMS = ("clean", "dirty")
 
@@ -45,8 +44,7 @@ def leaderboards(headlines: Sequence[Effect]) -> list[Leaderboard]:
     """Models compete only on the same rows, leak, channel and backbone, and on shared seeds."""
     groups: dict[str, list[Effect]] = {}
     for effect in (each for each in headlines if each.delta.value is not None):
-        shared = [effect.condition.facts[part] for part in ("ground", "leak", "backbone")]
-        groups.setdefault(digest(shared), []).append(effect)
+        groups.setdefault(effect.condition.without_model, []).append(effect)
     boards = []
     for group in groups.values():
         seeds = sorted(set.intersection(*(set(effect.condition.seeds) for effect in group)))

@@ -50,7 +50,7 @@ def sections(analysis: Analysis) -> list[Section]:
     is_warm = not has_cold and any(effect.slice == "popular items" for effect in analysis.effects)
     remark = "No scored row has a cold user." if is_warm else ""
     found.append(Section("Other slices", [], by_kind, remark))
-    found.append(Section("Recital", tables=tables.effect_tables(analysis, "verbatim")))
+    found.append(Section("Verbatim completion", tables=list(tables.verbatim_tables(analysis))))
     if calibrations:
         caption = "All seeds together. Bins with fewer than ten rows are left out."
         plot = Plot("calibration", caption, partial(figures.reliability, calibrations))
@@ -62,7 +62,7 @@ def _forests(analysis: Analysis) -> list[Plot]:
     effects = [effect for effect in analysis.headlines if effect.delta.value is not None]
     caption = (
         "Means over seeds, with their 95% intervals; orange ticks are single seeds. A filled mark "
-        "survives Holm's correction."
+        "survives Holm's correction. Each panel has its own scale."
     )
     if any(effect.slice == "would-be-seen" for effect in effects):
         caption += " A square stands for a control's would-be-seen rows."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from recbench.evaluation.results import WOULD_BE_SEEN
 from recbench.evaluation.seeds import SMALLEST_SLICE
@@ -59,15 +60,26 @@ def _effect_table(effects: list[Effect], family: str) -> Table:
         groups.setdefault(condition.setting, []).append(line)
     caption = [_HOW_TO_READ, *(text for name, text in _EXPLAINED.items() if name in slices)]
     title = f"{named(metric)} by {'exposure' if family == EXPOSURE else 'kind of row'}"
-    if family == "verbatim":
-        title = "Verbatim completion"
-        caption.insert(
-            0,
-            "The share of scored rows' records that the backbone, before any tuning, continues "
-            "with just their target. A labelled record's target is Yes or No, so guessing gets "
-            "many: read the leaked rate against the unleaked one.",
-        )
     return Table(title, _caption(caption, effects), ["Model", *map(str.capitalize, slices)], groups)
+
+
+def verbatim_tables(analysis: Analysis) -> Iterator[Table]:
+    effects = [effect for effect in analysis.effects if effect.family == "verbatim"]
+    groups: dict[str, list[list[Cell]]] = {}
+    for effect in effects:
+        backbone = PurePath(effect.condition.document["backbone"]).name
+        name = Cell(effect.slice, (backbone, f"{effect.rows:,.0f} a seed"))
+        rates = (Cell(level(rate, effect.metric)) for rate in (effect.clean, effect.dirty))
+        groups.setdefault(effect.condition.setting, []).append([name, *rates, _delta(effect)])
+    caption = [
+        "The share of scored rows' records that a backbone, before any tuning, continues with "
+        "just their target. A labelled record's target is Yes or No, so guessing gets many: read "
+        "the leaked rate against the unleaked one.",
+        _HOW_TO_READ,
+    ]
+    if effects:
+        headings = ["Records", "Clean", "Dirty", "Δ"]
+        yield Table("Verbatim completion", _caption(caption, effects), headings, groups)
 
 
 def leaderboard_table(boards: Sequence[Leaderboard]) -> Table:
@@ -140,7 +152,8 @@ def published_tables(analysis: Analysis) -> Iterator[Table]:
             line, ours, (clean, dirty) = each.line, each.ours, each.line[metric]
             name = Cell(ours.condition.model if ours else line["model"], (f"{line['slice']} rows",))
             theirs = Cell(
-                signed(dirty - clean, metric), (f"{clean:.4f} → {dirty:.4f}", each.source)
+                signed(dirty - clean, metric),
+                (f"{clean:.4f} → {dirty:.4f}", *each.source.split(": ")),
             )
             cells = [name, _with_levels(ours) if ours else Cell("not run"), theirs]
             groups.setdefault(ours.condition.setting if ours else line["leak"], []).append(cells)
@@ -176,7 +189,9 @@ def _delta(effect: Effect) -> Cell:
     delta, metric, below = effect.delta, effect.metric, []
     if delta.ci is None and delta.value is not None:
         below.append("no interval")
-    elif delta.ci is not None and delta.ci != (0, 0):
+    elif delta.ci is not None and delta.ci[0] == delta.ci[1]:
+        below += ["in every draw"] if delta.value else []
+    elif delta.ci is not None:
         low, high = delta.ci
         mark = FEW_USERS_MARK if effect.is_small else ""
         below.append(f"{signed(low, metric)} to {signed(high, metric)}{mark}")

@@ -1,32 +1,38 @@
 """A report's main tables and its verdict, for a terminal."""
 
+from itertools import groupby
+
 from rich.console import Console
 
 from recbench.findings.api import Report
 from recbench.findings.effects import Effect
-from recbench.findings.verdict import notes
+from recbench.findings.verdict import notes, points
 from recbench.report.terminal import print_lines
 from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, level, named, signed
 
 
 def print_report(report: Report, console: Console) -> None:
     analysis = report._analysis
-    console.print(f"\n{report.title}\n", style="bold")
-    lines, setting, condition = [["", "rows", "clean", "dirty", "Δ", "95% interval"]], None, None
-    for effect in analysis.headlines:
-        if (effect.condition.setting, effect.metric) != setting:
-            setting = effect.condition.setting, effect.metric
-            lines.append([f"{setting[0]}: {named(effect.metric)}"])
-        name = "" if effect.condition is condition else f"  {effect.condition.model}"
-        condition = effect.condition
-        lines.append([name, effect.slice, *_figures(effect)])
-    print_lines(lines, console, names=2)
+    console.print(f"\n{report.title}", style="bold")
+    for (setting, metric), own in groupby(analysis.headlines, _heading):
+        lines = [["", "rows", "clean", "dirty", "Δ", "95% interval"]]
+        for effect in own:
+            name = effect.condition.model if effect.slice == "all" else ""
+            lines.append([name, effect.slice, *_figures(effect)])
+        console.print(f"\n{setting}: {named(metric)}", soft_wrap=True)
+        print_lines(lines, console, names=2)
     console.print()
-    for sentence in report.verdict:
-        console.print(sentence, style="bold", soft_wrap=not console.is_terminal)
+    for about, sentences in points(analysis):
+        console.print(about or sentences[0], style="bold", soft_wrap=True)
+        for sentence in sentences if about else ():
+            console.print(f"- {sentence}", soft_wrap=not console.is_terminal)
     console.print()
     for note in notes(analysis):
         console.print(note, style="dim")
+
+
+def _heading(effect: Effect) -> tuple[str, str]:
+    return effect.condition.setting, effect.metric
 
 
 def _figures(effect: Effect) -> list[str]:

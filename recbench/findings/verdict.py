@@ -8,6 +8,7 @@ import numpy as np
 from recbench.evaluation.results import WOULD_BE_SEEN
 from recbench.evaluation.seeds import CLAIM_SEEDS, SMALLEST_SLICE, Estimate
 from recbench.findings.analysis import Analysis
+from recbench.findings.conditions import Condition
 from recbench.findings.effects import Effect
 from recbench.findings.leaderboards import Leaderboard
 from recbench.findings.mitigations import Mitigated
@@ -21,23 +22,27 @@ _COST = ("cost AUC", "gained AUC", "cost nothing", "had no clear cost")
 
 
 def verdict(analysis: Analysis) -> list[str]:
-    sentences = _first_look(analysis)
+    return [": ".join(filter(None, [about, " ".join(own)])) for about, own in points(analysis)]
+
+
+def points(analysis: Analysis) -> list[tuple[str, list[str]]]:
+    """The verdict's sentences, under what they are about."""
+    found = [("", [warning]) for warning in _first_look(analysis)]
     for setting, own in groupby(analysis.headlines, lambda effect: effect.condition.setting):
-        sentences.append(f"{setting}: {_about_leak(list(own))}")
-    sentences += [_about_order(board) for board in analysis.leaderboards if board.swaps]
+        boards = (each for each in analysis.leaderboards if each.setting == setting and each.swaps)
+        found.append((setting, [*_about_leak(list(own)), *map(_about_order, boards)]))
     guarded = [each for each in analysis.mitigations if each.metric == "auc"]
     for name in dict.fromkeys(each.mitigation for each in guarded):
-        sentences.append(
-            f"Mitigation {name}. {_about_guard([e for e in guarded if e.mitigation == name])}"
+        found.append(
+            (f"Mitigation {name}", _about_guard([g for g in guarded if g.mitigation == name]))
         )
-    return sentences
+    return found
 
 
 def notes(analysis: Analysis) -> list[str]:
     """What a reader must know beside the verdict."""
     runs = [run for condition in analysis.conditions for run in condition.runs]
-    # A note that counts something differs from seed to seed; one seed's stands for all.
-    found = [note for condition in analysis.conditions for note in condition.document["notes"]]
+    found = _notes_of_runs(analysis.conditions)
     if failed := sum(len(study.document["failed"]) for study in analysis.studies):
         found.insert(0, f"Failed, and missing from every figure: {_count(failed, 'cell')}.")
     if count := analysis.replaced:
@@ -51,6 +56,23 @@ def notes(analysis: Analysis) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _notes_of_runs(conditions: list[Condition]) -> list[str]:
+    """Each with the leaks or models that it is about. One seed speaks for the others."""
+    found = []
+    for note in dict.fromkeys(note for each in conditions for note in each.document["notes"]):
+        own = [each for each in conditions if note in each.document["notes"]]
+        others = [each for each in conditions if each not in own]
+        names = [f"{each.model} under {each.setting}" for each in own]
+        for kind in ("model", "setting"):
+            if not {getattr(each, kind) for each in own} & {getattr(each, kind) for each in others}:
+                names = [getattr(each, kind) for each in own]
+        scope = (
+            "some runs" if len(set(names)) > _NAMED_ONE_BY_ONE else _listed(dict.fromkeys(names))
+        )
+        found.append(f"For {scope}: {note}" if others else note)
+    return found
+
+
 def _first_look(analysis: Analysis) -> list[str]:
     counts = sorted({len(each.runs) for each in analysis.conditions if each.has_leak})
     if not counts or counts[0] >= CLAIM_SEEDS:
@@ -59,20 +81,20 @@ def _first_look(analysis: Analysis) -> list[str]:
     return [f"{scope} a first look, from {_count(counts[0], 'seed')}. A claim needs {CLAIM_SEEDS}."]
 
 
-def _about_leak(effects: list[Effect]) -> str:
+def _about_leak(effects: list[Effect]) -> list[str]:
     metric, condition = effects[0].metric, effects[0].condition
     overall = [effect for effect in effects if effect.slice == "all"]
     if not condition.has_leak:
         scores = (f"{level(e.clean, metric)} for {e.condition.model}" for e in overall)
-        return f"{named(metric)} is {_listed(scores)}."
+        return [f"{named(metric)} is {_listed(scores)}."]
     if condition.document.get("reseeded"):
         moves = (f"{level(_typical(e), metric)} for {e.condition.model}" for e in overall)
-        return f"another seed alone typically moves {named(metric)} by {_listed(moves)}."
+        return [f"Another seed alone typically moves {named(metric)} by {_listed(moves)}."]
     clauses = []
     for rows in ("seen", WOULD_BE_SEEN, "all"):
         if own := [effect for effect in effects if effect.slice == rows]:
             clauses.append(f"{named(metric)} on {rows} rows {_changes(own, _MOVED)}.")
-    return " ".join(clauses)
+    return clauses
 
 
 def _changes(effects: Sequence[Effect], words: tuple[str, str, str, str]) -> str:
@@ -131,17 +153,17 @@ def _about_order(board: Leaderboard) -> str:
     clear = [f"{swap.overtaker} overtakes {swap.leader}" for swap in board.swaps if swap.is_clear]
     swapped = f"{_count(len(board.swaps), 'pair')} of models changed places"
     beyond = f"Beyond noise, {_listed(clear)}" if clear else "No change exceeds noise"
-    return f"{board.setting}: {swapped} (Kendall's tau {board.tau:.2f}). {beyond}."
+    return f"{swapped} (Kendall's tau {board.tau:.2f}). {beyond}."
 
 
-def _about_guard(guarded: list[Mitigated]) -> str:
+def _about_guard(guarded: list[Mitigated]) -> list[str]:
     sentences = []
     for setting, group in groupby(guarded, lambda each: each.condition.setting):
         own = list(group)
         removed = _changes([e.effects["removed"] for e in own], _REMOVED)
         cost = _changes([e.effects["cost"] for e in own], _COST)
-        sentences.append(f"Under {setting} it {removed}. Without a leak it {cost}.")
-    return " ".join(sentences)
+        sentences += [f"Under {setting} it {removed}.", f"In the clean arm it {cost}."]
+    return sentences
 
 
 def _listed(names: Iterable[str]) -> str:
