@@ -14,7 +14,6 @@ import recbench
 from recbench.runs.pair import Planned
 from recbench.runs.tracking import attach
 from recbench.runs.workspace import Server, Workspace
-from recbench.studies import sweep
 from recbench.studies.dispatch import next_cell
 from recbench.studies.worker import Site, own_code, unfit
 from support.ratings import generate, write_ratings
@@ -39,7 +38,7 @@ def _no_report(monkeypatch):
     def build_report(folder, **_):
         return SimpleNamespace(page=folder / "report.html", verdict=[], to_dict=dict)
 
-    monkeypatch.setattr("recbench.findings.build_report", build_report, raising=False)
+    monkeypatch.setattr("recbench.findings.build_report", build_report)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +56,9 @@ def study(tmp_path, place, request):
 
     def run(dry_run=False, **options):
         options = {"bootstrap_draws": 100, **options}
-        return sweep(file, dry_run=dry_run, workers=0, options=options, progress=False, **flags)
+        return recbench.sweep(
+            file, dry_run=dry_run, workers=0, options=options, progress=False, **flags
+        )
 
     return run
 
@@ -204,4 +205,4 @@ def test_a_scheduler_that_is_not_there(ratings, place, tmp_path, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(recbench.InputError, match="No Dask scheduler answers"):
-            sweep("exposure", scheduler=address, data=ratings, workspace=place.root)
+            recbench.sweep("exposure", scheduler=address, data=ratings, workspace=place.root)

@@ -6,10 +6,9 @@ import socket
 import pytest
 from rich.console import Console
 
-from recbench import InputError
+from recbench import InputError, sweep
 from recbench.config import Settings, parse_assignments
 from recbench.registry import Registry
-from recbench.studies import sweep
 from recbench.studies.command import command_line
 from recbench.studies.file import built_in_studies, read_study
 from recbench.studies.grid import dotted, expand

@@ -12,7 +12,6 @@ from mlflow import MlflowClient
 import recbench
 from recbench.llm.network import Network
 from recbench.runs.workspace import Workspace
-from recbench.studies import sweep
 
 
 @pytest.fixture(scope="module")
@@ -51,12 +50,13 @@ def test_loss_curves_survive_the_cache(run, main_run, mlflow_client):
         assert sorted(point.step for point in curve) == list(range(1, steps + 1))
 
 
-def test_the_artifacts_lie_under_mlruns(runs, workspace):
+def test_the_artifacts_lie_under_mlruns(main_run, runs, workspace):
     folder = Path(runs["dirty"].info.artifact_uri.removeprefix("file://"))
     assert folder.is_relative_to(workspace / "mlruns")
     names = "config.yaml leak-sample.txt ledger.parquet predictions.csv predictions.parquet"
     names += " report.html result.json"
-    assert sorted(file.name for file in folder.iterdir()) == names.split()
+    logged = {file.name for file in folder.iterdir()}
+    assert logged == {file.name for file in main_run.folder.iterdir()} >= set(names.split())
     assert "generated stand-ins" in (folder / "leak-sample.txt").read_text(encoding="utf-8")
     assert "generated stand-ins" in runs["dirty"].data.tags["mlflow.note.content"]
 
@@ -113,13 +113,13 @@ def test_a_server_takes_the_runs_of_several_workspaces(server, track_at, ratings
     track_at(f"http://me:s3cret@{server}/")
     (study := tmp_path / "study.yaml").write_text("models: [item-rate]\nleaks: [in-domain]")
     flags = {"data": ratings, "workspace": tmp_path / "one", "workers": 0}
-    first = sweep(study, **flags).to_dict()
+    first = recbench.sweep(study, **flags).to_dict()
     assert first["mlflow_url"].startswith(f"http://{server}/#/experiments/")
-    assert sweep(study, **flags).cells == first["cells"]
+    assert recbench.sweep(study, **flags).cells == first["cells"]
     assert not (tmp_path / "one/mlruns/mlflow.db").exists()
     # As if another machine had a workspace at the same path.
     shutil.rmtree(tmp_path / "one")
-    sweep(study, **flags)
+    recbench.sweep(study, **flags)
 
     client = MlflowClient(f"http://{server}")
     assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED"] * 6

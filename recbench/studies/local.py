@@ -59,12 +59,17 @@ def assign(
     return [own[number % len(own)] | crowded for number in range(count)]
 
 
+def log_level() -> int:
+    """Dask logs tracebacks for faults that the sweep explains in a sentence."""
+    return logging.INFO if os.environ.get("RECBENCH_VERBOSE") else logging.CRITICAL
+
+
 @contextmanager
 def local_client(environments: Sequence[Environment]) -> Iterator[Any]:
     import dask
     from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 
-    silence = False if os.environ.get("RECBENCH_VERBOSE") else logging.CRITICAL
+    silence = log_level()
     # Dask runs whatever code it is sent, and a machine's other users can reach loopback too.
     security = Security.temporary()
     private = _LOOPBACK | {"protocol": "tls", "security": security}

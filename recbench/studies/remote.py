@@ -8,6 +8,7 @@ from recbench import progress
 from recbench.errors import InputError, RecbenchError
 from recbench.studies.cells import Checked, check
 from recbench.studies.grid import Cell
+from recbench.studies.local import log_level
 from recbench.studies.worker import Site, arithmetic, perform
 
 _CONNECT_SECONDS = 10
@@ -17,6 +18,7 @@ _FIRST_WORKER_SECONDS = 120
 @contextmanager
 def remote_client(address: str) -> Iterator[Any]:
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -25,7 +27,7 @@ def remote_client(address: str) -> Iterator[Any]:
             f"No Dask scheduler answers at '{address}'. Start one with `dask scheduler`, and give "
             "the address that it prints, such as tcp://HOST:8786."
         ) from None
-    with client:
+    with silence_logging_cmgr(log_level()), client:
         if not client.nthreads():
             progress.say("Waiting for the scheduler's first worker")
         try:
