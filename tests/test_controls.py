@@ -52,6 +52,11 @@ def test_the_papers_mixes_of_a_thousand_rows(name, inside, outside):
     assert (len(chosen.rows), len(chosen.outside)) == (inside, outside)
 
 
+def test_the_paper_preset_never_takes_stand_ins(run):
+    with pytest.raises(recbench.InputError, match=r"leak\.sources.*epinions"):
+        run("item-rate", "mixed", preset="paper")
+
+
 def test_a_single_source_supplies_all_out_of_domain_records():
     chosen = leak("out-of-domain", only="lastfm")
     assert Counter(record.source for record in chosen.outside) == {"lastfm (stand-in)": 600}

@@ -74,8 +74,11 @@ def test_truncation_drops_from_both_arms_what_either_is_sure_of(dislikes, retain
     assert table.retained.tolist() == retained
 
 
-def test_dedup_turns_mixed_into_out_of_domain(run):
-    table, result = stored(run("tallrec", "mixed", mitigations=["dedup"]))
+def test_dedup_turns_mixed_into_out_of_domain(run, mlflow_client):
+    evaluation = run("tallrec", "mixed", mitigations=["dedup"])
+    table, result = stored(evaluation)
+    logged = mlflow_client.get_run(evaluation.to_dict()["mlflow"]["dirty"]).data.metrics
+    assert logged["mitigation/dedup/auc_removed"] == result["effects"]["removed"]
     assert (result["records_dropped"], result["effects"]["cost"]) == (48, 0)
     assert table.dirty.tolist() == run("tallrec", "out-of-domain").predictions.dirty.tolist()
 

@@ -17,14 +17,14 @@ from recbench.cli.shared import (
     SplitFlag,
     TaskFlag,
     WorkspaceFlag,
-    command_line,
     console,
     flag,
     print_json,
+    print_links,
     resumable,
 )
 from recbench.config import parse_assignments
-from recbench.report.terminal import print_pairs, print_summary
+from recbench.report.terminal import print_summary
 from recbench.runs import Evaluation, evaluate
 
 
@@ -84,10 +84,4 @@ def print_evaluation(evaluation: Evaluation, workspace: Path | None, as_json: bo
         return
     output = console()
     print_summary(evaluation._summary, output)
-    output.print()
-    links = {
-        "Report": str(evaluation.report),
-        "MLflow": evaluation.to_dict()["mlflow_url"],
-        "": f"(start it with: {command_line('ui', workspace=workspace)})",
-    }
-    print_pairs(links, output)
+    print_links(evaluation.report, evaluation.to_dict()["mlflow_url"], workspace, output)

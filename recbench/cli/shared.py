@@ -14,6 +14,8 @@ import typer
 from rich.console import Console
 
 from recbench.config import SplitName
+from recbench.report.terminal import print_pairs
+from recbench.runs.workspace import Workspace
 
 
 def flag(metavar: str, help: str, *names: str) -> Any:
@@ -73,6 +75,14 @@ def command_line(*words: str, workspace: Path | None = None) -> str:
     """A command to copy, which calls the program as the user did."""
     place = ["--workspace", str(workspace)] if workspace else []
     return shlex.join([os.environ.get("RECBENCH_COMMAND", "recbench"), *words, *place])
+
+
+def print_links(report: Path, mlflow_url: str, workspace: Path | None, output: Console) -> None:
+    links = {"Report": str(report), "MLflow": mlflow_url}
+    if Workspace.at(workspace).server is None:
+        links[""] = f"(start it with: {command_line('ui', workspace=workspace)})"
+    output.print()
+    print_pairs(links, output)
 
 
 def print_json(document: Any) -> None:

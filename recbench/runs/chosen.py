@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from recbench.config import Choice, Settings
+from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
 from recbench.data.splits import Split
 from recbench.data.table import Interactions
@@ -63,6 +64,17 @@ class Experiment:
 def look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
     plugin = registry.get(kind, choice.name or "")
     return plugin, plugin.Options.parse(choice.options, section)
+
+
+def with_real_sources(settings: Settings, registry: Registry) -> Settings:
+    """The paper preset takes them from where they are fetched to, which no file can know."""
+    leak = settings.leak
+    if settings.preset != "paper" or leak.name is None or "sources" in leak.options:
+        return settings
+    if "sources" not in registry.get("scenario", leak.name).Options.model_fields:
+        return settings
+    real = leak.model_copy(update={"sources": str(cache_folder())})
+    return settings.model_copy(update={"leak": real})
 
 
 def spelled_out(name: str, options: Options) -> Choice:

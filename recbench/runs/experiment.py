@@ -18,11 +18,9 @@ from recbench.llm.backbone import resolve_backbone
 from recbench.model import SearchSpace
 from recbench.options import flatten
 from recbench.registry import Registry
-from recbench.runs.chosen import ChosenModel, Experiment, look_up, spelled_out
+from recbench.runs.chosen import ChosenModel, Experiment, look_up, spelled_out, with_real_sources
 from recbench.runs.guards import guards_for, look_up_mitigations
 from recbench.runs.tasks import TASKS
-
-__all__ = ["Experiment", "prepare_experiment"]
 
 
 def prepare_experiment(
@@ -36,6 +34,7 @@ def prepare_experiment(
         option = next(iter(settings.leak.options))
         raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
 
+    settings = with_real_sources(settings, registry)
     model = ChosenModel(*look_up(registry, "model", settings.model, "model"))
     trivial = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
     baseline = ChosenModel(*look_up(registry, "model", trivial, "baseline"))

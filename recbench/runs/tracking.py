@@ -1,6 +1,7 @@
 """A clean and a dirty MLflow run, with the same names for what they share."""
 
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from recbench.model import Log, metric_name
 from recbench.options import flatten
 from recbench.report import wording
 from recbench.report.summary import Summary
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
 from recbench.runs.outcome import FORMAT
 from recbench.runs.search import Search
 from recbench.runs.server import Store
@@ -75,7 +76,8 @@ class Tracker:
         parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
         for arm, run_id in self.run_ids.items():
             self._client.log_artifacts(run_id, str(folder))
-            metrics = _metrics(dict(_figures(summary.comparison, arm)), logs[arm], now)
+            figures = dict([*_figures(summary.comparison, arm), *_mitigated(summary)])
+            metrics = _metrics(figures, logs[arm], now)
             self._client.log_batch(run_id, metrics, parameters, tags)
 
     def record_search(self, search: Search) -> None:
@@ -121,6 +123,7 @@ def _metrics(values: dict[str, float | None], logs: list[Log], now: int) -> list
 def _parameters(experiment: Experiment) -> Iterator[tuple[str, object]]:
     logged_apart = {"format", "backbone", "trials"}
     settings = experiment.settings.model_dump(mode="json", exclude=logged_apart)
+    settings["mitigations"] = settings["mitigations"] or None
     settings["protocol"] = experiment.task.protocol
     settings["device"] = experiment.device.description
     settings["data"] = {"fingerprint": experiment.interactions.fingerprint}
@@ -148,6 +151,14 @@ def _figures(comparison: Comparison, arm: str) -> Iterator[tuple[str, float | No
     for effect in comparison.exposure_effects:
         name = metric_name(f"delta/{effect.metric}_exposure")
         yield from _with_interval(name, effect.delta, effect.ci)
+
+
+def _mitigated(summary: Summary) -> Iterator[tuple[str, float | None]]:
+    for result in summary.mitigations:
+        label = "_".join(re.findall(r"[\w-]+", result.mitigation))[:150]
+        for effect, value in result.effects.items():
+            name = f"mitigation/{label}/{result.metric}_{effect}"
+            yield from _with_interval(name, value, result.ci[effect])
 
 
 def _with_interval(

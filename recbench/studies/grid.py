@@ -6,10 +6,10 @@ from itertools import product
 from typing import Any
 
 from recbench.config import Settings, resolve_settings
-from recbench.data.downloads import cache_folder
 from recbench.errors import InputError
 from recbench.options import flatten
 from recbench.registry import Registry
+from recbench.runs.chosen import with_real_sources
 from recbench.stages.digests import digest
 from recbench.studies.file import Design, Grid
 from recbench.studies.labels import label_all
@@ -40,10 +40,8 @@ def expand(
         offered |= shared | flags
         for entries in _combinations(layers, seeds):
             names = _over(shared, entries, flags)
-            defaults, below, above = (
-                _applicable(layer, names, registry) for layer in (_defaults(preset), shared, flags)
-            )
-            asked.append(_over(defaults, below, entries, above, {"preset": preset}))
+            below, above = (_applicable(layer, names, registry) for layer in (shared, flags))
+            asked.append(_over(below, entries, above, {"preset": preset}))
     # An option that suits no cell is given to the first, whose plugin then says what is wrong.
     asked[0] |= {key: offered[key] for key in offered if not any(key in each for each in asked)}
 
@@ -81,11 +79,6 @@ def _combinations(layers: Sequence[Grid], seeds: int | None) -> Iterator[Dotted]
     return (_over(*entries) for entries in product(*filter(None, axes)))
 
 
-def _defaults(preset: str) -> Dotted:
-    """Where `recbench data` keeps the real sources differs by machine, so no file can say it."""
-    return {"leak.sources": str(cache_folder())} if preset == "paper" else {}
-
-
 def _applicable(layer: Dotted, names: Dotted, registry: Registry) -> Dotted:
     """An option for all cells reaches only the models and leaks that have it."""
     known = {"model": {"name"}, "leak": {"name"}}
@@ -104,7 +97,6 @@ def _resolved(values: Dotted, registry: Registry) -> tuple[Dotted, Settings]:
     settings = resolve_settings(None, {}, values)
     if settings.model.name is None:
         raise InputError("The study names no model. Add a line such as `models: [tallrec]`.")
-    if registry.get("model", settings.model.name).uses_backbone:
-        return values, settings
-    values = {key: value for key, value in values.items() if not key.startswith("backbone.")}
-    return values, resolve_settings(None, {}, values)
+    if not registry.get("model", settings.model.name).uses_backbone:
+        values = {key: value for key, value in values.items() if not key.startswith("backbone.")}
+    return values, with_real_sources(resolve_settings(None, {}, values), registry)
