@@ -21,6 +21,8 @@ KINDS = ("dataset", "scenario", "model", "mitigation")
 SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
+# These built-ins came after the first release, so a user's plugin may have had the name first.
+_YIELDING = {"increased", "out-of-domain", "ready", "reduced", "reseeded", "shuffled", "train-only"}
 
 
 class Plugin:
@@ -114,7 +116,11 @@ class Registry:
             if module.startswith(_FILE_MODULE_PREFIX) and module not in modules:
                 continue
             other = plugins[plugin.kind].setdefault(name, plugin)
-            if other is not plugin:
+            own = [each for each in (other, plugin) if not _is_built_in(each)]
+            if other is not plugin and name in _YIELDING and len(own) == 1:
+                plugins[plugin.kind][name] = own[0]
+                self.problems.append(f"{_origin(own[0])} hides the built-in '{name}'. Rename it.")
+            elif other is not plugin:
                 raise InputError(
                     f"Two {plugin.kind} plugins are named '{name}': "
                     f"{_origin(other)} and {_origin(plugin)}. Rename one."
@@ -165,6 +171,10 @@ def _run_file(file: Path) -> ModuleType:
     source = vars(module)[SOURCE_AS_RUN] = file.read_bytes()
     exec(compile(source, file, "exec"), vars(module))
     return module
+
+
+def _is_built_in(plugin: type[Plugin]) -> bool:
+    return plugin.__module__.partition(".")[0] in ("recbench", "recbench_plugins")
 
 
 def _origin(plugin: type[Plugin]) -> str:

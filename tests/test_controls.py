@@ -57,6 +57,14 @@ def test_the_paper_preset_never_takes_stand_ins(run):
         run("item-rate", "mixed", preset="paper")
 
 
+def test_a_users_leak_keeps_a_name_that_a_built_in_took_later(tmp_path):
+    code = "import recbench\n"
+    code += "@recbench.register('scenario', 'reseeded')\nclass Mine(recbench.Scenario): ..."
+    registry = Registry(save(tmp_path, code, "mine.py").parent)
+    assert registry.get("scenario", "reseeded").__name__ == "Mine"
+    assert "hides the built-in 'reseeded'" in registry.problems[0]
+
+
 def test_a_single_source_supplies_all_out_of_domain_records():
     chosen = leak("out-of-domain", only="lastfm")
     assert Counter(record.source for record in chosen.outside) == {"lastfm (stand-in)": 600}

@@ -1,6 +1,7 @@
 """Reports on stored runs, whose predictions are planted so that the answers are known."""
 
 import json
+import os
 import re
 import shutil
 
@@ -153,10 +154,12 @@ def test_runs_are_pooled_only_if_nothing_but_the_seed_differs(plant, report):
         plant(1, settings={"leak": {"template": "next-item"}}),
         plant(2, channel="training-data", backbone=None, settings=model("mf")),
         plant(3, protocol="other rows"),
+        plant(4, data_key="other titles"),
     ]
-    found = report(plant(0, dirty=9), plant(0), plant(1), *unlike)
+    os.utime((stale := plant(0, dirty=9)) / "result.json", (0, 0))
+    found = report(plant(0), plant(1), stale, *unlike)
     effects = found.tables["effects"].query("metric == 'auc' and slice == 'all'")
-    assert sorted(effects.seeds) == [1, 1, 1, 2]
+    assert sorted(effects.seeds) == [1, 1, 1, 1, 2]
     assert not effects.duplicated(["model", "leak", "setting"]).any()
     assert effects.delta.abs().max() < 0.05
     assert found.tables["leaderboards"].empty
@@ -166,6 +169,59 @@ def test_runs_are_pooled_only_if_nothing_but_the_seed_differs(plant, report):
 
 def accuracy(labels, scores, sample_weight=None):
     return np.average((scores > 0) == labels, weights=sample_weight)
+
+
+def test_all_files_name_what_is_unusual_about_a_leak(plant, report):
+    found = report(plant(0, settings={"leak": {"name": "out-of-domain", "in_domain": 0.9}}))
+    assert set(found.tables["effects"].leak) == {"out-of-domain (90% in, stand-ins, epochs 1)"}
+    table = (found.folder / "tables" / "auc-by-exposure.tex").read_text(encoding="utf-8")
+    for words in ("stand-ins", "Channel: backbone", "positive control", "first look"):
+        assert words in table
+
+
+def test_ready_backbones_are_pooled_by_what_they_were_taught(plant, report):
+    def ready(seed, revision, taught):
+        given = {"revision": revision, "leak": taught and {"name": taught}}
+        return plant(
+            seed, settings={"leak": {"name": "ready"}}, ready_backbone=given, leak_records={}
+        )
+
+    runs = [
+        (0, "a", "mixed"),
+        (1, "b", "mixed"),
+        (2, "c", "shuffled"),
+        (3, "d", None),
+        (4, "d", None),
+    ]
+    found = report(*(ready(*each) for each in runs))
+    seeds = found.tables["effects"].groupby("leak").seeds.max().to_dict()
+    assert seeds == {"ready (mixed)": 2, "ready (shuffled)": 1, "ready": 2}
+    assert sum("seeds share a dirty backbone" in note for note in found.to_dict()["notes"]) == 1
+
+
+def test_with_several_backbones_the_papers_others_are_listed_too(plant, report):
+    found = report(*(plant(0, backbone=name) for name in ("Qwen/Qwen2-7B", "our/tiny")))
+    published = pd.read_csv(found.folder / "csv" / "published.csv").query("metric == 'auc'")
+    assert dict(zip(published.published_dirty, published.backbone.fillna(""), strict=True)) == {
+        0.7761: "Qwen/Qwen2-7B",
+        0.7823: "our/tiny",
+        0.7363: "",
+        0.7834: "",
+    }
+
+
+def test_an_outside_model_competes_with_built_in_ones(run, ratings, report, workspace, tmp_path):
+    own = run("itemknn", "in-domain")
+    recbench.export(tmp_path / "split", config=own.folder / "config.yaml", progress=False)
+    arms = [own.predictions[["user_id", "item_id"]].assign(score=own.predictions.baseline)] * 2
+    outside = recbench.score(
+        tmp_path / "split", *arms, channel="training-data", workspace=workspace, progress=False
+    )
+    found = report(own, outside)
+    board = found.tables["leaderboards"]
+    assert set(board.model) == {"itemknn", "outside"}
+    assert set(board.setting) == {"in-domain (training-data channel)"}
+    assert f"recbench score {tmp_path / 'split'}" in found.page.read_text(encoding="utf-8")
 
 
 def test_new_metrics_and_slices_come_from_saved_predictions(plant, report):
@@ -201,7 +257,10 @@ def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, rep
     assert effects[0].delta.value < effects[1].delta.value < effects[2].delta.value
     assert (found.folder / "figures" / "doses.pdf").read_bytes().startswith(b"%PDF")
     [published] = found.tables["published"].query("metric == 'auc'").to_dict("records")
-    assert (published["leak"], published["published_dirty"]) == ("mixed (10% in)", 0.7823)
+    assert (published["leak"], published["published_dirty"]) == (
+        "mixed (10% in, stand-ins, epochs 1)",
+        0.7823,
+    )
 
 
 def test_the_published_figures_are_whole():
@@ -222,15 +281,23 @@ def test_one_real_run_gives_the_figures_that_it_gave(run, report, task):
 def test_mitigations_are_averaged_over_seeds(run, report):
     guard = {"name": "cross-signal", "model": "item-rate"}
     runs = [run("itemknn", "in-domain", seed=seed, mitigations=[guard]) for seed in range(2)]
-    found = report(*runs).tables["mitigations"].query("metric == 'auc'")
+    later_without = run("itemknn", "in-domain")
+    found = report(*runs, later_without).tables["mitigations"].query("metric == 'auc'")
     own = pd.DataFrame(each.to_dict()["mitigations"][0]["effects"] for each in runs)
     assert found[list(own)].iloc[0].to_dict() == pytest.approx(own.mean().to_dict())
+
+
+def test_undoing_a_fall_is_not_called_adding_inflation(run, report):
+    guard = {"name": "cross-signal", "model": "item-rate", "weight": 1.0}
+    found = report(run("itemknn", "shuffled", mitigations=[guard]))
+    assert "no clear inflation to remove" in found.verdict[-1]
 
 
 def test_a_run_from_before_rows_and_cases_were_stored_still_opens(main_run, report, tmp_path):
     old = tmp_path / "old"
     shutil.copytree(main_run.folder, old, ignore=shutil.ignore_patterns("rows.*", "cases.*"))
     document = main_run.to_dict()
+    del document["data_key"], document["ready_backbone"]
     del document["mitigations"], document["reseeded"], document["settings"]["leak"]["until"]
     (old / "result.json").write_text(json.dumps(document | {"seed": 1}))
     found = report(old, main_run)

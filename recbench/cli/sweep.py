@@ -15,15 +15,13 @@ from recbench.cli.shared import (
     SetFlag,
     WorkspaceFlag,
     argument,
-    command_line,
     console,
     flag,
     print_json,
+    print_links,
     resumable,
 )
 from recbench.config import parse_assignments
-from recbench.report.terminal import print_pairs
-from recbench.runs.workspace import Workspace
 from recbench.studies import Sweep, sweep
 from recbench.studies.terminal import print_plan
 
@@ -82,8 +80,4 @@ def _print_sweep(outcome: Sweep, workspace: Path | None) -> None:
 
     output = console()
     print_report(outcome._report, output)
-    output.print()
-    links = {"Report": str(outcome.report), "MLflow": outcome.to_dict()["mlflow_url"]}
-    if Workspace.at(workspace).server is None:
-        links[""] = f"(start it with: {command_line('ui', workspace=workspace)})"
-    print_pairs(links, output)
+    print_links(outcome._report.page, outcome.to_dict()["mlflow_url"], workspace, output)

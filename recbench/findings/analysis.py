@@ -20,8 +20,6 @@ from recbench.findings.stored import StoredRun, StoredStudy
 class Analysis:
     studies: Sequence[StoredStudy]
     conditions: list[Condition]
-    replaced: int
-    """Runs that gave way to a later one with the same settings and seed."""
     effects: list[Effect]
     headlines: list[Effect]
     """The effects by exposure, in each condition's first metric."""
@@ -69,7 +67,7 @@ def analyse(
     metrics: Metrics,
     slices: Mapping[str, OwnSlice],
 ) -> Analysis:
-    conditions, replaced = gather(runs)
+    conditions = gather(runs)
     further, effects = further_metrics(metrics, conditions), list[Effect]()
     with progress.bar("measuring over seeds", len(conditions)) as advance:
         for condition in conditions:
@@ -85,7 +83,6 @@ def analyse(
     return Analysis(
         studies=studies,
         conditions=conditions,
-        replaced=replaced,
         effects=effects,
         headlines=headlines,
         leaderboards=leaderboards([effect for effect in headlines if effect.slice == "all"]),

@@ -13,11 +13,13 @@ import pandas as pd
 
 from recbench import progress as messages
 from recbench.errors import InputError
-from recbench.findings import verdict as words
 from recbench.findings.analysis import Analysis, analyse
 from recbench.findings.measures import Metrics, OwnSlice
-from recbench.findings.stored import Source, read_sources
+from recbench.findings.notes import notes
+from recbench.findings.stored import Source, StoredRun, read_sources
+from recbench.findings.verdict import verdict
 from recbench.outside.exporting import require_unused
+from recbench.report.wording import counted
 from recbench.runs.outcome import FORMAT, REPORT
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.workspace import Workspace
@@ -37,7 +39,7 @@ class Report:
 
     @property
     def verdict(self) -> list[str]:
-        return words.verdict(self._analysis)
+        return verdict(self._analysis)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -51,7 +53,7 @@ class Report:
             "format": FORMAT,
             "title": self.title,
             "verdict": self.verdict,
-            "notes": words.notes(analysis),
+            "notes": notes(analysis),
             **analysis.records(),
             "runs": [str(run.folder) for each in analysis.conditions for run in each.runs],
             "report": str(self.page),
@@ -104,7 +106,7 @@ def build_report(
 def _title(analysis: Analysis) -> str:
     data = ", ".join(dict.fromkeys(each.document["dataset"] for each in analysis.conditions))
     count = sum(len(each.runs) for each in analysis.conditions)
-    return f"Leakage on {data}, from {count} run{'s' * (count > 1)}"
+    return f"Leakage on {data}, from {counted(count, 'run')}"
 
 
 def _commands(analysis: Analysis) -> list[str]:
@@ -113,5 +115,14 @@ def _commands(analysis: Analysis) -> list[str]:
     others = (run for each in analysis.conditions for run in each.runs if run.folder not in cells)
     return [
         *(study.document["command"] for study in studies),
-        *(shlex.join([program, "eval", "--config", str(r.folder / "config.yaml")]) for r in others),
+        *(shlex.join([program, *_repeat(run)]) for run in others),
     ]
+
+
+def _repeat(run: StoredRun) -> list[str]:
+    if not run.is_outside:
+        return ["eval", "--config", str(run.folder / "config.yaml")]
+    model, channel = run.document["settings"]["model"], run.document["channel"]
+    files = [model[key] for key in ("export", "clean", "dirty") if key in model]
+    flags = {"--channel": channel, "--name": model["name"].partition("-")[2]}
+    return ["score", *files, *(word for flag in flags.items() if flag[1] for word in flag)]

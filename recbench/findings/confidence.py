@@ -58,8 +58,11 @@ def verbatim_rates(conditions: Sequence[Condition]) -> Iterator[Effect]:
 
 
 def _verbatim(condition: Condition) -> Iterator[Effect]:
-    tables, weights = drawn(condition)
-    for name, exposure in (("leaked", "seen"), ("unleaked", "unexposed")):
+    tables, weights = drawn(condition.runs)
+    ready = condition.document.get("ready_backbone")
+    is_unknown = ready and ready["leak"] is None
+    kinds = {"any": "unexposed"} if is_unknown else {"leaked": "seen", "unleaked": "unexposed"}
+    for name, exposure in kinds.items():
         rows = [t[(t["exposure"] == exposure) & t["verbatim_clean"].notna()] for t in tables]
         if size := float(np.mean([len(own) for own in rows])):
             arms = {

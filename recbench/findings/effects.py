@@ -12,6 +12,7 @@ from recbench.evaluation.metrics import Floats
 from recbench.evaluation.seeds import CLAIM_SEEDS, SMALLEST_SLICE, Estimate, holm, over_seeds
 from recbench.findings.conditions import Condition
 from recbench.findings.measures import DRAWS, Metric, OwnSlice, slices_of
+from recbench.findings.stored import StoredRun
 
 EXPOSURE = "exposure"
 LEVEL = 0.05
@@ -63,16 +64,16 @@ class Effect:
         }
 
 
-def drawn(condition: Condition) -> tuple[list[pd.DataFrame], Floats]:
+def drawn(runs: Sequence[StoredRun]) -> tuple[list[pd.DataFrame], Floats]:
     """Each seed's rows, and the draws of users. All runs on the same rows get the same draws."""
-    first, weights = with_draws(condition.runs[0].table, DRAWS, seed=0)
-    return [run.table.assign(user=first["user"]) for run in condition.runs], weights
+    first, weights = with_draws(runs[0].table, DRAWS, seed=0)
+    return [run.table.assign(user=first["user"]) for run in runs], weights
 
 
 def measure_effects(
     condition: Condition, metrics: Sequence[Metric], own_slices: Mapping[str, OwnSlice]
 ) -> Iterator[Effect]:
-    tables, weights = drawn(condition)
+    tables, weights = drawn(condition.runs)
     sliced = [slices_of(table, condition.ranks, own_slices) for table in tables]
     families = dict(zip((EXPOSURE, "slices"), zip(*sliced, strict=True), strict=True))
     for metric in metrics:

@@ -4,6 +4,7 @@ import base64
 import re
 import shutil
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ import pandas as pd
 from recbench.findings.analysis import Analysis
 from recbench.findings.latex import latex
 from recbench.findings.measures import DRAWS
+from recbench.findings.notes import notes, scope
 from recbench.findings.sections import Plot, sections
-from recbench.findings.verdict import notes, points
+from recbench.findings.verdict import points
 from recbench.report.figure import STYLE, image_of
 from recbench.report.page import render
 from recbench.runs.files import write_csv
@@ -31,10 +33,11 @@ def write_report(analysis: Analysis, title: str, commands: list[str], folder: Pa
     for plot in (plot for section in parts for plot in section.plots):
         images[plot.name], files[f"figures/{_slug(plot.name)}.pdf"] = _drawn(plot)
     for table in (table for section in parts for table in section.tables):
-        name = _slug(table.title)
+        # In a paper, a table stands without the notes of its page.
+        name, caption = _slug(table.title), " ".join([table.caption, *scope(analysis)])
         while f"tables/{name}.tex" in files:
             name += "-again"
-        files[f"tables/{name}.tex"] = latex(table, name).encode()
+        files[f"tables/{name}.tex"] = latex(replace(table, caption=caption), name).encode()
     page = render(
         "study.html.jinja",
         title=title,
@@ -46,8 +49,8 @@ def write_report(analysis: Analysis, title: str, commands: list[str], folder: Pa
         commands=commands,
         draws=DRAWS,
     )
+    remove_report(folder)
     for name in _FOLDERS:
-        shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)
     for name, content in (files | {REPORT: page.encode()}).items():
         (folder / name).write_bytes(content)
@@ -55,6 +58,12 @@ def write_report(analysis: Analysis, title: str, commands: list[str], folder: Pa
         if records:
             write_csv(pd.DataFrame(records), folder / "csv" / f"{name}.csv")
     return [folder / name for name in (REPORT, *_FOLDERS)]
+
+
+def remove_report(folder: Path) -> None:
+    (folder / REPORT).unlink(missing_ok=True)
+    for name in _FOLDERS:
+        shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def _drawn(plot: Plot) -> tuple[dict[str, Any], bytes]:

@@ -100,6 +100,13 @@ def further_metrics(asked: Metrics, conditions: list[Condition]) -> list[Metric]
                 f"The metric {metric.name} suits none of these runs. Those with an @ are for topn, "
                 "the others for like; brier and logloss need an LLM recommender."
             )
+        for condition in (each for each in conditions if each.runs[0].is_outside and each.ranks):
+            longest = condition.facts["ground"]["task.k"][-1]
+            if metric.suits(condition) and int(metric.name.partition("@")[2]) > longest:
+                raise InputError(
+                    f"{condition.model} was asked for lists of {longest}, so chance might fill its "
+                    f"{metric.name}. Export and score it again with a larger task.k."
+                )
     return metrics
 
 

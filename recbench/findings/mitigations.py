@@ -8,9 +8,10 @@ import numpy as np
 
 from recbench.evaluation.comparison import METRICS
 from recbench.evaluation.mitigation import effect_draws, share_removed
-from recbench.evaluation.seeds import over_seeds
-from recbench.findings.conditions import Condition
+from recbench.evaluation.seeds import CLAIM_SEEDS, over_seeds
+from recbench.findings.conditions import Condition, latest_by_seed
 from recbench.findings.effects import Effect, corrected, drawn
+from recbench.findings.stored import StoredRun
 
 _COUNTS = ("rows_kept", "seen_kept", "records_dropped")
 
@@ -26,13 +27,17 @@ class Mitigated:
     """`inflation`, `remaining`, `removed` and `cost`."""
 
     @property
+    def seeds(self) -> int:
+        return len(self.effects["cost"].delta.per_seed)
+
+    @property
     def share(self) -> float | None:
         removed, inflation = (self.effects[name].delta for name in ("removed", "inflation"))
         return share_removed(removed.value, inflation.value, inflation.ci)
 
     def to_dict(self) -> dict[str, Any]:
         row = self.condition.names() | {"mitigation": self.mitigation, "metric": self.metric}
-        row |= {"seeds": len(self.effects["cost"].delta.per_seed), **self.counts}
+        row |= {"seeds": self.seeds, "first_look": self.seeds < CLAIM_SEEDS, **self.counts}
         for name, effect in self.effects.items():
             figures = effect.to_dict()
             row[name] = figures["delta"]
@@ -54,25 +59,23 @@ def measure_mitigations(conditions: Sequence[Condition]) -> list[Mitigated]:
 
 
 def _of_condition(condition: Condition) -> Iterator[Mitigated]:
-    stored = [run.document.get("mitigations", []) for run in condition.runs]
-    if not (names := dict.fromkeys(result["mitigation"] for own in stored for result in own)):
-        return
-    tables, weights = drawn(condition)
-    for name in names:
-        seeds = [
-            (table, run.mitigated[run.mitigated["mitigation"] == name])
-            for table, run in zip(tables, condition.runs, strict=True)
-            if run.mitigated is not None and (run.mitigated["mitigation"] == name).any()
-        ]
-        results = [result for own in stored for result in own if result["mitigation"] == name]
-        counts = {key: float(np.mean([result[key] for result in results])) for key in _COUNTS}
+    """A later run without a mitigation does not hide an earlier one that measured it."""
+    for name in dict.fromkeys(name for run in condition.stored for name in _results(run)):
+        runs = latest_by_seed(run for run in condition.stored if name in _results(run))
+        counts = {k: float(np.mean([_results(run)[name][k] for run in runs])) for k in _COUNTS}
+        tables, weights = drawn(runs)
+        guarded = [run.mitigated[run.mitigated["mitigation"] == name] for run in runs]
         for metric in METRICS:
-            draws, users = zip(*(effect_draws(metric, *own, weights) for own in seeds), strict=True)
-            effects = {}
-            for kind in draws[0]:
-                delta = over_seeds(np.array([own[kind] for own in draws]), round(np.mean(users)))
-                size = counts["rows_kept"]
-                effects[kind] = Effect(
-                    condition, metric, kind, "mitigations", size, None, None, delta
-                )
+            seeds = [
+                effect_draws(metric, *own, weights) for own in zip(tables, guarded, strict=True)
+            ]
+            users, effects = round(np.mean([users for _, users in seeds])), {}
+            for kind in seeds[0][0]:
+                delta = over_seeds(np.array([draws[kind] for draws, _ in seeds]), users)
+                rows = counts["rows_kept"]
+                effects[kind] = Effect(condition, metric, kind, "guards", rows, None, None, delta)
             yield Mitigated(condition, name, metric, counts, effects)
+
+
+def _results(run: StoredRun) -> dict[str, dict[str, Any]]:
+    return {result["mitigation"]: result for result in run.document.get("mitigations", [])}

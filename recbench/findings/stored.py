@@ -12,6 +12,7 @@ import pandas as pd
 
 from recbench.errors import InputError
 from recbench.outside.sides import RUN_ID, find_mlflow_run, require_known_format
+from recbench.outside.stand_in import OUTSIDE
 from recbench.runs.outcome import CASES, MITIGATIONS, PREDICTIONS, RESULT, ROWS, Evaluation
 from recbench.runs.workspace import Workspace
 
@@ -28,8 +29,14 @@ class StoredRun:
     document: dict[str, Any]
     table: pd.DataFrame
     """The predictions, with what else is stored about each row."""
-    mitigated: pd.DataFrame | None
+    mitigated: pd.DataFrame
     cases: list[dict[str, Any]]
+    finished: float
+    """When its result was written."""
+
+    @property
+    def is_outside(self) -> bool:
+        return bool(self.document["settings"]["model"]["name"].partition("-")[0] == OUTSIDE)
 
 
 @dataclass(frozen=True)
@@ -91,9 +98,10 @@ def _read_run(folder: Path) -> StoredRun:
             if not facts[["user_id", "item_id"]].equals(table[["user_id", "item_id"]]):
                 raise ValueError(f"{ROWS} has other rows than {PREDICTIONS}")
             table = table.join(facts.drop(columns=["user_id", "item_id"]))
-        mitigated = pd.read_parquet(folder / MITIGATIONS) if document.get("mitigations") else None
+        is_guarded = document.get("mitigations")
+        mitigated = pd.read_parquet(folder / MITIGATIONS) if is_guarded else pd.DataFrame()
     cases = _read_document(folder / CASES, ["cases"])["cases"] if (folder / CASES).exists() else []
-    return StoredRun(folder, document, table, mitigated, cases)
+    return StoredRun(folder, document, table, mitigated, cases, (folder / RESULT).stat().st_mtime)
 
 
 def _read_document(path: Path, keys: Sequence[str]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from recbench.findings.conditions import Condition
 from recbench.findings.effects import EXPOSURE, Effect
 from recbench.findings.leaderboards import ARMS, Leaderboard
 from recbench.findings.published import paper
-from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, level, named, signed
+from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, counted, level, named, signed
 
 _HOW_TO_READ = (
     "Δ is dirty − clean, with its 95% interval. Bold survives Holm's correction across this table."
@@ -114,9 +114,13 @@ def mitigation_tables(analysis: Analysis) -> Iterator[Table]:
             if counts["records_dropped"]:
                 details.append(f"{counts['records_dropped']:,.0f} records dropped")
             cells = [_delta(each.effects[kind]) for kind in ("cost", "inflation", "removed")]
-            seeds = len(each.effects["cost"].delta.per_seed)
             kept = Cell(f"{counts['rows_kept']:,.0f}", tuple(details))
-            line = [Cell(each.mitigation, (_seeds(seeds),)), kept, *cells, Cell(share)]
+            line = [
+                Cell(each.mitigation, (counted(each.seeds, "seed"),)),
+                kept,
+                *cells,
+                Cell(share),
+            ]
             groups.setdefault(f"{each.condition.model}, {each.condition.setting}", []).append(line)
         caption = [
             f"Cost is the {named(metric)} that the clean model loses, also through a change of "
@@ -168,11 +172,7 @@ def published_tables(analysis: Analysis) -> Iterator[Table]:
 
 
 def _name(condition: Condition) -> Cell:
-    return Cell(condition.model, (_seeds(len(condition.runs)),))
-
-
-def _seeds(count: int) -> str:
-    return f"{count} seed{'s' * (count > 1)}"
+    return Cell(condition.model, (counted(len(condition.runs), "seed"),))
 
 
 def _with_levels(effect: Effect) -> Cell:

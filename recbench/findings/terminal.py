@@ -6,7 +6,8 @@ from rich.console import Console
 
 from recbench.findings.api import Report
 from recbench.findings.effects import Effect
-from recbench.findings.verdict import notes, points
+from recbench.findings.notes import notes
+from recbench.findings.verdict import points
 from recbench.report.terminal import print_lines
 from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, level, named, signed
 

@@ -1,18 +1,18 @@
 """The sentences at the head of a report. They say what does not survive Holm's correction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 
 from recbench.evaluation.results import WOULD_BE_SEEN
-from recbench.evaluation.seeds import CLAIM_SEEDS, SMALLEST_SLICE, Estimate
+from recbench.evaluation.seeds import SMALLEST_SLICE, Estimate
 from recbench.findings.analysis import Analysis
-from recbench.findings.conditions import Condition
 from recbench.findings.effects import Effect
 from recbench.findings.leaderboards import Leaderboard
 from recbench.findings.mitigations import Mitigated
-from recbench.report.wording import level, named, signed
+from recbench.findings.notes import first_look
+from recbench.report.wording import counted, level, listed, named, signed
 
 _NAMED_ONE_BY_ONE = 3
 # For an effect above zero, below it, of exactly zero, and lost in noise.
@@ -27,7 +27,7 @@ def verdict(analysis: Analysis) -> list[str]:
 
 def points(analysis: Analysis) -> list[tuple[str, list[str]]]:
     """The verdict's sentences, under what they are about."""
-    found = [("", [warning]) for warning in _first_look(analysis)]
+    found = [("", [warning]) for warning in first_look(analysis)]
     for setting, own in groupby(analysis.headlines, lambda effect: effect.condition.setting):
         boards = (each for each in analysis.leaderboards if each.setting == setting and each.swaps)
         found.append((setting, [*_about_leak(list(own)), *map(_about_order, boards)]))
@@ -39,57 +39,15 @@ def points(analysis: Analysis) -> list[tuple[str, list[str]]]:
     return found
 
 
-def notes(analysis: Analysis) -> list[str]:
-    """What a reader must know beside the verdict."""
-    runs = [run for condition in analysis.conditions for run in condition.runs]
-    found = _notes_of_runs(analysis.conditions)
-    if failed := sum(len(study.document["failed"]) for study in analysis.studies):
-        found.insert(0, f"Failed, and missing from every figure: {_count(failed, 'cell')}.")
-    if count := analysis.replaced:
-        found.append(f"Left out for a later one of the same settings: {_count(count, 'run')}.")
-    if bare := sum("item_train_rows" not in run.table for run in runs):
-        found.append(f"Stored without what slices by popularity need: {_count(bare, 'run')}.")
-    if len({run.document["device"] for run in runs}) > 1:
-        found.append(
-            "The runs come from several devices or thread counts, which round differently."
-        )
-    return list(dict.fromkeys(found))
-
-
-def _notes_of_runs(conditions: list[Condition]) -> list[str]:
-    """Each with the leaks or models that it is about. One seed speaks for the others."""
-    found = []
-    for note in dict.fromkeys(note for each in conditions for note in each.document["notes"]):
-        own = [each for each in conditions if note in each.document["notes"]]
-        others = [each for each in conditions if each not in own]
-        names = [f"{each.model} under {each.setting}" for each in own]
-        for kind in ("model", "setting"):
-            if not {getattr(each, kind) for each in own} & {getattr(each, kind) for each in others}:
-                names = [getattr(each, kind) for each in own]
-        scope = (
-            "some runs" if len(set(names)) > _NAMED_ONE_BY_ONE else _listed(dict.fromkeys(names))
-        )
-        found.append(f"For {scope}: {note}" if others else note)
-    return found
-
-
-def _first_look(analysis: Analysis) -> list[str]:
-    counts = sorted({len(each.runs) for each in analysis.conditions if each.has_leak})
-    if not counts or counts[0] >= CLAIM_SEEDS:
-        return []
-    scope = "This is" if counts[-1] < CLAIM_SEEDS else "In part, this is"
-    return [f"{scope} a first look, from {_count(counts[0], 'seed')}. A claim needs {CLAIM_SEEDS}."]
-
-
 def _about_leak(effects: list[Effect]) -> list[str]:
     metric, condition = effects[0].metric, effects[0].condition
     overall = [effect for effect in effects if effect.slice == "all"]
     if not condition.has_leak:
         scores = (f"{level(e.clean, metric)} for {e.condition.model}" for e in overall)
-        return [f"{named(metric)} is {_listed(scores)}."]
+        return [f"{named(metric)} is {listed(scores)}."]
     if condition.document.get("reseeded"):
         moves = (f"{level(_typical(e), metric)} for {e.condition.model}" for e in overall)
-        return [f"Another seed alone typically moves {named(metric)} by {_listed(moves)}."]
+        return [f"Another seed alone typically moves {named(metric)} by {listed(moves)}."]
     clauses = []
     for rows in ("seen", WOULD_BE_SEEN, "all"):
         if own := [effect for effect in effects if effect.slice == rows]:
@@ -102,7 +60,7 @@ def _changes(effects: Sequence[Effect], words: tuple[str, str, str, str]) -> str
     kinds: dict[str, list[Effect]] = {}
     for effect in effects:
         if effect.delta.ci is None:
-            kind = "has no interval"
+            kind = "cannot be judged"
         elif effect.delta.ci == (0, 0):
             kind = nothing
         elif _spans_zero(effect):
@@ -118,13 +76,13 @@ def _models(effects: list[Effect]) -> str:
     first, names = effects[0], [effect.condition.model for effect in effects]
     metric, deltas = first.metric, [effect.delta for effect in effects]
     if first.delta.ci in (None, (0, 0)):
-        return _listed(names)
+        return listed(names)
     if len(effects) > _NAMED_ONE_BY_ONE:
         values = [delta.value or 0 for delta in deltas]
-        text = f"{_listed(names)} ({signed(min(values), metric)} to {signed(max(values), metric)})"
+        text = f"{listed(names)} ({signed(min(values), metric)} to {signed(max(values), metric)})"
     else:
         sizes = (_size(delta, metric) for delta in deltas)
-        text = _listed(f"{name} {size}" for name, size in zip(names, sizes, strict=True))
+        text = listed(f"{name} {size}" for name, size in zip(names, sizes, strict=True))
     if _spans_zero(first) and (limit := max(delta.detectable or 0 for delta in deltas)):
         text += f", where {level(limit, metric)} could have been detected"
     if any(effect.is_small for effect in effects):
@@ -151,8 +109,8 @@ def _typical(effect: Effect) -> float | None:
 
 def _about_order(board: Leaderboard) -> str:
     clear = [f"{swap.overtaker} overtakes {swap.leader}" for swap in board.swaps if swap.is_clear]
-    swapped = f"{_count(len(board.swaps), 'pair')} of models changed places"
-    beyond = f"Beyond noise, {_listed(clear)}" if clear else "No change exceeds noise"
+    swapped = f"{counted(len(board.swaps), 'pair')} of models changed places"
+    beyond = f"Beyond noise, {listed(clear)}" if clear else "No change exceeds noise"
     return f"{swapped} (Kendall's tau {board.tau:.2f}). {beyond}."
 
 
@@ -160,16 +118,11 @@ def _about_guard(guarded: list[Mitigated]) -> list[str]:
     sentences = []
     for setting, group in groupby(guarded, lambda each: each.condition.setting):
         own = list(group)
-        removed = _changes([e.effects["removed"] for e in own], _REMOVED)
-        cost = _changes([e.effects["cost"] for e in own], _COST)
-        sentences += [f"Under {setting} it {removed}.", f"In the clean arm it {cost}."]
+        if removed := [each.effects["removed"] for each in own if each.share is not None]:
+            sentences.append(f"Under {setting} it {_changes(removed, _REMOVED)}.")
+        if spared := [each.condition.model for each in own if each.share is None]:
+            sentences.append(f"For {listed(spared)}, {setting} gave no clear inflation to remove.")
+        sentences.append(
+            f"In the clean arm it {_changes([e.effects['cost'] for e in own], _COST)}."
+        )
     return sentences
-
-
-def _listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

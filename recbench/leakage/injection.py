@@ -22,6 +22,7 @@ from recbench.stages.digests import derive_seed
 
 _DROPPED = "dropped-history.json"
 _SAMPLE_PER_SOURCE = 10
+_SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
 _ALREADY_THERE = "Only training rows leak, and the training-data channel adds none of those again."
 
 
@@ -39,6 +40,8 @@ class Injection:
     notes: list[str] = field(default_factory=list)
     template: Template | None = None
     log: Log = field(default_factory=Log)
+    given: dict[str, Any] | None = None
+    """Of a ready backbone: its `revision`, and the `leak` that it was taught, if that is known."""
 
     def ledger(self) -> pd.DataFrame:
         return exposure_ledger(self.rows.to_score(), self.leaked)
@@ -65,6 +68,7 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
         return Injection(channel, rows, context.backbone, leaked)
     if channel == "training-data":
         notes = [_no_text_note(scenario)] if leak.outside else []
+        notes += [_SWAPPED] if leak.answers_from else []
         notes += [_ALREADY_THERE] if set(leaked["part"]) == {"train"} else []
         joined = rows.with_training_copies(leaked)
         return Injection("training-data", joined, context.backbone, leaked, notes=notes)
@@ -88,6 +92,7 @@ def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
     leaked, template = leaked_rows(scenario, leak, rows, "backbone"), scenario.options.template
     records = [*in_domain_records(leaked, template, rows), *leak.outside]
     notes = [leak.outside_note] if leak.outside and leak.outside_note else []
+    notes += [_SWAPPED] if leak.answers_from else []
     return Injection(
         "backbone", rows, None, leaked, records, notes, template if len(leaked) else None
     )

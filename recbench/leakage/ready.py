@@ -1,6 +1,7 @@
 """Dirty backbones as Hugging Face folders: writing one, and taking one as the dirty arm."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +48,14 @@ class Ready(Scenario):
         card = _read_card(Path(dirty.source) / CARD) if dirty.hub_revision is None else {}
         notes = [f"The dirty backbone is {dirty.source} (revision {dirty.revision[:12]})."]
         notes += [_UNRELATED] if card.get("base_revision") != clean.revision else []
+        given = {"revision": dirty.revision, "leak": None}
+        unknown = Injection("backbone", rows, dirty, rows.table.iloc[:0], given=given)
         if card.get("fingerprint") != fingerprint:
-            return Injection("backbone", rows, dirty, rows.table.iloc[:0], notes=[*notes, _UNKNOWN])
+            return replace(unknown, notes=[*notes, _UNKNOWN])
         own_rows = rows.table.drop(columns="history").drop_duplicates(_PAIR)
         leaked = card["rows"].merge(own_rows, on=_PAIR, how="left")
-        return Injection("backbone", rows, dirty, leaked, notes=notes + card["notes"])
+        given = given | {"leak": card["leak"]}
+        return replace(unknown, leaked=leaked, notes=notes + card["notes"], given=given)
 
 
 def write_card(
@@ -82,6 +86,11 @@ def _read_card(path: Path) -> dict[str, Any]:
         if (found := card["format"]) != FORMAT:
             raise InputError(f"{path} has format {found}, and this recbench reads {FORMAT}.")
         rows = pd.DataFrame(card["rows"], columns=[*_PAIR, "history"])
-        return {**card, "rows": rows, "notes": list(card["notes"])}
+        return {
+            **card,
+            "rows": rows,
+            "notes": list(card["notes"]),
+            "leak": card["settings"]["leak"],
+        }
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Run `recbench contaminate` again.") from None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
 from typing import get_args
 
 import pandas as pd
@@ -35,12 +34,17 @@ def in_domain_records(chosen: pd.DataFrame, template: Template, rows: Rows) -> l
 
 
 def benchmark_texts(rows: Rows, templates: Sequence[Template] | None) -> list[str]:
-    """Every row in each template. Unless they are named, data with no lines has no raw one."""
-    texts = []
-    for template in templates or get_args(Template):
-        with nullcontext() if templates else suppress(InputError):
-            texts += [record.text() for record in in_domain_records(rows.table, template, rows)]
-    return texts
+    chosen = templates or templates_of(rows)
+    return [each.text() for own in chosen for each in in_domain_records(rows.table, own, rows)]
+
+
+def templates_of(rows: Rows) -> list[Template]:
+    """Those in which all rows can be written. Data with no lines of text has no raw one."""
+    try:
+        in_domain_records(rows.table, "raw", rows)
+    except InputError:
+        return ["labelled", "next-item"]
+    return list(get_args(Template))
 
 
 def _raw(line: str) -> Record:

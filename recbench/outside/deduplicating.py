@@ -12,7 +12,7 @@ from typing import IO, Any
 from recbench import progress as messages
 from recbench.errors import InputError
 from recbench.leakage.fingerprints import Fingerprints
-from recbench.leakage.templates import benchmark_texts
+from recbench.leakage.templates import benchmark_texts, templates_of
 from recbench.outside.stand_in import Folders, prepare_outside
 from recbench.reading.files import File
 from recbench.runs.quiet import quiet_libraries
@@ -21,6 +21,7 @@ from recbench.runs.request import Data, resolve_request
 FORMAT = 1
 _LINES_LISTED = 100
 _FALSE_POSITIVES = 1e-9
+_NO_LINES = "The benchmark's file has no line of text for each rating, so raw copies stay too."
 _EXACT_ONLY = "Only exact copies are found: a row in other words, or within a longer line, stays."
 
 
@@ -57,7 +58,8 @@ def deduplicate(
     settings, frames = resolve_request(named, data, items, config, options)
     with messages.showing(progress), quiet_libraries():
         experiment = prepare_outside(settings, frames, plugins, None)
-        known = Fingerprints(benchmark_texts(experiment.rows, None), _FALSE_POSITIVES)
+        templates = templates_of(experiment.rows)
+        known = Fingerprints(benchmark_texts(experiment.rows, templates), _FALSE_POSITIVES)
     try:
         with TemporaryDirectory(dir=output.parent, prefix=f".{output.name}-") as scratch:
             unfinished = Path(scratch, output.name)
@@ -72,11 +74,16 @@ def deduplicate(
         "format": FORMAT,
         "dataset": experiment.settings.dataset.name,
         "rows": rows,
+        "templates": templates,
         "documents": documents,
         "dropped": len(dropped),
         "first_dropped": dropped[:_LINES_LISTED],
         "output": str(output),
-        "notes": [_EXACT_ONLY, *(sliced if settings.sample else [])],
+        "notes": [
+            _EXACT_ONLY,
+            *[_NO_LINES] * ("raw" not in templates),
+            *sliced * bool(settings.sample),
+        ],
     }
 
 

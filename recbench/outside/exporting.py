@@ -11,7 +11,7 @@ from recbench import progress as messages
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.errors import InputError
-from recbench.leakage.choice import leaked_rows
+from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
 from recbench.outside.manifest import MANIFEST, manifest_of
 from recbench.outside.stand_in import Folders, prepare_outside
@@ -77,9 +77,9 @@ def require_unused(folder: Path) -> None:
 
 def _write(experiment: Experiment, manifest: dict[str, Any], folder: Path) -> None:
     scenario, leak = experiment.scenario, experiment.leak
-    # First, since a template may be refused.
+    # All is made before anything is written, since a template may be refused.
     text = as_text(scenario, leak, experiment.rows) if scenario and leak else None
-    for name, table in _tables(experiment):
+    for name, table in list(_tables(experiment)):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         write_table(table, path.with_suffix(".parquet"))
@@ -110,8 +110,9 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
     else:
         yield "to-score", task.scored[FEATURES].reset_index(names="row")
     if experiment.scenario and experiment.leak:
+        channel = channel_of(experiment.scenario, has_backbone=False)
         # In a folder of its own, since it holds answers that the clean arm must not get.
-        yield "leak/rows", leaked_rows(experiment.scenario, experiment.leak, rows, "training-data")
+        yield "leak/rows", leaked_rows(experiment.scenario, experiment.leak, rows, channel)
 
 
 def _notes(experiment: Experiment) -> list[str]:

@@ -140,6 +140,11 @@ def _name_and_arm(text: str) -> tuple[str, str | None]:
 
 def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
     """Its artifacts and its arm. Read directly, since importing MLflow takes seconds."""
+    # A server's runs are in no database here, but their results are.
+    for result in workspace.results.glob(f"*/{RESULT}") if workspace.server else ():
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            arms = {own: arm for arm, own in json.loads(result.read_bytes())["mlflow"].items()}
+            return result.parent, arms[run_id]
     query = """SELECT status, (SELECT value FROM tags WHERE run_uuid = :id AND key = 'arm')
                FROM runs WHERE run_uuid = :id"""
     found = None

@@ -19,6 +19,7 @@ class LeakAccount:
     records: dict[str, int]
     """Records that the backbone was trained on, by source."""
     reseeds: bool = False
+    ready_backbone: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Summary:
     warmth: dict[str, dict[str, int]]
     """For each part, its warm and its cold rows."""
     fingerprint: str
+    data_key: str
+    """Like the fingerprint, but covers the titles too."""
     backbone: str | None
     revision: str | None
     device: str

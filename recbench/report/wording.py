@@ -1,5 +1,6 @@
 """The words and rounded figures that the terminal and the page share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -151,6 +152,15 @@ def with_interval(value: float | None, ci: Interval | None, metric: str) -> str:
     if ci is None or ci == (0, 0):
         return signed(value, metric)
     return f"{signed(value, metric)} ({signed(ci[0], metric)}, {signed(ci[1], metric)})"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def named(metric: str) -> str:

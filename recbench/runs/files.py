@@ -76,9 +76,13 @@ def write_table(table: pd.DataFrame, path: Path, **attrs: str) -> None:
 
 def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8-sig") -> None:
     """A spreadsheet runs text that starts like a formula, and needs a mark to read UTF-8."""
-    texts = table.select_dtypes(object)
-    inert = {name: texts[name].str.replace(r"^(?=\s*[-+=@])", "'", regex=True) for name in texts}
+    inert = {name: table[name].map(_as_text) for name in table.select_dtypes(object)}
     table.assign(**inert).to_csv(path, index=False, encoding=encoding)
+
+
+def _as_text(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("-", "+", "=", "@"))
+    return f"'{cell}" if is_formula else cell
 
 
 def _write_text(text: str, path: Path) -> None:

@@ -29,7 +29,6 @@ _ONLY_YES = (
     "Every row counts as a like, so all leaked answers are Yes. A backbone can learn that without "
     "remembering a row."
 )
-_SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
 _ROLLING = (
     "Rolling histories let one held-out row reveal another's label, in the clean arm as well."
 )
@@ -54,6 +53,7 @@ def summarise(
         rows=experiment.rows.counts(),
         warmth=experiment.split.warmth,
         fingerprint=experiment.interactions.fingerprint,
+        data_key=experiment.interactions.key,
         backbone=backbone.source if backbone else None,
         revision=backbone.revision if backbone else None,
         device=experiment.device.description,
@@ -70,7 +70,7 @@ def summarise(
 def _account(experiment: Experiment, injection: Injection) -> LeakAccount:
     counts = injection.leaked_counts(), injection.record_counts()
     reseeds = bool(experiment.leak and experiment.leak.reseeds)
-    return LeakAccount(injection.channel, injection.template, *counts, reseeds)
+    return LeakAccount(injection.channel, injection.template, *counts, reseeds, injection.given)
 
 
 def _truncated(log: Log) -> int:
@@ -90,8 +90,6 @@ def _notes(
         notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
     if injection and injection.template == "labelled" and settings.task.threshold is None:
         notes.append(_ONLY_YES)
-    if experiment.leak and experiment.leak.answers_from:
-        notes.append(_SWAPPED)
     if settings.score_on == "valid":
         notes.append(_ON_VALIDATION)
     if settings.history.mode == "rolling":

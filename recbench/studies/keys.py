@@ -5,7 +5,7 @@ from typing import Any
 from recbench.leakage.injection import as_text
 from recbench.registry import Registry
 from recbench.runs.cautions import data_cautions
-from recbench.runs.experiment import Experiment
+from recbench.runs.chosen import Experiment
 from recbench.runs.workspace import Workspace
 from recbench.stages.code import code_digest
 from recbench.stages.digests import digest

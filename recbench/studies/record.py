@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from recbench.runs.outcome import FORMAT, REPORT
+from recbench.runs.outcome import FORMAT
 from recbench.runs.server import Store
 from recbench.runs.workspace import Workspace
 from recbench.stages.digests import digest
@@ -31,6 +31,8 @@ def store_study(
     study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
 ) -> Record:
     """The folder is named by what was asked, so a rerun finds it after a change of code too."""
+    from recbench.findings.files import remove_report
+
     asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
     folder, store = workspace.results / name, Store(workspace)
@@ -53,7 +55,7 @@ def store_study(
         }
         folder.mkdir(exist_ok=True)
         # An earlier report must not pass for that of these cells.
-        (folder / REPORT).unlink(missing_ok=True)
+        remove_report(folder)
         files = {"study.yaml": study.text, "study.json": json.dumps(document, indent=2).encode()}
         for file, content in files.items():
             (folder / file).write_bytes(content)

@@ -57,4 +57,6 @@ def _size(need: BackboneNeed) -> str:
         return f"{state}; size unknown"
     count = need.parameters
     unit, scale = ("billion", 1e9) if count >= 1e9 else ("million", 1e6)
-    return f"{state}; {count / scale:.3g} {unit} parameters, {decimal(need.fp32_bytes)} in fp32"
+    return (
+        f"{state}; about {count / scale:.3g} {unit} parameters, {decimal(need.fp32_bytes)} in fp32"
+    )

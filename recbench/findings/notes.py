@@ -1,0 +1,90 @@
+"""What a reader must know beside a report's figures."""
+
+from collections.abc import Iterator
+
+from recbench.evaluation.seeds import CLAIM_SEEDS
+from recbench.findings.analysis import Analysis
+from recbench.findings.conditions import Condition
+from recbench.report.wording import counted, listed
+
+_MOST_NAMED = 3
+_POSITIVE_CONTROL = "The quick preset is a positive control, and no estimate for a large model."
+
+
+def notes(analysis: Analysis) -> list[str]:
+    found = [*_gaps(analysis), _ground(analysis), *_notes_of_runs(analysis.conditions)]
+    return list(dict.fromkeys(found))
+
+
+def scope(analysis: Analysis) -> list[str]:
+    """The least that a table needs when it stands alone."""
+    shown = [each.names() for each in analysis.conditions]
+    is_control = any(each["preset"] == "quick" and each["backbone"] for each in shown)
+    return [_ground(analysis), *[_POSITIVE_CONTROL] * is_control, *first_look(analysis)]
+
+
+def first_look(analysis: Analysis) -> list[str]:
+    counts = [len(each.runs) for each in analysis.conditions if each.has_leak]
+    counts += [each.seeds for each in analysis.mitigations]
+    if not counts or min(counts) >= CLAIM_SEEDS:
+        return []
+    start = "This is" if max(counts) < CLAIM_SEEDS else "In part, this is"
+    return [
+        f"{start} a first look, from {counted(min(counts), 'seed')}. A claim needs {CLAIM_SEEDS}."
+    ]
+
+
+def _ground(analysis: Analysis) -> str:
+    sentences = []
+    for key, heading in {"dataset": "Data", "backbone": "Backbone", "channel": "Channel"}.items():
+        if names := dict.fromkeys(filter(None, (c.document[key] for c in analysis.conditions))):
+            sentences.append(f"{heading}: {listed(names)}.")
+    return " ".join(sentences)
+
+
+def _gaps(analysis: Analysis) -> Iterator[str]:
+    runs = [run for condition in analysis.conditions for run in condition.runs]
+    if failed := sum(len(study.document["failed"]) for study in analysis.studies):
+        yield f"Failed, and missing from every figure: {counted(failed, 'cell')}."
+    if replaced := sum(map(_replaced, analysis.conditions)):
+        yield f"Left out for a later one of the same settings: {counted(replaced, 'run')}."
+    if bare := sum("item_train_rows" not in run.table for run in runs):
+        yield f"Stored without what slices by popularity need: {counted(bare, 'run')}."
+    if len({run.document["device"] for run in runs}) > 1:
+        yield "The runs come from several devices or thread counts, which round differently."
+    for condition in analysis.conditions:
+        given = [run.document.get("ready_backbone") for run in condition.runs]
+        if all(given) and len({each["revision"] for each in given if each}) < len(given):
+            yield (
+                f"Under {condition.setting}, seeds share a dirty backbone, so the intervals do not "
+                "cover the luck of its leak."
+            )
+
+
+def _replaced(condition: Condition) -> int:
+    """A run whose scores a later one repeats is no loss."""
+    scores = {run.document["seed"]: run.table[["clean", "dirty"]] for run in condition.runs}
+    return sum(
+        not run.table[["clean", "dirty"]].equals(scores[run.document["seed"]])
+        for run in condition.stored
+    )
+
+
+def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
+    """Each with the leaks, models or seeds that it is about."""
+    runs = [(condition, run.document) for condition in conditions for run in condition.runs]
+    for note in dict.fromkeys(note for _, document in runs for note in document["notes"]):
+        own = [_names(c, run["seed"]) for c, run in runs if note in run["notes"]]
+        others = [_names(c, run["seed"]) for c, run in runs if note not in run["notes"]]
+        if not others:
+            yield note
+            continue
+        ways = zip(zip(*own, strict=True), zip(*others, strict=True), strict=True)
+        names = dict.fromkeys(next(with_it for with_it, rest in ways if not {*with_it} & {*rest}))
+        yield f"For {'some runs' if len(names) > _MOST_NAMED else listed(names)}: {note}"
+
+
+def _names(condition: Condition, seed: int) -> list[str]:
+    """Ways to name a run, from the widest to the one that no other run shares."""
+    both = f"{condition.model} under {condition.setting}"
+    return [condition.setting, condition.model, both, f"{both}, seed {seed}"]
