@@ -154,7 +154,7 @@ def test_a_users_corpus_loses_the_benchmarks_rows_and_not_a_byte_more(ratings, t
         record + b"\n",
         json.dumps({"text": f"A crawled page.\n{line}\nIts end."}).encode() + b"\n",
     ]
-    corpus = tmp_path / "corpus.jsonl.gz"
+    corpus = tmp_path / "corpus.txt.gz"
     corpus.write_bytes(gzip.compress(b"".join([innocent[0], *copies, *innocent[1:]])))
     done = commands.recbench("dedup", corpus, tmp_path / "kept.txt", "--data", ratings, "--json")
     document = json.loads(done.stdout)
@@ -162,6 +162,12 @@ def test_a_users_corpus_loses_the_benchmarks_rows_and_not_a_byte_more(ratings, t
     assert (tmp_path / "kept.txt").read_bytes() == b"".join(innocent)
     with pytest.raises(recbench.InputError, match="overwrites nothing"):
         recbench.deduplicate(corpus, corpus, data=ratings)
+
+
+def test_broken_json_is_refused_and_not_passed_as_clean(ratings, tmp_path):
+    (corpus := tmp_path / "corpus.jsonl").write_text('{"text": "a"}\n\n{"text": "b",}\n')
+    with pytest.raises(recbench.InputError, match="line 3"):
+        recbench.deduplicate(corpus, tmp_path / "kept.jsonl", data=ratings)
 
 
 def test_a_corpus_in_utf_16_is_refused_and_not_passed_as_clean(ratings, tmp_path):

@@ -92,10 +92,18 @@ def _filter(
 ) -> tuple[int, list[int]]:
     """Bytes are copied as they are, so that nothing changes in what is kept."""
     number, dropped = 0, []
+    is_json = any("json" in suffix.lower() for suffix in corpus.suffixes)
     for number, line in enumerate(_lines(corpus), 1):
         if b"\0" in line or line.startswith(b"PAR1"):
             raise InputError(f"{corpus}, line {number}: a corpus must be UTF-8 text or JSON lines.")
-        if any(text in known for text in _texts(line.decode("utf-8-sig", "replace"))):
+        text, value = line.decode("utf-8-sig", "replace").strip(), None
+        try:
+            value = json.loads(text, strict=False) if is_json or text[:1] in '{["' else None
+        except (ValueError, RecursionError):
+            # A row within it would pass unseen.
+            if is_json and text:
+                raise InputError(f"{corpus}, line {number}: this is no whole JSON value.") from None
+        if text in known or any(each in known for each in _texts(value)):
             dropped.append(number)
         else:
             kept.write(line)
@@ -112,13 +120,9 @@ def _lines(corpus: Path) -> Iterator[bytes]:
         yield rest
 
 
-def _texts(line: str) -> Iterator[str]:
-    """The line; and in JSON, each line of each text, and neighbouring fields joined."""
-    yield line
-    try:
-        pending = [json.loads(line)] if line.lstrip().startswith(("{", "[", '"')) else []
-    except (ValueError, RecursionError):
-        return
+def _texts(document: Any) -> Iterator[str]:
+    """Each line of each text in a JSON value, and neighbouring fields joined."""
+    pending = [document]
     while pending:
         value = pending.pop()
         if isinstance(value, str):
