@@ -106,7 +106,7 @@ def rank_changes(boards: Sequence[Leaderboard], narrow: bool) -> Figure:
 
 
 def doses(curves: Sequence[DoseCurve], narrow: bool) -> Figure:
-    figure, panels = _grid(len(curves), 1 if narrow else 2, 3.0, narrow)
+    figure, panels = _grid(len(curves), 1 if narrow else 2, 3.2, narrow)
     for curve, panel in zip(curves, panels, strict=False):
         for name, points in curve.points.items():
             colour, marker = _SLICE_STYLES[name]
@@ -126,8 +126,10 @@ def doses(curves: Sequence[DoseCurve], narrow: bool) -> Figure:
         panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _, f=form: f.format(x, 100 * x)))
         panel.axhline(0, color=FAINT, linewidth=0.8)
         panel.set_xlabel(textwrap.fill(AXES[curve.option], 40))
-        panel.legend(frameon=False, fontsize=9, loc="upper left")
         _title(panel, curve.title)
+    lines = {line.get_label(): line for panel in panels for line in panel.get_lines()}
+    shown = [lines[name] for name in _SLICE_STYLES if name in lines]
+    figure.legend(handles=shown, loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 

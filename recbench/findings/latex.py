@@ -32,7 +32,7 @@ def latex(table: Table, label: str) -> str:
         r"\begin{table*}",
         r"\centering\footnotesize",
         rf"\caption{{{_text(table.title)}. {_text(table.caption)}}}",
-        rf"\label{{tab:{label}}}",
+        rf"\label{{tab:{label}}}\smallskip",
         rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
         r"\toprule",
         " & ".join(map(_text, table.headings)) + r" \\",

@@ -18,7 +18,7 @@ _NAMED_ONE_BY_ONE = 3
 # For an effect above zero, below it, of exactly zero, and lost in noise.
 _MOVED = ("rose", "fell", "stayed exactly the same", "did not clearly change")
 _REMOVED = ("removed inflation", "added inflation", "removed none", "removed no clear inflation")
-_COST = ("cost AUC", "had a negative cost, which is a gain,", "cost nothing", "had no clear cost")
+_COST = ("cost AUC", "had a negative cost (a gain)", "cost nothing", "had no clear cost")
 
 
 def verdict(analysis: Analysis) -> list[str]:
