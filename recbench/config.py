@@ -107,6 +107,13 @@ class BackboneOptions(Options):
     """Longer prompts lose their oldest history. The backbone's own limit applies too."""
 
 
+class EndpointOptions(Options):
+    url: str | None = Field(None, min_length=1)
+    """--endpoint: an OpenAI-compatible server, such as http://127.0.0.1:8080/v1."""
+    model: str | None = Field(None, min_length=1)
+    """The model to ask for. By default the server's only one."""
+
+
 class Settings(Options):
     format: Literal[1] = 1
     """The version of the configuration format."""
@@ -151,14 +158,7 @@ def resolve_settings(
     file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
 ) -> Settings:
     """Lay a configuration file over its preset, and dotted flags and assignments over both."""
-    named, assigned = _layer(flags), _layer(assignments)
-    by_flag = flatten(named)
-    for key, value in flatten(assigned).items():
-        if key in by_flag and by_flag[key] != value:
-            raise _given_twice(key, by_flag[key], value)
-    from_file = _layer(_read_config(file) if file else {})
-    from_user = merge(merge(from_file, assigned), named)
-
+    from_user = users_layer(file, flags, assignments)
     preset = _layer(_read_preset(from_user.get("preset", "quick")))
     dataset = from_user.get("dataset")
     if isinstance(dataset, Mapping) and (dataset.get("name") or dataset.get("path")):
@@ -171,6 +171,19 @@ def resolve_settings(
     if _name_in(from_user, "leak") and for_leaks:
         preset["leak"] = for_leaks
     return Settings.parse(merge(preset, from_user))
+
+
+def users_layer(
+    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
+) -> dict[str, Any]:
+    """All that the user has said, as nested groups."""
+    named, assigned = _layer(flags), _layer(assignments)
+    by_flag = flatten(named)
+    for key, value in flatten(assigned).items():
+        if key in by_flag and by_flag[key] != value:
+            raise _given_twice(key, by_flag[key], value)
+    from_file = _layer(_read_config(file) if file else {})
+    return merge(merge(from_file, assigned), named)
 
 
 def _name_in(layer: Mapping[str, Any], section: str) -> str | None:

@@ -1,0 +1,1 @@
+"""The memorization audit, from end to end."""

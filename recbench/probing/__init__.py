@@ -1,0 +1,1 @@
+"""Probes and detectors: how a model is asked for a data set, and how its answers are judged."""

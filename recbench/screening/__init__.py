@@ -1,0 +1,1 @@
+"""A check of one suspect backbone, with no clean twin and no ledger."""
