@@ -33,7 +33,7 @@ class Completion:
 
 class Encoder:
     def __init__(self, tokenizer: Any, max_tokens: int) -> None:
-        self._tokenizer, self.max_tokens = tokenizer, max_tokens
+        self.tokenizer, self.max_tokens = tokenizer, max_tokens
         # Keep the start token of a tokenizer that adds one, but never its end token.
         starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         self._start = [tokenizer.bos_token_id] if starts else []
@@ -41,9 +41,9 @@ class Encoder:
     def questions(self, prompts: Sequence[Prompt]) -> list[Question]:
         questions = []
         for dropped, (yes, no) in self._fitted(prompts, [(YES, NO)] * len(prompts)):
-            shared = _shared_length(yes, no)
+            shared = shared_length(yes, no)
             answers = yes[shared : shared + 1] + no[shared : shared + 1]
-            if len(answers) < 2 or self._tokenizer.unk_token_id in answers:
+            if len(answers) < 2 or self.tokenizer.unk_token_id in answers:
                 raise InputError("The backbone's tokenizer cannot spell both 'Yes' and 'No'.")
             questions.append(Question(yes[:shared], answers[0], answers[1], dropped))
         return questions
@@ -51,12 +51,12 @@ class Encoder:
     def completions(self, prompts: Sequence[Prompt], targets: Sequence[str]) -> list[Completion]:
         fitted = self._fitted(prompts, [("", target) for target in targets])
         return [
-            Completion(whole, max(1, _shared_length(prompt, whole)), dropped)
+            Completion(whole, max(1, shared_length(prompt, whole)), dropped)
             for dropped, (prompt, whole) in fitted
         ]
 
     def text(self, tokens: list[int]) -> str:
-        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
     def _fitted(
         self, prompts: Sequence[Prompt], endings: Sequence[tuple[str, str]]
@@ -97,10 +97,10 @@ class Encoder:
         if not texts:
             return []
         # A title that spells a special token stays plain text.
-        encoded = self._tokenizer(texts, add_special_tokens=False, split_special_tokens=True)
+        encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True)
         return [self._start + tokens for tokens in encoded["input_ids"]]
 
 
-def _shared_length(first: list[int], second: list[int]) -> int:
+def shared_length(first: list[int], second: list[int]) -> int:
     differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))

@@ -30,6 +30,10 @@ class Reply:
     fault: Fault | None = None
     """Why there is no answer to judge. Such a reply is never a miss."""
 
+    @classmethod
+    def of(cls, text: str, is_cut: bool = False) -> "Reply":
+        return cls(text, is_cut, None if text.strip() else "empty")
+
 
 @dataclass(frozen=True)
 class Likelihood:
