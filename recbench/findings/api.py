@@ -14,10 +14,10 @@ import pandas as pd
 from recbench import progress as messages
 from recbench.errors import InputError
 from recbench.findings.analysis import Analysis, analyse
-from recbench.findings.measures import Metrics, OwnSlice
-from recbench.findings.notes import notes
+from recbench.findings.measures import DRAWS, Metrics, OwnSlice
+from recbench.findings.notes import notes, scope
 from recbench.findings.stored import Source, StoredRun, read_sources
-from recbench.findings.verdict import verdict
+from recbench.findings.verdict import points, verdict
 from recbench.outside.exporting import require_unused
 from recbench.report.wording import counted
 from recbench.runs.outcome import FORMAT, REPORT
@@ -76,8 +76,6 @@ def build_report(
     With none, on all runs of the workspace. Further `metrics` are names, or a mapping from names to
     functions called as scikit-learn's are. Each of `slices` chooses among a run's rows.
     """
-    from recbench.findings.files import write_report
-
     place = Workspace.at(workspace)
     with messages.showing(progress), quiet_libraries():
         runs, studies = read_sources(sources, place)
@@ -92,7 +90,7 @@ def build_report(
                 require_unused(folder)
             analysis = analyse(runs, studies, metrics, slices or {})
             title = study.document["title"] if study else _title(analysis)
-            files = write_report(analysis, title, _commands(analysis), folder)
+            files = _write(analysis, title, folder)
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
         report = Report(title, folder, analysis)
@@ -101,6 +99,25 @@ def build_report(
 
             attach(place, own.document["mlflow_run"], files, "\n\n".join(report.verdict))
     return report
+
+
+def _write(analysis: Analysis, title: str, folder: Path) -> list[Path]:
+    from recbench.findings.files import write_page
+    from recbench.findings.sections import sections
+
+    return write_page(
+        "study.html.jinja",
+        sections(analysis),
+        scope(analysis),
+        analysis.records(),
+        folder,
+        title=title,
+        analysis=analysis,
+        verdict=points(analysis),
+        notes=notes(analysis),
+        commands=_commands(analysis),
+        draws=DRAWS,
+    )
 
 
 def _title(analysis: Analysis) -> str:

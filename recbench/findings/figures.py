@@ -1,6 +1,5 @@
-"""The report's figures. Each can be drawn wide, for a page of print, or narrow, for a phone."""
+"""The figures about leaks."""
 
-import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from recbench.evaluation.results import WOULD_BE_SEEN
+from recbench.findings.canvas import blank, entitle, grid
 from recbench.findings.confidence import Calibration
 from recbench.findings.doses import AXES, DoseCurve
 from recbench.findings.effects import EXPOSURE, Effect
@@ -19,7 +18,6 @@ from recbench.findings.leaderboards import ARMS, Leaderboard
 from recbench.report.figure import CLEAN, DIRTY, FAINT, INK
 from recbench.report.wording import level, named
 
-_WIDE, _NARROW = 8.0, 3.7
 _PANELS = {"all": "All rows", "seen": "Seen rows", "unseen": "Unseen rows", EXPOSURE: "Exposure"}
 _SLICE_STYLES = {"seen": (DIRTY, "D"), "unseen": (CLEAN, "o"), "all": (INK, "s")}
 _FEWEST_IN_A_BIN = 10
@@ -32,7 +30,7 @@ def forest(effects: Sequence[Effect], narrow: bool) -> Figure:
         lines += [condition] if condition.setting in lines else [condition.setting, condition]
     slices = [name for name in _PANELS if any(_panel_of(each) == name for each in effects)]
     height = 0.85 + 0.24 * len(lines)
-    figure = _figure(narrow, height * len(slices) if narrow else height + 0.3)
+    figure = blank(narrow, height * len(slices) if narrow else height + 0.3)
     shape = (len(slices), 1) if narrow else (1, len(slices))
     panels = figure.subplots(*shape, sharey=not narrow, squeeze=False).ravel()
     for name, panel in zip(slices, panels, strict=True):
@@ -86,7 +84,7 @@ def _label_lines(panel: Axes, lines: list[Any], is_labelled: bool) -> None:
 
 def rank_changes(boards: Sequence[Leaderboard], narrow: bool) -> Figure:
     height = 0.9 + 0.3 * max(len(board.scores["clean"]) for board in boards)
-    figure, panels = _grid(len(boards), 1 if narrow else 2, height, narrow)
+    figure, panels = grid(len(boards), 1 if narrow else 2, height, narrow)
     for board, panel in zip(boards, panels, strict=False):
         clear = {m for swap in board.swaps if swap.is_clear for m in (swap.leader, swap.overtaker)}
         orders = [sorted(board.scores[arm], key=lambda m: -board.scores[arm][m]) for arm in ARMS]
@@ -101,12 +99,12 @@ def rank_changes(boards: Sequence[Leaderboard], narrow: bool) -> Figure:
         panel.set_xticks([0, 1], ARMS)
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
-        _title(panel, board.setting)
+        entitle(panel, board.setting)
     return figure
 
 
 def doses(curves: Sequence[DoseCurve], narrow: bool) -> Figure:
-    figure, panels = _grid(len(curves), 1 if narrow else 2, 3.2, narrow)
+    figure, panels = grid(len(curves), 1 if narrow else 2, 3.2, narrow)
     for curve, panel in zip(curves, panels, strict=False):
         for name, points in curve.points.items():
             colour, marker = _SLICE_STYLES[name]
@@ -126,7 +124,7 @@ def doses(curves: Sequence[DoseCurve], narrow: bool) -> Figure:
         panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _, f=form: f.format(x, 100 * x)))
         panel.axhline(0, color=FAINT, linewidth=0.8)
         panel.set_xlabel(textwrap.fill(AXES[curve.option], 40))
-        _title(panel, curve.title)
+        entitle(panel, curve.title)
     lines = {line.get_label(): line for panel in panels for line in panel.get_lines()}
     shown = [lines[name] for name in _SLICE_STYLES if name in lines]
     figure.legend(handles=shown, loc="outside lower center", ncols=3, frameon=False)
@@ -134,7 +132,7 @@ def doses(curves: Sequence[DoseCurve], narrow: bool) -> Figure:
 
 
 def reliability(calibrations: Sequence[Calibration], narrow: bool) -> Figure:
-    figure, panels = _grid(len(calibrations), 2 if narrow else 4, 2.1, narrow)
+    figure, panels = grid(len(calibrations), 2 if narrow else 4, 2.1, narrow)
     for each, panel in zip(calibrations, panels, strict=False):
         panel.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, linestyle=":")
         for arm, (colour, marker) in zip(ARMS, ((CLEAN, "o"), (DIRTY, "D")), strict=True):
@@ -150,24 +148,3 @@ def reliability(calibrations: Sequence[Calibration], narrow: bool) -> Figure:
     figure.supxlabel("Confidence in a like", fontsize=10)
     figure.supylabel("Share of likes", fontsize=10)
     return figure
-
-
-def _grid(count: int, columns: int, height: float, narrow: bool) -> tuple[Figure, list[Axes]]:
-    rows = math.ceil(count / columns)
-    figure = _figure(narrow, rows * height + 0.2)
-    if not narrow and count < columns:
-        figure.set_figwidth(0.5 + _WIDE * count / columns)
-        columns = count
-    panels = [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
-    for panel in panels:
-        panel.spines[["top", "right"]].set_visible(False)
-    return figure, panels
-
-
-def _figure(narrow: bool, height: float) -> Figure:
-    layout = ConstrainedLayoutEngine(h_pad=0.08, wspace=0.06)
-    return Figure(figsize=(_NARROW if narrow else _WIDE, height), layout=layout)
-
-
-def _title(panel: Axes, text: str) -> None:
-    panel.set_title(textwrap.fill(text, 38, break_on_hyphens=False), fontsize=10, weight="bold")

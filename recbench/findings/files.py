@@ -4,6 +4,7 @@ import base64
 import re
 import shutil
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,8 @@ from typing import Any
 import matplotlib
 import pandas as pd
 
-from recbench.findings.analysis import Analysis
 from recbench.findings.latex import latex
-from recbench.findings.measures import DRAWS
-from recbench.findings.notes import notes, scope
-from recbench.findings.sections import Plot, sections
-from recbench.findings.verdict import points
+from recbench.findings.layout import Plot, Section
 from recbench.report.figure import STYLE, image_of
 from recbench.report.page import render
 from recbench.runs.files import write_csv
@@ -25,38 +22,36 @@ from recbench.runs.outcome import REPORT
 _FOLDERS = ("csv", "figures", "tables")
 
 
-def write_report(analysis: Analysis, title: str, commands: list[str], folder: Path) -> list[Path]:
-    """Returns the page and the folders beside it. Those of an earlier report are replaced."""
-    parts = sections(analysis)
+def write_page(
+    template: str,
+    sections: Sequence[Section],
+    scope: Sequence[str],
+    records: Mapping[str, list[dict[str, Any]]],
+    folder: Path,
+    **values: Any,
+) -> list[Path]:
+    """Returns the page and the folders beside it. Those of an earlier report are replaced.
+
+    In a paper, a table stands without the notes of its page, so `scope` joins each caption.
+    """
     files: dict[str, bytes] = {}
     images = {}
-    for plot in (plot for section in parts for plot in section.plots):
+    for plot in (plot for section in sections for plot in section.plots):
         images[plot.name], files[f"figures/{_slug(plot.name)}.pdf"] = _drawn(plot)
-    for table in (table for section in parts for table in section.tables):
-        # In a paper, a table stands without the notes of its page.
-        name, caption = _slug(table.title), " ".join([table.caption, *scope(analysis)])
+    for table in (table for section in sections for table in section.tables):
+        name, caption = _slug(table.title), " ".join([table.caption, *scope])
         while f"tables/{name}.tex" in files:
             name += "-again"
         files[f"tables/{name}.tex"] = latex(replace(table, caption=caption), name).encode()
-    page = render(
-        "study.html.jinja",
-        title=title,
-        analysis=analysis,
-        verdict=points(analysis),
-        notes=notes(analysis),
-        sections=parts,
-        images=images,
-        commands=commands,
-        draws=DRAWS,
-    )
+    page = render(template, sections=sections, images=images, **values)
     remove_report(folder)
     for name in _FOLDERS:
         (folder / name).mkdir(parents=True)
-    for name, content in (files | {REPORT: page.encode()}).items():
+    for name, content in (files | {REPORT: page.encode(errors="replace")}).items():
         (folder / name).write_bytes(content)
-    for name, records in analysis.records().items():
-        if records:
-            write_csv(pd.DataFrame(records), folder / "csv" / f"{name}.csv")
+    for name, rows in records.items():
+        if rows:
+            write_csv(pd.DataFrame(rows), folder / "csv" / f"{name}.csv")
     return [folder / name for name in (REPORT, *_FOLDERS)]
 
 

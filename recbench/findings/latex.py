@@ -2,7 +2,7 @@
 
 import re
 
-from recbench.findings.tables import Cell, Table
+from recbench.findings.layout import Cell, Table
 
 _ESCAPES = str.maketrans(
     {

@@ -1,33 +1,12 @@
 """The order of a report: which figures and tables it has, under which headings."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
-
-from matplotlib.figure import Figure
 
 from recbench.findings import figures, tables
 from recbench.findings.analysis import Analysis
 from recbench.findings.effects import EXPOSURE
+from recbench.findings.layout import Plot, Section
 from recbench.findings.published import paper
-from recbench.findings.tables import Table
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    caption: str
-    draw: Callable[[bool], Figure]
-    """Narrow, or else wide."""
-
-
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    plots: list[Plot] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    """The page shows the first, and folds the others away."""
-    remark: str = ""
 
 
 def sections(analysis: Analysis) -> list[Section]:
@@ -55,7 +34,7 @@ def sections(analysis: Analysis) -> list[Section]:
         caption = "All seeds together. Bins with fewer than ten rows are left out."
         plot = Plot("calibration", caption, partial(figures.reliability, calibrations))
         found.append(Section("Confidence", [plot], [tables.calibration_table(analysis)]))
-    return [section for section in found if section.plots or section.tables or section.remark]
+    return [section for section in found if not section.is_empty]
 
 
 def _forests(analysis: Analysis) -> list[Plot]:

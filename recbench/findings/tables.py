@@ -1,7 +1,6 @@
-"""The report's tables, as text that the page, LaTeX and the terminal each lay out."""
+"""The tables about leaks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
 from recbench.evaluation.results import WOULD_BE_SEEN
@@ -9,6 +8,7 @@ from recbench.evaluation.seeds import SMALLEST_SLICE
 from recbench.findings.analysis import Analysis
 from recbench.findings.conditions import Condition
 from recbench.findings.effects import EXPOSURE, Effect
+from recbench.findings.layout import Cell, Table
 from recbench.findings.leaderboards import ARMS, Leaderboard
 from recbench.findings.published import paper
 from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, counted, level, named, signed
@@ -23,22 +23,6 @@ _EXPLAINED = {
     "popular items": "Popular items are the fifth of the scored items with most training rows.",
     "cold users": "Cold users have no training row.",
 }
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str = ""
-    below: tuple[str, ...] = ()
-    is_strong: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    caption: str
-    headings: list[str]
-    groups: dict[str, list[list[Cell]]]
-    """Lines under their heading. Each line's first cell names it."""
 
 
 def effect_tables(analysis: Analysis, family: str) -> list[Table]:

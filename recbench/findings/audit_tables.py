@@ -1,0 +1,159 @@
+"""The tables of one audit. Each is made from one list of `audit.json`."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from recbench.findings.layout import Cell, Table
+from recbench.findings.shares import (
+    TIERS,
+    Record,
+    beside_chance,
+    grouped,
+    one,
+    p_value,
+    percent,
+    scored,
+    span,
+)
+from recbench.report.wording import UNDEFINED, level
+
+CHANCE = "Chance is the best blind guesser on the same rows, with the same matcher."
+DETECTORS = (
+    "AUROC is how often a real line looks more familiar than the same line under another id, so "
+    "chance is 0.5."
+)
+_CONTROLS = {
+    "invented": "Invented records are in no file, so any match is a guess.",
+    "no-name": "No-name leaves the data set's name out of the prompt.",
+    "wrong-id": "Wrong-id asks under another id, so a match does not come from recalling that id.",
+}
+
+
+def coverage_table(results: Sequence[Record]) -> Table:
+    def line(result: Record) -> list[Cell]:
+        return [
+            _prompt(result, scored(result)),
+            Cell(percent(result["coverage"]), (span(result["ci"]),), bool(result["flagged"])),
+            Cell(percent(result["chance"]), (result["guesser"] or "",)),
+            Cell(percent(result["excess"], "+"), (span(result["excess_ci"], "+"),)),
+            finding(result),
+        ]
+
+    groups = {
+        f"{_heading(probe)}: {own[0]['asked']:,} of {own[0]['file_rows']:,} rows asked": [
+            line(result) for result in own
+        ]
+        for probe, own in grouped(results, "probe").items()
+    }
+    caption = (
+        "Coverage is the share of scored rows that the model reproduced, with its 95% interval. "
+        f"{CHANCE} The excess is their paired difference, and its p is corrected for the number of "
+        "tests. A failed request is not scored."
+    )
+    return Table("Coverage", caption, ["Prompt", "Coverage", "Chance", "Excess", "Finding"], groups)
+
+
+def tier_tables(tiers: Sequence[Record]) -> Iterator[Table]:
+    groups = {
+        _heading(probe): [
+            [_prompt(same[0]), *tier_cells(same)]
+            for same in grouped(own, "strategy", "match").values()
+        ]
+        for probe, own in grouped(tiers, "probe").items()
+    }
+    if groups:
+        caption = f"The most, the middling and the least popular fifth of the file's rows. {CHANCE}"
+        yield Table("Coverage by popularity", caption, ["Prompt", *tier_headings()], groups)
+
+
+def tier_headings() -> list[str]:
+    return [f"{tier.capitalize()} 20%" for tier in TIERS]
+
+
+def tier_cells(tiers: Sequence[Record]) -> list[Cell]:
+    found = (one(tiers, tier=tier) for tier in TIERS)
+    return [beside_chance(each, scored(each)) if each else Cell() for each in found]
+
+
+def control_tables(controls: Sequence[Record]) -> Iterator[Table]:
+    def line(control: Record) -> list[Cell]:
+        name = Cell(control["control"], (_prompt(control).text, scored(control)))
+        return [name, beside_chance(control), Cell(percent(control["real"]))]
+
+    explained = (text for name, text in _CONTROLS.items() if one(controls, control=name))
+    caption = " ".join([*explained, "Real is the usual question's coverage on the same rows."])
+    yield from _by_probe("Controls", caption, ["Control", "Coverage", "Real"], controls, line)
+
+
+def guesser_tables(guessers: Sequence[Record]) -> Iterator[Table]:
+    def line(guesser: Record) -> list[Cell]:
+        return [Cell(guesser["guesser"]), Cell(percent(guesser["coverage"]))]
+
+    caption = "Rules that have seen only what the prompt shows. Exact matches, on the whole file."
+    yield from _by_probe("Blind guessers", caption, ["Guesser", "Coverage"], guessers, line)
+
+
+def detector_tables(detectors: Sequence[Record]) -> Iterator[Table]:
+    def line(found: Record) -> list[Cell]:
+        return [Cell(found["detector"], (f"{found['n']:,} lines",)), auroc(found), finding(found)]
+
+    caption = f"{DETECTORS} Each p is corrected for the number of tests."
+    headings = ["Detector", "AUROC", "Finding"]
+    yield from _by_probe("Likelihood detectors", caption, headings, detectors, line)
+
+
+def calibration_tables(calibration: Sequence[Record]) -> Iterator[Table]:
+    def line(found: Record) -> list[Cell]:
+        cells = [Cell(found["method"]), auroc(found), Cell(percent(found["recall"]))]
+        if found["method"] != "probe":
+            return [*cells, Cell()]
+        others = f"non-members {percent(found['non_member_coverage'])}"
+        is_flagged = bool(found["flagged"])
+        below = others, "flagged" if is_flagged else "not detected"
+        return [*cells, Cell(percent(found["member_coverage"]), below, is_flagged)]
+
+    groups = {}
+    for probe, own in grouped(calibration, "probe").items():
+        for dose, same in grouped(own, "dose").items():
+            counts = f"{same[0]['members']:,} members, {same[0]['non_members']:,} non-members"
+            groups[f"{_heading(probe)}, dose {dose}: {counts}"] = [line(each) for each in same]
+    caption = (
+        "Members are the lines that were planted, and the dose is how often the backbone read "
+        "them. By chance, AUROC is 0.5, and recall at 1% false positives is 1%."
+    )
+    if groups:
+        yield Table("Calibration", caption, ["Method", "AUROC", "Recall", "Coverage"], groups)
+
+
+def auroc(record: Record | None) -> Cell:
+    if record is None:
+        return Cell()
+    ends = [level(end, "auc") for end in record["ci"] or ()]
+    is_strong = bool(record.get("flagged")) and "detector" in record
+    return Cell(level(record["auroc"], "auc"), (" to ".join(ends) or "no interval",), is_strong)
+
+
+def finding(record: Record) -> Cell:
+    if record["p_adjusted"] is None and not record["n"]:
+        return Cell(UNDEFINED, ("no row scored",))
+    word = "flagged" if record["flagged"] else "not detected"
+    return Cell(word, (p_value(record["p_adjusted"]),), bool(record["flagged"]))
+
+
+def _by_probe(
+    title: str,
+    caption: str,
+    headings: list[str],
+    records: Sequence[Record],
+    line: Callable[[Record], list[Cell]],
+) -> Iterator[Table]:
+    groups = {_heading(p): list(map(line, own)) for p, own in grouped(records, "probe").items()}
+    if groups:
+        yield Table(title, caption, headings, groups)
+
+
+def _heading(probe: str) -> str:
+    return f"{probe.capitalize()} probe"
+
+
+def _prompt(record: Record, *below: str) -> Cell:
+    return Cell(f"{record['strategy']}, {record['match']}", below)
