@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from recbench.findings import Report, build_report
     from recbench.outside import Difference, compare, contaminate, deduplicate, export, score
     from recbench.runs import Evaluation, evaluate
+    from recbench.screening import Screening, screen
     from recbench.studies import Sweep, sweep
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Report",
     "RunError",
     "Scenario",
+    "Screening",
     "Sweep",
     "build_report",
     "compare",
@@ -45,6 +47,7 @@ __all__ = [
     "export",
     "register",
     "score",
+    "screen",
     "sweep",
 ]
 
@@ -53,6 +56,7 @@ _ON_DEMAND = {
     "runs": ("Evaluation", "evaluate"),
     "outside": ("Difference", "compare", "contaminate", "deduplicate", "export", "score"),
     "findings": ("Report", "build_report"),
+    "screening": ("Screening", "screen"),
     "studies": ("Sweep", "sweep"),
 }
 

@@ -17,6 +17,7 @@ from recbench.cli import (
     new,
     outside,
     report,
+    screen,
     sweep,
     ui,
 )
@@ -25,6 +26,7 @@ from recbench.errors import InputError, RecbenchError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(evaluate.command)
 app.command("sweep")(sweep.command)
+app.command("screen")(screen.command)
 app.command("report")(report.command)
 app.command("compare")(compare.command)
 app.command("export")(outside.export_command)

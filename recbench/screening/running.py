@@ -1,0 +1,69 @@
+"""The way through a screen: likelihoods, flags, the model's scores, and the record of it all."""
+
+import pandas as pd
+
+from recbench import progress
+from recbench.errors import RunError
+from recbench.evaluation.metrics import Floats
+from recbench.evaluation.scores import checked_scores
+from recbench.llm.writers import open_writer
+from recbench.model import Context
+from recbench.probing.detectors import detector_scores
+from recbench.runs.arms import clean_context, run_arm
+from recbench.runs.chosen import Experiment
+from recbench.runs.server import Store
+from recbench.runs.workspace import Workspace
+from recbench.screening.finding import Finding
+from recbench.screening.flagging import Mask, flag_rows, reason_to_abstain
+from recbench.screening.measuring import measure_slices
+from recbench.screening.options import ScreenOptions
+from recbench.screening.outcome import Screening, store_screening
+from recbench.screening.texts import unlabelled_texts
+from recbench.training.devices import deterministic
+
+
+def run_screen(
+    experiment: Experiment,
+    options: ScreenOptions,
+    known: Mask,
+    notes: list[str],
+    workspace: Workspace,
+) -> Screening:
+    settings, rate = experiment.settings, options.false_positives
+    texts = unlabelled_texts(experiment.rows, options.template)
+    rows = _with_popularity(experiment).assign(known=known)
+    labels, popularity = rows["label"].to_numpy(), rows["popularity"].to_numpy()
+    if abstention := reason_to_abstain(labels, known, rate):
+        progress.say(f"The screen will abstain: {abstention}.")
+
+    workspace.create()
+    store, context, flags = Store(workspace), clean_context(experiment, workspace.stages), None
+    with deterministic(settings.threads):
+        arm = run_arm("suspect", experiment.model, experiment.rows, experiment.task, context)
+        rows["score"] = arm.answers.scores[:, 0]
+        if not abstention:
+            found = _suspicion(texts, options.detector, context)
+            suspicion = checked_scores(found, rows, settings.score_on)
+            flags = flag_rows(suspicion, labels, popularity, known, rate)
+            rows = rows.assign(suspicion=suspicion, stratum=flags.strata, flagged=flags.flagged)
+    results = measure_slices(rows, settings.bootstrap_draws, settings.seed)
+    finding = Finding(experiment, options, rows, results, flags, abstention, notes)
+    return store_screening(finding, workspace.results, store)
+
+
+def _with_popularity(experiment: Experiment) -> pd.DataFrame:
+    """An item's training rows, liked or not, so that no scored label plays a part."""
+    rows = experiment.rows.to_score()[["user_id", "item_id", "label"]]
+    counts = experiment.rows.labelled("train")["item_id"].value_counts()
+    return rows.assign(popularity=counts.reindex(rows["item_id"], fill_value=0).to_numpy())
+
+
+def _suspicion(texts: list[tuple[str, str]], detector: str, context: Context) -> Floats:
+    """Asked of the backbone as it came, since tuning would teach it the training rows."""
+    assert context.backbone
+    replies = context.stages.root.with_name("replies")
+    writer = open_writer(context.backbone, context.device, replies, context.seed)
+    likelihoods = writer.likelihoods(texts)
+    if likelihoods is None:
+        raise RunError(f"The backbone {context.backbone.source} gives no likelihoods.")
+    return detector_scores(likelihoods, None)[detector]
