@@ -12,10 +12,12 @@ from recbench.errors import InputError, RecbenchError, RunError
 from recbench.leakage import Mitigation, Scenario
 from recbench.model import Context, Model, Range
 from recbench.options import Options
+from recbench.probing.probe import Probe
 from recbench.registry import register
 from recbench.stages.digests import derive_seed
 
 if TYPE_CHECKING:
+    from recbench.audits import Audit, audit
     from recbench.findings import Report, build_report
     from recbench.outside import Difference, compare, contaminate, deduplicate, export, score
     from recbench.runs import Evaluation, evaluate
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from recbench.studies import Sweep, sweep
 
 __all__ = [
+    "Audit",
     "Context",
     "Dataset",
     "Difference",
@@ -31,6 +34,7 @@ __all__ = [
     "Mitigation",
     "Model",
     "Options",
+    "Probe",
     "Range",
     "RecbenchError",
     "Report",
@@ -38,6 +42,7 @@ __all__ = [
     "Scenario",
     "Screening",
     "Sweep",
+    "audit",
     "build_report",
     "compare",
     "contaminate",
@@ -57,6 +62,7 @@ _ON_DEMAND = {
     "outside": ("Difference", "compare", "contaminate", "deduplicate", "export", "score"),
     "findings": ("Report", "build_report"),
     "screening": ("Screening", "screen"),
+    "audits": ("Audit", "audit"),
     "studies": ("Sweep", "sweep"),
 }
 

@@ -17,7 +17,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from recbench.errors import InputError, unknown
 from recbench.options import Options
 
-KINDS = ("dataset", "scenario", "model", "mitigation")
+KINDS = ("dataset", "scenario", "model", "mitigation", "probe")
 SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
@@ -26,7 +26,7 @@ _YIELDING = {"increased", "out-of-domain", "ready", "reduced", "reseeded", "shuf
 
 
 class Plugin:
-    """One class with typed options: a `Dataset`, `Scenario`, `Model` or `Mitigation`."""
+    """One class with typed options: a `Dataset`, `Scenario`, `Model`, `Mitigation` or `Probe`."""
 
     kind: ClassVar[str]
     name: ClassVar[str]

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from recbench.cli import (
+    audit,
     check,
     compare,
     corpora,
@@ -27,6 +28,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command("eval")(evaluate.command)
 app.command("sweep")(sweep.command)
 app.command("screen")(screen.command)
+app.command("audit")(audit.command)
 app.command("report")(report.command)
 app.command("compare")(compare.command)
 app.command("export")(outside.export_command)

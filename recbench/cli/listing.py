@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 
+from recbench.audits.settings import AuditSettings
 from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, console, print_json
 from recbench.config import resolve_settings
 from recbench.errors import unknown
@@ -22,8 +23,9 @@ _PLUGINS = {
     "leaks": ("scenario", "leak"),
     "datasets": ("dataset", "dataset"),
     "mitigations": ("mitigation", "mitigations"),
+    "probes": ("probe", "audit.probes"),
 }
-_KINDS = [*_PLUGINS, "settings"]
+_KINDS = [*_PLUGINS, "settings", "audit"]
 
 
 def command(
@@ -49,6 +51,8 @@ def command(
 
 
 def _plural(kind: str) -> str:
+    if kind in _KINDS:
+        return kind
     plural = kind.removesuffix("s").replace("scenario", "leak") + "s"
     if plural not in _KINDS:
         raise unknown("kind", kind, _KINDS)
@@ -61,9 +65,12 @@ def _entries(plural: str, registry: Registry) -> list[dict[str, Any]]:
         sections = tuple(f"{section}." for _, section in _PLUGINS.values())
         own = (option for option in quick.describe(quick) if not option[0].startswith(sections))
         return [_entry("settings", "With the values of the quick preset.", own, "")]
+    if plural == "audit":
+        own = (option for option in AuditSettings.describe() if option[0] != "dataset.name")
+        return [_entry("audit", "The settings of `recbench audit`.", own, "")]
     kind, section = _PLUGINS[plural]
-    # Mitigations are a list, whose entries hold their own options.
-    prefix = "" if kind == "mitigation" else f"{section}."
+    # Mitigations and probes are lists, whose entries hold their own options.
+    prefix = "" if kind in ("mitigation", "probe") else f"{section}."
     return [
         _entry(name, plugin.__doc__ or "", plugin.Options.describe(), prefix)
         | ({"variants": list(plugin.variants)} if plugin.variants else {})

@@ -9,11 +9,12 @@ from recbench.cli.shared import JsonFlag, WorkspaceFlag, command_line, console, 
 from recbench.scaffold.writing import write_plugin
 
 _TRIALS = {
-    "model": "--model {} --leak in-domain",
-    "llm": "--model {} --leak in-domain",
-    "scenario": "--model item-rate --leak {}",
-    "dataset": "--model item-rate --leak in-domain --dataset {}",
-    "mitigation": "--model mf --leak in-domain --mitigation {}",
+    "model": "eval --model {} --leak in-domain",
+    "llm": "eval --model {} --leak in-domain",
+    "scenario": "eval --model item-rate --leak {}",
+    "dataset": "eval --model item-rate --leak in-domain --dataset {}",
+    "mitigation": "eval --model mf --leak in-domain --mitigation {}",
+    "probe": "audit --backbone EleutherAI/pythia-14m --set audit.probes={}",
 }
 
 
@@ -21,7 +22,8 @@ def command(
     kind: Annotated[
         str,
         typer.Argument(
-            metavar="KIND", help="model, llm (an LLM recommender), scenario, dataset or mitigation."
+            metavar="KIND",
+            help="model, llm (an LLM recommender), scenario, dataset, mitigation or probe.",
         ),
     ],
     name: Annotated[str, typer.Argument(metavar="NAME", help="Of a-z, 0-9, '-' and '_'.")],
@@ -38,7 +40,7 @@ def command(
     trial = _TRIALS[template].format(name).split()
     commands = [
         command_line("check", name, *folders),
-        command_line("eval", *trial, *folders, workspace=workspace),
+        command_line(*trial, *folders, workspace=workspace),
     ]
     if as_json:
         print_json({"name": name, "file": str(file), "next": commands})

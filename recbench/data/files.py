@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 import pandas as pd
 
 from recbench.data.downloads import Download, cache_folder
+from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.table import Dataset, Interactions
 from recbench.errors import InputError
 from recbench.reading.account import Account
@@ -96,6 +97,15 @@ class FileDataset(Dataset):
                     f"spells out user {user} and item {item}. Use another leak.template."
                 )
         return lines
+
+    def listing(self, kind: FileKind, data: Interactions) -> Listing | None:
+        """With the file's own separator and order, and also the items that nobody has rated."""
+        if kind == "interactions" and self._accounts:
+            return interaction_listing(data.events, self._accounts[0].separator or ",")
+        if kind == "items" and (source := self._title_source()) is not None:
+            titles, account = read_titles(source, self.options)
+            return item_listing(titles, account.separator or ",")
+        return super().listing(kind, data)
 
     def find(self, *names: str) -> File | None:
         """The first of these files that lies with the interactions, packed or not."""

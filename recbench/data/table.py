@@ -4,10 +4,12 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.order import codes, row_hashes
 from recbench.errors import InputError
 from recbench.reading.account import Account
@@ -52,6 +54,8 @@ class Dataset(Plugin, ABC):
     """A plugin that loads interactions."""
 
     kind = "dataset"
+    public_name: ClassVar[str] = ""
+    """What its publisher calls it, and so what a prompt does. Private data has none."""
 
     @abstractmethod
     def load(self) -> Interactions: ...
@@ -62,6 +66,13 @@ class Dataset(Plugin, ABC):
         Their index is their place among all that were loaded.
         """
         raise InputError(f"The data set {self.name} has no lines of text for the raw template.")
+
+    def listing(self, kind: FileKind, data: Interactions) -> Listing | None:
+        """For the audit: one of the files from which `data` was loaded. None if there is none."""
+        if kind == "items":
+            in_order = sorted(data.titles, key=lambda item: (len(item), item))
+            return item_listing({item: data.titles[item] for item in in_order}, ",")
+        return interaction_listing(data.events, ",") if kind == "interactions" else None
 
     @property
     def accounts(self) -> Sequence[Account]:

@@ -49,6 +49,7 @@ class Account:
     left_out: dict[str, LeftOut] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     """What a reader of results must know about this file."""
+    separator: str | None = None
 
     def leave_out(
         self, lines: ArrayLike, reason: str, kind: Kind, example: str | None = None

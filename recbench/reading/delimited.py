@@ -34,6 +34,7 @@ class Delimited(Table):
 
         separator = self.separator = self._splitter.separator
         header = f"header on line {layout.start}" if self.header else "no header"
+        account.separator = separator
         account.form = f"{SEPARATORS.get(separator, separator)}-separated, {header}"
         for number, line in enumerate(above[:-1], 1):
             cells = self._splitter.cells(line.decode())

@@ -43,7 +43,7 @@ def write_files(evaluation: Evaluation, summary: Summary, rows: Rows, details: D
     if details.cases:
         cases = {"format": FORMAT, "cases": details.cases.rows}
         _write_text(json.dumps(cases, indent=2), folder / CASES)
-    _write_text(_as_yaml(document["settings"]), folder / "config.yaml")
+    write_settings(document["settings"], folder)
     leak_text = injection.text_sample() if injection else None
     if injection and leak_text:
         write_table(injection.ledger(), folder / "ledger.parquet")
@@ -64,8 +64,9 @@ def _row_facts(rows: Rows) -> pd.DataFrame:
     return facts.join(pd.DataFrame(counts).astype("int64"))
 
 
-def _as_yaml(settings: dict[str, Any]) -> str:
-    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+def write_settings(settings: dict[str, Any], folder: Path) -> None:
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    _write_text(text, folder / "config.yaml")
 
 
 def write_table(table: pd.DataFrame, path: Path, **attrs: str) -> None:

@@ -21,13 +21,20 @@ def resolve_request(
     config: str | Path | None,
     options: Mapping[str, Any] | None,
 ) -> tuple[Settings, Frames]:
+    flags, frames = flags_and_frames(named, data, items)
+    return resolve_settings(Path(config) if config else None, flags, options or {}), frames
+
+
+def flags_and_frames(
+    named: Mapping[str, Any], data: Data | None, items: Data | None
+) -> tuple[dict[str, Any], Frames]:
     """`named` holds dotted settings, with None for those that were not given."""
     paths, frames = paths_and_frames(data, items)
     flags = {key: value for key, value in named.items() if value is not None}
     flags |= {f"dataset.{option}": path for option, path in paths.items()}
     if "path" in frames and not flags.get("dataset.name"):
         flags["dataset.name"] = "file"
-    return resolve_settings(Path(config) if config else None, flags, options or {}), frames
+    return flags, frames
 
 
 def paths_and_frames(data: Data | None, items: Data | None) -> tuple[dict[str, str], Frames]:

@@ -5,6 +5,7 @@ import secrets
 import socket
 import sqlite3
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NoReturn
@@ -18,6 +19,7 @@ from recbench.runs.workspace import Workspace
 
 EXPERIMENT = "recbench"
 HOST, PORT = "127.0.0.1", 5000
+LONGEST_TEXT = 4000
 
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}
 _VIEWER_ONLY = {
@@ -28,6 +30,10 @@ _VIEWER_ONLY = {
     # If MLflow finds `docker` on the path, it calls the Docker daemon at start-up.
     "PATH": "",
 }
+
+
+def fresh_name() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
 class Store:
@@ -53,6 +59,24 @@ class Store:
         """This workspace's runs that have the tag, and are not deleted."""
         only = f"tags.`{tag}` = '{value}' and tags.`recbench.workspace` = '{self._owner}'"
         return list(self.client.search_runs([self.experiment_id], only, max_results=50_000))
+
+    def close(self, run_id: str, error: BaseException | None) -> None:
+        if isinstance(error, Exception):
+            self.client.set_tag(run_id, "error", str(error)[:LONGEST_TEXT])
+        failure = "FAILED" if isinstance(error, Exception) else "KILLED"
+        self.client.set_terminated(run_id, "FINISHED" if error is None else failure)
+
+    def close_abandoned(self, cell: str) -> list[str]:
+        """A process that is killed cannot close its own runs. Returns all of the cell's."""
+        runs = self.runs("trial_of", cell) + self.runs("pair", cell)
+        for run in runs:
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+        return [run.info.run_id for run in runs]
+
+    def forget(self, cell: str) -> None:
+        for run_id in self.close_abandoned(cell):
+            self.client.delete_run(run_id)
 
     def link(self, tag: str, value: str) -> str:
         server = self._workspace.server

@@ -18,6 +18,7 @@ TEMPLATES = {
     "scenario": "Scenario",
     "dataset": "Dataset",
     "mitigation": "Mitigation",
+    "probe": "Probe",
 }
 
 

@@ -19,11 +19,11 @@ from recbench.testing.datasets import DatasetContract
 from recbench.testing.declarations import check_members, check_options
 from recbench.testing.findings import Findings, Runner
 from recbench.testing.mitigations import MitigationContract
+from recbench.testing.probes import ProbeContract
 from recbench.testing.scenarios import ScenarioContract
 from recbench.training import Training
 
 _MOST_EPOCHS = 2
-_SECTIONS = {"model": "model", "scenario": "leak", "dataset": "dataset", "mitigation": "mitigation"}
 
 
 def check(
@@ -63,6 +63,8 @@ def check(
             DatasetContract(plugin, parsed).run(Runner(findings))
         elif plugin.kind == "mitigation":
             MitigationContract(plugin, parsed).run(Runner(findings))
+        elif plugin.kind == "probe":
+            ProbeContract(plugin, parsed).run(Runner(findings))
         elif plugin.kind == "scenario":
             for task in TASKS:
                 ScenarioContract(plugin, parsed, task).run(Runner(findings, task))
@@ -86,12 +88,12 @@ def _kind_of(name: str, registry: Registry) -> str:
 
 
 def _parsed(plugin: Any, given: Mapping[str, Any]) -> Options:
-    section = _SECTIONS[plugin.kind]
+    section = "leak" if plugin.kind == "scenario" else plugin.kind
     if others := [key for key in given if not key.startswith(f"{section}.")]:
         raise InputError(
             f"Checking a {plugin.kind} takes only {section}.* options, not {others[0]}."
         )
-    if plugin.kind == "mitigation":
+    if plugin.kind in ("mitigation", "probe"):
         values = nested(given).get(section, {})
     else:
         settings = resolve_settings(None, {f"{section}.name": plugin.name}, given)

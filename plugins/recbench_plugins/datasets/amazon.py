@@ -105,6 +105,7 @@ class Amazon(FileDataset):
 class AmazonBook(Amazon):
     """Amazon's book reviews; by default the 2018 edition, which CoLLM used."""
 
+    public_name = "Amazon Books"
     categories: ClassVar = dict.fromkeys((2018, 2014, 2023), "Books")
     md5_2023 = "9d5d693dae385efa9053961675e1f14a"
 
@@ -113,6 +114,7 @@ class AmazonBook(Amazon):
 class AmazonBeauty(Amazon):
     """Amazon's beauty reviews, an out-of-domain source."""
 
+    public_name = "Amazon Beauty"
     categories: ClassVar = {2014: "Beauty", 2023: "Beauty_and_Personal_Care"}
     md5_2023 = "6b9dfce7fca70dd05e1bcf77c1953c40"
 
@@ -121,6 +123,7 @@ class AmazonBeauty(Amazon):
 class AmazonSports(Amazon):
     """Amazon's sports reviews, an out-of-domain source."""
 
+    public_name = "Amazon Sports and Outdoors"
     categories: ClassVar = dict.fromkeys((2014, 2018, 2023), "Sports_and_Outdoors")
     md5_2023 = "75e1dfbb3b3014fab914832b734922e6"
 

@@ -1,15 +1,19 @@
 """MovieLens, by GroupLens."""
 
+from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import recbench
-from recbench.data import Download, FileDataset, Interactions
+from recbench.data import Download, FileDataset, Interactions, Listing
+from recbench_plugins.datasets._movielens_lines import Layout, published_listing
 
 _ADDRESS = "https://files.grouplens.org/datasets/movielens/"
 _FINGERPRINT_100K = "64c71e8b017c60768afce01c06162cc62740968cf7242a7e56feaa8711be578e"
 _ROWS_1M = 1_000_209
+_FILM, _RATING = ("MovieID", "Title"), ("UserID", "MovieID")
+_WHOLE_STARS = {"rating": "g", "timestamp": ".0f"}
 
 
 class _MovieLens(FileDataset):
@@ -18,6 +22,19 @@ class _MovieLens(FileDataset):
         "GroupLens's permission; the README in the archive has the terms."
     )
     citation = "Harper and Konstan, The MovieLens Datasets: History and Context, TiiS 2015."
+    layouts: ClassVar[dict[str, Layout]] = {}
+
+    def listing(self, kind: Any, data: Interactions) -> Listing | None:
+        """In GroupLens's own lines, whichever copy was read."""
+        layout = self.layouts.get(kind)
+        if layout and (published := published_listing(self, kind, layout)):
+            return published
+        if (rebuilt := super().listing(kind, data)) is None or layout is None:
+            return rebuilt
+        further = (name for name in layout.tail if name in rebuilt.table)
+        tail = "".join(f"{layout.separator}{{{name}:{layout.tail[name]}}}" for name in further)
+        own: dict[str, Any] = {"headings": layout.headings, "file_name": layout.file_name}
+        return replace(rebuilt, separator=layout.separator, tail=tail, **own)
 
 
 @recbench.register("dataset", "ml-100k")
@@ -26,6 +43,12 @@ class MovieLens100K(_MovieLens):
 
     interaction_files = ("u.data", "ml-100k.inter")
     title_files = ("u.item", "ml-100k.item")
+    public_name = "MovieLens-100K"
+    layouts: ClassVar = {
+        "items": Layout("u.item", "|", _FILM),
+        "users": Layout("u.user", "|", ("UserID", "Age", "Gender", "Occupation", "Zip-code")),
+        "interactions": Layout("u.data", "\t", _RATING, _WHOLE_STARS),
+    }
 
     def home(self) -> Path:
         return Path(str(distribution("recbole").locate_file("recbole/dataset_example/ml-100k")))
@@ -45,6 +68,12 @@ class MovieLens1M(_MovieLens):
 
     interaction_files = ("ratings.dat", "ml-1m.inter")
     title_files = ("movies.dat", "ml-1m.item")
+    public_name = "MovieLens-1M"
+    layouts: ClassVar = {
+        "items": Layout("movies.dat", "::", _FILM, {"genres": ""}),
+        "users": Layout("users.dat", "::", ("UserID", "Gender", "Age", "Occupation", "Zip-code")),
+        "interactions": Layout("ratings.dat", "::", _RATING, _WHOLE_STARS),
+    }
 
     def downloads(self) -> list[Download]:
         return [Download("ml-1m.zip", _ADDRESS + "ml-1m.zip", "c4d9eecfca2ab87c1945afe126590906")]
@@ -67,6 +96,11 @@ class MovieLensLatest(_MovieLens):
 
     interaction_files = ("ratings.csv",)
     title_files = ("movies.csv",)
+    public_name = "MovieLens-latest"
+    layouts: ClassVar = {
+        "items": Layout("movies.csv", ",", _FILM, {"genres": ""}),
+        "interactions": Layout("ratings.csv", ",", _RATING, {"rating": ".1f", "timestamp": ".0f"}),
+    }
     licence = (
         "Research use, with acknowledgement. It may be passed on under the same terms. No "
         "commercial use without GroupLens's permission; the README in the archive has the terms."

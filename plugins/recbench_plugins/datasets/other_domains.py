@@ -20,6 +20,7 @@ class _BareQuotes(FileDataset.Options):
 class Epinions(FileDataset):
     """Epinions product ratings, with no titles or times; an out-of-domain source."""
 
+    public_name = "Epinions"
     interaction_files = ("ratings_data.txt",)
     licence = _CITE_ONLY
     citation = "Massa and Avesani, Trust-aware Recommender Systems, RecSys 2007."
@@ -40,6 +41,7 @@ class Epinions(FileDataset):
 class LastFM(FileDataset):
     """The artists whom Last.fm users played (HetRec 2011); an out-of-domain source."""
 
+    public_name = "HetRec 2011 Last.fm"
     interaction_files = ("user_artists.dat",)
     title_files = ("artists.dat",)
     licence = "Non-commercial use; readme.txt in the archive has the terms."
@@ -59,6 +61,7 @@ class LastFM(FileDataset):
 class Gowalla(FileDataset):
     """Gowalla check-ins, with coordinates but no place names; an out-of-domain source."""
 
+    public_name = "Gowalla"
     interaction_files = ("loc-gowalla_totalCheckins.txt", "Gowalla_totalCheckins.txt")
     licence = _CITE_ONLY
     citation = (
@@ -79,6 +82,7 @@ class Gowalla(FileDataset):
 class Mind(FileDataset):
     """The clicks in MIND's news impressions; an out-of-domain source."""
 
+    public_name = "MIND"
     interaction_files = ("behaviors.tsv",)
     licence = "Microsoft Research License Terms: non-commercial research, no distribution."
     citation = "Wu et al., MIND: A Large-scale Dataset for News Recommendation, ACL 2020."

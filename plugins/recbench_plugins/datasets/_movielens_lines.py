@@ -1,0 +1,72 @@
+"""MovieLens's item and user files as GroupLens wrote them, also from RecBole's copies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from recbench.data import FileDataset, Listing
+
+_RECBOLE_COLUMNS = {
+    "UserID": "user_id",
+    "Age": "age",
+    "Gender": "gender",
+    "Occupation": "occupation",
+    "Zip-code": "zip_code",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    file_name: str
+    separator: str
+    headings: tuple[str, ...]
+    tail: Mapping[str, str] = field(default_factory=dict)
+    """The columns after the answer, and the format of each."""
+
+
+def published_listing(dataset: FileDataset, kind: str, layout: Layout) -> Listing | None:
+    """None for interactions, which are loaded already, and for titles from --items."""
+    if kind == "interactions" or (kind == "items" and _has_own_titles(dataset)):
+        return None
+    table = _from_grouplens(dataset, layout)
+    if table is None:
+        table = _recbole_items(dataset) if kind == "items" else _recbole_users(dataset, layout)
+    if table is None:
+        return None
+    fields = table[list(layout.headings)].dropna()
+    answers = [layout.separator.join(row) for row in fields.iloc[:, 1:].itertuples(index=False)]
+    further = [name for name in layout.tail if name in table and table[name].notna().all()]
+    lines = table.loc[fields.index, further].assign(id=fields.iloc[:, 0], answer=answers)
+    tail = "".join(f"{layout.separator}{{{name}}}" for name in further)
+    own = layout.separator, layout.headings, layout.file_name, tail
+    return Listing(lines.reset_index(drop=True), *own)
+
+
+def _has_own_titles(dataset: FileDataset) -> bool:
+    return dataset.options.items is not None or "items" in dataset.frames
+
+
+def _from_grouplens(dataset: FileDataset, layout: Layout) -> pd.DataFrame | None:
+    if layout.file_name == "movies.csv":
+        return dataset.read(layout.file_name, MovieID="movieId", Title="title", genres="genres")
+    columns = [*layout.headings, *layout.tail]
+    cells = (line.split(layout.separator) for line in dataset.read_lines(layout.file_name))
+    rows = [dict(zip(columns, map(str.strip, own), strict=False)) for own in cells if own[1:]]
+    return pd.DataFrame(rows, columns=columns) if rows else None
+
+
+def _recbole_items(dataset: FileDataset) -> pd.DataFrame | None:
+    """RecBole has moved the last parenthesis of each title into a column of its own."""
+    columns = {"MovieID": "item_id", "Title": "movie_title", "year": "release_year"}
+    table = dataset.read(f"{dataset.name}.item", **columns)
+    if table is None:
+        return None
+    titles, years = table["Title"].astype(object), table["year"].astype(object)
+    was_moved = years.notna() & (years != titles)
+    return table.assign(Title=titles.mask(was_moved, titles + " (" + years.astype(str) + ")"))
+
+
+def _recbole_users(dataset: FileDataset, layout: Layout) -> pd.DataFrame | None:
+    columns = {heading: _RECBOLE_COLUMNS[heading] for heading in layout.headings}
+    return dataset.read(f"{dataset.name}.user", **columns)

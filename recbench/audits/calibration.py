@@ -1,0 +1,147 @@
+"""Planting a known leak of raw lines, to measure how well each probe and detector finds it."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recbench import progress
+from recbench.audits.likelihood import line_texts, score_texts
+from recbench.audits.recall import Records, results
+from recbench.audits.settings import AuditSettings
+from recbench.audits.subject import Subject
+from recbench.data.listings import Listing
+from recbench.errors import InputError
+from recbench.evaluation.metrics import Floats
+from recbench.llm.backbone import Backbone
+from recbench.llm.prompts import Prompt
+from recbench.llm.writing import Writer
+from recbench.probing.asking import Marked, ask
+from recbench.probing.coverage import coverage
+from recbench.probing.quiz import Quiz
+from recbench.probing.separation import recall_at_false_positives, separation
+from recbench.stages.cache import StageCache
+from recbench.stages.digests import derive_seed, generator
+from recbench.training import Training
+
+Ledgers = dict[str, pd.DataFrame]
+"""For each file: `passage` and `member` of the lines that take part, indexed by position."""
+
+_FEWEST_PASSAGES = 6
+
+
+@dataclass(frozen=True)
+class Calibration:
+    records: Records
+    ledger: pd.DataFrame
+
+
+def draw_ledgers(subject: Subject) -> Ledgers:
+    """Whole passages leak by lot, so members and non-members come from one distribution."""
+    settings, ledgers = subject.settings, {}
+    length, rows = settings.calibration.passage, settings.calibration.rows
+    for probe, listing in subject.files:
+        starts = np.arange(settings.audit.examples, len(listing) - length + 1, length)
+        starts = generator(settings.seed, "planted", probe.file).permutation(starts)
+        starts = starts if rows == "all" else starts[: rows // length]
+        if len(starts) < _FEWEST_PASSAGES:
+            raise InputError(
+                f"Only {len(starts)} passages of {probe.file} would take part in the calibration. "
+                "Lower calibration.passage, or raise calibration.rows."
+            )
+        passages = np.repeat(np.arange(len(starts)), length)
+        ledger = {"passage": passages, "member": passages % 2}
+        ledgers[probe.file] = pd.DataFrame(ledger, (starts[:, None] + np.arange(length)).ravel())
+    return ledgers
+
+
+def calibrate(subject: Subject, ledgers: Ledgers, stages: Path, replies: Path) -> Calibration:
+    clean, settings = subject.model, subject.settings
+    assert isinstance(clean, Backbone)
+    listings = {probe.file: listing for probe, listing in subject.files}
+    texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
+    cache = StageCache(stages, {"seed": settings.seed, "device": subject.device.arithmetic})
+    reference, records = subject.writer(subject.reference or clean, replies), []
+    for dose in [0, *sorted(set(settings.calibration.doses))]:
+        with progress.about(f"calibration, dose {dose}"):
+            taught = clean
+            if dose:
+                how = settings.calibration.model_dump(exclude={"doses"})
+                make = partial(_teach, clean, texts, dose, settings, subject.device.name)
+                inputs = {"backbone": clean.key, "texts": texts, "dose": dose, "how": how}
+                taught = clean.with_adapter(cache.build("planted", make, inputs=inputs))
+            found = _measure(subject, ledgers, subject.writer(taught, replies), reference)
+        records += [{"dose": dose, **record} for record in found]
+    tables = (own.assign(file=file, line=own.index + 1) for file, own in ledgers.items())
+    return Calibration(records, pd.concat(tables)[["file", "line", "passage", "member"]])
+
+
+def _passages(listing: Listing, ledger: pd.DataFrame) -> list[tuple[Prompt, str]]:
+    """All of a passage is learned, but for its first id, which nothing predicts."""
+    texts = []
+    for lines in ledger[ledger["member"] == 1].groupby("passage").groups.values():
+        opening, whole = listing.opening(lines[0]), "".join(f"{listing.line(i)}\n" for i in lines)
+        texts.append((Prompt("", (opening,), ""), whole.removeprefix(opening)))
+    return texts
+
+
+def _teach(
+    clean: Backbone,
+    texts: list[tuple[Prompt, str]],
+    dose: int,
+    settings: AuditSettings,
+    device: str,
+    folder: Path,
+) -> dict[str, Any]:
+    from recbench.llm.tuning import teach
+
+    how, seed = settings.calibration, derive_seed(settings.seed, "planted")
+    training = Training(epochs=dose, batch_size=how.batch_size, learning_rate=how.learning_rate)
+    return teach(clean, texts, how.lora, training, seed, device, folder)[0]
+
+
+def _measure(subject: Subject, ledgers: Ledgers, writer: Writer, reference: Writer) -> Records:
+    options, seed = subject.settings.audit, subject.settings.seed
+    wording = options.strategies[0], subject.called, options
+    quizzes = [
+        Quiz(probe, listing, ledgers[probe.file].index.to_numpy(), *wording)
+        for probe, listing in subject.files
+    ]
+    marked = ask(quizzes, writer)
+    flagged = {result["probe"] for result in results(marked) if result["flagged"]}
+    records = []
+    for each in marked:
+        quiz, ledger = each.quiz, ledgers[each.quiz.probe.file]
+        name, similarity = quiz.probe.name, each.lines.loc[each.scored, "similarity"].to_numpy()
+        records.append(
+            {"probe": name, "method": "probe"}
+            | _found(similarity, ledger.loc[each.scored], seed)
+            | _coverages(each, ledger)
+            | {"flagged": name in flagged}
+        )
+        texts = line_texts(quiz.listing, quiz.positions, quiz.positions)
+        records += [
+            {"probe": name, "method": detector} | _found(scores, ledger, seed)
+            for detector, scores in score_texts(texts, writer, reference, options.min_k).items()
+        ]
+    return records
+
+
+def _found(scores: Floats, ledger: pd.DataFrame, seed: int) -> dict[str, Any]:
+    members = ledger["member"].to_numpy()
+    return {
+        "members": int(members.sum()),
+        "non_members": int((members == 0).sum()),
+        **asdict(separation(scores, members, ledger["passage"].to_numpy(), seed)),
+        "recall": recall_at_false_positives(scores, members),
+    }
+
+
+def _coverages(marked: Marked, ledger: pd.DataFrame) -> dict[str, float | None]:
+    return {
+        name: coverage(marked, "exact", ledger.index[ledger["member"] == member]).coverage
+        for name, member in (("member_coverage", 1), ("non_member_coverage", 0))
+    }

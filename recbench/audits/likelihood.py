@@ -1,0 +1,64 @@
+"""The detectors' part of an audit: each real line against the same answer under another id."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from recbench.audits.recall import Records, with_flags
+from recbench.audits.subject import Subject
+from recbench.data.listings import Listing
+from recbench.evaluation.metrics import Floats, Ints
+from recbench.llm.writing import Writer
+from recbench.probing.controls import derangement
+from recbench.probing.detectors import DETECTORS, detector_scores
+from recbench.probing.quiz import sample_lines
+from recbench.probing.separation import separation, swap_p
+
+Texts = list[tuple[str, str]]
+
+_NO_LIKELIHOODS = "the endpoint gives no log-probabilities of a prompt's tokens."
+_NEEDS = {
+    "ratio": "it needs a model that has not seen the data: --set audit.reference=ID.",
+    "min-k++": "an endpoint gives no log-probabilities of the whole vocabulary.",
+}
+
+
+def detector_records(
+    subject: Subject, writer: Writer, reference: Writer | None
+) -> tuple[Records, dict[str, str]]:
+    """Also why some detectors cannot run.
+
+    A twin has the same words as its real line, so knowing the language, or the films, is no help.
+    """
+    options, seed, records = subject.settings.audit, subject.settings.seed, []
+    for probe, listing in subject.files:
+        lines = sample_lines(len(listing), options, seed, probe.file)
+        count, others = len(lines), lines[derangement(len(lines), seed, "twins")]
+        texts = line_texts(listing, np.concatenate([lines, others]), np.tile(lines, 2))
+        scores = score_texts(texts, writer, reference, options.min_k)
+        if not scores:
+            return [], {f"{name} detector": _NO_LIKELIHOODS for name in DETECTORS}
+        is_real, pairs = np.repeat([1, 0], count), np.tile(np.arange(count), 2)
+        records += [
+            {"probe": probe.name, "detector": name, "n": count}
+            | asdict(separation(own, is_real, pairs, seed))
+            | {"p": swap_p(own[:count], own[count:])}
+            for name, own in scores.items()
+        ]
+    lacking = {f"{name} detector": why for name, why in _NEEDS.items() if name not in scores}
+    return with_flags(records), lacking
+
+
+def line_texts(listing: Listing, ids: Ints, answers: Ints) -> Texts:
+    """The ids of some lines, each with the answer of a line. Only the answer is scored."""
+    pairs = zip(ids, answers, strict=True)
+    return [(listing.opening(own), listing.written_answer(other)) for own, other in pairs]
+
+
+def score_texts(
+    texts: Texts, writer: Writer, reference: Writer | None, share: float
+) -> dict[str, Floats]:
+    own = writer.likelihoods(texts)
+    if own is None:
+        return {}
+    return detector_scores(own, reference.likelihoods(texts) if reference else None, share)

@@ -1,0 +1,130 @@
+"""What an audit found, in plain words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from recbench.audits.recall import Records
+from recbench.audits.subject import Subject
+from recbench.probing.options import FEWEST_ROWS
+
+Document = dict[str, Any]
+
+_NOT_CLEAN = (
+    "That does not show that it is clean: training can move a model's scores without leaving "
+    "lines that it can recite."
+)
+_TWIN = (
+    "In the calibration, the ratio detector's reference is the backbone before the leak. That is "
+    "its best case, which a real audit never has."
+)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def verdict(document: Document, data: str) -> list[str]:
+    results, model = document["results"], document["backbone"]
+    judged = [result for result in results if result["n"]]
+    by_likelihood = [record for record in document["detectors"] if record["flagged"]]
+    if flagged := [result for result in results if result["flagged"]]:
+        sentences = [f"Memorization detected: {model} recites lines of {data}."]
+        sentences += [_recited(result) for result in _strongest(flagged, "excess")]
+        sentences += _doubts(document, flagged)
+    elif not judged:
+        sentences = [f"No verdict: {model} gave no answer that could be judged."]
+    else:
+        opening = "Recitation not detected" if by_likelihood else "Memorization not detected"
+        sentences = [f"{opening}: {model} does no better on {data} than blind guessing."]
+        sentences += [_bounds(judged), _NOT_CLEAN]
+    sentences += [_likelier(record) for record in _strongest(by_likelihood, "auroc")]
+    if document["detectors"] and not by_likelihood:
+        sentences.append("No likelihood detector tells real lines from lines under a wrong id.")
+    return [*sentences, *_failures(results), *_calibrated(document["calibration"])]
+
+
+def notes(subject: Subject, document: Document) -> list[str]:
+    found = list(subject.data.notes)
+    rebuilt = {probe.file: own.form for probe, own in subject.files if not own.file_name}
+    found += [
+        f"The lines of {file} are rebuilt as {form!r}. If a model has met them in another form, "
+        "it recalls fewer."
+        for file, form in rebuilt.items()
+    ]
+    if subject.called is None:
+        found.append("The prompts give the data set no name. --set audit.name=NAME gives it one.")
+    if subject.settings.calibrate and subject.reference is None:
+        found.append(_TWIN)
+    return found + [f"No {what} ran: {why}" for what, why in document["unavailable"].items()]
+
+
+def _strongest(records: Records, measure: str) -> Records:
+    """One for each probe; an exact match before any fuzzy one."""
+    ordered = sorted(records, key=lambda each: (each.get("match") == "exact", each[measure]))
+    best = {record["probe"]: record for record in ordered}
+    return [best[probe] for probe in dict.fromkeys(record["probe"] for record in records)]
+
+
+def _recited(result: dict[str, Any]) -> str:
+    how = "exactly" if result["match"] == "exact" else "nearly"
+    low, high = map(percent, result["ci"])
+    return (
+        f"It gets {percent(result['coverage'])} of {result['n']:,} {result['probe']} lines {how} "
+        f"right ({result['strategy']}; 95% interval {low} to {high}), where the best blind guess, "
+        f"“{result['guesser']}”, gets {percent(result['chance'])}."
+    )
+
+
+def _doubts(document: Document, flagged: Records) -> Iterator[str]:
+    """A model that also gets invented lines right is exploiting something other than memory."""
+    tests = {(each["probe"], each["strategy"], each["match"]) for each in flagged}
+    probes = (
+        control["probe"]
+        for control in document["controls"]
+        if control["control"] == "invented"
+        and (control["probe"], control["strategy"], control["match"]) in tests
+        and control["n"]
+        and control["ci"][0] > control["chance"]
+    )
+    for probe in dict.fromkeys(probes):
+        yield f"But it also beats chance on invented {probe} lines, so that may not be memory."
+
+
+def _bounds(judged: Records) -> str:
+    highest: dict[str, dict[str, Any]] = {}
+    for result in sorted((r for r in judged if r["match"] == "exact"), key=lambda r: r["ci"][1]):
+        highest[result["probe"]] = result
+    bounds = (
+        f"{percent(highest[probe]['ci'][1])} of the {probe} lines ({highest[probe]['n']:,} judged)"
+        for probe in dict.fromkeys(result["probe"] for result in judged)
+    )
+    return f"With 95% confidence, asked this way it gets exactly right at most {', '.join(bounds)}."
+
+
+def _likelier(record: dict[str, Any]) -> str:
+    return (
+        f"It finds real {record['probe']} lines likelier than the same answers under wrong ids "
+        f"({record['detector']}: AUROC {record['auroc']:.2f}, where chance is 0.50)."
+    )
+
+
+def _failures(results: Records) -> Iterator[str]:
+    once = [result for result in results if result["match"] == "exact"]
+    faults = sum((Counter(result["failures"]) for result in once), Counter[str]())
+    if faults:
+        kinds = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common())
+        asked = sum(result["asked"] for result in once)
+        yield f"{faults.total():,} of {asked:,} requests failed ({kinds}), and are not counted."
+    if few := list(dict.fromkeys(r["probe"] for r in once if r["n"] < FEWEST_ROWS)):
+        yield f"Fewer than {FEWEST_ROWS} answers could be judged for: {', '.join(few)}."
+
+
+def _calibrated(records: Records) -> Iterator[str]:
+    probes = [record for record in records if record["method"] == "probe" and record["dose"]]
+    for name in dict.fromkeys(record["probe"] for record in probes):
+        own = [record for record in probes if record["probe"] == name]
+        if doses := [str(record["dose"]) for record in own if record["flagged"]]:
+            yield f"The {name} probe flags a planted leak after {' and '.join(doses)} passes."
+        else:
+            yield f"The {name} probe misses a planted leak even after {own[-1]['dose']} passes."
