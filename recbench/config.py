@@ -176,6 +176,7 @@ class Settings(Options):
     task: TaskOptions = TaskOptions()
     history: HistoryOptions = HistoryOptions()
     backbone: BackboneOptions = BackboneOptions()
+    endpoint: EndpointOptions = EndpointOptions()
     score_on: Literal["test", "valid"] = "test"
     """The rows that are scored. Use valid while choosing settings."""
     baseline: str | None = None

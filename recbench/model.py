@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
@@ -16,6 +17,7 @@ from recbench.stages.cache import StageCache
 
 if TYPE_CHECKING:
     from recbench.llm.backbone import Backbone
+    from recbench.llm.endpoint import Endpoint
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Log:
 
     values: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    versions: list[str] = field(default_factory=list)
+    """What an endpoint has said that it serves."""
 
     def add(self, prefix: str, facts: Mapping[str, Any]) -> None:
         """Record numbers, and curves given as lists of (step, value), as `prefix/name`."""
@@ -60,6 +64,17 @@ class Context:
     task: str = "like"
     history_length: int = 10
     """The most items that a row's history holds."""
+    dataset_name: str = ""
+    """What its publisher calls the data set. Private data has no name."""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """By item id: of all `items`, and of those of the data set that this run leaves out."""
+    endpoint: "Endpoint | None" = None
+    """Takes the place of the backbone."""
+
+    @property
+    def replies(self) -> Path:
+        """The folder that keeps what language models have answered."""
+        return self.stages.root.with_name("replies")
 
     def positions(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:
         """The place of each row's user in `users`, and of its item in `items`."""
@@ -88,7 +103,7 @@ SearchSpace = Mapping[str, Range | list[Any]]
 
 
 class Model(Plugin, ABC):
-    """A recommender. The core owns splits, histories and metrics; a model only gives scores."""
+    """A recommender. The core owns splits, histories and metrics; a model gives scores or lists."""
 
     kind = "model"
     tasks: ClassVar[tuple[str, ...]] = ("like", "topn")
@@ -98,6 +113,8 @@ class Model(Plugin, ABC):
     """The ids that it must have met in training. A run warns if most scored rows have new ones."""
     needs_candidates: ClassVar[bool] = False
     """It is too slow for a whole catalogue, and does topn only among sampled candidates."""
+    runs_on_endpoint: ClassVar[bool] = False
+    """It only asks its backbone, and trains nothing, so that a server may answer instead."""
     search_space: ClassVar[SearchSpace] = {}
     """For `--trials`: dotted option names, each with a `Range` or a list of values."""
 
@@ -120,9 +137,9 @@ class Model(Plugin, ABC):
         """
         return
 
-    @abstractmethod
     def score(self, rows: pd.DataFrame) -> ArrayLike:
         """One number per unlabelled row, higher for a like, that depends on that row alone."""
+        raise RunError("It has no method score.")
 
     def score_catalogue(self, users: pd.DataFrame) -> ArrayLike | None:
         """A quicker way to the scores of users × `context.items`. If None, `score` is used.
@@ -130,3 +147,23 @@ class Model(Plugin, ABC):
         `users` has `user_id, timestamp, history, history_titles`, as at the end of training.
         """
         return None
+
+    def recommend(self, users: pd.DataFrame, k: int) -> Sequence[Sequence[str | None]]:
+        """For topn, in place of `score`: for each of `users`, about `k` item ids, best first.
+
+        None is an entry that names no item. The core drops repeats and items that the user has
+        seen, so a longer list is welcome. `users` is as for `score_catalogue`.
+        """
+        raise RunError("It has no method recommend.")
+
+
+def only_lists(model: type[Model]) -> bool:
+    """A model that has scores is ranked by them, whatever else it offers."""
+    return model.score is Model.score and model.recommend is not Model.recommend
+
+
+def missing_method(model: type[Model], task: str) -> str | None:
+    """What `task` needs and the model lacks."""
+    if model.score is not Model.score or (task == "topn" and only_lists(model)):
+        return None
+    return "score or recommend" if task == "topn" else "score"

@@ -9,6 +9,7 @@ from recbench.cli.shared import (
     DataFlag,
     DatasetFlag,
     DeviceFlag,
+    EndpointFlag,
     ItemsFlag,
     JsonFlag,
     PluginsFlag,
@@ -37,6 +38,7 @@ def command(
     data: DataFlag = None,
     items: ItemsFlag = None,
     backbone: BackboneFlag = None,
+    endpoint: EndpointFlag = None,
     dirty_backbone: Annotated[
         str | None, flag("ID", "A contaminated one, in place of --leak.")
     ] = None,
@@ -64,6 +66,7 @@ def command(
             data=data,
             items=items,
             backbone=backbone,
+            endpoint=endpoint,
             dirty_backbone=dirty_backbone,
             mitigations=mitigations,
             seed=seed,

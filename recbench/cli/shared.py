@@ -27,6 +27,9 @@ def argument(metavar: str, help: str) -> Any:
 
 
 BackboneFlag = Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")]
+EndpointFlag = Annotated[
+    str | None, flag("URL", "An OpenAI-compatible server. --backbone then names its model.")
+]
 DeviceFlag = Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")]
 TaskFlag = Annotated[str | None, flag("NAME", "like (the default) or topn.")]
 DatasetFlag = Annotated[str | None, flag("NAME", "A data set, which is then used whole.")]

@@ -68,24 +68,39 @@ def compare_lists(
     all_users: int,
     draws: int,
     seed: int,
+    has_pair: bool = False,
 ) -> list[Result]:
-    """Coverage and popularity of a table of `user_id`, `rank` and each arm's item.
+    """Coverage and popularity of a table of `user_id`, `rank` and each arm's item, or None.
 
-    `popularity` has a value for every item of the catalogue.
+    `popularity` has a value for every item of the catalogue. Only `has_pair` tells a dirty arm
+    that listed nothing from no dirty arm.
     """
     table, weights = with_draws(lists, draws, seed)
-    arms, users = _ARMS[: 2 + table["dirty"].notna().all()], weights.shape[1]
+    arms, users = _ARMS[: 2 + (has_pair or table["dirty"].notna().any())], weights.shape[1]
     covered, popular = [], []
     for k in cutoffs:
         shown = table[table["rank"] <= k]
         counts = {"n": len(shown), "positives": 0, "negatives": 0, "users": users}
         counts |= {"users_skipped": all_users - users, "interval_users": users}
         own = {arm: shown[arm].map(popularity).groupby(shown["user"]).mean() for arm in arms}
-        means = {arm: weights @ own[arm].to_numpy() / users for arm in arms}
-        popular.append(_result(f"popularity@{k}", "all", _Measured(means, counts)))
+        popular.append(_popularity_result(f"popularity@{k}", own, weights, counts))
         shares = {arm: coverage(shown["user"], shown[arm], len(popularity)) for arm in arms}
         covered.append(_coverage_result(f"coverage@{k}", shares, counts))
     return covered + popular
+
+
+def _popularity_result(
+    metric: str, own: dict[str, pd.Series], weights: Floats, counts: dict[str, int]
+) -> Result:
+    """A list with no item has no popularity, so each arm's mean is over its other lists."""
+    means = {
+        arm: ratio(weights @ each.fillna(0).to_numpy(), weights @ each.notna().to_numpy())
+        for arm, each in own.items()
+    }
+    fewest = int(min(each.count() for each in own.values()))
+    skipped = counts["users_skipped"] + counts["users"] - fewest
+    counts = counts | {"users": fewest, "users_skipped": skipped, "interval_users": fewest}
+    return _result(metric, "all", _Measured(means, counts))
 
 
 def _coverage_result(

@@ -22,7 +22,7 @@ def top_items(scores: Floats, lots: Floats, length: int) -> Ints:
 
 def coverage(users: pd.Series, items: pd.Series, catalogue: int) -> tuple[float, Floats]:
     """The share of the catalogue that is in some list, and what it is without each user."""
-    alone = ~items.duplicated(keep=False)
+    alone = items.notna() & ~items.duplicated(keep=False)
     covered = items.nunique()
     return covered / catalogue, ((covered - alone.groupby(users).sum()) / catalogue).to_numpy()
 

@@ -18,6 +18,7 @@ MANIFEST = "export.json"
 _NOT_ITS_OWN: dict[str, Any] = {
     "model": True,
     "backbone": True,
+    "endpoint": True,
     "device": True,
     "trials": True,
     "threads": True,

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from recbench.config import BackboneOptions, Choice, Settings
+from recbench.config import BackboneOptions, Choice, EndpointOptions, Settings
 from recbench.errors import InputError
 from recbench.model import Model
 from recbench.registry import Registry
@@ -56,6 +56,7 @@ def prepare_outside(
     # The prefix keeps an outsider's `bpr` from passing for the built-in one.
     model = Choice(name=f"{OUTSIDE}-{name}" if name else OUTSIDE)
     unused: dict[str, Any] = {"model": model, "trials": 0, "mitigations": []}
+    unused["endpoint"] = EndpointOptions()
     if not uses_backbone:
         unused |= {"backbone": BackboneOptions(), "device": "cpu"}
     registry = _WithStandIn(plugins, model.name or "", uses_backbone)

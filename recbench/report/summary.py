@@ -44,6 +44,10 @@ class Summary:
     """A digest of what was asked: the scored rows and, under topn, their rivals."""
     search: dict[str, Any] | None = None
     mitigations: Sequence[MitigationResult] = ()
+    lists: dict[str, dict[str, int]] | None = None
+    """For each arm of a model that gives lists: what became of their entries."""
+    served: Sequence[str] = ()
+    """The versions that an endpoint has reported."""
 
     @property
     def ranks(self) -> bool:

@@ -11,6 +11,7 @@ from recbench.evaluation.results import (
     Interval,
     Result,
 )
+from recbench.report.lists import explain_lists, list_lines
 from recbench.report.summary import Summary
 
 UNDEFINED = "n/a"
@@ -57,7 +58,11 @@ def set_up(summary: Summary) -> dict[str, str]:
     }
     if rivals := settings.task.candidates:
         lines["Candidates"] = f"each user's targets and up to {rivals:,} sampled items"
-    if summary.backbone:
+    if settings.endpoint.url:
+        reported = _printable(summary.revision or "no version")
+        lines["Endpoint"] = f"{_printable(summary.backbone or '')} at {settings.endpoint.url}"
+        lines["Reported"] = reported
+    elif summary.backbone:
         lines["Backbone"] = summary.backbone
     if leak:
         outside = sum(leak.records.values()) - sum(leak.rows.values())
@@ -66,7 +71,7 @@ def set_up(summary: Summary) -> dict[str, str]:
             lines["Leak"] += f" and {outside:,} out-of-domain records"
         template = f", {leak.template} template" if leak.template else ""
         lines["Channel"] = leak.channel + template
-    return lines
+    return lines | list_lines(summary)
 
 
 def table(summary: Summary) -> list[Line]:
@@ -93,6 +98,7 @@ def legend(summary: Summary) -> list[str]:
     if summary.ranks:
         notes.append("Coverage is the share of all items that stand in some user's list.")
         notes.append("Popularity is the mean share of users who have a listed item in training.")
+        notes += explain_lists(summary)
         notes.append("Recall and MRR, and all lengths, are in the JSON and in MLflow.")
         if skipped := summary.comparison.results[0].users_skipped:
             notes.append(f"Users with no target are left out ({skipped:,} of them).")
@@ -234,6 +240,11 @@ def _interval(result: Result | ExposureEffect) -> str:
         return UNDEFINED
     mark = FEW_USERS_MARK if result.interval_users < ENOUGH_USERS else ""
     return f"{signed(ci[0], result.metric)} to {signed(ci[1], result.metric)}{mark}"
+
+
+def _printable(text: str) -> str:
+    """What a server says must not steer a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _parts(counts: dict[str, int]) -> str:

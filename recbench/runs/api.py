@@ -28,6 +28,7 @@ def evaluate(
     data: str | Path | pd.DataFrame | None = None,
     items: str | Path | pd.DataFrame | None = None,
     backbone: str | Path | None = None,
+    endpoint: str | None = None,
     dirty_backbone: str | Path | None = None,
     mitigations: Sequence[str | Mapping[str, Any]] | None = None,
     seed: int | None = None,
@@ -58,11 +59,16 @@ def evaluate(
         "split.name": split,
         "dataset.name": dataset or None,
         "backbone.name": None if backbone is None else os.fspath(backbone),
+        "endpoint.url": endpoint,
         "seed": seed,
         "trials": trials,
         "device": device,
     }
     settings, frames = resolve_request(named, data, items, config, options)
+    if settings.endpoint.url and backbone is not None:
+        # Then it names the model that the server is asked for.
+        named["endpoint.model"] = named.pop("backbone.name")
+        settings, frames = resolve_request(named, data, items, config, options)
     registry = Registry(plugins)
 
     with messages.showing(progress), quiet_libraries():

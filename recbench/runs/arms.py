@@ -35,10 +35,24 @@ def clean_context(experiment: Experiment, stages: Path) -> Context:
         "seed": seed,
         "device": experiment.device.arithmetic,
     }
-    cache, device = StageCache(stages, shared), experiment.device.name
-    context = Context(seed, device, users, items, cache, experiment.backbone)
-    task, length = experiment.settings.task.name, experiment.settings.history.length
-    return replace(context, task=task, history_length=length)
+    own_titles = dict(zip(table["item_id"], table["title"], strict=True))
+    return Context(
+        seed=seed,
+        device=experiment.device.name,
+        users=users,
+        items=items,
+        stages=StageCache(stages, shared),
+        backbone=experiment.backbone,
+        task=experiment.settings.task.name,
+        history_length=experiment.settings.history.length,
+        dataset_name=experiment.dataset.public_name,
+        titles=experiment.interactions.titles | own_titles,
+        endpoint=experiment.endpoint,
+    )
+
+
+def without_llm(context: Context) -> Context:
+    return replace(context, backbone=None, endpoint=None)
 
 
 def dirty_context(experiment: Experiment, clean: Context, backbone: Backbone | None) -> Context:
@@ -58,8 +72,9 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
         "rows": [train, valid, whole],
-        "task": [context.task, context.history_length, task.inputs()],
+        "task": [context.task, context.history_length, context.dataset_name, task.inputs()],
         "backbone": context.backbone.key if context.backbone else None,
+        "endpoint": context.endpoint.key if context.endpoint else None,
     }
 
     def fit_and_score(folder: Path) -> dict[str, Any]:

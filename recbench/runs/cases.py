@@ -13,7 +13,7 @@ from recbench.leakage.scenario import Record
 from recbench.leakage.templates import in_domain_records
 from recbench.llm.backbone import Backbone
 from recbench.llm.prompts import like_prompts
-from recbench.model import Context
+from recbench.model import Context, only_lists
 from recbench.runs.chosen import Experiment
 from recbench.stages.digests import generator
 
@@ -44,7 +44,9 @@ def study_cases(
     assert injection.backbone
     scored, confidences = experiment.rows.to_score(), expit(predictions[list(_ARMS)])
     moves = (confidences["dirty"] - confidences["clean"]).abs().dropna()
-    moved = moves.nlargest(experiment.settings.cases).index.tolist()
+    # A model that writes lists is never asked about a row, and has no confidence in one.
+    count = 0 if only_lists(experiment.model.plugin) else experiment.settings.cases
+    moved = moves.nlargest(count).index.tolist()
     completed = _sample(predictions["exposure"], context.seed)
     records = _records(experiment, injection, sorted({*moved, *completed}))
     checked, shown = ([records[row] for row in rows] for rows in (completed, moved))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recbench.llm.endpoint import own_rows_warning
 from recbench.model import Model
 from recbench.runs.chosen import Experiment
 
@@ -11,8 +12,13 @@ _SATURATED = 0.9
 
 def data_cautions(experiment: Experiment) -> list[str]:
     checks = (_cold_rows, _untitled_items, _no_targets, _non_clicks, _few_rivals, _stand_in_valid)
-    found = (check(experiment) for check in checks)
+    found = (check(experiment) for check in (*checks, _rows_sent))
     return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]
+
+
+def _rows_sent(experiment: Experiment) -> str | None:
+    endpoint = experiment.endpoint
+    return own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
 
 
 def _cold_rows(experiment: Experiment) -> str | None:
@@ -77,6 +83,9 @@ def _stand_in_valid(experiment: Experiment) -> str | None:
     if experiment.rows.stand_in_valid is None:
         return None
     model = experiment.model.plugin
+    if model.runs_on_endpoint and model.refit is not Model.refit:
+        # It tunes nothing, and ends up with all training rows.
+        return None
     then = "then refitted on all"
     if model.refit is Model.refit:
         then = "and fitted on the rest alone, since it has no refit method"

@@ -8,11 +8,12 @@ from recbench.config import Choice, Settings
 from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
 from recbench.data.splits import Split
-from recbench.data.table import Interactions
+from recbench.data.table import Dataset, Interactions
 from recbench.leakage.injection import Injection
 from recbench.leakage.mitigation import Mitigation
 from recbench.leakage.scenario import Leak, Scenario
 from recbench.llm.backbone import Backbone
+from recbench.llm.endpoint import Endpoint
 from recbench.model import Model, SearchSpace
 from recbench.options import Options
 from recbench.registry import Registry
@@ -48,6 +49,7 @@ class Experiment:
     baseline: ChosenModel
     scenario: Scenario | None
     leak: Leak | None
+    dataset: Dataset
     interactions: Interactions
     split: Split
     rows: Rows
@@ -58,6 +60,8 @@ class Experiment:
     """The model's options that are to be searched."""
     ready: Injection | None = None
     """Where the dirty backbone is given, and not trained."""
+    endpoint: Endpoint | None = None
+    """Takes the place of the backbone."""
     guards: Sequence[Guard] = ()
 
 

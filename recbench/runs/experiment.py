@@ -15,10 +15,11 @@ from recbench.errors import InputError, unknown
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
 from recbench.leakage.ready import Ready
 from recbench.llm.backbone import resolve_backbone
-from recbench.model import SearchSpace
+from recbench.model import SearchSpace, missing_method, only_lists
 from recbench.options import flatten
 from recbench.registry import Registry
 from recbench.runs.chosen import ChosenModel, Experiment, look_up, spelled_out, with_real_sources
+from recbench.runs.endpoints import check_served, choose_endpoint
 from recbench.runs.guards import guards_for, look_up_mitigations
 from recbench.runs.tasks import TASKS
 
@@ -47,6 +48,7 @@ def prepare_experiment(
     if settings.leak.name is not None:
         plugin, options = look_up(registry, "scenario", settings.leak, "leak")
         scenario = plugin(options)
+    check_served(settings, model.plugin, scenario, registry)
     mitigations = look_up_mitigations(settings, registry)
 
     interactions = load_dataset(dataset)
@@ -62,7 +64,9 @@ def prepare_experiment(
     from recbench.training.devices import choose_device
 
     device = choose_device(settings.device, settings.threads)
-    backbone = resolve_backbone(settings.backbone) if model.plugin.uses_backbone else None
+    endpoint = choose_endpoint(settings)
+    is_local = model.plugin.uses_backbone and endpoint is None
+    backbone = resolve_backbone(settings.backbone) if is_local else None
     complete: dict[str, Any] = {
         "baseline": trivial.name,
         "model": model.spelled_out,
@@ -74,6 +78,8 @@ def prepare_experiment(
     }
     if backbone:
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
+    if endpoint:
+        complete["endpoint"] = settings.endpoint.model_copy(update={"model": endpoint.model})
     ready = None
     if isinstance(scenario, Ready):
         ready = scenario.injection(rows, backbone, interactions.fingerprint)
@@ -81,8 +87,8 @@ def prepare_experiment(
         pinned = {"backbone": ready.backbone.pinned_name}
         complete["leak"] = complete["leak"].model_copy(update=pinned)
     settings = settings.model_copy(update=complete)
-    chosen = settings, model, baseline, scenario, leak, interactions, split, rows, task
-    experiment = Experiment(*chosen, backbone, device, space, ready)
+    chosen = settings, model, baseline, scenario, leak, dataset, interactions, split, rows, task
+    experiment = Experiment(*chosen, backbone, device, space, ready, endpoint)
     return replace(experiment, guards=guards_for(experiment, mitigations, registry))
 
 
@@ -102,6 +108,13 @@ def _check_task(settings: Settings, models: list[ChosenModel], registry: Registr
             able = [name for name, each in registry.of_kind("model").items() if task in each.tasks]
             raise InputError(
                 f"{plugin.name} cannot do the task {task}. These can: {', '.join(able)}."
+            )
+        if method := missing_method(plugin, task):
+            raise InputError(f"The task {task} needs a method {method}, which {plugin.name} lacks.")
+        if only_lists(plugin) and settings.task.candidates:
+            raise InputError(
+                f"{plugin.name} writes its own list, so it cannot rank sampled candidates. Leave "
+                "out task.candidates."
             )
         if task == "topn" and plugin.needs_candidates and not settings.task.candidates:
             raise InputError(

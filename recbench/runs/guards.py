@@ -53,7 +53,7 @@ def _situation(experiment: Experiment) -> Situation:
     return Situation(
         split=experiment.split.options.name or "",
         times=rows.to_score()["timestamp"].to_numpy(),
-        has_confidences=has_backbone,
+        has_confidences=experiment.model.plugin.uses_backbone,
         has_corpus=through_backbone and ready is None,
         leak_ends=None if is_unknown else max(times, default=-math.inf),
         texts=partial(benchmark_texts, rows),

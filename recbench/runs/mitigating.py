@@ -1,6 +1,6 @@
 """Putting a finished pair behind each of its mitigations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from recbench.evaluation.scores import checked_scores
 from recbench.leakage.injection import Injection, teach_backbone
 from recbench.leakage.mitigation import Mitigation
 from recbench.model import Context
-from recbench.runs.arms import dirty_context, run_arm
+from recbench.runs.arms import dirty_context, run_arm, without_llm
 from recbench.runs.chosen import Experiment, Guard
 
 
@@ -77,6 +77,6 @@ def _guarded(
         arms["dirty"] = run_arm("dirty", experiment.model, rows, task, dirty).answers.scores[:, 0]
     signal = None
     if guard.signal:
-        plain = replace(context, backbone=None)
+        plain = without_llm(context)
         signal = run_arm("clean", guard.signal, rows, task, plain).answers.scores[:, 0]
     return apply_guard(guard.mitigation, task.scored[FEATURES], arms, signal), dropped

@@ -70,6 +70,7 @@ class Evaluation:
             "verdict": self.verdict,
             "notes": summary.notes,
             "truncated": summary.truncated,
+            "lists": summary.lists,
             "predictions": str(self.folder / PREDICTIONS),
             "report": str(self.report),
             "mlflow": {arm: self._run_ids.get(arm) for arm in ("clean", "dirty")},
@@ -80,6 +81,7 @@ class Evaluation:
             "search": summary.search,
             "backbone": summary.backbone,
             "backbone_revision": summary.revision,
+            "endpoint": _endpoint(summary),
             "ready_backbone": summary.leak.ready_backbone if summary.leak else None,
             "stages": [{"name": s.name, "key": s.key, "reused": s.reused} for s in self._stages],
             "settings": settings.model_dump(mode="json"),
@@ -89,3 +91,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return f"<Evaluation of {wording.title(self._summary)}: {self.verdict}>"
+
+
+def _endpoint(summary: Summary) -> dict[str, Any] | None:
+    url, model = summary.settings.endpoint.url, summary.settings.endpoint.model
+    return {"url": url, "model": model, "versions": list(summary.served)} if url else None

@@ -1,7 +1,7 @@
 """The way through: leak, both arms, statistics, and the record of it all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from recbench.errors import RunError
 from recbench.leakage.injection import Injection, inject
 from recbench.leakage.ledger import exposure_ledger
 from recbench.model import Context
-from recbench.runs.arms import Arm, clean_context, dirty_context, run_arm
+from recbench.runs.arms import Arm, clean_context, dirty_context, run_arm, without_llm
 from recbench.runs.cases import study_cases
 from recbench.runs.chosen import Experiment
 from recbench.runs.files import Details, write_files
@@ -125,9 +125,8 @@ def contaminated(experiment: Experiment, context: Context) -> Injection:
 
 def _run_arms(experiment: Experiment, context: Context) -> Arms:
     model, rows, task = experiment.model, experiment.rows, experiment.task
-    plain = replace(context, backbone=None)
     arms = {
-        "baseline": run_arm("clean", experiment.baseline, rows, task, plain),
+        "baseline": run_arm("clean", experiment.baseline, rows, task, without_llm(context)),
         "clean": run_arm("clean", model, rows, task, context),
     }
     if experiment.scenario is None:

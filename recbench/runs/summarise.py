@@ -4,13 +4,14 @@ from recbench.config import Settings, resolve_settings
 from recbench.evaluation.results import Comparison
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
-from recbench.model import Log
+from recbench.model import Log, only_lists
 from recbench.report.summary import LeakAccount, Summary
 from recbench.runs.arms import Arm
 from recbench.runs.cautions import data_cautions
 from recbench.runs.chosen import Experiment
 from recbench.runs.mitigating import Mitigated
 from recbench.runs.search import Search
+from recbench.runs.tasks import LISTS
 from recbench.stages.code import library_versions
 
 _POSITIVE_CONTROL = (
@@ -20,6 +21,10 @@ _POSITIVE_CONTROL = (
 _OFF_CONTROL = (
     "The data, the backbone or the leak differs from the quick preset's positive control, so a "
     "small effect may mean only that the leak did not take."
+)
+_OTHER_WORDING = (
+    "No leak is worded as a request for a list, so this is no positive control. A small backbone "
+    "may learn the leak's form and stop writing lists: compare the arms' counts of titles."
 )
 _ON_VALIDATION = (
     "These are the validation rows, which also chose the checkpoints. Use the figures to choose "
@@ -42,8 +47,12 @@ def summarise(
     search: Search | None,
     mitigated: Mitigated | None,
 ) -> Summary:
-    backbone = experiment.backbone
     logs = {name: arm.log for name, arm in arms.items() if name != "baseline"}
+    lists = {name: _list_counts(log) for name, log in logs.items()}
+    served = sorted({version for log in logs.values() for version in log.versions})
+    backbone, revision = _identity(experiment, served)
+    notes = _search_notes(experiment, search) + _reply_notes(logs, served)
+    gives_lists = only_lists(experiment.model.plugin)
     if injection:
         logs["leak"] = injection.log
     truncated = {name: _truncated(log) for name, log in logs.items()}
@@ -54,17 +63,47 @@ def summarise(
         warmth=experiment.split.warmth,
         fingerprint=experiment.interactions.fingerprint,
         data_key=experiment.interactions.key,
-        backbone=backbone.source if backbone else None,
-        revision=backbone.revision if backbone else None,
+        backbone=backbone,
+        revision=revision,
         device=experiment.device.description,
         leak=_account(experiment, injection) if injection else None,
         truncated=truncated,
-        notes=_notes(experiment, injection, truncated) + _search_notes(experiment, search),
+        notes=_notes(experiment, injection, truncated) + notes,
         versions=library_versions(),
         protocol=experiment.task.protocol,
         search=search.to_dict() if search else None,
         mitigations=mitigated.results if mitigated else (),
+        lists=lists if gives_lists else None,
+        served=served,
     )
+
+
+def _identity(experiment: Experiment, served: list[str]) -> tuple[str | None, str | None]:
+    """The language model's name and revision."""
+    if experiment.endpoint:
+        return experiment.endpoint.model, ", ".join(served) or None
+    backbone = experiment.backbone
+    return (backbone.source, backbone.revision) if backbone else (None, None)
+
+
+def _list_counts(log: Log) -> dict[str, int]:
+    logged = ((*name.partition("/"), count) for name, count in log.values.items())
+    return {name: int(count) for prefix, _, name, count in logged if prefix == LISTS}
+
+
+def _reply_notes(logs: dict[str, Log], served: list[str]) -> list[str]:
+    notes = []
+    cut = {name: log.values.get("replies/cut") for name, log in logs.items()}
+    if counts := ", ".join(f"{name} {count:,.0f}" for name, count in cut.items() if count):
+        notes.append(
+            f"Replies that reached model.tokens_per_title lost their unfinished line: {counts}."
+        )
+    if len(served) > 1:
+        notes.append(
+            f"Warning: {len(served)} versions of the model answered. To ask afresh, set a new "
+            "endpoint.edition."
+        )
+    return notes
 
 
 def _account(experiment: Experiment, injection: Injection) -> LeakAccount:
@@ -83,9 +122,11 @@ def _notes(
     settings = experiment.settings
     preset = resolve_settings(None, {"preset": settings.preset}, {})
     notes = [*data_cautions(experiment), *(injection.notes if injection else [])]
-    if experiment.backbone is None and settings.backbone != preset.backbone:
+    if not experiment.model.plugin.uses_backbone and settings.backbone != preset.backbone:
         notes.append(f"{settings.model.name} has no backbone, so the one that was named is unused.")
-    if injection and injection.template and experiment.backbone and settings.preset == "quick":
+    if injection and injection.template and only_lists(experiment.model.plugin):
+        notes.append(_OTHER_WORDING)
+    elif injection and injection.template and experiment.backbone and settings.preset == "quick":
         is_control = _is_the_presets_own(experiment, preset)
         notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
     if injection and injection.template == "labelled" and settings.task.threshold is None:

@@ -1,6 +1,7 @@
 """What each task asks of a fitted model. Both arms get the questions of the clean rows."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,14 +16,17 @@ from recbench.data.rows import FEATURES, Rows
 from recbench.errors import InputError
 from recbench.evaluation.candidates import sample_candidates
 from recbench.evaluation.comparison import compare, compare_lists, compare_rankings
+from recbench.evaluation.listed import FATES, checked_lists, competing, listed_standings
 from recbench.evaluation.lists import NO_ITEM, top_items
 from recbench.evaluation.metrics import Floats, Ints, auc
 from recbench.evaluation.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, standings
 from recbench.evaluation.results import Comparison
 from recbench.evaluation.scores import checked_catalogue, checked_scores
-from recbench.model import Model
+from recbench.model import Model, only_lists
 from recbench.stages.digests import digest, generator
 
+LISTS = "lists"
+"""The prefix under which an arm logs what became of a model's own lists."""
 _PAIR = ["user_id", "item_id"]
 
 
@@ -122,6 +126,8 @@ class TopN(Task):
         return [self.protocol, self._users, self._titles, self._length]
 
     def answers(self, model: Model) -> Answers:
+        if only_lists(type(model)):
+            return self._recommended(model)
         context = model.context
         score = partial(self._catalogue, model) if self.candidates is None else self._sampled(model)
         targets, masked = context.positions(self._targets), context.positions(self.masked)
@@ -146,18 +152,39 @@ class TopN(Task):
 
     def lists(self, answers: Mapping[str, Answers]) -> pd.DataFrame:
         listed = {arm: own.lists for arm, own in answers.items() if own.lists is not None}
-        users, places = np.nonzero(listed["clean"] != NO_ITEM)
+        users, places = np.nonzero(np.any([own != NO_ITEM for own in listed.values()], axis=0))
         table = pd.DataFrame({"user_id": self._users["user_id"].array[users], "rank": places + 1})
+        # `NO_ITEM` picks the last.
+        items = np.array([*self._titles.index, None], object)
         for arm in ("clean", "dirty", "baseline"):
-            table[arm] = self._titles.index[listed[arm][users, places]] if arm in listed else None
+            table[arm] = items[listed[arm][users, places]] if arm in listed else None
         return table
 
     def compare(self, predictions: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
         settings = self._settings
         shared = settings.task.k, len(self._users), settings.bootstrap_draws, settings.seed
         ranked = compare_rankings(predictions, *shared)
-        listed = [] if lists is None else compare_lists(lists, self._popularity, *shared)
+        has_pair = bool(predictions["dirty"].notna().any())
+        listed = [] if lists is None else compare_lists(lists, self._popularity, *shared, has_pair)
         return replace(ranked, results=ranked.results + listed)
+
+    def _recommended(self, model: Model) -> Answers:
+        catalogue, targets = self._titles.index, self._targets.groupby("user_id")["item_id"]
+        users = self._users[self._users["user_id"].isin(self._targets["user_id"])]
+        given = model.recommend(users.reset_index(drop=True), self._length)
+        checked = checked_lists(given, list(users["user_id"]), model.context.titles)
+        seen = self.masked.groupby("user_id")["item_id"].agg(set)
+        found = np.full((len(self.scored), len(self.suffixes)), np.nan)
+        lists = np.full((len(self._users), self._length), NO_ITEM)
+        counts = Counter(dict.fromkeys([*FATES, "users", "empty", "short"], 0))
+        for (position, user), listed in zip(users["user_id"].items(), checked, strict=True):
+            kept, fates = competing(listed, seen.get(user, ()), catalogue)
+            own, shown = targets.get_group(user), kept[: self._length]
+            found[own.index] = listed_standings(kept, list(own))
+            lists[position, : len(shown)] = catalogue.get_indexer(shown)
+            counts.update(fates, users=1, empty=not listed, short=len(kept) < self._length)
+        model.context.log.add(LISTS, counts)
+        return Answers(found, lists)
 
     def _catalogue(self, model: Model, positions: Ints) -> Floats:
         users = self._users.iloc[positions].reset_index(drop=True)

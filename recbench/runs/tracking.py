@@ -74,6 +74,8 @@ class Tracker:
         now = int(time.time() * 1000)
         tags = [RunTag("mlflow.note.content", " ".join([wording.verdict(summary), *summary.notes]))]
         parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
+        if summary.served:
+            parameters.append(Param("endpoint.version", ", ".join(summary.served)[:_LONGEST_TEXT]))
         for arm, run_id in self.run_ids.items():
             self._client.log_artifacts(run_id, str(folder))
             figures = dict([*_figures(summary.comparison, arm), *_mitigated(summary)])
@@ -124,6 +126,7 @@ def _parameters(experiment: Experiment) -> Iterator[tuple[str, object]]:
     logged_apart = {"format", "backbone", "trials"}
     settings = experiment.settings.model_dump(mode="json", exclude=logged_apart)
     settings["mitigations"] = settings["mitigations"] or None
+    settings["endpoint"] = settings["endpoint"] if experiment.endpoint else None
     settings["protocol"] = experiment.task.protocol
     settings["device"] = experiment.device.description
     settings["data"] = {"fingerprint": experiment.interactions.fingerprint}

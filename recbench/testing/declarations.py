@@ -1,7 +1,7 @@
 """Checks of what a plugin's class declares."""
 
 from recbench.errors import InputError, RunError, unknown
-from recbench.model import Range
+from recbench.model import Range, missing_method
 from recbench.options import Options, flatten
 from recbench.runs.chosen import ChosenModel
 from recbench.runs.search import with_options
@@ -27,6 +27,9 @@ def check_members(chosen: ChosenModel) -> None:
             raise RunError(f"Its {member} must be a tuple out of {allowed}, not {declared!r}.")
     if not plugin.tasks:
         raise RunError("It lists no tasks.")
+    for task in plugin.tasks:
+        if method := missing_method(plugin, task):
+            raise RunError(f"Its tasks hold {task}, which needs a method {method}.")
     options = flatten(chosen.options.model_dump())
     for name, values in plugin.search_space.items():
         if name not in options:

@@ -1,15 +1,19 @@
 """Fitting and asking a model as one arm of a run does, but with each step open to a check."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from recbench.data.rows import FEATURES
+from recbench.evaluation.listed import checked_lists
 from recbench.evaluation.metrics import Floats
+from recbench.evaluation.ranking import CHOOSING_LENGTH
 from recbench.evaluation.scores import checked_catalogue, checked_scores
-from recbench.model import Context
+from recbench.model import Context, only_lists
 from recbench.runs.chosen import ChosenModel
 from recbench.stages.digests import derive_seed, digest
 from recbench.training.devices import deterministic
@@ -35,6 +39,8 @@ class Fitted:
         """Another `luck` puts the global generators in another state."""
         rows = rows[FEATURES].reset_index(drop=True)
         with self._as_in_an_arm(luck):
+            if only_lists(type(self._model)):
+                return self._places(rows)
             # A copy, since a model may fill the same array again.
             return checked_scores(self._model.score(rows.copy()), rows, "test").copy()
 
@@ -44,6 +50,17 @@ class Fitted:
         if scores is None:
             return None
         return checked_catalogue(scores, list(users["user_id"]), self._context.items).copy()
+
+    def _places(self, rows: pd.DataFrame) -> Floats:
+        """Of each row's item in its user's list, or zero."""
+        # A stored reply would be the same whatever the model did.
+        shutil.rmtree(self._context.replies, ignore_errors=True)
+        users = rows.drop_duplicates("user_id", ignore_index=True)
+        ids = list(users["user_id"])
+        given = self._model.recommend(users.drop(columns=["item_id", "title"]), CHOOSING_LENGTH)
+        lists = dict(zip(ids, checked_lists(given, ids, self._context.titles), strict=True))
+        pairs = zip(rows["user_id"].map(lists), rows["item_id"], strict=True)
+        return np.array([own.index(item) + 1.0 if item in own else 0.0 for own, item in pairs])
 
     @contextmanager
     def _as_in_an_arm(self, luck: int = 0) -> Iterator[None]:

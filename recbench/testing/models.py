@@ -12,7 +12,7 @@ from recbench.data.histories import after_training
 from recbench.errors import RunError
 from recbench.evaluation.metrics import Floats
 from recbench.llm.backbone import Backbone
-from recbench.model import Context, Model
+from recbench.model import Context, Model, only_lists
 from recbench.runs.chosen import ChosenModel
 from recbench.stages.cache import StageCache
 from recbench.stages.digests import generator
@@ -32,18 +32,25 @@ class ModelContract:
         self._train, self._valid = self._data.for_choosing()
         table, test = self._data.table, self._data.to_score()
         users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
-        context = Context(0, "cpu", users, items, StageCache(folder), backbone)
+        titles = dict(zip(table["item_id"], table["title"], strict=True))
+        context = Context(0, "cpu", users, items, StageCache(folder), backbone, titles=titles)
         self._context = replace(context, task=task, history_length=HISTORY_LENGTH)
         cold = (test["user_id"] == COLD_USER) | (test["item_id"] == COLD_ITEM)
         # Training pairs get scored too: as candidates under topn, and after a leak.
         self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
         self._unknown = pd.concat([test[cold], _with_odd_histories(test[~cold].head(2))])
         self._scores: Floats = np.empty(0)
+        self._gives_lists = only_lists(chosen.plugin)
+        if self._gives_lists:
+            # The checks then hold for each item's place in each user's list.
+            rows = self._with_every_item(after_training(self._train, users, HISTORY_LENGTH))
+            cold = rows["user_id"] == COLD_USER
+            self._rows, self._unknown = rows[~cold], rows[cold]
 
     def run(self, runner: Runner) -> None:
         checks: dict[str, Callable[[], object]] = {
             "fit": lambda: self._first,
-            "finite scores": self._finite_scores,
+            "valid lists" if self._gives_lists else "finite scores": self._finite_scores,
             "unknown ids": self._unknown_ids,
             "own row": self._own_row,
             "determinism": self._determinism,
@@ -51,12 +58,13 @@ class ModelContract:
             "separate arms": self._separate_arms,
             "refit": self._refit,
         }
-        if self._context.task == "topn":
+        if self._context.task == "topn" and not self._gives_lists:
             checks["catalogue"] = self._catalogue
         runner.in_turn(checks, needed=2)
         if len(np.unique(self._scores)) == 1:
+            fault = "listed no item" if self._gives_lists else "gave every row the same score"
             runner.findings.notes.append(
-                f"Under {runner.task} it gave every row the same score, so the checks prove little."
+                f"Under {runner.task} it {fault}, so the checks prove little."
             )
 
     @cached_property
@@ -87,15 +95,17 @@ class ModelContract:
         for company, places in companies:
             rows = self._rows.iloc[places]
             scores, before = self._first.score(rows), self._scores[places]
-            _compare(rows, before, scores, company, _rounding(self._scores)[places])
+            self._compare(rows, before, scores, company, _rounding(self._scores)[places])
         again = "when asked again. Is dropout, or other noise, still on?"
         scores = self._first.score(self._rows, luck=1)
-        _compare(self._rows, self._scores, scores, again, _rounding(self._scores))
+        self._compare(self._rows, self._scores, scores, again, _rounding(self._scores))
 
     def _determinism(self) -> None:
         scores = self._fit("second", self._train).score(self._rows)
         cure = "Draw from the global generators, or seed your own from context.seed."
-        _compare(self._rows, self._scores, scores, f"after a second fit with the same seed. {cure}")
+        self._compare(
+            self._rows, self._scores, scores, f"after a second fit with the same seed. {cure}"
+        )
 
     def _reload(self) -> None:
         if not self._first.stages.used:
@@ -103,7 +113,7 @@ class ModelContract:
         scores = self._reloaded.score(self._rows)
         if rebuilt := [stage.name for stage in self._reloaded.stages.used if not stage.reused]:
             raise RunError(f"It built the stage '{rebuilt[0]}' again: its inputs are not the same.")
-        _compare(self._rows, self._scores, scores, "when fitted from its stored stages")
+        self._compare(self._rows, self._scores, scores, "when fitted from its stored stages")
 
     def _separate_arms(self) -> None:
         """A shared stage that forgets an input would hand the clean arm's model to the dirty."""
@@ -118,7 +128,7 @@ class ModelContract:
                 f"when it finds the stage '{shared[0]}' of a fit on other rows. The inputs of a "
                 "shared stage must hold all that it reads."
             )
-            _compare(self._rows, alone, dirty.score(self._rows), circumstance)
+            self._compare(self._rows, alone, dirty.score(self._rows), circumstance)
 
     def _refit(self) -> None:
         if self._chosen.plugin.refit is Model.refit:
@@ -128,13 +138,16 @@ class ModelContract:
 
     def _catalogue(self) -> None:
         users = after_training(self._train, self._context.users, HISTORY_LENGTH)
-        items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
         for some in (users, users.iloc[::-3]):
             if (scores := self._first.score_catalogue(some)) is None:
                 raise Skip("It has no score_catalogue.")
-            rows = some.merge(items[["item_id", "title"]], how="cross")
+            rows = self._with_every_item(some)
             each = self._first.score(rows)
-            _compare(rows, each, scores.ravel(), "from score_catalogue", _rounding(each))
+            self._compare(rows, each, scores.ravel(), "from score_catalogue", _rounding(each))
+
+    def _with_every_item(self, users: pd.DataFrame) -> pd.DataFrame:
+        items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
+        return users.merge(items[["item_id", "title"]], how="cross")
 
     def _train_with(self, part: str) -> pd.DataFrame:
         table = self._data.table
@@ -143,6 +156,23 @@ class ModelContract:
     def _fit(self, cache: str, train: pd.DataFrame) -> Fitted:
         context = replace(self._context, stages=StageCache(self._folder / cache))
         return Fitted(self._chosen, context, train, self._valid)
+
+    def _compare(
+        self,
+        rows: pd.DataFrame,
+        before: Floats,
+        after: Floats,
+        circumstance: str,
+        allowed: Floats | float = 0,
+    ) -> None:
+        excess = np.abs(after - before) - allowed
+        if excess[worst := excess.argmax()] > 0:
+            user, item = rows[["user_id", "item_id"]].iloc[worst]
+            what = "place (0 if unlisted)" if self._gives_lists else "score"
+            raise RunError(
+                f"Its {what} for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
+                f"{circumstance}{'.' * (circumstance[-1] not in '.?')}"
+            )
 
 
 def _with_odd_histories(two_rows: pd.DataFrame) -> pd.DataFrame:
@@ -154,19 +184,3 @@ def _rounding(scores: Floats) -> Floats:
     """By quartiles, or one huge score for unknown ids would excuse any change in the others."""
     low, high = np.quantile(np.unique(scores), [0.25, 0.75], method="nearest")
     return np.asarray(_OF_SPREAD * (high - low) + _OF_SIZE * np.abs(scores))
-
-
-def _compare(
-    rows: pd.DataFrame,
-    before: Floats,
-    after: Floats,
-    circumstance: str,
-    allowed: Floats | float = 0,
-) -> None:
-    excess = np.abs(after - before) - allowed
-    if excess[worst := excess.argmax()] > 0:
-        user, item = rows[["user_id", "item_id"]].iloc[worst]
-        raise RunError(
-            f"Its score for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
-            f"{circumstance}{'.' * (circumstance[-1] not in '.?')}"
-        )

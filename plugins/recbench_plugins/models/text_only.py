@@ -15,6 +15,7 @@ from recbench.training import Training
 class ICL(LLMRecommender):
     """The backbone as it is, asked about each row with no tuning."""
 
+    runs_on_endpoint = True
     Options = recbench.Options  # type: ignore[assignment]
 
 

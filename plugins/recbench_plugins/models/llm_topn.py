@@ -1,0 +1,33 @@
+"""The zero-shot recommender of Do LLMs Memorize Recommendation Datasets?"""
+
+from collections.abc import Sequence
+
+import recbench
+from recbench.llm import LLMLister
+
+
+@recbench.register("model", "llm-topn")
+class LLMTopN(LLMLister):
+    """The backbone as it is, asked to write a ranked list of titles. For topn only."""
+
+    class Options(LLMLister.Options):
+        names_dataset: bool = True
+        """Whether the prompt names the data set, if that has a public name."""
+        names_user: bool = True
+        """Whether the prompt gives the user's id."""
+
+    def question(self, user: str, titles: Sequence[str], length: int) -> tuple[str, str]:
+        dataset = self.context.dataset_name
+        things = "films" if dataset.startswith("MovieLens") else "items"
+        who = f"User {user}" if self.options.names_user else "A user"
+        if dataset and self.options.names_dataset:
+            who += f" of the {dataset} data set"
+        lines = (f"{number}. {title}" for number, title in enumerate(titles, 1))
+        history = "\n".join([f"{who} chose these {things}:", *lines])
+        if not titles:
+            history = f"{who} is looking for {things}."
+        message = (
+            f"{history}\n\nRecommend {length} other {things} for this user, the best first. "
+            "Answer with a numbered list, one title on each line, and nothing else."
+        )
+        return message, f"{history}\n\nThe next {length} {things} that this user chose:"

@@ -1,0 +1,128 @@
+"""An LLM recommender that writes a list of titles, and is never trained."""
+
+import sys
+from abc import abstractmethod
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import pandas as pd
+from pydantic import Field
+
+from recbench.errors import RunError
+from recbench.llm.backbone import Backbone
+from recbench.llm.titles import Titles
+from recbench.llm.writers import open_writer
+from recbench.llm.writing import Reply, Request
+from recbench.model import Model
+from recbench.options import Options as BaseOptions
+
+FIRST_NUMBER = "1."
+
+
+class LLMLister(Model):
+    """Subclasses word the `question`. This fits it to the context, asks it and reads the reply."""
+
+    tasks = ("topn",)
+    uses_backbone = True
+    runs_on_endpoint = True
+    needs_ids: ClassVar[tuple[str, ...]] = ()
+
+    class Options(BaseOptions):
+        length: int = Field(20, gt=0, le=10_000)
+        """How many titles to ask for; never fewer than task.k, or than ten."""
+        history: int | None = Field(None, ge=0)
+        """Show only this many of a user's latest training titles. By default all that fit."""
+        tokens_per_title: int = Field(16, gt=0, le=10_000)
+        """A reply is cut off after this many tokens for each title that was asked for."""
+
+    @abstractmethod
+    def question(self, user: str, titles: Sequence[str], length: int) -> tuple[str, str]:
+        """For a chat model, a message. For a base model, text that a numbered list continues."""
+
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        liked, titles = train[train["label"] == 1], self.context.titles
+        self._histories = liked.groupby("user_id")["title"].agg(tuple)
+        # A title that several items share goes to the one that training knows best.
+        likes, ranked = Counter(liked["item_id"]), set(self.context.items)
+        in_order = sorted(titles, key=lambda item: (item not in ranked, -likes[item], item))
+        self._titles = Titles({item: titles[item] for item in in_order})
+
+    def refit(self, train: pd.DataFrame) -> None:
+        self.fit(train, train.iloc[:0])
+
+    def recommend(self, users: pd.DataFrame, k: int) -> list[list[str | None]]:
+        context, length = self.context, max(self.options.length, k)
+        model = context.endpoint or context.backbone
+        assert model
+        requests = self._requests(users["user_id"], length)
+        writer = open_writer(model, context.device, context.replies, context.seed)
+        replies = writer.write(requests)
+        _require_answers(replies, empty_is_an_answer=context.endpoint is None)
+        context.log.add("replies", {"cut": sum(reply.is_cut for reply in replies)})
+        if context.endpoint:
+            context.log.versions[:] = writer.versions
+        opening = "" if writer.is_chat else FIRST_NUMBER
+        return [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
+
+    def _requests(self, users: Sequence[str], length: int) -> list[Request]:
+        backbone, reply_tokens = self.context.backbone, length * self.options.tokens_per_title
+        fits = _fitting(backbone, reply_tokens) if backbone else lambda request: True
+        requests, truncated = [], 0
+        for user in users:
+            titles = self._histories.get(user, ())
+            if self.options.history is not None:
+                titles = titles[max(0, len(titles) - self.options.history) :]
+            without_oldest = partial(self._request, user, titles, length)
+            dropped = _fewest_dropped(without_oldest, fits, len(titles))
+            requests.append(without_oldest(dropped))
+            truncated += dropped > 0
+        self.context.log.add("prompts", {"truncated": truncated})
+        return requests
+
+    def _request(self, user: str, titles: Sequence[str], length: int, dropped: int) -> Request:
+        message, text = self.question(user, titles[dropped:], length)
+        tokens = length * self.options.tokens_per_title
+        return Request((("user", message),), f"{text}\n{FIRST_NUMBER}", tokens, stop="\n\n")
+
+
+def _fitting(backbone: Backbone, reply_tokens: int) -> Callable[[Request], bool]:
+    """A prompt leaves room for the reply, though never more than half of the backbone's context."""
+    from recbench.llm.loading import load_encoder
+    from recbench.llm.transcribing import Transcriber
+
+    encoder = load_encoder(replace(backbone, max_tokens=sys.maxsize))
+    room = min(backbone.max_tokens, max(encoder.max_tokens - reply_tokens, encoder.max_tokens // 2))
+    transcriber = Transcriber(encoder.tokenizer, sys.maxsize)
+    # An opening may withhold the prompt's last token.
+    return lambda request: len(transcriber.opening(request).tokens) < room
+
+
+def _fewest_dropped(
+    request: Callable[[int], Request], fits: Callable[[Request], bool], most: int
+) -> int:
+    if fits(request(0)):
+        return 0
+    return bisect_left(range(most), True, key=lambda dropped: fits(request(dropped)))
+
+
+def _require_answers(replies: Sequence[Reply], empty_is_an_answer: bool) -> None:
+    """As a miss, a failure would lower the score. Leaving its user out would change the rows."""
+    faults = Counter(reply.fault for reply in replies if reply.fault)
+    if empty_is_an_answer:
+        del faults["empty"]
+    if faults:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in sorted(faults.items()))
+        raise RunError(
+            f"{faults.total():,} of {len(replies):,} requests failed ({kinds}), and a failure is "
+            "never scored as a miss. The same command asks again for those alone."
+        )
+
+
+def _whole_lines(reply: Reply, opening: str) -> str:
+    """A line that was cut off may name another item: Toy Story, for Toy Story 2."""
+    text = opening + reply.text if reply.text.strip() else ""
+    return text.rpartition("\n")[0] if reply.is_cut else text
