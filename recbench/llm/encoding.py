@@ -101,6 +101,6 @@ class Encoder:
         return [self._start + tokens for tokens in encoded["input_ids"]]
 
 
-def shared_length(first: list[int], second: list[int]) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))

@@ -74,7 +74,7 @@ class CachedSteps:
         logits: torch.Tensor = self._model(
             input_ids=tokens,
             attention_mask=(positions >= 0).long(),
-            past_key_values=self._cache,
+            cache=self._cache,
             use_cache=True,
             **{name: value for name, value in optional.items() if name in self._accepted},
         ).logits
