@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.commands import RECBENCH, python, recbench
+from support.commands import RECBENCH, hear_ctrl_c, python, recbench
 
 
 @pytest.mark.parametrize(
@@ -72,11 +72,6 @@ def test_a_person_sees_table_verdict_and_links_in_any_locale(ratings, workspace)
 def test_ui_says_when_there_is_nothing_to_show(tmp_path):
     done = recbench("ui", "--workspace", tmp_path)
     assert (done.returncode, "no runs yet" in done.stderr) == (2, True)
-
-
-def hear_ctrl_c():
-    """A test run that was started in the background would pass on its deafness."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -39,7 +39,7 @@ def test_the_dirty_arm_never_gets_the_clean_arms_answers(run, main_run):
 
 def test_running_again_trains_nothing(run, main_run):
     again = run("binllm", "mixed")
-    assert trained(again) == []
+    assert all(stage["reused"] for stage in again.to_dict()["stages"])
     pd.testing.assert_frame_equal(again.results, main_run.results)
 
 
@@ -141,7 +141,8 @@ def test_the_command_equals_the_library_under_any_hash_seed(main_run, tmp_path):
         assert done.returncode == 0, done.stderr
         assert "warn" not in done.stderr.lower()
         document = json.loads(done.stdout)
-        assert [s["name"] for s in document["stages"] if not s["reused"]] == EVERY_STAGE
+        built = [stage["name"] for stage in document["stages"] if not stage["reused"]]
+        assert built == [*EVERY_STAGE, "completions", "completions"]
         assert document["stages"][-1]["key"] == main_run.to_dict()["stages"][-1]["key"]
         assert document["results"] == main_run.to_dict()["results"]
         saved = pd.read_parquet(document["predictions"])

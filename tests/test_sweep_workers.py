@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from support.commands import RECBENCH
+from support.commands import RECBENCH, hear_ctrl_c
 
 # The first fit that finds the file `hold` takes it, writes its process's id, and waits.
 PLUGIN = """
@@ -143,7 +143,7 @@ def test_ctrl_c_ends_local_workers_and_the_same_command_goes_on(start, plugins, 
     design = {"models": ["slow", {"name": "slow", "fails": True}], "leaks": "none"}
     (study := plugins / "study.yaml").write_text(json.dumps(design | {"settings": SMALL}))
     flags = study, "--data", ratings, "--workers", 1
-    driver = start_sweep(start, *flags, start_new_session=True)
+    driver = start_sweep(start, *flags, start_new_session=True, preexec_fn=hear_ctrl_c)
     worker = int(wait_for(plugins / "pid", driver))
     # A terminal signals the whole group.
     os.killpg(driver.pid, signal.SIGINT)

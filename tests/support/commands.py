@@ -1,6 +1,7 @@
 """The command line, in a process of its own."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -28,5 +29,11 @@ def python(code, *arguments, **environment):
 
 
 def trained(evaluation):
-    """The names of the stages that an evaluation had to build."""
-    return [stage["name"] for stage in evaluation.to_dict()["stages"] if not stage["reused"]]
+    """The stages that an evaluation had to build for its scores. Case studies come after those."""
+    built = (stage["name"] for stage in evaluation.to_dict()["stages"] if not stage["reused"])
+    return [name for name in built if name != "completions"]
+
+
+def hear_ctrl_c():
+    """A test run that was started in the background would pass on its deafness."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
