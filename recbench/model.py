@@ -18,6 +18,7 @@ from recbench.stages.cache import StageCache
 if TYPE_CHECKING:
     from recbench.llm.backbone import Backbone
     from recbench.llm.endpoint import Endpoint
+    from recbench.llm.writing import Writer
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Log:
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     versions: list[str] = field(default_factory=list)
     """What an endpoint has said that it serves."""
+    cautions: list[str] = field(default_factory=list)
+    """Sentences that must stand beside the results."""
 
     def add(self, prefix: str, facts: Mapping[str, Any]) -> None:
         """Record numbers, and curves given as lists of (step, value), as `prefix/name`."""
@@ -70,6 +73,8 @@ class Context:
     """By item id: of all `items`, and of those of the data set that this run leaves out."""
     endpoint: "Endpoint | None" = None
     """Takes the place of the backbone."""
+    writers: "dict[int, Writer]" = field(default_factory=dict)
+    """The endpoint's, by seed."""
 
     @property
     def replies(self) -> Path:

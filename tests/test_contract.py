@@ -21,9 +21,11 @@ def built_in(kind):
     ("kind", "name"), [(kind, name) for kind in ("model", "scenario") for name in built_in(kind)]
 )
 def test_every_built_in_keeps_the_contract(kind, name):
-    findings = check(name, kind=kind)
+    # A backbone with random weights writes no title, however long it may go on.
+    writes = name == "llm-topn"
+    findings = check(name, kind=kind, options={"model.tokens_per_title": 1} if writes else None)
     assert findings.failures == []
-    assert "prove little" not in " ".join(findings.notes)
+    assert ("prove little" in " ".join(findings.notes)) == writes
 
 
 # Each in its publisher's format.

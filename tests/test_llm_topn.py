@@ -9,7 +9,6 @@ import recbench
 from recbench.llm import lister
 from recbench.llm.writing import Reply
 from recbench.registry import Registry
-from recbench.testing import check
 from support.ratings import TITLES
 
 BRIEF = {"model.length": 10, "model.tokens_per_title": 2}
@@ -58,7 +57,7 @@ class Scripted:
 def scripted(monkeypatch):
     def script(reply):
         writer = Scripted(reply)
-        monkeypatch.setattr(lister, "open_writer", lambda *arguments: writer)
+        monkeypatch.setattr(lister, "writer_for", lambda context: writer)
         return writer
 
     return script
@@ -122,9 +121,3 @@ class Answers(recbench.Scenario):
     assert (own["clean"], own["dirty"], own["dirty_above"]) == (0, 1, 0)
     assert json.loads((pair.folder / "cases.json").read_text())["cases"] == []
     assert pd.read_parquet(pair.folder / "rows.parquet")["verbatim_dirty"].notna().any()
-
-
-def test_it_keeps_the_contract():
-    findings = check("llm-topn", options={"model.length": 10, "model.tokens_per_title": 1})
-    assert findings
-    assert {"valid lists", "refit"} <= {f.check for f in findings.checks if f.status == "passed"}

@@ -13,14 +13,18 @@ import pandas as pd
 from pydantic import Field
 
 from recbench.errors import RunError
+from recbench.llm.asking import writer_for
 from recbench.llm.backbone import Backbone
 from recbench.llm.titles import Titles
-from recbench.llm.writers import open_writer
 from recbench.llm.writing import Reply, Request
 from recbench.model import Model
 from recbench.options import Options as BaseOptions
 
 FIRST_NUMBER = "1."
+_STORED_FAULTS = (
+    "Refusals and empty replies are stored as any other. Ask afresh with a new endpoint.edition, "
+    "or otherwise: a model that thinks before it answers needs more model.tokens_per_title."
+)
 
 
 class LLMLister(Model):
@@ -56,10 +60,8 @@ class LLMLister(Model):
 
     def recommend(self, users: pd.DataFrame, k: int) -> list[list[str | None]]:
         context, length = self.context, max(self.options.length, k)
-        model = context.endpoint or context.backbone
-        assert model
         requests = self._requests(users["user_id"], length)
-        writer = open_writer(model, context.device, context.replies, context.seed)
+        writer = writer_for(context)
         replies = writer.write(requests)
         _require_answers(replies, empty_is_an_answer=context.endpoint is None)
         context.log.add("replies", {"cut": sum(reply.is_cut for reply in replies)})
@@ -116,9 +118,12 @@ def _require_answers(replies: Sequence[Reply], empty_is_an_answer: bool) -> None
         del faults["empty"]
     if faults:
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in sorted(faults.items()))
+        cure = "The same command asks again for those alone."
+        if faults.keys() & {"refused", "empty"}:
+            cure = _STORED_FAULTS
         raise RunError(
             f"{faults.total():,} of {len(replies):,} requests failed ({kinds}), and a failure is "
-            "never scored as a miss. The same command asks again for those alone."
+            f"never scored as a miss. {cure}"
         )
 
 

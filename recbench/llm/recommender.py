@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from recbench import progress
+from recbench.errors import InputError
+from recbench.llm.asking import served_scores
 from recbench.llm.backbone import Backbone
 from recbench.llm.job import Score, TuningJob, to_scores
 from recbench.llm.lora import Lora
@@ -62,8 +64,9 @@ class LLMRecommender(Model):
     def __init__(self, options: Any, context: Context) -> None:
         # Whatever the task, these models and their helpers learn to tell likes from the rest.
         super().__init__(options, replace(context, task="like"))
-        assert context.backbone is not None
-        self.backbone: Backbone = context.backbone
+        if context.endpoint is None:
+            assert context.backbone is not None
+            self.backbone: Backbone = context.backbone
         self.adapter: Stage | None = None
         self._ranks = context.task == "topn"
         self._tuning: Tuning | None = None
@@ -77,6 +80,13 @@ class LLMRecommender(Model):
         return []
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        if self.context.endpoint:
+            if self.tunings(train, valid):
+                raise InputError(
+                    f"{self.name} tunes its backbone, so it cannot run on an endpoint."
+                )
+            return
+
         from recbench.llm.loading import load_encoder
 
         # A backbone that cannot serve must fail before a collaborative model is trained for it.
@@ -96,6 +106,9 @@ class LLMRecommender(Model):
         self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> ArrayLike:
+        if self.context.endpoint:
+            return served_scores(like_prompts(rows), self.context)
+
         from recbench.llm.tuning import load_reader
 
         reader = load_reader(self._filled(rows), self.backbone, self.adapter, self.context.device)

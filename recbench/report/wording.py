@@ -59,9 +59,8 @@ def set_up(summary: Summary) -> dict[str, str]:
     if rivals := settings.task.candidates:
         lines["Candidates"] = f"each user's targets and up to {rivals:,} sampled items"
     if settings.endpoint.url:
-        reported = _printable(summary.revision or "no version")
-        lines["Endpoint"] = f"{_printable(summary.backbone or '')} at {settings.endpoint.url}"
-        lines["Reported"] = reported
+        lines["Endpoint"] = f"{summary.backbone} at {settings.endpoint.url}"
+        lines["Version"] = summary.revision or "not reported"
     elif summary.backbone:
         lines["Backbone"] = summary.backbone
     if leak:
@@ -240,11 +239,6 @@ def _interval(result: Result | ExposureEffect) -> str:
         return UNDEFINED
     mark = FEW_USERS_MARK if result.interval_users < ENOUGH_USERS else ""
     return f"{signed(ci[0], result.metric)} to {signed(ci[1], result.metric)}{mark}"
-
-
-def _printable(text: str) -> str:
-    """What a server says must not steer a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _parts(counts: dict[str, int]) -> str:

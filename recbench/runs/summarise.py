@@ -81,7 +81,7 @@ def summarise(
 def _identity(experiment: Experiment, served: list[str]) -> tuple[str | None, str | None]:
     """The language model's name and revision."""
     if experiment.endpoint:
-        return experiment.endpoint.model, ", ".join(served) or None
+        return experiment.endpoint.model, "; ".join(served) or None
     backbone = experiment.backbone
     return (backbone.source, backbone.revision) if backbone else (None, None)
 
@@ -92,7 +92,7 @@ def _list_counts(log: Log) -> dict[str, int]:
 
 
 def _reply_notes(logs: dict[str, Log], served: list[str]) -> list[str]:
-    notes = []
+    notes = list(dict.fromkeys(caution for log in logs.values() for caution in log.cautions))
     cut = {name: log.values.get("replies/cut") for name, log in logs.items()}
     if counts := ", ".join(f"{name} {count:,.0f}" for name, count in cut.items() if count):
         notes.append(

@@ -75,7 +75,7 @@ class Tracker:
         tags = [RunTag("mlflow.note.content", " ".join([wording.verdict(summary), *summary.notes]))]
         parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
         if summary.served:
-            parameters.append(Param("endpoint.version", ", ".join(summary.served)[:_LONGEST_TEXT]))
+            parameters.append(Param("endpoint.version", "; ".join(summary.served)[:_LONGEST_TEXT]))
         for arm, run_id in self.run_ids.items():
             self._client.log_artifacts(run_id, str(folder))
             figures = dict([*_figures(summary.comparison, arm), *_mitigated(summary)])

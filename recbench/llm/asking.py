@@ -1,0 +1,32 @@
+"""The language model that a recommender asks: its arm's backbone, or the run's endpoint."""
+
+from collections.abc import Sequence
+
+from recbench.evaluation.metrics import Floats
+from recbench.llm.prompts import Prompt
+from recbench.llm.writers import open_writer
+from recbench.llm.writing import Writer
+from recbench.model import Context
+
+
+def writer_for(context: Context) -> Writer:
+    """Both arms ask an endpoint through one writer, and so spend from one budget."""
+    place = context.device, context.replies, context.seed
+    if context.endpoint is None:
+        assert context.backbone
+        return open_writer(context.backbone, *place)
+    if context.seed not in context.writers:
+        context.writers[context.seed] = open_writer(context.endpoint, *place)
+    return context.writers[context.seed]
+
+
+def served_scores(prompts: Sequence[Prompt], context: Context) -> Floats:
+    from recbench.llm.remote import EndpointWriter
+
+    writer = writer_for(context)
+    assert isinstance(writer, EndpointWriter)
+    earlier = len(writer.cautions)
+    scores = writer.yes_minus_no([prompt.text() for prompt in prompts])
+    context.log.versions[:] = writer.versions
+    context.log.cautions.extend(writer.cautions[earlier:])
+    return scores
