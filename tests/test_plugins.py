@@ -173,7 +173,7 @@ def test_the_plugins_in_the_manual_run(run, manual):
 
 
 def test_the_plugins_in_the_manual_keep_the_contract(manual, monkeypatch):
-    for name in ("id-prompt", "test-likes", "toy"):
+    for name in ("id-prompt", "latest", "test-likes", "toy"):
         assert check(name, plugins=manual)
     monkeypatch.chdir(manual.parent)
     (own_test,) = (file for file in manual.glob("*.py") if "def test_" in file.read_text())

@@ -127,6 +127,6 @@ def test_on_the_films_of_movielens(shared_data):
 
     later = pd.read_csv(shared_data / "ml-latest-small" / "movies.csv", dtype=str)
     absent = later.loc[~later["movieId"].isin(films), "title"]
-    # All but one of those that match are films of ML-1M under another id.
+    # Those that match share a name and nearly a year: Saturn 3 is of 1979 here, and of 1980 there.
     assert len(absent) == 6793
     assert sum(titles.find(title) is not None for title in absent) <= 11
