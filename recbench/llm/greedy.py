@@ -1,8 +1,10 @@
 """Writing the likeliest token again and again, for many prompts at once."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +14,7 @@ from recbench.llm.stepping import fastest_steps
 from recbench.llm.transcribing import Opening, Transcriber
 from recbench.llm.writing import Reply
 
-_MOST_ROWS = 48
+_MOST_ROWS = 96
 _CACHE_BYTES = 2**31
 _FAMILY_TOKENS, _FAMILY_ROWS = 32, 8
 """Prompts are batched together if so many of them begin with the same so many tokens."""
@@ -27,7 +29,7 @@ class Greedy:
         self._ends = transcriber.end_tokens | set(ends)
         config = network.model.config.get_text_config()
         self._positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
-        self._batch_tokens = _CACHE_BYTES // (2 * 4 * config.num_hidden_layers * config.hidden_size)
+        self._batch_tokens = _CACHE_BYTES // _cached_bytes_a_token(config)
 
     def write(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
         """Replies under their openings' names, as soon as they end."""
@@ -45,13 +47,16 @@ class Greedy:
             longest_reply = max(openings[name].max_tokens for name in names)
             while names:
                 width = len(openings[names[0]].tokens) + longest_reply
-                rows = max(1, min(_MOST_ROWS, self._batch_tokens // width))
+                most = max(1, min(_MOST_ROWS, self._batch_tokens // width))
+                # Evenly, since a step costs a few rows nearly as much as many.
+                rows = math.ceil(len(names) / math.ceil(len(names) / most))
                 yield names[:rows]
                 names = names[rows:]
 
     @torch.no_grad()
     def _write_batch(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
-        steps = self._steps(self._network, [each.tokens for each in openings.values()])
+        room = max(each.max_tokens for each in openings.values())
+        steps = self._steps(self._network, [each.tokens for each in openings.values()], room)
         logits = steps.first()
         written: dict[str, list[int]] = {name: [] for name in openings}
         while True:
@@ -87,3 +92,10 @@ class Greedy:
         if opening.stop and opening.stop in text:
             return Reply.of(text.partition(opening.stop)[0])
         return Reply.of(text, is_cut=True) if is_full else None
+
+
+def _cached_bytes_a_token(config: Any) -> int:
+    """A key and a value in each layer, in fp32. Grouped attention keeps fewer heads."""
+    heads = getattr(config, "num_attention_heads", 1)
+    kept = getattr(config, "num_key_value_heads", None) or heads
+    return int(2 * 4 * config.num_hidden_layers * config.hidden_size * kept / heads)

@@ -49,7 +49,8 @@ class Transcriber:
             return Opening(self._fitting(tokens, request.messages[-1][1]), request.max_tokens)
         tokens = self._start + self._plain(request.text) or self._boundary()
         *before, last = self._fitting(tokens, request.text)
-        if before and not request.text[-1:].isalnum() and self._joins_words(last):
+        is_separator = not request.text[-1:].isalnum() and request.text.endswith(self._text([last]))
+        if before and is_separator and self._joins_words(last):
             return Opening(before, request.max_tokens + 1, request.stop, withheld=last)
         return Opening(tokens, request.max_tokens, request.stop)
 
