@@ -2,6 +2,7 @@
 
 import shlex
 import socket
+from collections import Counter
 
 import pytest
 from rich.console import Console
@@ -9,13 +10,15 @@ from rich.console import Console
 from recbench import InputError, sweep
 from recbench.config import Settings, parse_assignments
 from recbench.registry import Registry
+from recbench.studies.axes import dotted
 from recbench.studies.command import command_line
 from recbench.studies.file import built_in_studies, read_study
-from recbench.studies.grid import dotted, expand
+from recbench.studies.grid import expand
 from recbench.studies.local import assign
 from recbench.studies.terminal import print_plan
 
 SOURCES = {"epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla"}
+GPT = ["gpt-3.5-turbo", "gpt-4o-mini", "gpt-4o"]
 
 
 @pytest.fixture
@@ -101,6 +104,12 @@ def test_flags_beat_entries_which_beat_the_settings_of_a_preset_and_of_the_file(
         ("models: [mf]\npresets: {papr: {seeds: 5}}", "Did you mean 'paper'"),
         ("models: [mf]\npresets: {paper: {sedes: 5}}", "presets.paper.seeds"),
         ("models: [mf]\nalso: [{leak: mixed}]", "also.0.leaks"),
+        ("audits: {rowz: 60}", "Did you mean 'audit.rows'"),
+        ("audits: {probes: [itme]}", "Did you mean 'item'"),
+        ("audits: true\nsettings: {split: random}", "option 'split'"),
+        ("models: [mf]\nsettings: {audit.rows: 60}", "option 'audit'"),
+        ("models: [mf]\nsettings: {endpoint.url: 'http://127.0.0.1:1'}", "asks no language model"),
+        ("audits: true\nbackbones: [{name: big, endpoint: 1}]", "endpoint: true"),
         ("models: [item-rate]\ndatasets: [ml-100k, ml-1m]", "ml-1m, seed 0: .*recbench data ml-1m"),
     ],
 )
@@ -148,7 +157,7 @@ def test_a_dry_run_lists_what_the_papers_study_needs(offline):
         assert words in text
 
 
-@pytest.mark.parametrize("name", sorted(built_in_studies()))
+@pytest.mark.parametrize("name", sorted(set(built_in_studies()) - {"memorization"}))
 def test_at_paper_scale_text_is_real_and_labelled_only_where_the_label_says_so(name):
     for cell in cells(name, "paper"):
         leak = cell.settings.leak
@@ -156,6 +165,47 @@ def test_at_paper_scale_text_is_real_and_labelled_only_where_the_label_says_so(n
         assert ("sources" in leak.options) == has_outside
         if leak.options["template"] == "labelled" and name != "controls":
             assert "leak.template=labelled" in cell.label
+
+
+def test_audits_meet_each_backbone_once_and_options_reach_only_what_has_them(study):
+    file = study("""
+        models: [tallrec, mf]
+        audits: {rows: 60}
+        backbones: [a/small, a/large]
+        seeds: [3, 1]
+        settings: {split: random, audit.control_rows: 0}
+        also: [{settings: {split: user-time}}]
+    """)
+    found = cells(file, threads=1)
+    audits = [cell for cell in found if cell.document == "audit.json"]
+    assert [cell.label for cell in audits] == ["audit, a/small, seed 3", "audit, a/large, seed 3"]
+    assert len(found) == 2 + (2 + 1) * 2 * 2
+    for own in (cell.settings for cell in audits):
+        assert (own.dataset.name, own.audit.rows, own.audit.control_rows) == ("ml-100k", 60, 0)
+    assert {cell.settings.threads for cell in found} == {1}
+
+
+def test_an_endpoint_reaches_only_the_backbones_that_are_marked_for_it(study):
+    url = {"endpoint.url": "http://127.0.0.1:1/v1"}
+    served = [c.settings for c in cells("memorization", "paper", **url) if c.settings.endpoint.url]
+    assert Counter(own.endpoint.model for own in served) == dict.fromkeys(GPT, 1 + 2)
+    unmarked = study("models: [icl, mf]\naudits: true\nbackbones: [EleutherAI/pythia-14m]")
+    models = [cell.settings.endpoint.model for cell in cells(unmarked, **url)]
+    assert models == ["EleutherAI/pythia-14m", "EleutherAI/pythia-14m", None]
+
+
+@pytest.mark.parametrize("url", [None, "http://127.0.0.1:1/v1"])
+def test_a_dry_run_of_the_memorization_paper_says_what_its_models_need(offline, url):
+    options = {"endpoint.url": url} if url else {}
+    plan = sweep("memorization", dry_run=True, preset="paper", options=options, progress=False)
+    assert plan.stages["audit"] == {"cached": 0, "left": 9}
+    assert [(need.model, need.url) for need in plan.endpoints] == [(name, url) for name in GPT]
+    assert ([need.name for need in plan.data], len(plan.backbones)) == (["ml-1m"], 6)
+    console = Console(record=True)
+    print_plan(plan, console)
+    text = console.export_text()
+    assert "1.6 TB in fp32" in text
+    assert ("--set endpoint.url=URL" in text) == (url is None)
 
 
 def test_quick_studies_keep_the_presets_slice():

@@ -8,7 +8,7 @@ from recbench.findings import build_report
 from recbench.findings.terminal import print_report
 from recbench.report.terminal import print_pairs
 
-_SOURCES = "Studies by name, result folders or MLflow run ids. Default: all runs."
+_SOURCES = "Studies by name; runs or audits by folder or MLflow run id. Default: all."
 
 
 def command(

@@ -44,7 +44,7 @@ def command(
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run a grid of models, leaks, data sets, backbones and seeds, and write one report."""
+    """Run a grid of models, leaks, audits, data, backbones and seeds, and write one report."""
     with resumable():
         outcome = sweep(
             study,

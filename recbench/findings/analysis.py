@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from recbench import progress
+from recbench.findings.accuracy import Accuracy, measure_accuracy
+from recbench.findings.audited import Audited, gather_audits
 from recbench.findings.conditions import Condition, gather
 from recbench.findings.confidence import Calibration, calibration, verbatim_rates
 from recbench.findings.doses import DoseCurve, dose_curves
 from recbench.findings.effects import EXPOSURE, Effect, corrected, measure_effects
 from recbench.findings.leaderboards import ARMS, Leaderboard, leaderboards
 from recbench.findings.measures import Metrics, OwnSlice, further_metrics, usual_metrics
+from recbench.findings.memorization_paper import published_records
 from recbench.findings.mitigations import Mitigated, measure_mitigations
 from recbench.findings.published import Beside, beside_published
-from recbench.findings.stored import StoredRun, StoredStudy
+from recbench.findings.shares import flat
+from recbench.findings.stored import Stored, StoredStudy
+from recbench.findings.trends import Trend, find_trends
 
 
 @dataclass(frozen=True)
@@ -22,12 +27,21 @@ class Analysis:
     conditions: list[Condition]
     effects: list[Effect]
     headlines: list[Effect]
-    """The effects by exposure, in each condition's first metric."""
+    """The leaks' effects by exposure, in each condition's first metric."""
     leaderboards: list[Leaderboard]
     doses: list[DoseCurve]
     mitigations: list[Mitigated]
     calibrations: list[Calibration]
     published: list[Beside]
+    accuracy: list[Accuracy]
+    """Of the conditions that have no leak."""
+    audits: dict[str, list[Audited]]
+    """By setting."""
+    trends: list[Trend]
+
+    @property
+    def audited(self) -> list[Audited]:
+        return [audit for own in self.audits.values() for audit in own]
 
     def records(self) -> dict[str, list[dict[str, Any]]]:
         """Every figure at full precision: the CSV files, and the JSON document."""
@@ -58,16 +72,20 @@ class Analysis:
             "mitigations": [each.to_dict() for each in self.mitigations],
             "calibration": [each.to_dict() for each in self.calibrations],
             "published": [each.to_dict() for each in self.published],
+            "accuracy": [each.to_dict() for each in self.accuracy],
+            "coverage": self._of_audits("results"),
+            "tiers": self._of_audits("tiers"),
+            "detectors": self._of_audits("detectors"),
+            "trends": [each.to_dict() for each in self.trends],
+            "published_memorization": published_records(self.audits, self.accuracy),
         }
 
+    def _of_audits(self, kind: str) -> list[dict[str, Any]]:
+        return [a.names() | flat(each) for a in self.audited for each in a.document[kind]]
 
-def analyse(
-    runs: Sequence[StoredRun],
-    studies: Sequence[StoredStudy],
-    metrics: Metrics,
-    slices: Mapping[str, OwnSlice],
-) -> Analysis:
-    conditions = gather(runs)
+
+def analyse(stored: Stored, metrics: Metrics, slices: Mapping[str, OwnSlice]) -> Analysis:
+    conditions, audits = gather(stored.runs), gather_audits(stored.audits)
     further, effects = further_metrics(metrics, conditions), list[Effect]()
     with progress.bar("measuring over seeds", len(conditions)) as advance:
         for condition in conditions:
@@ -79,9 +97,11 @@ def analyse(
         effect
         for effect in effects
         if (effect.family, effect.metric) == (EXPOSURE, usual_metrics(effect.condition)[0].name)
+        and effect.condition.has_leak
     ]
+    accuracy = measure_accuracy(conditions, further)
     return Analysis(
-        studies=studies,
+        studies=stored.studies,
         conditions=conditions,
         effects=effects,
         headlines=headlines,
@@ -90,4 +110,7 @@ def analyse(
         mitigations=measure_mitigations(conditions),
         calibrations=[calibration(c) for c in conditions if c.has_confidences and c.has_leak],
         published=beside_published(effects),
+        accuracy=accuracy,
+        audits=audits,
+        trends=find_trends(audits, accuracy),
     )

@@ -19,7 +19,7 @@ from recbench.findings.notes import notes, scope
 from recbench.findings.stored import Source, StoredRun, read_sources
 from recbench.findings.verdict import points, verdict
 from recbench.outside.exporting import require_unused
-from recbench.report.wording import counted
+from recbench.report.wording import counted, listed
 from recbench.runs.outcome import FORMAT, REPORT
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.workspace import Workspace
@@ -56,6 +56,7 @@ class Report:
             "notes": notes(analysis),
             **analysis.records(),
             "runs": [str(run.folder) for each in analysis.conditions for run in each.runs],
+            "audits": [str(audit.folder) for audit in analysis.audited],
             "report": str(self.page),
         }
 
@@ -71,16 +72,16 @@ def build_report(
     workspace: str | Path | None = None,
     progress: bool = True,
 ) -> Report:
-    """Report on studies and runs, each a folder, an MLflow run id or a study's name.
+    """Report on studies, runs and audits, each a folder, an MLflow run id or a study's name.
 
-    With none, on all runs of the workspace. Further `metrics` are names, or a mapping from names to
+    With none, on all of the workspace's. Further `metrics` are names, or a mapping from names to
     functions called as scikit-learn's are. Each of `slices` chooses among a run's rows.
     """
     place = Workspace.at(workspace)
     with messages.showing(progress), quiet_libraries():
-        runs, studies = read_sources(sources, place)
+        stored = read_sources(sources, place)
         # One study's usual report is that study's own; any other gets a new folder.
-        study = studies[0] if len(studies) == len(sources) == 1 else None
+        study = stored.studies[0] if len(stored.studies) == len(sources) == 1 else None
         own = None if output or metrics or slices else study
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         folder = own.folder if own else Path(output or place.results / f"{stamp}-report")
@@ -88,16 +89,18 @@ def build_report(
         try:
             if own is None:
                 require_unused(folder)
-            analysis = analyse(runs, studies, metrics, slices or {})
+            analysis = analyse(stored, metrics, slices or {})
             title = study.document["title"] if study else _title(analysis)
             files = _write(analysis, title, folder)
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
         report = Report(title, folder, analysis)
         if own and own.folder.parent == place.results.resolve():
+            from recbench.findings.logged import log_figures
             from recbench.runs.tracking import attach
 
             attach(place, own.document["mlflow_run"], files, "\n\n".join(report.verdict))
+            log_figures(analysis, place, own.document["mlflow_run"])
     return report
 
 
@@ -121,18 +124,22 @@ def _write(analysis: Analysis, title: str, folder: Path) -> list[Path]:
 
 
 def _title(analysis: Analysis) -> str:
-    data = ", ".join(dict.fromkeys(each.document["dataset"] for each in analysis.conditions))
-    count = sum(len(each.runs) for each in analysis.conditions)
-    return f"Leakage on {data}, from {counted(count, 'run')}"
+    every = [*analysis.conditions, *analysis.audited]
+    data = ", ".join(dict.fromkeys(each.document["dataset"] for each in every))
+    runs, audits = sum(len(each.runs) for each in analysis.conditions), len(analysis.audited)
+    counts = [counted(n, noun) for n, noun in ((runs, "run"), (audits, "audit")) if n]
+    about = "Leakage" if analysis.headlines else "Memorization" if audits else "Accuracy"
+    return f"{about} on {data}, from {listed(counts)}"
 
 
 def _commands(analysis: Analysis) -> list[str]:
     studies, program = analysis.studies, os.environ.get("RECBENCH_COMMAND", "recbench")
-    cells = {s.folder.parents[1] / cell for s in studies for cell in s.document["cells"]}
+    cells = {cell for s in studies for kind in ("cells", "audits") for cell in s.members(kind)}
     others = (run for each in analysis.conditions for run in each.runs if run.folder not in cells)
     return [
         *(study.document["command"] for study in studies),
         *(shlex.join([program, *_repeat(run)]) for run in others),
+        *(audit.document["command"] for audit in analysis.audited if audit.folder not in cells),
     ]
 
 

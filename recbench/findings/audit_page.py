@@ -45,15 +45,11 @@ def _sections(document: Record) -> list[Section]:
     coverage = Plot("coverage", caption, partial(figures.against_chance, lines))
     caption = "How well each method tells planted lines from the others. Dose 0 is before the leak."
     curves = Plot("calibration", caption, partial(figures.calibration_curves, calibration))
-    missing = (f"{what}: {why.rstrip('.')}." for what, why in document["unavailable"].items())
     return [
-        Section("Coverage", [coverage], [tables.coverage_table(results)])
-        if results
-        else Section("Coverage"),
+        Section("Coverage", [coverage], [tables.coverage_table(results)]),
         Section("Coverage by popularity", tables=list(tables.tier_tables(document["tiers"]))),
         Section("Controls", tables=list(tables.control_tables(document["controls"]))),
         Section("Likelihood detectors", tables=list(tables.detector_tables(document["detectors"]))),
-        Section("Not measured", remark=" ".join(missing)),
         Section(
             "Calibration",
             [curves] if calibration else [],

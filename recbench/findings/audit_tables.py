@@ -7,6 +7,7 @@ from recbench.findings.shares import (
     TIERS,
     Record,
     beside_chance,
+    between,
     grouped,
     one,
     p_value,
@@ -22,7 +23,7 @@ DETECTORS = (
     "chance is 0.5."
 )
 _CONTROLS = {
-    "invented": "Invented records are in no file, so any match is a guess.",
+    "invented": "Invented deals the answers out anew, so that a match can only be a guess.",
     "no-name": "No-name leaves the data set's name out of the prompt.",
     "wrong-id": "Wrong-id asks under another id, so a match does not come from recalling that id.",
 }
@@ -39,7 +40,7 @@ def coverage_table(results: Sequence[Record]) -> Table:
         ]
 
     groups = {
-        f"{_heading(probe)}: {own[0]['asked']:,} of {own[0]['file_rows']:,} rows asked": [
+        f"{probe.capitalize()}: asked for {own[0]['asked']:,} of {own[0]['file_rows']:,}": [
             line(result) for result in own
         ]
         for probe, own in grouped(results, "probe").items()
@@ -127,9 +128,8 @@ def calibration_tables(calibration: Sequence[Record]) -> Iterator[Table]:
 def auroc(record: Record | None) -> Cell:
     if record is None:
         return Cell()
-    ends = [level(end, "auc") for end in record["ci"] or ()]
     is_strong = bool(record.get("flagged")) and "detector" in record
-    return Cell(level(record["auroc"], "auc"), (" to ".join(ends) or "no interval",), is_strong)
+    return Cell(level(record["auroc"], "auc"), (between(record["ci"], "auc"),), is_strong)
 
 
 def finding(record: Record) -> Cell:

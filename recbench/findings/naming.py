@@ -46,11 +46,17 @@ def name_leaks(leaks: list[Facts]) -> list[str]:
 
 def name_backbones(backbones: list[Facts]) -> list[str]:
     """To follow a model's name; nothing where the report has only one."""
-    used = [b | {"name": PurePath(b["name"]).name, "at": b["name"]} for b in backbones if b]
+    used = [backbone for backbone in backbones if backbone]
     if len({digest(own) for own in used}) < 2:
         return [""] * len(backbones)
-    names = iter(_named(used, lambda backbone: []))
+    names = iter(short_names(used))
     return [f" on {next(names)}" if own else "" for own in backbones]
+
+
+def short_names(backbones: list[Facts]) -> list[str]:
+    """Each without its owner or folder, unless that is all that tells two apart."""
+    placed = [b | {"name": PurePath(b["name"]).name, "at": b["name"]} for b in backbones]
+    return _named(placed, lambda backbone: [])
 
 
 def tell_apart(groups: list[Facts], always: Sequence[str] = ()) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from recbench.evaluation.seeds import CLAIM_SEEDS
 from recbench.findings.analysis import Analysis
+from recbench.findings.audited import Audited
 from recbench.findings.conditions import Condition
 from recbench.report.wording import counted, listed
 
@@ -13,13 +14,13 @@ _POSITIVE_CONTROL = "The quick preset is a positive control, and no estimate for
 
 def notes(analysis: Analysis) -> list[str]:
     found = [*_gaps(analysis), _ground(analysis), *_notes_of_runs(analysis.conditions)]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_notes_of_audits(analysis.audited)]))
 
 
 def scope(analysis: Analysis) -> list[str]:
     """The least that a table needs when it stands alone."""
     shown = [each.names() for each in analysis.conditions]
-    is_control = any(each["preset"] == "quick" and each["backbone"] for each in shown)
+    is_control = any(e["preset"] == "quick" and e["backbone"] and e["channel"] for e in shown)
     return [_ground(analysis), *[_POSITIVE_CONTROL] * is_control, *first_look(analysis)]
 
 
@@ -35,9 +36,9 @@ def first_look(analysis: Analysis) -> list[str]:
 
 
 def _ground(analysis: Analysis) -> str:
-    sentences = []
+    sentences, every = [], [*analysis.conditions, *analysis.audited]
     for key, heading in {"dataset": "Data", "backbone": "Backbone", "channel": "Channel"}.items():
-        if names := dict.fromkeys(filter(None, (c.document[key] for c in analysis.conditions))):
+        if names := dict.fromkeys(filter(None, (each.document.get(key) for each in every))):
             sentences.append(f"{heading}: {listed(names)}.")
     return " ".join(sentences)
 
@@ -82,6 +83,13 @@ def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
         ways = zip(zip(*own, strict=True), zip(*others, strict=True), strict=True)
         names = dict.fromkeys(next(with_it for with_it, rest in ways if not {*with_it} & {*rest}))
         yield f"For {'some runs' if len(names) > _MOST_NAMED else listed(names)}: {note}"
+
+
+def _notes_of_audits(audits: list[Audited]) -> Iterator[str]:
+    for note in dict.fromkeys(note for audit in audits for note in audit.document["notes"]):
+        own = [audit.name for audit in audits if note in audit.document["notes"]]
+        about = "all audits" if len(own) == len(audits) else listed(dict.fromkeys(own))
+        yield note if len(audits) == 1 else f"For {about}: {note}"
 
 
 def _names(condition: Condition, seed: int) -> list[str]:

@@ -1,10 +1,11 @@
-"""The paper's own figures, matched to ours."""
+"""The papers' own figures, matched to ours."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from pathlib import PurePath
 from typing import Any
 
 from recbench.findings.conditions import Condition
@@ -40,10 +41,26 @@ class Beside:
 
 @cache
 def paper() -> dict[str, Any]:
-    file = resources.files("recbench_configs") / "published" / "leakage.yaml"
-    document = parse_yaml(file.read_bytes(), "the published figures")
-    usual = {"backbone": _USUAL_BACKBONE, "slice": "all"}
+    document, usual = _read("leakage"), {"backbone": _USUAL_BACKBONE, "slice": "all"}
     return {**document, "figures": [usual | line for line in document["figures"]]}
+
+
+@cache
+def memorization_paper() -> dict[str, Any]:
+    return _read("memorization")
+
+
+def memorization_line(backbone: str) -> dict[str, Any] | None:
+    """The longest name that fits, since that of GPT-4o mini holds GPT-4o's."""
+    name = _plain(PurePath(backbone).name)
+    llms = (line for line in memorization_paper()["figures"] if "coverage" in line)
+    fitting = (line for line in llms if _plain(line["name"]) in name)
+    return max(fitting, key=lambda line: len(line["name"]), default=None)
+
+
+def _read(name: str) -> dict[str, Any]:
+    file = resources.files("recbench_configs") / "published" / f"{name}.yaml"
+    return dict(parse_yaml(file.read_bytes(), "the published figures"))
 
 
 def beside_published(effects: Sequence[Effect]) -> list[Beside]:

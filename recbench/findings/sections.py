@@ -6,6 +6,7 @@ from recbench.findings import figures, tables
 from recbench.findings.analysis import Analysis
 from recbench.findings.effects import EXPOSURE
 from recbench.findings.layout import Plot, Section
+from recbench.findings.memorization_sections import memorization_sections
 from recbench.findings.published import paper
 
 
@@ -24,6 +25,7 @@ def sections(analysis: Analysis) -> list[Section]:
     has_single_source = any("only" in each.facts["leak"] for each in analysis.conditions)
     remark = f"“{paper()['paper']}”: {paper()['single_sources']}" if has_single_source else ""
     found.append(Section("Beside the paper", [], list(tables.published_tables(analysis)), remark))
+    found += memorization_sections(analysis)
     by_kind = tables.effect_tables(analysis, "slices")
     has_cold = any(effect.slice == "cold users" for effect in analysis.effects)
     is_warm = not has_cold and any(effect.slice == "popular items" for effect in analysis.effects)

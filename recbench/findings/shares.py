@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from recbench.findings.layout import Cell
-from recbench.report.wording import UNDEFINED
+from recbench.report.wording import UNDEFINED, level
 
 Record: TypeAlias = Mapping[str, Any]
 """An entry in one of the lists of `audit.json`."""
@@ -27,6 +27,10 @@ def percent(share: float | None, sign: str = "") -> str:
 
 def span(ci: Sequence[float] | None, sign: str = "") -> str:
     return " to ".join(percent(end, sign) for end in ci) if ci else "no interval"
+
+
+def between(ci: Sequence[float] | None, metric: str) -> str:
+    return " to ".join(level(end, metric) for end in ci) if ci else "no interval"
 
 
 def parameter_count(count: float) -> str:

@@ -1,24 +1,33 @@
-"""Finding stored runs and studies, and reading them back."""
+"""Finding stored runs, audits and studies, and reading them back."""
 
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
 from recbench.errors import InputError
 from recbench.outside.sides import RUN_ID, find_mlflow_run, require_known_format
 from recbench.outside.stand_in import OUTSIDE
-from recbench.runs.outcome import CASES, MITIGATIONS, PREDICTIONS, RESULT, ROWS, Evaluation
+from recbench.runs.outcome import CASES, MITIGATIONS, PREDICTIONS, RESULT, ROWS
 from recbench.runs.workspace import Workspace
 
-Source: TypeAlias = str | Path | Evaluation
 
-STUDY = "study.json"
+class _Finished(Protocol):
+    """What `evaluate`, `audit` or `sweep` returns."""
+
+    @property
+    def folder(self) -> Path: ...
+
+
+Source: TypeAlias = str | Path | _Finished
+
+STUDY, AUDIT = "study.json", "audit.json"
+_AUDIT_KEYS = ("settings", "seed", "fingerprint", "backbone", "results", "tiers", "detectors")
 _RUN_KEYS = ("settings", "seed", "fingerprint", "protocol", "channel", "backbone", "notes")
 _STUDY_KEYS = ("name", "title", "about", "command", "cells", "failed", "mlflow_run", "finished")
 
@@ -44,35 +53,58 @@ class StoredStudy:
     folder: Path
     document: dict[str, Any]
 
+    def members(self, kind: str) -> list[Path]:
+        """Its `cells` or `audits`. It names them from its workspace, two folders up."""
+        return [self.folder.parents[1] / name for name in self.document.get(kind, ())]
 
-def read_sources(
-    sources: Sequence[Source], workspace: Workspace
-) -> tuple[list[StoredRun], list[StoredStudy]]:
-    """With no sources, every run of the workspace, oldest first."""
-    results = sorted(workspace.results.glob(f"*/{RESULT}"), key=lambda file: file.stat().st_mtime)
+
+@dataclass(frozen=True)
+class StoredAudit:
+    folder: Path
+    document: dict[str, Any]
+    finished: float
+
+
+@dataclass(frozen=True)
+class Stored:
+    runs: list[StoredRun]
+    audits: list[StoredAudit]
+    studies: list[StoredStudy]
+
+
+def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
+    """With no sources, every run and audit of the workspace, oldest first."""
+    every = (file for name in (RESULT, AUDIT) for file in workspace.results.glob(f"*/{name}"))
+    results = sorted(every, key=lambda file: file.stat().st_mtime)
     if not (sources or results):
         raise InputError(f"{workspace.root} has no runs yet. Name the --workspace that has them.")
     named = [_find(source, workspace) for source in sources] or [file.parent for file in results]
-    studies, folders = [], []
+    studies, runs, audits = [], [], []
     for folder in dict.fromkeys(named):
-        if not (folder / STUDY).is_file():
-            folders.append(folder)
-            continue
-        studies.append(study := StoredStudy(folder, _read_document(folder / STUDY, _STUDY_KEYS)))
-        # A study lies in its workspace's results, and names its cells from that workspace.
-        folders += [folder.parents[1] / cell for cell in study.document["cells"]]
-    if not folders:
+        if (folder / STUDY).is_file():
+            study = StoredStudy(folder, _read_document(folder / STUDY, _STUDY_KEYS))
+            studies.append(study)
+            runs += study.members("cells")
+            audits += study.members("audits")
+        else:
+            (audits if os.path.lexists(folder / AUDIT) else runs).append(folder)
+    if not (runs or audits):
         raise InputError("No cell of that study has finished, so there is nothing to report.")
-    return [_read_run(folder) for folder in dict.fromkeys(folders)], studies
+    return Stored(
+        [_read_run(folder) for folder in dict.fromkeys(runs)],
+        [_read_audit(folder) for folder in dict.fromkeys(audits)],
+        studies,
+    )
 
 
 def _find(source: Source, workspace: Workspace) -> Path:
-    if not isinstance(source, str | os.PathLike | Evaluation):
+    place = getattr(source, "folder", source)
+    if not isinstance(place, str | os.PathLike):
         raise InputError(f"A report takes runs and studies, not a {type(source).__name__}.")
-    name = os.fspath(source.folder if isinstance(source, Evaluation) else source)
+    name = os.fspath(place)
     path = Path(name).expanduser().resolve()
-    folder = path.parent if path.name in (RESULT, STUDY) else path
-    if any(os.path.lexists(folder / file) for file in (RESULT, STUDY)):
+    folder = path.parent if path.name in (RESULT, AUDIT, STUDY) else path
+    if any(os.path.lexists(folder / file) for file in (RESULT, AUDIT, STUDY)):
         return folder
     files = workspace.results.glob(f"*/{STUDY}")
     studies = {file.parent: _read_document(file, _STUDY_KEYS) for file in files}
@@ -81,12 +113,25 @@ def _find(source: Source, workspace: Workspace) -> Path:
     if own:
         return max(own, key=lambda at: (at / STUDY).stat().st_mtime)
     if RUN_ID.fullmatch(name):
-        return find_mlflow_run(name, workspace)[0]
+        return _audit_of_run(name, workspace) or find_mlflow_run(name, workspace)[0]
     known = ", ".join(sorted({study["name"] for study in studies.values()})) or "none"
     raise InputError(
         f"{name} is no result folder, MLflow run id or study that has run in {workspace.root}. "
         f"Its studies: {known}."
     )
+
+
+def _audit_of_run(run_id: str, workspace: Workspace) -> Path | None:
+    for file in workspace.results.glob(f"*/{AUDIT}"):
+        with suppress(InputError):
+            if _read_document(file, ["mlflow_run"])["mlflow_run"] == run_id:
+                return file.parent
+    return None
+
+
+def _read_audit(folder: Path) -> StoredAudit:
+    document = _read_document(folder / AUDIT, _AUDIT_KEYS)
+    return StoredAudit(folder, document, (folder / AUDIT).stat().st_mtime)
 
 
 def _read_run(folder: Path) -> StoredRun:

@@ -5,12 +5,14 @@ from pathlib import PurePath
 
 from recbench.evaluation.results import WOULD_BE_SEEN
 from recbench.evaluation.seeds import SMALLEST_SLICE
+from recbench.findings.accuracy import score_interval
 from recbench.findings.analysis import Analysis
 from recbench.findings.conditions import Condition
 from recbench.findings.effects import EXPOSURE, Effect
 from recbench.findings.layout import Cell, Table
 from recbench.findings.leaderboards import ARMS, Leaderboard
 from recbench.findings.published import paper
+from recbench.findings.shares import between
 from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, counted, level, named, signed
 
 _HOW_TO_READ = (
@@ -27,6 +29,8 @@ _EXPLAINED = {
 
 def effect_tables(analysis: Analysis, family: str) -> list[Table]:
     effects = [effect for effect in analysis.effects if effect.family == family]
+    # With no leak there is no exposure, and all rows stand under Accuracy.
+    effects = [effect for effect in effects if effect.condition.has_leak or family != EXPOSURE]
     return [
         _effect_table([effect for effect in effects if effect.metric == metric], family)
         for metric in dict.fromkeys(effect.metric for effect in effects)
@@ -42,7 +46,8 @@ def _effect_table(effects: list[Effect], family: str) -> Table:
         own = [found.get((condition, name)) for name in slices]
         line = [_name(condition), *(_with_levels(each) if each else Cell() for each in own)]
         groups.setdefault(condition.setting, []).append(line)
-    caption = [_HOW_TO_READ, *(text for name, text in _EXPLAINED.items() if name in slices)]
+    how = _HOW_TO_READ if any(e.condition.has_leak for e in effects) else "With 95% intervals."
+    caption = [how, *(text for name, text in _EXPLAINED.items() if name in slices)]
     title = f"{named(metric)} by {'exposure' if family == EXPOSURE else 'kind of row'}"
     return Table(title, _caption(caption, effects), ["Model", *map(str.capitalize, slices)], groups)
 
@@ -161,7 +166,8 @@ def _name(condition: Condition) -> Cell:
 
 def _with_levels(effect: Effect) -> Cell:
     if not effect.condition.has_leak:
-        return Cell(level(effect.clean, effect.metric), ("clean only",))
+        ci = score_interval(effect.arms["clean"], effect.delta.users, effect.condition.ranks)
+        return Cell(level(effect.clean, effect.metric), (between(ci, effect.metric),))
     cell = _delta(effect)
     if effect.clean is None:
         return cell

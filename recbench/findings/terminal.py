@@ -1,12 +1,16 @@
 """A report's main tables and its verdict, for a terminal."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from rich.console import Console
 
+from recbench.findings.accuracy_section import headlines_by_setting
+from recbench.findings.analysis import Analysis
 from recbench.findings.api import Report
 from recbench.findings.effects import Effect
 from recbench.findings.notes import notes
+from recbench.findings.shares import between, percent, span
 from recbench.findings.verdict import points
 from recbench.report.terminal import print_lines
 from recbench.report.wording import FEW_USERS_MARK, UNDEFINED, level, named, signed
@@ -22,6 +26,9 @@ def print_report(report: Report, console: Console) -> None:
             lines.append([name, effect.slice, *_figures(effect)])
         console.print(f"\n{setting}: {named(metric)}", soft_wrap=True)
         print_lines(lines, console, names=2)
+    for heading, lines in (*_coverage(analysis), *_accuracy(analysis)):
+        console.print(f"\n{heading}", soft_wrap=True)
+        print_lines(lines, console, names=len(lines[0]) - 3)
     console.print()
     for about, sentences in points(analysis):
         console.print(about or sentences[0], style="bold", soft_wrap=True)
@@ -30,6 +37,25 @@ def print_report(report: Report, console: Console) -> None:
     console.print()
     for note in notes(analysis):
         console.print(note, style="dim")
+
+
+def _coverage(analysis: Analysis) -> Iterator[tuple[str, list[list[str]]]]:
+    for setting, audits in analysis.audits.items():
+        lines = [["", "probe", "coverage", "95% interval", "chance"]]
+        for audit in audits:
+            for place, result in enumerate(audit.main("results", match="exact")):
+                figures = percent(result["coverage"]), span(result["ci"]), percent(result["chance"])
+                lines.append(["" if place else audit.name, result["probe"], *figures])
+        yield f"{setting}: exact coverage", lines
+
+
+def _accuracy(analysis: Analysis) -> Iterator[tuple[str, list[list[str]]]]:
+    for setting, scores in headlines_by_setting(analysis.accuracy).items():
+        metric, lines = scores[0].metric, [["", "score", "95% interval", "baseline"]]
+        for own in scores:
+            figures = level(own.value, metric), between(own.ci, metric), level(own.baseline, metric)
+            lines.append([own.condition.model, *figures])
+        yield f"{setting}: {named(metric)}", lines
 
 
 def _heading(effect: Effect) -> tuple[str, str]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from recbench.evaluation.results import WOULD_BE_SEEN
 from recbench.evaluation.seeds import SMALLEST_SLICE, Estimate
+from recbench.findings.accuracy_section import accuracy_points
 from recbench.findings.analysis import Analysis
 from recbench.findings.effects import Effect
 from recbench.findings.leaderboards import Leaderboard
+from recbench.findings.memorization_verdict import memorization_points
 from recbench.findings.mitigations import Mitigated
 from recbench.findings.notes import first_look
 from recbench.report.wording import counted, level, listed, named, signed
@@ -36,15 +38,13 @@ def points(analysis: Analysis) -> list[tuple[str, list[str]]]:
         found.append(
             (f"Mitigation {name}", _about_guard([g for g in guarded if g.mitigation == name]))
         )
-    return found
+    found += memorization_points(analysis.audits, analysis.trends)
+    return [*found, *accuracy_points(analysis.accuracy)]
 
 
 def _about_leak(effects: list[Effect]) -> list[str]:
     metric, condition = effects[0].metric, effects[0].condition
     overall = [effect for effect in effects if effect.slice == "all"]
-    if not condition.has_leak:
-        scores = (f"{level(e.clean, metric)} for {e.condition.model}" for e in overall)
-        return [f"{named(metric)} is {listed(scores)}."]
     if condition.document.get("reseeded"):
         moves = (f"{level(_typical(e), metric)} for {e.condition.model}" for e in overall)
         return [f"Another seed alone typically moves {named(metric)} by {listed(moves)}."]

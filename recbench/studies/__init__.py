@@ -1,4 +1,4 @@
-"""Studies: grids of evaluations that share their stages, run on Dask and resume."""
+"""Studies: grids of evaluations and audits that share their stages, run on Dask and resume."""
 
 from recbench.studies.api import sweep
 from recbench.studies.outcome import Sweep

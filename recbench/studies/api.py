@@ -11,10 +11,12 @@ from recbench.errors import InputError
 from recbench.registry import Registry
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.workspace import Workspace
+from recbench.studies.axes import dotted
 from recbench.studies.command import command_line
 from recbench.studies.file import MOST_SEEDS, read_study
-from recbench.studies.grid import Cell, dotted, expand
+from recbench.studies.grid import Cell, expand
 from recbench.studies.local import plan_workers
+from recbench.studies.needs import endpoint_needs
 from recbench.studies.outcome import Sweep
 from recbench.studies.plan import Plan, plan_cells
 from recbench.studies.record import store_study
@@ -57,17 +59,19 @@ def sweep(
             cells, threads = _with_threads(cells)
             flags |= {"threads": threads} if len(unset) == len(cells) else {}
         if dry_run:
-            planned = plan_cells(cells, place, registry)
-            return Plan(chosen.name, chosen.title, preset, *planned, _hardware(cells, workers))
+            planned, hardware = plan_cells(cells, place, registry), _hardware(cells, workers)
+            return Plan(
+                chosen.name, chosen.title, preset, *planned, hardware, endpoint_needs(cells)
+            )
 
         outcomes = run_cells(cells, place, folders, workers, scheduler)
         command = command_line(chosen.source, preset, seeds, flags, folders)
         record, report = store_study(chosen, preset, command, outcomes, place), None
-        if record.cells:
+        if record.cells or record.audits:
             from recbench.findings import build_report
 
             report = build_report(record.folder, workspace=place.root, progress=progress)
-    return Sweep(record, [cell.label for cell, end in outcomes if isinstance(end, Path)], report)
+    return Sweep(record, report)
 
 
 def _check_arguments(workers: Any, scheduler: Any, seeds: Any, data: Any) -> None:

@@ -7,23 +7,24 @@ import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from recbench import progress
 from recbench.errors import InputError, RecbenchError, RunError
 from recbench.registry import Registry
-from recbench.runs.cautions import data_cautions
-from recbench.runs.experiment import prepare_experiment
 from recbench.runs.server import Store, connect
 from recbench.runs.workspace import Workspace
 from recbench.stages.digests import digest
 from recbench.studies.grid import Cell
-from recbench.studies.keys import cell_key
+from recbench.studies.needs import NAME_A_SERVER
+from recbench.studies.work import prepare
 
 if TYPE_CHECKING:
     from recbench.runs.pair import Planned
+
+_PASSING = {"error", "time-out"}
 
 
 @dataclass(frozen=True)
@@ -40,52 +41,49 @@ class Checked(Cell):
 
 
 def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
-    from recbench.runs.pair import planned_stages
-
+    if cell.settings.endpoint.model and not cell.settings.endpoint.url:
+        fault = f"{cell.settings.endpoint.model} needs a server. {NAME_A_SERVER}"
+        return Checked(cell.label, cell.settings, digest(cell.settings), (), [fault], fault)
     try:
-        experiment = prepare_experiment(cell.settings, {}, registry)
-        key = cell_key(experiment, workspace, registry)
+        work = prepare(cell.settings, workspace, registry)
         with progress.showing(False):
-            stages = planned_stages(experiment, workspace)
+            stages = work.stages()
     except InputError as error:
         raise InputError(f"In the cell {cell.label}: {error}") from None
     except (Exception, SystemExit) as error:
         return Checked(cell.label, cell.settings, digest(cell.settings), error=_explain(error))
-    notes = [f"Device: {experiment.device.description}", *data_cautions(experiment)]
-    return Checked(cell.label, cell.settings, key, stages, notes)
+    return Checked(cell.label, cell.settings, work.key, stages, work.notes)
 
 
 def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
     """The folder of the cell's results, or what went wrong."""
-    from recbench.runs.pair import run_experiment
-
     try:
         with progress.about(cell.label):
             progress.say(f"started on {socket.gethostname()}, process {os.getpid()}")
-            experiment = prepare_experiment(cell.settings, {}, registry)
-            if cell_key(experiment, workspace, registry) != cell.key:
+            work = prepare(cell.settings, workspace, registry)
+            if work.key != cell.key:
                 raise RunError(
                     "Its code, data or device is not what it was when the sweep began. Run the "
                     "sweep again, on workers that are alike."
                 )
             # Another study may hold this cell too, and a lost worker may have finished it.
             with _lock(cell, workspace):
-                folder = finished(cell, workspace)
-                return folder or run_experiment(experiment, workspace, cell.key).folder
+                return finished(cell, workspace) or work.run()
     except (Exception, SystemExit) as error:
         return _explain(error)
 
 
 def finished(cell: Checked, workspace: Workspace) -> Path | None:
     """The cell's folder, if its files and MLflow runs are all there. This writes nothing."""
-    document = next(workspace.results.glob(f"{cell.key}-*/result.json"), None)
+    document = next(workspace.results.glob(f"{cell.key}-*/{cell.document}"), None)
     if document is None or not (workspace.server or workspace.database.is_file()):
         return None
     from mlflow.exceptions import MlflowException
 
     client, _ = connect(workspace)
     try:
-        run_ids = list(filter(None, json.loads(document.read_bytes())["mlflow"].values()))
+        stored = json.loads(document.read_bytes())
+        run_ids = mlflow_runs(stored)
         runs = [client.get_run(run_id).info for run_id in run_ids]
         files = {artifact.path for artifact in client.list_artifacts(run_ids[0])}
     except (ValueError, LookupError):
@@ -96,16 +94,25 @@ def finished(cell: Checked, workspace: Workspace) -> Path | None:
         raise
     is_logged = all((run.status, run.lifecycle_stage) == ("FINISHED", "active") for run in runs)
     is_whole = document.name in files and all((document.parent / file).exists() for file in files)
-    return document.parent if is_logged and is_whole else None
+    return document.parent if is_logged and is_whole and not _may_ask_again(stored) else None
+
+
+def mlflow_runs(document: dict[str, Any]) -> list[str]:
+    """Of an evaluation or an audit."""
+    runs = document["mlflow"].values() if "mlflow" in document else [document["mlflow_run"]]
+    return list(filter(None, runs))
+
+
+def _may_ask_again(document: dict[str, Any]) -> bool:
+    """An audit goes on without the replies that a server failed to give."""
+    return any(_PASSING & result.get("failures", {}).keys() for result in document["results"])
 
 
 def close_runs(cell: Checked, workspace: Workspace) -> None:
     """After a kill. The lock tells a dead attempt from one that goes on elsewhere."""
-    from recbench.runs.tracking import close_abandoned
-
     try:
         with _lock(cell, workspace).acquire(blocking=False):
-            close_abandoned(Store(workspace), cell.key)
+            Store(workspace).close_abandoned(cell.key)
     except Timeout:
         pass
 

@@ -23,15 +23,24 @@ class Grid(Options):
     leaks: list[Choice] = Field([], min_length=1)
     datasets: list[Choice] = Field([], min_length=1)
     backbones: list[Choice] = Field([], min_length=1)
+    audits: list[dict[str, Any]] = Field([])
+    """For each, its `audit` options. It is run on every data set and backbone."""
     seeds: list[Annotated[int, Field(ge=0)]] = Field([], min_length=1)
     settings: dict[str, Any] = Field({})
-    """What a configuration file of `eval` may hold, for all cells."""
+    """What a configuration file of `eval` or `audit` may hold, for all cells."""
 
     @field_validator("models", "leaks", "datasets", "backbones", mode="before")
     @classmethod
     def _named(cls, given: Any) -> Any:
         listed = given if isinstance(given, list) else [given]
         return [each if isinstance(each, dict) else {"name": each} for each in listed]
+
+    @field_validator("audits", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            return [{}] * given
+        return given if isinstance(given, list) else [given]
 
     @field_validator("seeds", mode="before")
     @classmethod

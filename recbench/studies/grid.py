@@ -1,102 +1,125 @@
 """From a study's grids to the settings of each cell."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from typing import TypeAlias
 
+from recbench.audits.outcome import DOCUMENT
+from recbench.audits.settings import AuditSettings, resolve_audit_settings
 from recbench.config import Settings, resolve_settings
 from recbench.errors import InputError
-from recbench.options import flatten
 from recbench.registry import Registry
 from recbench.runs.chosen import with_real_sources
+from recbench.runs.outcome import RESULT
 from recbench.stages.digests import digest
-from recbench.studies.file import Design, Grid
+from recbench.studies.axes import Asked, Dotted, combinations, dotted, over
+from recbench.studies.file import Design
 from recbench.studies.labels import label_all
 from recbench.studies.plugins import spelled_out
 
-Dotted = dict[str, Any]
+CellSettings: TypeAlias = Settings | AuditSettings
 
-_AXES = {"datasets": "dataset", "backbones": "backbone", "models": "model", "leaks": "leak"}
-_NAMED = {name for name, field in Settings.model_fields.items() if hasattr(field.default, "name")}
+_FOR_MODELS_ALONE = set(Settings.model_fields) - set(AuditSettings.model_fields)
+_FOR_AUDITS_ALONE = set(AuditSettings.model_fields) - set(Settings.model_fields)
 
 
 @dataclass(frozen=True)
 class Cell:
     label: str
-    settings: Settings
+    settings: CellSettings
+
+    @property
+    def document(self) -> str:
+        """The file that it writes last."""
+        return DOCUMENT if isinstance(self.settings, AuditSettings) else RESULT
 
 
 def expand(
     design: Design, preset: str, seeds: int | None, flags: Dotted, registry: Registry
 ) -> list[Cell]:
     """Each distinct cell in grid order, with every name and option checked. No data is read."""
-    asked: list[Dotted] = []
+    grids = [(layers, list(combinations(layers, seeds))) for layers in design.grids(preset)]
+    marks_served = any("endpoint.model" in each.values for _, own in grids for each in own)
+    asked: list[Asked] = []
     offered: Dotted = {}
-    for layers in design.grids(preset):
-        shared = _over(*(dotted(layer.settings) for layer in layers))
+    for layers, own in grids:
+        shared = over(*(dotted(layer.settings) for layer in layers))
         if "preset" in shared:
             raise InputError("A study's `preset` stands beside its `settings`, not among them.")
         offered |= shared | flags
-        for entries in _combinations(layers, seeds):
-            names = _over(shared, entries, flags)
-            below, above = (_applicable(layer, names, registry) for layer in (shared, flags))
-            asked.append(_over(below, entries, above, {"preset": preset}))
+        asked += [_layered(shared, each, flags, marks_served, registry) for each in own]
     # An option that suits no cell is given to the first, whose plugin then says what is wrong.
-    asked[0] |= {key: offered[key] for key in offered if not any(key in each for each in asked)}
+    unused = {key: offered[key] for key in offered if not any(key in a.values for a in asked)}
+    asked[0].values.update(unused)
 
-    distinct: dict[str, tuple[Dotted, Settings]] = {}
-    for each in asked:
-        values, settings = _resolved(each, registry)
+    distinct: dict[str, tuple[Dotted, CellSettings]] = {}
+    for each in {repr(own): own for own in (_trimmed(a, registry) for a in asked)}.values():
+        values = each.values
+        if each.is_audit:
+            values, settings = {"model.name": "audit"} | values, _audit(values, preset)
+        else:
+            resolved = resolve_settings(None, {"preset": preset}, values)
+            settings = with_real_sources(resolved, registry)
         distinct.setdefault(digest(spelled_out(settings, registry)), (values, settings))
     labels = label_all([values for values, _ in distinct.values()])
     return [Cell(label, each[1]) for label, each in zip(labels, distinct.values(), strict=True)]
 
 
-def dotted(values: Mapping[str, Any]) -> Dotted:
-    """Groups as dotted names, with short forms such as `split: random` written out."""
-    flat = flatten(values)
-    return {f"{key}.name" if key in _NAMED else key: value for key, value in flat.items()}
+def _layered(
+    shared: Dotted, entries: Asked, flags: Dotted, marks_served: bool, registry: Registry
+) -> Asked:
+    """An option for all cells reaches only those that have it.
+
+    Where a study marks some backbones as served, no other is sent to the endpoint.
+    """
+    names, own = over(shared, entries.values, flags), entries.values
+    known: dict[str, set[str]]
+    asks_llm = entries.is_audit
+    if entries.is_audit:
+        known = {name: set() for name in _FOR_MODELS_ALONE}
+    else:
+        known = {name: set() for name in _FOR_AUDITS_ALONE} | {"model": {"name"}, "leak": {"name"}}
+        for section, kind in (("model", "model"), ("leak", "scenario")):
+            if (name := names.get(f"{section}.name")) is not None:
+                plugin = registry.get(kind, str(name))
+                known[section] |= set(plugin.Options.model_fields)
+                asks_llm |= kind == "model" and plugin.uses_backbone
+    if not asks_llm or (marks_served and "endpoint.model" not in own):
+        known["endpoint"], own = set(), _without(own, "endpoint.")
+
+    def applicable(layer: Dotted) -> Dotted:
+        paths = ((key, *key.split(".")) for key in layer)
+        return {
+            key: layer[key]
+            for key, section, *option in paths
+            if section not in known or {*option[:1]} & known[section]
+        }
+
+    return Asked(entries.is_audit, over(applicable(shared), own, applicable(flags)))
 
 
-def _over(*layers: Dotted) -> Dotted:
-    """The order is kept too, since `sample: null` and `sample.users` undo one another."""
-    merged: Dotted = {}
-    for layer in layers:
-        merged = {key: value for key, value in merged.items() if key not in layer} | layer
-    return merged
+def _trimmed(asked: Asked, registry: Registry) -> Asked:
+    """A backbone's name is that of the model to ask a server for, or nothing to a classic model."""
+    values = asked.values
+    if not asked.is_audit:
+        if (name := values.get("model.name")) is None:
+            raise InputError(
+                "The study names no model and no audit. Add a line such as `models: [tallrec]`."
+            )
+        if not registry.get("model", str(name)).uses_backbone:
+            values = _without(values, "backbone.")
+    if values.get("endpoint.url") and "backbone.name" in values:
+        values = {"endpoint.model": values["backbone.name"]} | values
+    return Asked(asked.is_audit, values)
 
 
-def _combinations(layers: Sequence[Grid], seeds: int | None) -> Iterator[Dotted]:
-    def last(axis: str) -> Any:
-        return next((entries for layer in layers[::-1] if (entries := getattr(layer, axis))), [])
-
-    axes = [
-        [dotted({section: entry.model_dump(exclude_unset=True)}) for entry in last(axis)]
-        for axis, section in _AXES.items()
-    ]
-    axes.append([{"seed": seed} for seed in (range(seeds) if seeds else last("seeds"))])
-    return (_over(*entries) for entries in product(*filter(None, axes)))
+def _audit(values: Dotted, preset: str) -> CellSettings:
+    """It has the data and backbone that an evaluation would have, but never a slice."""
+    shared = {key: values[key] for key in values if key.startswith(("dataset.", "backbone."))}
+    usual = resolve_settings(None, {"preset": preset}, shared)
+    below = {"dataset.name": usual.dataset.name}
+    below |= {} if values.get("endpoint.url") else {"backbone.name": usual.backbone.name}
+    return resolve_audit_settings(None, {}, below | values)
 
 
-def _applicable(layer: Dotted, names: Dotted, registry: Registry) -> Dotted:
-    """An option for all cells reaches only the models and leaks that have it."""
-    known = {"model": {"name"}, "leak": {"name"}}
-    for section, kind in (("model", "model"), ("leak", "scenario")):
-        if (name := names.get(f"{section}.name")) is not None:
-            known[section] |= set(registry.get(kind, str(name)).Options.model_fields)
-    paths = ((key, *key.split(".")) for key in layer)
-    return {
-        key: layer[key]
-        for key, section, *option in paths
-        if section not in known or option[0] in known[section]
-    }
-
-
-def _resolved(values: Dotted, registry: Registry) -> tuple[Dotted, Settings]:
-    settings = resolve_settings(None, {}, values)
-    if settings.model.name is None:
-        raise InputError("The study names no model. Add a line such as `models: [tallrec]`.")
-    if not registry.get("model", settings.model.name).uses_backbone:
-        values = {key: value for key, value in values.items() if not key.startswith("backbone.")}
-    return values, with_real_sources(resolve_settings(None, {}, values), registry)
+def _without(values: Dotted, prefix: str) -> Dotted:
+    return {key: value for key, value in values.items() if not key.startswith(prefix)}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from recbench.audits.subject import Subject
 from recbench.leakage.injection import as_text
 from recbench.registry import Registry
 from recbench.runs.cautions import data_cautions
@@ -18,17 +19,38 @@ def cell_key(experiment: Experiment, workspace: Workspace, registry: Registry) -
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
     plugins += [guard.signal.plugin for guard in experiment.guards if guard.signal]
     parts = {
-        "settings": experiment.settings.model_dump(mode="json", exclude={"device"}),
         "searched": sorted(experiment.search_space),
-        "arithmetic": experiment.device.arithmetic,
         "data": [experiment.interactions.key, experiment.rows.table, data_cautions(experiment)],
         "backbone": experiment.backbone.key if experiment.backbone else None,
+        "endpoint": experiment.endpoint.key if experiment.endpoint else None,
         "leak": _leak(experiment),
         "code": code_digest([run_experiment, *plugins]),
+    }
+    return _key(experiment, parts, workspace)
+
+
+def audit_key(subject: Subject, workspace: Workspace) -> str:
+    from recbench.audits.running import run_audit
+
+    plugins = [type(subject.dataset), *(type(probe) for probe, _ in subject.files)]
+    parts = {
+        "data": [subject.data.key, subject.data.notes, subject.called, subject.unavailable],
+        "files": [listing for _, listing in subject.files],
+        "models": [model.key for model in (subject.model, subject.reference) if model],
+        "code": code_digest([run_audit, *plugins]),
+    }
+    return _key(subject, parts, workspace)
+
+
+def _key(checked: Experiment | Subject, parts: dict[str, Any], workspace: Workspace) -> str:
+    shared = {
+        # An endpoint's key stands for it, so that raising a cap repeats no finished cell.
+        "settings": checked.settings.model_dump(mode="json", exclude={"device", "endpoint"}),
+        "arithmetic": checked.device.arithmetic,
         # A result names its own folder, so it cannot move with the workspace.
         "workspace": str(workspace.root),
     }
-    return f"cell-{digest(parts)[:16]}"
+    return f"cell-{digest(parts | shared)[:16]}"
 
 
 def _leak(experiment: Experiment) -> Any:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from recbench.config import Settings
+from recbench.studies.grid import CellSettings
 
 Environment = dict[str, str]
 
@@ -29,7 +29,7 @@ _DASK_SETTINGS = {
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 
-def plan_workers(asked: int | None, cells: Sequence[Settings]) -> list[Environment]:
+def plan_workers(asked: int | None, cells: Sequence[CellSettings]) -> list[Environment]:
     """What each worker on this machine gets in its environment."""
     import torch
     from dask.system import CPU_COUNT
@@ -41,7 +41,7 @@ def plan_workers(asked: int | None, cells: Sequence[Settings]) -> list[Environme
 
 
 def assign(
-    asked: int | None, cells: Sequence[Settings], gpus: Sequence[str], cores: int
+    asked: int | None, cells: Sequence[CellSettings], gpus: Sequence[str], cores: int
 ) -> list[Environment]:
     """A worker that has a GPU of its own sees no other, and so calls it cuda:0."""
     devices = {settings.device for settings in cells} - {"cpu"}

@@ -1,12 +1,13 @@
-"""The data and backbones that a cell needs, found out without reading or fetching them."""
+"""The data, backbones and endpoints that a cell needs, found without fetching or asking."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from recbench.config import BackboneOptions, Choice, Settings
+from recbench.audits.settings import AuditSettings
+from recbench.config import BackboneOptions, Choice
 from recbench.data.downloads import cache_folder
 from recbench.data.files import FileDataset
 from recbench.data.loading import choose_dataset
@@ -14,7 +15,9 @@ from recbench.errors import InputError
 from recbench.llm.backbone import resolve_backbone
 from recbench.reading.files import files_at, find
 from recbench.registry import Registry
+from recbench.studies.grid import Cell, CellSettings
 
+NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."
 _SOURCES = ("epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla")
 # Those of the built-in studies, rounded down, so that a plan can size them before any download.
 _PARAMETERS = {
@@ -27,6 +30,12 @@ _PARAMETERS = {
     "meta-llama/Meta-Llama-3-8B": 8.03e9,
     "meta-llama/Llama-3.1-8B": 8.03e9,
     "meta-llama/Llama-3.1-70B": 70.5e9,
+    "meta-llama/Llama-3.2-1B-Instruct": 1.23e9,
+    "meta-llama/Llama-3.2-3B-Instruct": 3.21e9,
+    "meta-llama/Llama-3.1-8B-Instruct": 8.03e9,
+    "meta-llama/Llama-3.1-70B-Instruct": 70.5e9,
+    "meta-llama/Llama-3.3-70B-Instruct": 70.5e9,
+    "meta-llama/Llama-3.1-405B-Instruct": 405e9,
 }
 
 
@@ -48,9 +57,27 @@ class BackboneNeed:
     """The weights alone, and so a lower bound on the memory that a worker needs."""
 
 
-def data_needs(settings: Settings, registry: Registry) -> Iterator[DataNeed]:
+@dataclass(frozen=True)
+class EndpointNeed:
+    model: str | None
+    url: str | None
+    """None until the user names one."""
+    max_requests: int
+    """For each of its cells."""
+
+
+def endpoint_needs(cells: Sequence[Cell]) -> list[EndpointNeed]:
+    served = (cell.settings.endpoint for cell in cells if is_served(cell.settings))
+    return list(dict.fromkeys(EndpointNeed(e.model, e.url, e.max_requests) for e in served))
+
+
+def is_served(settings: CellSettings) -> bool:
+    return bool(settings.endpoint.url or settings.endpoint.model)
+
+
+def data_needs(settings: CellSettings, registry: Registry) -> Iterator[DataNeed]:
     yield _need(settings.dataset, registry, "--data")
-    if settings.leak.name is None:
+    if isinstance(settings, AuditSettings) or settings.leak.name is None:
         return
     options = registry.get("scenario", settings.leak.name).Options.parse(settings.leak.options)
     if folder := getattr(options, "sources", None):
@@ -59,10 +86,14 @@ def data_needs(settings: Settings, registry: Registry) -> Iterator[DataNeed]:
             yield _need(Choice(name=name, path=folder), registry, "--set leak.sources")
 
 
-def backbone_needs(settings: Settings, registry: Registry) -> list[BackboneNeed]:
-    if not registry.get("model", settings.model.name or "").uses_backbone:
-        return []
-    names = [settings.backbone.name, settings.leak.options.get("backbone")]
+def backbone_needs(settings: CellSettings, registry: Registry) -> list[BackboneNeed]:
+    own = None if is_served(settings) else settings.backbone.name
+    if isinstance(settings, AuditSettings):
+        names = [own, settings.audit.reference]
+    elif registry.get("model", settings.model.name or "").uses_backbone:
+        names = [own, settings.leak.options.get("backbone")]
+    else:
+        names = []
     return [_backbone(name) for name in names if name]
 
 

@@ -18,7 +18,6 @@ class Sweep:
     """A study that has run. Its files lie in `folder`."""
 
     _record: Record
-    _labels: list[str]
     _report: "Report | None"
 
     @property
@@ -27,8 +26,13 @@ class Sweep:
 
     @property
     def cells(self) -> list[dict[str, Any]]:
-        """For each finished cell in grid order, the document that `recbench eval --json` prints."""
+        """For each finished evaluation, the document that `recbench eval --json` prints."""
         return deepcopy(self._record.cells)
+
+    @property
+    def audits(self) -> list[dict[str, Any]]:
+        """For each finished audit, the document that `recbench audit --json` prints."""
+        return deepcopy(self._record.audits)
 
     @property
     def failed(self) -> list[dict[str, str]]:
@@ -41,7 +45,7 @@ class Sweep:
         facts = ("model", "leak", "dataset", "backbone", "seed")
         return pd.DataFrame(
             {"cell": label, **{fact: cell[fact] for fact in facts}, **result}
-            for label, cell in zip(self._labels, self.cells, strict=True)
+            for label, cell in zip(self._record.labels, self.cells, strict=True)
             for result in cell["results"]
         )
 
@@ -58,6 +62,7 @@ class Sweep:
         """The document that `recbench sweep --json` prints."""
         return self._record.document | {
             "cells": self.cells,
+            "audits": self.audits,
             "failed": self.failed,
             "verdict": self.verdict,
             "findings": self._report.to_dict() if self._report else None,
@@ -67,5 +72,6 @@ class Sweep:
         }
 
     def __repr__(self) -> str:
-        counts = f"{len(self._labels)} cells finished, {len(self.failed)} failed"
+        done = len(self._record.cells) + len(self._record.audits)
+        counts = f"{done} cells finished, {len(self.failed)} failed"
         return f"<Sweep of {self._record.document['name']}: {counts}>"

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from recbench.config import Settings
+from recbench.audits.settings import AuditSettings
 from recbench.errors import RunError
 from recbench.registry import Registry
 from recbench.runs.outcome import FORMAT
 from recbench.runs.workspace import Workspace
 from recbench.stages.digests import digest
 from recbench.studies.cells import finished
-from recbench.studies.grid import Cell
-from recbench.studies.needs import BackboneNeed, DataNeed, backbone_needs, data_needs
+from recbench.studies.grid import Cell, CellSettings
+from recbench.studies.needs import BackboneNeed, DataNeed, EndpointNeed, backbone_needs, data_needs
 from recbench.studies.running import check_here, distinct
 
 # What a stage does not depend on, to tell which cells share it while their keys are unknown.
@@ -27,7 +27,7 @@ _IGNORED_BY = {
 class PlannedCell:
     label: str
     state: str
-    """finished, left, or unchecked: its data or backbone is not here, so its keys are unknown."""
+    """finished, left, or unchecked: its data, backbone or endpoint is missing."""
     stages: list[dict[str, Any]]
     settings: dict[str, Any]
 
@@ -43,6 +43,7 @@ class Plan:
     data: list[DataNeed]
     backbones: list[BackboneNeed]
     hardware: dict[str, Any]
+    endpoints: list[EndpointNeed]
 
     @property
     def stages(self) -> dict[str, dict[str, int]]:
@@ -72,6 +73,8 @@ def plan_cells(
         for cell in cells
         if all(need.present for need in data[cell.label])
         and all(need.downloaded for need in backbones[cell.label])
+        # With only one of the two, it would fail or ask the server for its model.
+        and bool(cell.settings.endpoint.url) == bool(cell.settings.endpoint.model)
     ]
     checked = distinct(check_here(at_hand, workspace, registry)) if at_hand else []
     if broken := [cell for cell in checked if cell.error]:
@@ -91,7 +94,9 @@ def plan_cells(
     return planned, _each_once(data), _each_once(backbones)
 
 
-def _foreseen(settings: Settings, has_backbone: bool) -> list[dict[str, Any]]:
+def _foreseen(settings: CellSettings, has_backbone: bool) -> list[dict[str, Any]]:
+    if isinstance(settings, AuditSettings):
+        return [{"name": "audit", "key": digest(settings), "cached": False}]
     names = ["clean arm"]
     if settings.leak.name is not None:
         names += ["dirty backbone", "dirty arm"] if has_backbone else ["dirty arm"]

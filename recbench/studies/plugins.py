@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from recbench.audits.settings import AuditSettings
 from recbench.config import Choice, Settings
 from recbench.data.loading import choose_dataset
 from recbench.errors import InputError
@@ -11,16 +12,14 @@ from recbench.runs.chosen import look_up
 from recbench.runs.guards import look_up_mitigations
 from recbench.runs.tasks import TASKS
 
+Plugins = list[tuple[type[Any], Options]]
 
-def plugins_of(settings: Settings, registry: Registry) -> list[tuple[type[Any], Options]]:
-    if settings.leak.name is None and settings.leak.options:
-        option = next(iter(settings.leak.options))
-        raise InputError(f"leak.{option} is set, but no leak is named. Add `leaks: [NAME]`.")
-    choices = [("model", settings.model, "model")]
-    choices += [("scenario", settings.leak, "leak")] if settings.leak.name is not None else []
-    baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
-    found = [look_up(registry, *each) for each in (*choices, ("model", baseline, "baseline"))]
-    found += look_up_mitigations(settings, registry)
+
+def plugins_of(settings: Settings | AuditSettings, registry: Registry) -> Plugins:
+    if isinstance(settings, AuditSettings):
+        found = [look_up(registry, "probe", each, "probe") for each in settings.audit.probes]
+    else:
+        found = _of_evaluation(settings, registry)
     dataset = choose_dataset(settings.dataset, {}, registry)
     found.append((type(dataset), dataset.options))
     if typed_in := [plugin.name for plugin, _ in found if plugin.__module__ == "__main__"]:
@@ -31,10 +30,21 @@ def plugins_of(settings: Settings, registry: Registry) -> list[tuple[type[Any], 
     return found
 
 
-def spelled_out(settings: Settings, registry: Registry) -> list[Any]:
+def _of_evaluation(settings: Settings, registry: Registry) -> Plugins:
+    if settings.leak.name is None and settings.leak.options:
+        option = next(iter(settings.leak.options))
+        raise InputError(f"leak.{option} is set, but no leak is named. Add `leaks: [NAME]`.")
+    choices = [("model", settings.model, "model")]
+    choices += [("scenario", settings.leak, "leak")] if settings.leak.name is not None else []
+    baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
+    found = [look_up(registry, *each) for each in (*choices, ("model", baseline, "baseline"))]
+    return found + look_up_mitigations(settings, registry)
+
+
+def spelled_out(settings: Settings | AuditSettings, registry: Registry) -> list[Any]:
     """The same for two cells that differ only in whether they name a default."""
     plugins = [(plugin.name, options) for plugin, options in plugins_of(settings, registry)]
     # An option that is named is kept out of a search, even if its value is the default.
-    searched = settings.model if settings.trials else None
+    searched = settings.model if isinstance(settings, Settings) and settings.trials else None
     rest = settings.model_dump(mode="json", exclude={"model", "leak", "mitigations", "dataset"})
     return [plugins, searched, rest]

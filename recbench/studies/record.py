@@ -9,10 +9,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from recbench.runs.outcome import FORMAT
+from recbench.audits.outcome import DOCUMENT
+from recbench.runs.outcome import FORMAT, RESULT
 from recbench.runs.server import Store
 from recbench.runs.workspace import Workspace
 from recbench.stages.digests import digest
+from recbench.studies.cells import mlflow_runs
 from recbench.studies.file import Study
 from recbench.studies.running import Outcomes
 
@@ -23,7 +25,10 @@ class Record:
     document: dict[str, Any]
     """What `study.json` holds."""
     cells: list[dict[str, Any]]
-    """The finished cells' own documents."""
+    """The finished evaluations' own documents."""
+    labels: list[str]
+    """Of those."""
+    audits: list[dict[str, Any]]
     link: str
 
 
@@ -36,8 +41,11 @@ def store_study(
     asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
     folder, store = workspace.results / name, Store(workspace)
-    results = [outcome for _, outcome in outcomes if isinstance(outcome, Path)]
-    cells = [json.loads((result / "result.json").read_bytes()) for result in results]
+    evaluated, audited = _finished(outcomes, RESULT), _finished(outcomes, DOCUMENT)
+    cells, audits = (
+        [json.loads((result / file).read_bytes()) for _, result in own]
+        for own, file in ((evaluated, RESULT), (audited, DOCUMENT))
+    )
     failed = [{"label": c.label, "error": error} for c, error in outcomes if isinstance(error, str)]
     with FileLock(workspace.stages.with_name("studies.lock")):
         run_id = _own_run(store, name, study)
@@ -48,7 +56,8 @@ def store_study(
             "about": study.design.about,
             "preset": preset,
             "command": command,
-            "cells": [result.relative_to(workspace.root).as_posix() for result in results],
+            "cells": [result.relative_to(workspace.root).as_posix() for _, result in evaluated],
+            "audits": [result.relative_to(workspace.root).as_posix() for _, result in audited],
             "failed": failed,
             "mlflow_run": run_id,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -60,9 +69,14 @@ def store_study(
         for file, content in files.items():
             (folder / file).write_bytes(content)
             store.client.log_artifact(run_id, str(folder / file))
-        link = _gather(store, f"study_{asked}", run_id, cells)
+        link = _gather(store, f"study_{asked}", run_id, [*cells, *audits])
         store.client.set_terminated(run_id, "FAILED" if failed else "FINISHED")
-    return Record(folder, document, cells, link)
+    return Record(folder, document, cells, [label for label, _ in evaluated], audits, link)
+
+
+def _finished(outcomes: Outcomes, document: str) -> list[tuple[str, Path]]:
+    own = ((cell, end) for cell, end in outcomes if cell.document == document)
+    return [(cell.label, end) for cell, end in own if isinstance(end, Path)]
 
 
 def _own_run(store: Store, name: str, study: Study) -> str:
@@ -74,7 +88,7 @@ def _own_run(store: Store, name: str, study: Study) -> str:
 
 def _gather(store: Store, tag: str, study_run: str, cells: list[dict[str, Any]]) -> str:
     """A link to the study's runs. A cell may be in several studies, so each has its own tag."""
-    members = {study_run, *(run for cell in cells for run in cell["mlflow"].values() if run)}
+    members = {study_run, *(run for cell in cells for run in mlflow_runs(cell))}
     tagged = {run.info.run_id for run in store.runs(tag, "true")}
     for run_id in tagged - members:
         store.client.delete_tag(run_id, tag)

@@ -3,7 +3,8 @@
 from rich.console import Console
 from rich.filesize import decimal
 
-from recbench.studies.needs import BackboneNeed
+from recbench.findings.shares import parameter_count
+from recbench.studies.needs import NAME_A_SERVER, BackboneNeed, EndpointNeed
 from recbench.studies.plan import Plan
 
 
@@ -26,7 +27,7 @@ def print_plan(plan: Plan, console: Console) -> None:
     )
     if any(cell.state == "unchecked" for cell in plan.cells):
         console.print(
-            "  An unchecked cell has sound options, but its data or backbone is not here.\n"
+            "  An unchecked cell has sound options, but lacks its data, backbone or endpoint.\n"
             "  Its stages are estimated from its settings.",
             style="dim",
         )
@@ -49,14 +50,19 @@ def print_plan(plan: Plan, console: Console) -> None:
             "  Their size is a lower bound: training needs more memory.",
             style="dim",
         )
+    if plan.endpoints:
+        section("Endpoints", [(need.model or "", _server(need)) for need in plan.endpoints])
+
+
+def _server(need: EndpointNeed) -> str:
+    if need.url is None:
+        return f"needs a server, or its cells fail. {NAME_A_SERVER}"
+    return f"at {need.url}, not contacted; endpoint.max_requests is {need.max_requests:,} a cell"
 
 
 def _size(need: BackboneNeed) -> str:
     state = "downloaded" if need.downloaded else "not downloaded"
     if need.parameters is None or need.fp32_bytes is None:
         return f"{state}; size unknown"
-    count = need.parameters
-    unit, scale = ("billion", 1e9) if count >= 1e9 else ("million", 1e6)
-    return (
-        f"{state}; about {count / scale:.3g} {unit} parameters, {decimal(need.fp32_bytes)} in fp32"
-    )
+    count = parameter_count(need.parameters)
+    return f"{state}; about {count} parameters, {decimal(need.fp32_bytes)} in fp32"

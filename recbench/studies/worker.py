@@ -41,9 +41,10 @@ class Site:
 
 
 def own_code() -> str:
+    from recbench.audits.running import run_audit
     from recbench.runs.pair import run_experiment
 
-    return code_digest([run_experiment])
+    return code_digest([run_experiment, run_audit])
 
 
 def perform(site: Site, task: Callable[[Any, Workspace, Registry], T], subject: Any) -> T:

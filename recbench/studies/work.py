@@ -1,0 +1,62 @@
+"""What a cell has to do: an evaluation or an audit, with its data and backbone looked up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recbench.audits.settings import AuditSettings
+from recbench.audits.subject import prepare_subject
+from recbench.config import Settings
+from recbench.registry import Registry
+from recbench.runs.cautions import data_cautions
+from recbench.runs.experiment import prepare_experiment
+from recbench.runs.workspace import Workspace
+from recbench.studies.grid import CellSettings
+from recbench.studies.keys import audit_key, cell_key
+
+if TYPE_CHECKING:
+    from recbench.runs.pair import Planned
+
+
+@dataclass(frozen=True)
+class Work:
+    key: str
+    notes: list[str]
+    stages: "Callable[[], list[Planned]]"
+    run: Callable[[], Path]
+    """Gives the folder of the results."""
+
+
+def prepare(settings: CellSettings, workspace: Workspace, registry: Registry) -> Work:
+    if isinstance(settings, AuditSettings):
+        return _audit(settings, workspace, registry)
+    return _evaluation(settings, workspace, registry)
+
+
+def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) -> Work:
+    from recbench.runs.pair import planned_stages, run_experiment
+
+    experiment = prepare_experiment(settings, {}, registry)
+    key = cell_key(experiment, workspace, registry)
+    return Work(
+        key,
+        [f"Device: {experiment.device.description}", *data_cautions(experiment)],
+        lambda: planned_stages(experiment, workspace),
+        lambda: run_experiment(experiment, workspace, key).folder,
+    )
+
+
+def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) -> Work:
+    from recbench.audits.running import run_audit
+    from recbench.llm.endpoint import own_rows_warning
+    from recbench.runs.pair import Planned
+
+    subject, url = prepare_subject(settings, {}, registry), settings.endpoint.url
+    key, warning = audit_key(subject, workspace), url and own_rows_warning(subject.dataset, url)
+    return Work(
+        key,
+        [f"Device: {subject.device.description}", *subject.data.notes, *filter(None, [warning])],
+        lambda: [Planned("audit", key, False)],
+        lambda: run_audit(settings, registry, workspace, cell=key).folder,
+    )
