@@ -97,7 +97,7 @@ def _explain(options: type[Options], error: ValidationError, section: str) -> In
     if fault["type"] == "value_error":
         return InputError(f"Bad options under {path}: {fault['ctx']['error']}.")
     # A union reports a fault for each of its members, under the member's name.
-    path = re.sub(r"\.(str|int)$", "", path)
+    path = re.sub(r"\.(constrained-)?(str|int)$", "", path)
     return InputError(f"Bad value {fault['input']!r} for {path}: {fault['msg']}.")
 
 

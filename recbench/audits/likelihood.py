@@ -8,6 +8,7 @@ from recbench.audits.recall import Records, with_flags
 from recbench.audits.subject import Subject
 from recbench.data.listings import Listing
 from recbench.evaluation.metrics import Floats, Ints
+from recbench.llm.endpoint import Endpoint
 from recbench.llm.writing import Writer
 from recbench.probing.controls import derangement
 from recbench.probing.detectors import DETECTORS, detector_scores
@@ -16,6 +17,10 @@ from recbench.probing.separation import separation, swap_p
 
 Texts = list[tuple[str, str]]
 
+_ONLY_CHAT = (
+    "a chat endpoint gives no log-probabilities of a prompt's tokens. Some servers do with "
+    "--set endpoint.api=completions."
+)
 _NO_LIKELIHOODS = "the endpoint gives no log-probabilities of a prompt's tokens."
 _NEEDS = {
     "ratio": "it needs a model that has not seen the data: --set audit.reference=ID.",
@@ -30,6 +35,8 @@ def detector_records(
 
     A twin has the same words as its real line, so knowing the language, or the films, is no help.
     """
+    if isinstance(subject.model, Endpoint) and writer.is_chat:
+        return [], {f"{name} detector": _ONLY_CHAT for name in DETECTORS}
     options, seed, records = subject.settings.audit, subject.settings.seed, []
     for probe, listing in subject.files:
         lines = sample_lines(len(listing), options, seed, probe.file)

@@ -75,7 +75,7 @@ def prepare_subject(
     data = load_dataset(dataset)
     files, unavailable = _files(probes, dataset, data, options.examples)
     if unavailable and (options.probes or not files):
-        raise InputError(" ".join(f"No {name} can run: {why}" for name, why in unavailable.items()))
+        raise InputError(" ".join(f"No {name}: {why}" for name, why in unavailable.items()))
 
     from recbench.training.devices import choose_device
 

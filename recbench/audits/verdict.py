@@ -56,7 +56,14 @@ def notes(subject: Subject, document: Document) -> list[str]:
         found.append("The prompts give the data set no name. --set audit.name=NAME gives it one.")
     if subject.settings.calibrate and subject.reference is None:
         found.append(_TWIN)
-    return found + [f"No {what} ran: {why}" for what, why in document["unavailable"].items()]
+    return found + _not_run(document["unavailable"])
+
+
+def _not_run(unavailable: dict[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for what, why in unavailable.items():
+        by_reason.setdefault(why, []).append(what)
+    return [f"No {', '.join(names)}: {why}" for why, names in by_reason.items()]
 
 
 def _strongest(records: Records, measure: str) -> Records:

@@ -46,7 +46,8 @@ class Listing:
 
     def written_answer(self, position: int) -> str:
         answer = self.answer(position)
-        needs_quotes = self.separator in answer or answer[:1] == answer[-1:] == '"'
+        is_ambiguous = self.separator in answer + self.separator[:-1]
+        needs_quotes = is_ambiguous or answer[:1] == answer[-1:] == '"'
         return '"' + answer.replace('"', '""') + '"' if needs_quotes and self.width == 1 else answer
 
     def line(self, position: int, whole: bool = True) -> str:

@@ -1,0 +1,215 @@
+"""The audit from end to end, on models whose memory is known."""
+
+import json
+
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+
+import recbench as library
+from recbench import InputError
+from support.commands import recbench
+from support.endpoint import Said, Status, serving
+from support.films import parrot, reciter, write_films
+
+SMALL = {"audit.rows": 50, "audit.control_rows": 0, "endpoint.retries": 0}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("films")
+
+
+@pytest.fixture(scope="module")
+def films(folder):
+    return write_films(folder)
+
+
+@pytest.fixture(scope="module")
+def audit(folder, films, workspace):
+    def run(server, options=None, **arguments):
+        arguments = {"data": folder, "workspace": workspace, "progress": False} | arguments
+        return library.audit(endpoint=server.url, options=SMALL | (options or {}), **arguments)
+
+    return run
+
+
+def flagged(outcome):
+    return {(row.probe, row.match) for row in outcome.results.itertuples() if row.flagged}
+
+
+@pytest.fixture(scope="module")
+def famous(audit, films):
+    with serving(reciter(films, knows=lambda film: film <= 120)) as server:
+        return audit(server, {"audit.rows": 59, "audit.control_rows": 30})
+
+
+def test_a_model_that_knows_the_famous_films_is_flagged_for_those_alone(famous):
+    asked = famous.replies.query("probe == 'item' and control.isna()")
+    known = (asked.line <= 120).mean()
+    item = famous.results.query("probe == 'item' and match == 'exact'").iloc[0]
+    assert (item.n, item.failed, item.coverage) == (59, 0, known)
+    assert item.chance <= 1 / 59
+    assert flagged(famous) == {("item", "exact"), ("item", "fuzzy")}
+    assert famous.verdict[0] == "Memorization detected: mock recites lines of MovieLens-1M."
+    tiers = famous.tables["tiers"].query("probe == 'item' and match == 'exact'").set_index("tier")
+    assert tiers.coverage["top"] > 0.9 > 0.1 > tiers.coverage["bottom"]
+
+
+def test_the_controls_show_that_it_goes_by_the_id(famous):
+    own = famous.tables["controls"].query("probe == 'item' and match == 'exact'")
+    controls = own.set_index("control")
+    assert controls.coverage["invented"] == controls.coverage["wrong-id"] == 0
+    assert controls.coverage["no-name"] == controls.real["no-name"] > 0.3
+
+
+def test_the_run_holds_the_figures_and_the_version_that_answered(famous, workspace):
+    document = famous.to_dict()
+    client = MlflowClient(f"sqlite:///{workspace}/mlruns/mlflow.db")
+    run = client.get_run(document["mlflow_run"])
+    assert run.info.status == "FINISHED"
+    assert run.data.metrics["coverage/item_few-shot_exact"] == document["results"][0]["coverage"]
+    assert "mock-2025" in run.data.tags["model_version"]
+    assert {"audit.json", "report.html"} <= {f.path for f in client.list_artifacts(run.info.run_id)}
+    assert len(pd.read_parquet(document["replies"])) == 3 * (59 + 3 * 30)
+    assert sum(what.endswith("detector") for what in document["unavailable"]) == 4
+
+
+def test_a_parrot_scores_what_the_guesser_does_and_is_never_called_clean(audit):
+    with serving(parrot) as server:
+        outcome = audit(server)
+    assert not outcome.flagged
+    assert (outcome.results.excess <= 0).all()
+    assert outcome.verdict[0].startswith("Memorization not detected")
+    assert "does not show that it is clean" in " ".join(outcome.verdict)
+
+
+def test_counting_ids_on_is_no_memory(audit, tmp_path):
+    rows = [(user, item) for user in range(30) for item in range(user, user + 20)]
+    pd.DataFrame(rows, columns=["user_id", "item_id"]).to_csv(tmp_path / "log.csv", index=False)
+
+    def count_on(asked):
+        return asked.text + str(int(asked.body["messages"][-2]["content"].split(",")[1]) + 1)
+
+    with serving(count_on) as server:
+        outcome = audit(server, data=tmp_path / "log.csv")
+    exact = outcome.results.iloc[0]
+    assert exact.coverage == exact.chance > 0.8
+    assert (exact.guesser, outcome.flagged) == ("previous id + 1", False)
+    assert {"item probe", "user probe"} <= set(outcome.to_dict()["unavailable"])
+
+
+def test_failures_are_counted_apart_and_only_errors_are_asked_again(audit, films):
+    knowing = reciter(films)
+    faults = [Status(500), Said(""), Said("1", "length"), Said(None, refusal="No."), None, None]
+
+    def flaky(asked):
+        fault = faults[int(asked.text.split("::")[0]) // 4 % len(faults)]
+        return knowing(asked) if asked.earlier or not fault else fault
+
+    options = {"audit.probes": "item", "audit.rows": 59, "endpoint.concurrency": 1}
+    with serving(flaky) as server:
+        first, second = (audit(server, options).to_dict() for _ in range(2))
+    before, after = first["results"][0], second["results"][0]
+    assert set(before["failures"]) == {"error", "empty", "cut-off", "refused"}
+    assert (before["coverage"], before["n"] + before["failed"]) == (1, 59)
+    assert f"{before['failed']} of 59 requests failed" in " ".join(first["verdict"])
+    assert len(server.asked) == 59 + before["failures"]["error"]
+    assert after["n"] == before["n"] + before["failures"]["error"]
+
+
+def test_a_model_that_refuses_everything_gets_no_verdict(audit):
+    with serving(lambda asked: "I cannot provide that.") as server:
+        outcome = audit(server, {"audit.probes": "item"})
+    assert outcome.verdict[0].startswith("No verdict")
+    assert outcome.to_dict()["results"][0]["coverage"] is None
+
+
+def test_an_audit_that_is_stopped_midway_repeats_no_answered_request(audit, films):
+    knowing = reciter(films)
+
+    def revoking(asked):
+        return Status(401) if len(server.asked) == 40 else knowing(asked)
+
+    with serving(revoking) as server:
+        with pytest.raises(InputError):
+            audit(server, {"endpoint.concurrency": 1})
+        outcome = audit(server)
+    assert len(server.asked) == len(server.counts) + 1
+    assert outcome.results.failed.sum() == 0
+
+
+def test_chain_of_thought_asks_twice_and_judges_the_conclusion(audit, films):
+    knowing = reciter(films)
+
+    def thinking(asked):
+        return Said("Hm, " * 9, "length") if "step by step" in asked.text else knowing(asked)
+
+    with serving(thinking) as server:
+        options = {"audit.probes": "item", "audit.strategies": ["zero-shot", "chain-of-thought"]}
+        outcome = audit(server, options)
+    assert len(server.asked) == 3 * 50
+    assert list(outcome.results.coverage) == [1] * 4
+    assert outcome.replies.reasoning.notna().sum() == 50
+
+
+def test_the_command_warns_and_counts_before_it_sends_and_repeats_from_its_config(
+    folder, films, workspace
+):
+    with serving(reciter(films)) as server:
+        flags = "--endpoint", server.url, "--data", folder, "--set", "audit.probes=item"
+        done = recbench("audit", *flags, "--workspace", workspace, "--json")
+        document, sent = json.loads(done.stdout), len(server.asked)
+        config = document["command"].split()[-1]
+        again = recbench("audit", "--config", config, "--workspace", workspace)
+    assert done.stderr.index("Rows of your data") < done.stderr.index(f"{sent} ")
+    keys = {"probe", "match", "n", "failed", "coverage", "ci", "chance", "flagged"}
+    assert keys <= set(document["results"][0])
+    assert len(server.asked) == sent
+    assert document["verdict"][0] in again.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "Name the model"),
+        ({"options": {"endpoint.model": "gpt-4o"}}, "needs a server"),
+        ({"endpoint": "http://127.0.0.1:1/v1", "calibrate": True}, "needs a local"),
+        ({"backbone": "x", "options": {"audit.rows": 10}}, "for audit.rows: .* 50"),
+        ({"backbone": "x", "options": {"audit.probes": "itme"}}, "Did you mean 'item'"),
+        ({"backbone": "x", "options": {"calibration.doses": 3}}, "Add --calibrate"),
+        (
+            {"backbone": "x", "options": {"audit.examples": 200, "audit.probes": "item"}},
+            "240 lines",
+        ),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(
+    folder, films, tmp_path, arguments, message
+):
+    with pytest.raises(InputError, match=message):
+        library.audit(data=folder, workspace=tmp_path, progress=False, **arguments)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_backbone_is_flagged_after_it_was_taught_half_of_the_films_and_not_before(
+    folder, films, workspace
+):
+    options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
+    options |= {"calibration.rows": 128, "calibration.doses": 40, "calibration.batch_size": 2}
+    outcome = library.audit(
+        "EleutherAI/pythia-14m",
+        data=folder,
+        calibrate=True,
+        options=options,
+        workspace=workspace,
+        progress=False,
+    )
+    planted = outcome.tables["calibration"].set_index(["dose", "method"])
+    before, after = planted.loc[0, "probe"], planted.loc[40, "probe"]
+    assert (outcome.flagged, before.flagged, after.flagged) == (False, False, True)
+    assert after.member_coverage > 0.25 > 0.05 > after.non_member_coverage
+    assert planted.loc[40].drop("probe").auroc.max() >= 0.9
+    assert planted.loc[0].auroc.between(0.3, 0.7).all()
+    assert not outcome.tables["detectors"].flagged.any()
+    assert pd.read_parquet(outcome.folder / "ledger.parquet").member.sum() == 64
