@@ -22,13 +22,13 @@ USERS = 100
 HOSTILE = "<script>alert(1)</script> 100% $x_1$"
 # Each backbone's parameters, item coverage, and users with a hit.
 BACKBONES = {"a/tiny": (1e7, 0.01, 5), "a/small": (1e8, 0.03, 12), "gpt-4o": (None, 0.6, 60)}
-BACKBONES |= {"a/large": (1e9, 0.2, 10), "a/huge": (1e10, 0.4, 35)}
+BACKBONES |= {"a/large": (1e9, 0.2, 10), "a/huge": (1e10, 0.4, 31)}
 
 
 def write_run(folder, model, hits, backbone=None, split="file-order", popular=30):
     """Each user has one target, which the first `hits` users get in first place."""
     flags = {"model": model, "task": "topn", "split": split, "baseline": "mostpop"}
-    document = dict.fromkeys(["channel", "leak", "backbone_revision"])
+    document = {"channel": None, "leak": None, "backbone_revision": "abc123"}
     document |= {"format": 1, "model": model, "backbone": backbone, "dataset": "ml-100k", "seed": 0}
     document |= {"fingerprint": "f" * 16, "protocol": split, "device": "cpu", "notes": []}
     settings = resolve_settings(None, flags, {}).model_dump(mode="json")
@@ -75,10 +75,11 @@ def test_the_verdict_needs_no_leak_and_claims_no_more_than_five_points_show(repo
         "recited beyond chance by gpt-4o (item), large (item) and huge (item).",
         "Not detected in tiny and small.",
         "1.0% to 60.0% for item lines (chance 2.0%)",
-        "most popular is higher for gpt-4o and huge.",
+        "exact item coverage is higher for gpt-4o and huge; not clearly different for large.",
         "among 5 backbones only a very strong one would",
-        "Against mostpop's 0.3000, it is higher for llm-topn on gpt-4o; lower for llm-topn on tiny",
-        "not clearly different for llm-topn on huge.",
+        "Against mostpop's 0.3000, it is higher for llm-topn (on gpt-4o);",
+        "lower for llm-topn (on tiny, small and large);",
+        "not clearly different for llm-topn (on huge).",
         "mostpop has nDCG@10 0.3000 under file-order and 0.7000 under random",
     ):
         assert words in verdict

@@ -71,6 +71,14 @@ def measure_accuracy(conditions: Sequence[Condition], further: Sequence[Metric])
     return [replace(each, p_holm=p) for each, p in zip(found, adjusted, strict=True)]
 
 
+def headlines_by_setting(accuracy: Sequence[Accuracy]) -> dict[str, list[Accuracy]]:
+    settings: dict[str, list[Accuracy]] = {}
+    for each in accuracy:
+        if each.is_headline and each.value is not None:
+            settings.setdefault(each.setting, []).append(each)
+    return settings
+
+
 def score_interval(draws: Floats, users: int, ranks: bool) -> Interval | None:
     """Hits can be so rare that a t-interval reaches below zero, or has no width at all.
 

@@ -1,4 +1,4 @@
-"""What a report shows and says about the runs that have no leak."""
+"""The figure and tables about the runs that have no leak."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,34 +6,24 @@ from functools import partial
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from recbench.findings.accuracy import Accuracy
+from recbench.evaluation.listed import FATES
+from recbench.findings.accuracy import Accuracy, headlines_by_setting
 from recbench.findings.canvas import add_legend, entitle, grid, name_lines
 from recbench.findings.conditions import Condition
 from recbench.findings.layout import Cell, Plot, Section, Table
-from recbench.findings.shares import between
+from recbench.findings.shares import between, percent
 from recbench.report.figure import CLEAN, INK
-from recbench.report.wording import counted, level, listed, named
-from recbench.stages.digests import digest
-
-_NAMED_ONE_BY_ONE = 3
+from recbench.report.wording import counted, level, named
 
 
 def accuracy_section(accuracy: Sequence[Accuracy]) -> Section:
     settings = headlines_by_setting(accuracy)
-    caption = "Scores with their 95% intervals. Each panel has its own scale."
+    caption = "Scores with their 95% intervals."
     plots = [Plot("accuracy", caption, partial(_scores, settings))] if settings else []
-    return Section("Accuracy", plots, list(accuracy_tables(accuracy)))
+    return Section("Accuracy", plots, [*_score_tables(accuracy), *_list_tables(accuracy)])
 
 
-def headlines_by_setting(accuracy: Sequence[Accuracy]) -> dict[str, list[Accuracy]]:
-    settings: dict[str, list[Accuracy]] = {}
-    for each in accuracy:
-        if each.is_headline and each.value is not None:
-            settings.setdefault(each.setting, []).append(each)
-    return settings
-
-
-def accuracy_tables(accuracy: Sequence[Accuracy]) -> Iterator[Table]:
+def _score_tables(accuracy: Sequence[Accuracy]) -> Iterator[Table]:
     """One for each set of metrics."""
     lines: dict[Condition, dict[str, Accuracy]] = {}
     for each in accuracy:
@@ -50,6 +40,23 @@ def accuracy_tables(accuracy: Sequence[Accuracy]) -> Iterator[Table]:
         yield Table("Accuracy", caption, ["Model", *map(named, metrics)], groups)
 
 
+def _list_tables(accuracy: Sequence[Accuracy]) -> Iterator[Table]:
+    groups: dict[str, list[list[Cell]]] = {}
+    for score in (each for each in accuracy if each.is_headline):
+        if all(stored := [run.document.get("lists") for run in score.condition.runs]):
+            counts = [sum(own["clean"][fate] for own in stored if own) for fate in FATES]
+            shares = (percent(count / sum(counts) if any(counts) else None) for count in counts)
+            line = [model_cell(score.condition), Cell(f"{sum(counts):,}"), *map(Cell, shares)]
+            groups.setdefault(score.setting, []).append(line)
+    caption = (
+        "What became of the entries of models that write their own lists. Only ranked ones can "
+        "score. Invented ones name no item, and outside ones name an item that the run leaves out."
+    )
+    if groups:
+        headings = ["Model", "Entries", *map(str.capitalize, FATES)]
+        yield Table("Written lists", caption, headings, groups)
+
+
 def model_cell(condition: Condition) -> Cell:
     model, _, backbone = condition.model.partition(" on ")
     seeds = counted(len(condition.runs), "seed") if len(condition.runs) > 1 else ""
@@ -58,55 +65,6 @@ def model_cell(condition: Condition) -> Cell:
 
 def score_cell(score: Accuracy) -> Cell:
     return Cell(level(score.value, score.metric), (between(score.ci, score.metric),))
-
-
-def accuracy_points(accuracy: Sequence[Accuracy]) -> list[tuple[str, list[str]]]:
-    settings = headlines_by_setting(accuracy)
-    found = [
-        (f"Accuracy, {setting}", [_levels(own), *_against_baselines(own)])
-        for setting, own in settings.items()
-    ]
-    splits = list(_across_splits([own[0] for own in settings.values()]))
-    return [*found, *([("The split", splits)] if splits else [])]
-
-
-def _levels(scores: list[Accuracy]) -> str:
-    def stated(score: Accuracy) -> str:
-        value, ci = level(score.value, score.metric), between(score.ci, score.metric)
-        return f"{value} ({ci}) for {score.condition.model}"
-
-    metric = named(scores[0].metric)
-    if len(scores) <= _NAMED_ONE_BY_ONE:
-        return f"{metric} is {listed(map(stated, scores))}."
-    lowest, *_, highest = sorted(scores, key=lambda score: score.value or 0)
-    return f"{metric} runs from {stated(lowest)} to {stated(highest)}."
-
-
-def _against_baselines(scores: list[Accuracy]) -> Iterator[str]:
-    for baseline in dict.fromkeys(score.baseline_name for score in scores):
-        tested = [s for s in scores if s.baseline_name == baseline and s.p_holm is not None]
-        kinds: dict[str, list[str]] = {"higher": [], "lower": [], "not clearly different": []}
-        for score in tested:
-            side = "higher" if (score.lead.value or 0) > 0 else "lower"
-            kinds[side if score.is_clear else "not clearly different"].append(score.condition.model)
-        if tested:
-            clauses = (f"{kind} for {listed(names)}" for kind, names in kinds.items() if names)
-            trivial = level(tested[0].baseline, tested[0].metric)
-            yield f"Against {baseline}'s {trivial}, it is {'; '.join(clauses)}."
-
-
-def _across_splits(scores: list[Accuracy]) -> Iterator[str]:
-    alike: dict[str, list[Accuracy]] = {}
-    for score in scores:
-        ground = score.condition.facts["ground"]
-        rest = {k: v for k, v in ground.items() if not k.startswith(("split.", "protocol"))}
-        alike.setdefault(digest([rest, score.baseline_name]), []).append(score)
-    for first, *others in (own for own in alike.values() if len(own) > 1):
-        values = (f"{level(s.baseline, s.metric)} under {s.setting}" for s in (first, *others))
-        yield (
-            f"{first.baseline_name} has {named(first.metric)} {listed(values)}, though only the "
-            "split differs. Compare models within a split."
-        )
 
 
 def _scores(settings: dict[str, list[Accuracy]], narrow: bool) -> Figure:
@@ -123,5 +81,9 @@ def _scores(settings: dict[str, list[Accuracy]], narrow: bool) -> Figure:
         panel.xaxis.set_major_locator(MaxNLocator(4))
         panel.set_xlabel(named(first.metric))
         entitle(panel, setting)
+    if len({scores[0].metric for scores in settings.values()}) == 1:
+        ends = [end for panel in panels for end in panel.get_xlim()]
+        for panel in panels:
+            panel.set_xlim(min(ends), max(ends))
     add_legend(figure, 2)
     return figure

@@ -16,7 +16,7 @@ from recbench.findings.measures import Metrics, OwnSlice, further_metrics, usual
 from recbench.findings.memorization_paper import published_records
 from recbench.findings.mitigations import Mitigated, measure_mitigations
 from recbench.findings.published import Beside, beside_published
-from recbench.findings.shares import flat
+from recbench.findings.shares import Record, flat
 from recbench.findings.stored import Stored, StoredStudy
 from recbench.findings.trends import Trend, find_trends
 
@@ -42,6 +42,11 @@ class Analysis:
     @property
     def audited(self) -> list[Audited]:
         return [audit for own in self.audits.values() for audit in own]
+
+    @property
+    def documents(self) -> list[Record]:
+        """One for each condition and audit."""
+        return [*(c.document for c in self.conditions), *(a.document for a in self.audited)]
 
     def records(self) -> dict[str, list[dict[str, Any]]]:
         """Every figure at full precision: the CSV files, and the JSON document."""

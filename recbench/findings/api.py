@@ -124,8 +124,7 @@ def _write(analysis: Analysis, title: str, folder: Path) -> list[Path]:
 
 
 def _title(analysis: Analysis) -> str:
-    every = [*analysis.conditions, *analysis.audited]
-    data = ", ".join(dict.fromkeys(each.document["dataset"] for each in every))
+    data = ", ".join(dict.fromkeys(each["dataset"] for each in analysis.documents))
     runs, audits = sum(len(each.runs) for each in analysis.conditions), len(analysis.audited)
     counts = [counted(n, noun) for n, noun in ((runs, "run"), (audits, "audit")) if n]
     about = "Leakage" if analysis.headlines else "Memorization" if audits else "Accuracy"

@@ -70,6 +70,7 @@ def looks_of(names: Sequence[str]) -> dict[str, dict[str, Any]]:
 def in_percent(axis: Axis) -> None:
     """From zero, so that no difference looks larger than it is. Call it after drawing."""
     highest = max(axis.get_data_interval()[1], 0.01)
-    axis.axes.set(**{f"{axis.axis_name}lim": (-0.05 * highest, 1.05 * highest)})
+    limit = axis.axes.set_xlim if axis is axis.axes.xaxis else axis.axes.set_ylim
+    limit(-0.05 * highest, 1.05 * highest)
     axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))

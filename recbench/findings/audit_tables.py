@@ -1,6 +1,6 @@
 """The tables of one audit. Each is made from one list of `audit.json`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from recbench.findings.layout import Cell, Table
 from recbench.findings.shares import (
@@ -80,16 +80,20 @@ def control_tables(controls: Sequence[Record]) -> Iterator[Table]:
         name = Cell(control["control"], (_prompt(control).text, scored(control)))
         return [name, beside_chance(control), Cell(percent(control["real"]))]
 
-    explained = (text for name, text in _CONTROLS.items() if one(controls, control=name))
-    caption = " ".join([*explained, "Real is the usual question's coverage on the same rows."])
+    caption = explain_controls(grouped(controls, "control"))
     yield from _by_probe("Controls", caption, ["Control", "Coverage", "Real"], controls, line)
+
+
+def explain_controls(names: Collection[str]) -> str:
+    explained = (text for name, text in _CONTROLS.items() if name in names)
+    return " ".join([*explained, "Real is the usual question's coverage on the same rows."])
 
 
 def guesser_tables(guessers: Sequence[Record]) -> Iterator[Table]:
     def line(guesser: Record) -> list[Cell]:
         return [Cell(guesser["guesser"]), Cell(percent(guesser["coverage"]))]
 
-    caption = "Rules that have seen only what the prompt shows. Exact matches, on the whole file."
+    caption = "Rules that never see the line that they guess. Exact matches, on the whole file."
     yield from _by_probe("Blind guessers", caption, ["Guesser", "Coverage"], guessers, line)
 
 

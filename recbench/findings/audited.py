@@ -35,7 +35,7 @@ class Audited:
         return list(dict.fromkeys(result["probe"] for result in self.document["results"]))
 
     def main(self, kind: str, **wanted: str) -> list[Record]:
-        """Those of the `results` or `tiers` that belong to its first strategy."""
+        """Those of the `results`, `tiers` or `controls` that belong to its first strategy."""
         first = {"strategy": self.strategy, **wanted}
         return [each for each in self.document[kind] if first.items() <= each.items()]
 
@@ -77,9 +77,10 @@ def _ground(document: Record) -> Facts:
 
 
 def _backbone(document: Record) -> Facts:
+    served = document["settings"].get("endpoint", {})
     own = {
         "name": document["backbone"],
-        "endpoint": document["endpoint"],
+        **{f"endpoint.{key}": served.get(key) for key in ("url", "api", "edition")},
         "revision": ", ".join(document["model_versions"]),
         "reference": document["settings"]["audit"].get("reference"),
     }

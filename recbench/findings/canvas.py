@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -42,10 +43,12 @@ def name_lines(panel: Axes, names: list[str]) -> None:
 
 
 def add_legend(figure: Figure, columns: int) -> None:
-    """One entry for each label, whichever panels have it."""
-    handles = {}
+    """One entry for each label, whichever panels have it. Chance comes last."""
+    handles: dict[str, Any] = {}
     for panel in figure.axes:
         own, labels = panel.get_legend_handles_labels()
         handles |= dict(zip(labels, own, strict=True))
-    style = {"loc": "outside lower center", "frameon": False, "fontsize": 9}
+    if "chance" in handles:
+        handles["chance"] = handles.pop("chance")
+    style: Any = {"loc": "outside lower center", "frameon": False, "fontsize": 9}
     figure.legend(handles.values(), handles.keys(), ncols=columns, **style)

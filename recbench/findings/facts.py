@@ -45,6 +45,9 @@ def _backbone(document: dict[str, Any], with_titles: bool) -> Facts:
         return {}
     own = {"name": document["backbone"], "revision": document["backbone_revision"]}
     own["titles"] = document.get("data_key") if with_titles else None
+    if document.get("endpoint"):
+        served = document["settings"]["endpoint"]
+        return own | {f"endpoint.{key}": served[key] for key in ("url", "api", "edition")}
     return dict(document["settings"]["backbone"]) | own
 
 

@@ -13,15 +13,16 @@ from recbench.findings.memorization_paper import published_tables
 from recbench.findings.memorization_tables import Audits
 from recbench.findings.trends import SIZE, Trend
 
-_EXACT = "Exact coverage with its 95% interval, beside chance. Each panel has its own scale."
+_EXACT = "Exact coverage on {}, with 95% intervals and chance. Each panel has its own scale."
 
 
 def memorization_sections(analysis: Analysis) -> list[Section]:
     """Accuracy stands among them, since coverage is read against it."""
     audits, trends = analysis.audits, analysis.trends
     coverage = [*tables.coverage_tables(audits), *tables.detector_tables(audits)]
+    coverage += tables.control_tables(audits)
     popularity = [
-        Plot(f"popularity {setting}", f"{setting}. {_EXACT}", partial(against_popularity, own))
+        Plot(f"popularity {setting}", _EXACT.format(setting), partial(against_popularity, own))
         for setting, own in audits.items()
         if any(audit.main("tiers") for audit in own)
     ]
@@ -42,7 +43,7 @@ def _coverage_plots(audits: Audits) -> Iterator[Plot]:
         lines = {p: {a.name: r for a in own if (r := a.result(p, "exact"))} for p in probes}
         if lines:
             yield Plot(
-                f"coverage {setting}", f"{setting}. {_EXACT}", partial(against_chance, lines)
+                f"coverage {setting}", _EXACT.format(setting), partial(against_chance, lines)
             )
 
 
@@ -51,7 +52,7 @@ def _against(measure: str, trends: Sequence[Trend], audits: Audits) -> Section:
     for setting, own in audits.items():
         if shown := [t for t in trends if (t.setting, t.match) == (setting, "exact")]:
             draw = partial(against_measure, shown, own)
-            plots.append(Plot(f"{measure} {setting}", f"{setting}. {_EXACT}", draw))
+            plots.append(Plot(f"{measure} {setting}", _EXACT.format(setting), draw))
     heading = f"Coverage against {measure}"
     sizeless = [a.name for own in audits.values() for a in own if not a.parameters]
     remark = f"Of unknown size, and left out: {', '.join(dict.fromkeys(sizeless))}."

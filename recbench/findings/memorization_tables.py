@@ -1,11 +1,28 @@
 """The tables that set several audits side by side."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 
-from recbench.findings.audit_tables import CHANCE, DETECTORS, auroc, tier_cells, tier_headings
+from recbench.findings.audit_tables import (
+    CHANCE,
+    DETECTORS,
+    auroc,
+    explain_controls,
+    tier_cells,
+    tier_headings,
+)
 from recbench.findings.audited import Audited
 from recbench.findings.layout import Cell, Table
-from recbench.findings.shares import MATCHES, beside_chance, one, p_value, parameter_count, scored
+from recbench.findings.shares import (
+    MATCHES,
+    beside_chance,
+    grouped,
+    one,
+    p_value,
+    parameter_count,
+    percent,
+    scored,
+)
 from recbench.findings.trends import Trend
 from recbench.report.wording import UNDEFINED
 
@@ -36,15 +53,34 @@ def detector_tables(audits: Audits) -> Iterator[Table]:
     yield from _by_probe("Likelihood detectors", f"{DETECTORS} {_FLAGS}", names, audits, cells)
 
 
+def control_tables(audits: Audits) -> Iterator[Table]:
+    every = (each for own in audits.values() for a in own for each in a.document["controls"])
+    names = list(dict.fromkeys(each["control"] for each in every))
+
+    def cells(audit: Audited, probe: str) -> list[Cell] | None:
+        own = audit.main("controls", probe=probe, match="exact")
+        found = (one(own, control=name) for name in names)
+        shown = (beside_chance(c, f"real {percent(c['real'])}") if c else Cell() for c in found)
+        return [backbone_cell(audit), *shown] if own else None
+
+    caption = f"Exact coverage. {explain_controls(names)}"
+    yield from _by_probe("Controls", caption, names, audits, cells)
+
+
 def popularity_tables(audits: Audits) -> Iterator[Table]:
-    for match in MATCHES:
-
-        def cells(audit: Audited, probe: str, match: str = match) -> list[Cell] | None:
-            tiers = audit.main("tiers", probe=probe, match=match)
-            return [backbone_cell(audit), *tier_cells(tiers)] if tiers else None
-
-        title = f"{match.capitalize()} coverage by popularity"
-        yield from _by_probe(title, f"With 95% intervals. {CHANCE}", tier_headings(), audits, cells)
+    """One for each probe."""
+    probes: dict[str, dict[str, list[list[Cell]]]] = {}
+    for (setting, own), match in product(audits.items(), MATCHES):
+        for audit in own:
+            for probe, tiers in grouped(audit.main("tiers", match=match), "probe").items():
+                lines = probes.setdefault(probe, {}).setdefault(f"{setting}: {match}", [])
+                lines.append([backbone_cell(audit), *tier_cells(tiers)])
+    for probe, groups in probes.items():
+        title, caption = (
+            f"{probe.capitalize()} coverage by popularity",
+            f"With 95% intervals. {CHANCE}",
+        )
+        yield Table(title, caption, ["Backbone", *tier_headings()], groups)
 
 
 def trend_tables(title: str, trends: Sequence[Trend]) -> Iterator[Table]:

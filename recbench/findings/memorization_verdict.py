@@ -56,7 +56,7 @@ def _coverage(audits: list[Audited]) -> Iterator[str]:
 
 def _popularity(audits: list[Audited]) -> Iterator[str]:
     """Only where there is recall to explain. Two tiers differ if their intervals do not overlap."""
-    kinds: dict[tuple[str, str], list[str]] = {}
+    kinds: dict[str, dict[str, list[str]]] = {}
     for audit in audits:
         for probe in (r["probe"] for r in audit.main("results", match="exact") if r["flagged"]):
             tiers = audit.main("tiers", probe=probe, match="exact")
@@ -64,12 +64,10 @@ def _popularity(audits: list[Audited]) -> Iterator[str]:
             if top and bottom and top["ci"] and bottom["ci"]:
                 kind = "higher" if top["ci"][0] > bottom["ci"][1] else "not clearly different"
                 kind = "lower" if top["ci"][1] < bottom["ci"][0] else kind
-                kinds.setdefault((probe, kind), []).append(audit.name)
-    for (probe, kind), names in kinds.items():
-        yield (
-            f"Against the least popular fifth, exact {probe} coverage of the most popular is "
-            f"{kind} for {listed(names)}."
-        )
+                kinds.setdefault(probe, {}).setdefault(kind, []).append(audit.name)
+    for probe, own in kinds.items():
+        clauses = "; ".join(f"{kind} for {listed(names)}" for kind, names in own.items())
+        yield f"In the most popular fifth, against the least, exact {probe} coverage is {clauses}."
     if not _flagged(audits, "results"):
         yield "No coverage clearly exceeds chance, so there is no recall for popularity to explain."
 
@@ -86,7 +84,7 @@ def _correlations(trends: list[Trend]) -> Iterator[str]:
         )
     # Of all orders, one rises perfectly and one falls.
     perfect = 2 / math.factorial(most)
-    measures = listed(dict.fromkeys(SIZE if t.against == SIZE else "accuracy" for t in trends))
+    measures = " or ".join(dict.fromkeys(SIZE if t.against == SIZE else "accuracy" for t in trends))
     if perfect >= LEVEL:
         yield (
             f"{most} backbones cannot show how coverage goes with {measures}: even a perfect "

@@ -36,9 +36,9 @@ def first_look(analysis: Analysis) -> list[str]:
 
 
 def _ground(analysis: Analysis) -> str:
-    sentences, every = [], [*analysis.conditions, *analysis.audited]
+    sentences = []
     for key, heading in {"dataset": "Data", "backbone": "Backbone", "channel": "Channel"}.items():
-        if names := dict.fromkeys(filter(None, (each.document.get(key) for each in every))):
+        if names := dict.fromkeys(filter(None, (each.get(key) for each in analysis.documents))):
             sentences.append(f"{heading}: {listed(names)}.")
     return " ".join(sentences)
 

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from rich.console import Console
 
-from recbench.findings.accuracy_section import headlines_by_setting
+from recbench.findings.accuracy import headlines_by_setting
 from recbench.findings.analysis import Analysis
 from recbench.findings.api import Report
 from recbench.findings.effects import Effect

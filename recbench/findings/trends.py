@@ -87,9 +87,13 @@ def _accuracies(audits: list[Audited], accuracy: Sequence[Accuracy]) -> dict[str
 
 
 def _is_of(audit: Audited, score: Accuracy) -> bool:
-    """The same backbone, on the same data."""
-    run = score.condition.document
-    return all(audit.document[key] == run.get(key) for key in ("backbone", "fingerprint"))
+    """The same weights, or the same model of the same server, on the same data."""
+    run, own = score.condition.document, audit.document
+    if any(own[key] != run[key] for key in ("backbone", "fingerprint")):
+        return False
+    if served := run.get("endpoint"):
+        return bool(served["url"] == own["endpoint"])
+    return run["backbone_revision"] in own["model_versions"]
 
 
 def _spearman(points: list[Point]) -> tuple[float | None, float | None]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from recbench.evaluation.results import WOULD_BE_SEEN
 from recbench.evaluation.seeds import SMALLEST_SLICE, Estimate
-from recbench.findings.accuracy_section import accuracy_points
+from recbench.findings.accuracy_verdict import accuracy_points
 from recbench.findings.analysis import Analysis
 from recbench.findings.effects import Effect
 from recbench.findings.leaderboards import Leaderboard
