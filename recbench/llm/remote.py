@@ -47,10 +47,10 @@ class EndpointWriter(Writer):
         # A context is echoed alone too, since servers disagree on where in a text a token lies.
         prompts = [part for context, text in texts for part in (context, context + text) if part]
         responses = self._all_answered([self._echo(prompt) for prompt in prompts])
-        echoes = {"": []} | {p: r.echoed_prompt() for p, r in zip(prompts, responses, strict=True)}
+        echoes = {p: each.echoed_prompt() for p, each in zip(prompts, responses, strict=True)}
         likelihoods = []
         for context, text in texts:
-            before, whole = echoes[context], echoes[context + text]
+            before, whole = echoes.get(context, []), echoes.get(context + text, [])
             if before is None or whole is None:
                 progress.say("the endpoint gives the likelihoods of some texts only; using none")
                 return None

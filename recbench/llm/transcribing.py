@@ -107,7 +107,7 @@ class Transcriber:
         text = self._prompt([(role, self._special.sub(broken, said)) for role, said in messages])
         if _BREAK not in text:
             return list(self._tokenizer.encode(text, add_special_tokens=False))
-        tokens = []
+        tokens: list[int] = []
         for piece in self._special.split(text):
             is_special = piece in self._specials
             tokens += (
