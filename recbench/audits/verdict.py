@@ -52,6 +52,8 @@ def notes(subject: Subject, document: Document) -> list[str]:
         "it recalls fewer."
         for file, form in rebuilt.items()
     ]
+    if len(document["model_versions"]) > 1:
+        found.append("Several versions of the model answered. A new endpoint.edition asks afresh.")
     if subject.called is None:
         found.append("The prompts give the data set no name. --set audit.name=NAME gives it one.")
     if subject.settings.calibrate and subject.reference is None:

@@ -34,7 +34,8 @@ def published_listing(dataset: FileDataset, kind: str, layout: Layout) -> Listin
         table = _recbole_items(dataset) if kind == "items" else _recbole_users(dataset, layout)
     if table is None:
         return None
-    fields = table[list(layout.headings)].dropna()
+    fields = table[list(layout.headings)]
+    fields = fields[(fields.notna() & (fields != "")).all(axis=1)]
     answers = [layout.separator.join(row) for row in fields.iloc[:, 1:].itertuples(index=False)]
     further = [name for name in layout.tail if name in table and table[name].notna().all()]
     lines = table.loc[fields.index, further].assign(id=fields.iloc[:, 0], answer=answers)
