@@ -77,15 +77,16 @@ def test_a_long_history_loses_its_oldest_titles_and_a_cut_reply_its_last_line(ru
     assert long[-len(short) :] == short
     counts = whole["lists"]["clean"]
     assert (counts["invented"], counts["ranked"], counts["seen"]) == (24, 0, 0)
-    assert any("unfinished line: clean 24" in note for note in whole["notes"])
+    assert any("or the context: clean 24" in note for note in whole["notes"])
 
 
 def test_a_real_title_outside_the_slice_is_not_invented(run, scripted):
-    scripted(Reply(" " + "\n2. ".join(TITLES.values())))
+    scripted(Reply(" " + "\n2. ".join([*TITLES.values(), "One Too Many"]), is_cut=True))
     sample = {"users": 24, "items": 25, "rows_per_user": 10}
     evaluation = run("llm-topn", options={"sample": sample, "model.length": 30}, task="topn")
     counts = evaluation.to_dict()["lists"]["clean"]
     assert (counts["invented"], counts["outside"]) == (0, 5 * 24)
+    assert not any("cut short" in note for note in evaluation.to_dict()["notes"])
 
 
 def test_a_backbone_that_writes_nothing_has_an_empty_list(run, scripted):

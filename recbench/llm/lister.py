@@ -64,11 +64,15 @@ class LLMLister(Model):
         writer = writer_for(context)
         replies = writer.write(requests)
         _require_answers(replies, empty_is_an_answer=context.endpoint is None)
-        context.log.add("replies", {"cut": sum(reply.is_cut for reply in replies)})
         if context.endpoint:
             context.log.versions[:] = writer.versions
         opening = "" if writer.is_chat else FIRST_NUMBER
-        return [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
+        lists = [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
+        cut = (
+            reply.is_cut and len(own) < length for reply, own in zip(replies, lists, strict=True)
+        )
+        context.log.add("replies", {"cut": sum(cut)})
+        return lists
 
     def _requests(self, users: Sequence[str], length: int) -> list[Request]:
         backbone, reply_tokens = self.context.backbone, length * self.options.tokens_per_title

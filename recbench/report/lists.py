@@ -14,8 +14,8 @@ def explain_lists(summary: Summary) -> list[str]:
     if summary.lists is None:
         return []
     notes = [
-        "An invented title matches no item of the data set, and keeps its place as a miss.",
-        "Repeated and already seen titles give way to the next. Unlisted items are misses.",
+        "An invented title matches no item of the data set. It is a miss in its place, each time.",
+        "Repeated and already seen items give way to the next. Unlisted items are misses.",
     ]
     if any(own["outside"] for own in summary.lists.values()):
         notes.append("Titles of the data set that this run's catalogue leaves out give way too.")
@@ -25,5 +25,5 @@ def explain_lists(summary: Summary) -> list[str]:
 def _counts(counts: dict[str, int]) -> str:
     shown = (fate for fate in FATES if counts[fate] or fate != "outside")
     titles = ", ".join(f"{counts[fate]:,} {_NAMES.get(fate, fate)}" for fate in shown)
-    lists = f"{counts['short']:,} of {counts['users']:,} lists short, {counts['empty']:,} empty"
-    return f"titles: {titles}; {lists}"
+    lists = f"{counts['users']:,} ({counts['short']:,} short, {counts['empty']:,} empty)"
+    return f"{lists}; titles: {titles}"

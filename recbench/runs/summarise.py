@@ -96,7 +96,7 @@ def _reply_notes(logs: dict[str, Log], served: list[str]) -> list[str]:
     cut = {name: log.values.get("replies/cut") for name, log in logs.items()}
     if counts := ", ".join(f"{name} {count:,.0f}" for name, count in cut.items() if count):
         notes.append(
-            f"Replies that reached model.tokens_per_title lost their unfinished line: {counts}."
+            f"Lists that were cut short by model.tokens_per_title or the context: {counts}."
         )
     if len(served) > 1:
         notes.append(
