@@ -30,7 +30,8 @@ def write_run(folder, model, hits, backbone=None, split="file-order", popular=30
     flags = {"model": model, "task": "topn", "split": split, "baseline": "mostpop"}
     document = {"channel": None, "leak": None, "backbone_revision": "abc123"}
     document |= {"format": 1, "model": model, "backbone": backbone, "dataset": "ml-100k", "seed": 0}
-    document |= {"fingerprint": "f" * 16, "protocol": split, "device": "cpu", "notes": []}
+    document |= {"fingerprint": "f" * 16, "protocol": split, "device": "cpu"}
+    document["notes"] = [f"Here {model} is tuned."]
     settings = resolve_settings(None, flags, {}).model_dump(mode="json")
     document |= {"settings": settings, "versions": {}}
     table = pd.DataFrame({"user_id": [f"u{n:03}" for n in range(USERS)], "item_id": "1"})
@@ -61,7 +62,7 @@ def test_correlations_are_spearmans_with_p_from_all_orders(report):
     trends = report.tables["trends"].query("match == 'exact'").set_index(["probe", "against"])
     size = trends.loc["item", "size"]
     assert (size.backbones, size.rho, size.p) == pytest.approx((4, 1, 2 / 24))
-    accuracy = trends.loc["item", "nDCG@10 of llm-topn, file-order"]
+    accuracy = trends.loc["item", "nDCG@10 of llm-topn, file-order split"]
     _, coverage, hits = zip(*BACKBONES.values(), strict=True)
     # One of the 120 orders is perfect, and four swap two neighbours; as many run the other way.
     expected = stats.spearmanr(coverage, hits).statistic, 2 * (1 + 4) / 120
@@ -80,10 +81,15 @@ def test_the_verdict_needs_no_leak_and_claims_no_more_than_five_points_show(repo
         "Against mostpop's 0.3000, it is higher for llm-topn (on gpt-4o);",
         "lower for llm-topn (on tiny, small and large);",
         "not clearly different for llm-topn (on huge).",
-        "mostpop has nDCG@10 0.3000 under file-order and 0.7000 under random",
+        "mostpop's nDCG@10 is 0.3000 (file-order split) and 0.7000 (random split)",
     ):
         assert words in verdict
     assert not re.search("clean|leak|dirty", verdict.lower())
+
+
+def test_a_note_that_differs_only_in_its_models_name_is_said_once(report):
+    notes = report.to_dict()["notes"]
+    assert [note for note in notes if "tuned" in note] == ["Here the model is tuned."]
 
 
 def test_a_hit_rates_interval_is_close_to_the_exact_binomial_one(report):

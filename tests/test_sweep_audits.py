@@ -81,7 +81,7 @@ def test_the_studys_run_has_its_figures_and_finds_its_audits(swept, workspace):
     run = client.get_run(swept.to_dict()["mlflow_run"])
     assert run.data.metrics["coverage/file/item_exact/reciter"] == 1
     scores = swept.results.query("model == 'mostpop' and metric == 'ndcg@10' and slice == 'all'")
-    logged = run.data.metrics["accuracy/random/ndcg_at_10/mostpop"]
+    logged = run.data.metrics["accuracy/random_split/ndcg_at_10/mostpop"]
     assert logged == pytest.approx(scores.clean.item())
     [tag] = (name for name in run.data.tags if name.startswith("study_"))
     assert all(tag in client.get_run(audit["mlflow_run"]).data.tags for audit in swept.audits)

@@ -39,7 +39,8 @@ class Accuracy:
 
     @property
     def setting(self) -> str:
-        return self.condition.ground or self.condition.facts["ground"]["split.name"]
+        ground, split = self.condition.ground, self.condition.facts["ground"]["split.name"]
+        return f"{split} split" if ground in ("", split) else ground
 
     @property
     def baseline_name(self) -> str:

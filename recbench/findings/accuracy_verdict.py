@@ -59,8 +59,8 @@ def _across_splits(scores: list[Accuracy]) -> Iterator[str]:
         rest = {k: v for k, v in ground.items() if not k.startswith(("split.", "protocol"))}
         alike.setdefault(digest([rest, score.baseline_name]), []).append(score)
     for first, *others in (own for own in alike.values() if len(own) > 1):
-        values = (f"{level(s.baseline, s.metric)} under {s.setting}" for s in (first, *others))
+        values = (f"{level(s.baseline, s.metric)} ({s.setting})" for s in (first, *others))
         yield (
-            f"{first.baseline_name} has {named(first.metric)} {listed(values)}, though only the "
-            "split differs. Compare models within a split."
+            f"With only the split changed, {first.baseline_name}'s {named(first.metric)} is "
+            f"{listed(values)}."
         )

@@ -90,7 +90,7 @@ class Analysis:
 
 
 def analyse(stored: Stored, metrics: Metrics, slices: Mapping[str, OwnSlice]) -> Analysis:
-    conditions, audits = gather(stored.runs), gather_audits(stored.audits)
+    conditions, audits = gather(stored.runs, bool(stored.audits)), gather_audits(stored.audits)
     further, effects = further_metrics(metrics, conditions), list[Effect]()
     with progress.bar("measuring over seeds", len(conditions)) as advance:
         for condition in conditions:

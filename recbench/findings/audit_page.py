@@ -29,7 +29,7 @@ def write_audit_page(document: Record, folder: Path) -> list[Path]:
         title=f"Has {PurePath(backbone).name} memorized {dataset}?",
         audit=document,
         notes=document["notes"],
-        examples=list(map(_readable, document["examples"])),
+        examples=grouped(map(_readable, document["examples"]), "probe", "strategy"),
         set_up=_set_up(document),
         settings=flatten(document["settings"]),
     )

@@ -18,6 +18,7 @@ from recbench.findings.shares import (
 from recbench.report.wording import UNDEFINED, level
 
 CHANCE = "Chance is the best blind guesser on the same rows, with the same matcher."
+POPULARITY = f"Items rank by their raters, and users by the items that they rated. {CHANCE}"
 DETECTORS = (
     "AUROC is how often a real line looks more familiar than the same line under another id, so "
     "chance is 0.5."
@@ -54,16 +55,8 @@ def coverage_table(results: Sequence[Record]) -> Table:
 
 
 def tier_tables(tiers: Sequence[Record]) -> Iterator[Table]:
-    groups = {
-        _heading(probe): [
-            [_prompt(same[0]), *tier_cells(same)]
-            for same in grouped(own, "strategy", "match").values()
-        ]
-        for probe, own in grouped(tiers, "probe").items()
-    }
-    if groups:
-        caption = f"The most, the middling and the least popular fifth of the file's rows. {CHANCE}"
-        yield Table("Coverage by popularity", caption, ["Prompt", *tier_headings()], groups)
+    if groups := _by_prompt(tiers, tier_cells):
+        yield Table("Coverage by popularity", POPULARITY, ["Prompt", *tier_headings()], groups)
 
 
 def tier_headings() -> list[str]:
@@ -76,12 +69,17 @@ def tier_cells(tiers: Sequence[Record]) -> list[Cell]:
 
 
 def control_tables(controls: Sequence[Record]) -> Iterator[Table]:
-    def line(control: Record) -> list[Cell]:
-        name = Cell(control["control"], (_prompt(control).text, scored(control)))
-        return [name, beside_chance(control), Cell(percent(control["real"]))]
+    names = list(grouped(controls, "control"))
+    groups = _by_prompt(controls, lambda same: control_cells(same, names))
+    if groups:
+        yield Table("Controls", explain_controls(names), ["Prompt", *names], groups)
 
-    caption = explain_controls(grouped(controls, "control"))
-    yield from _by_probe("Controls", caption, ["Control", "Coverage", "Real"], controls, line)
+
+def control_cells(controls: Sequence[Record], names: Sequence[str]) -> list[Cell]:
+    return [
+        beside_chance(each, f"real {percent(each['real'])}", scored(each)) if each else Cell()
+        for each in (one(controls, control=name) for name in names)
+    ]
 
 
 def explain_controls(names: Collection[str]) -> str:
@@ -153,6 +151,17 @@ def _by_probe(
     groups = {_heading(p): list(map(line, own)) for p, own in grouped(records, "probe").items()}
     if groups:
         yield Table(title, caption, headings, groups)
+
+
+def _by_prompt(
+    records: Sequence[Record], cells: Callable[[list[Record]], list[Cell]]
+) -> dict[str, list[list[Cell]]]:
+    return {
+        _heading(probe): [
+            [_prompt(same[0]), *cells(same)] for same in grouped(own, "strategy", "match").values()
+        ]
+        for probe, own in grouped(records, "probe").items()
+    }
 
 
 def _heading(probe: str) -> str:

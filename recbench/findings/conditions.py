@@ -64,7 +64,7 @@ class Condition:
         return {"model": self.model, "leak": self.leak, "setting": self.ground, **shared}
 
 
-def gather(runs: Sequence[StoredRun]) -> list[Condition]:
+def gather(runs: Sequence[StoredRun], among_audits: bool) -> list[Condition]:
     """Leak by leak, in the order of `runs`."""
     found: dict[str, tuple[dict[str, Facts], list[StoredRun]]] = {}
     for run, facts in zip(runs, facts_of(runs), strict=True):
@@ -74,7 +74,8 @@ def gather(runs: Sequence[StoredRun]) -> list[Condition]:
         return [facts[part] for facts, _ in found.values()]
 
     grounds, leaks = tell_apart(every("ground")), name_leaks(every("leak"))
-    models = map(str.__add__, name_models(every("model")), name_backbones(every("backbone")))
+    backbones = name_backbones(every("backbone"), always=among_audits)
+    models = map(str.__add__, name_models(every("model")), backbones)
     conditions = [
         Condition(sorted(own, key=lambda run: run.finished), facts, *names)
         for (facts, own), *names in zip(found.values(), grounds, models, leaks, strict=True)

@@ -6,7 +6,9 @@ from itertools import product
 from recbench.findings.audit_tables import (
     CHANCE,
     DETECTORS,
+    POPULARITY,
     auroc,
+    control_cells,
     explain_controls,
     tier_cells,
     tier_headings,
@@ -20,7 +22,6 @@ from recbench.findings.shares import (
     one,
     p_value,
     parameter_count,
-    percent,
     scored,
 )
 from recbench.findings.trends import Trend
@@ -59,9 +60,7 @@ def control_tables(audits: Audits) -> Iterator[Table]:
 
     def cells(audit: Audited, probe: str) -> list[Cell] | None:
         own = audit.main("controls", probe=probe, match="exact")
-        found = (one(own, control=name) for name in names)
-        shown = (beside_chance(c, f"real {percent(c['real'])}") if c else Cell() for c in found)
-        return [backbone_cell(audit), *shown] if own else None
+        return [backbone_cell(audit), *control_cells(own, names)] if own else None
 
     caption = f"Exact coverage. {explain_controls(names)}"
     yield from _by_probe("Controls", caption, names, audits, cells)
@@ -76,11 +75,8 @@ def popularity_tables(audits: Audits) -> Iterator[Table]:
                 lines = probes.setdefault(probe, {}).setdefault(f"{setting}: {match}", [])
                 lines.append([backbone_cell(audit), *tier_cells(tiers)])
     for probe, groups in probes.items():
-        title, caption = (
-            f"{probe.capitalize()} coverage by popularity",
-            f"With 95% intervals. {CHANCE}",
-        )
-        yield Table(title, caption, ["Backbone", *tier_headings()], groups)
+        title = f"{probe.capitalize()} coverage by popularity"
+        yield Table(title, POPULARITY, ["Backbone", *tier_headings()], groups)
 
 
 def trend_tables(title: str, trends: Sequence[Trend]) -> Iterator[Table]:

@@ -44,10 +44,10 @@ def name_leaks(leaks: list[Facts]) -> list[str]:
     return _named(leaks, unusual)
 
 
-def name_backbones(backbones: list[Facts]) -> list[str]:
+def name_backbones(backbones: list[Facts], always: bool) -> list[str]:
     """To follow a model's name; nothing where the report has only one."""
     used = [backbone for backbone in backbones if backbone]
-    if len({digest(own) for own in used}) < 2:
+    if len({digest(own) for own in used}) < 2 and not always:
         return [""] * len(backbones)
     names = iter(short_names(used))
     return [f" on {next(names)}" if own else "" for own in backbones]

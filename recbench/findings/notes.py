@@ -1,6 +1,8 @@
 """What a reader must know beside a report's figures."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from recbench.evaluation.seeds import CLAIM_SEEDS
 from recbench.findings.analysis import Analysis
@@ -13,15 +15,17 @@ _POSITIVE_CONTROL = "The quick preset is a positive control, and no estimate for
 
 
 def notes(analysis: Analysis) -> list[str]:
-    found = [*_gaps(analysis), _ground(analysis), *_notes_of_runs(analysis.conditions)]
-    return list(dict.fromkeys([*found, *_notes_of_audits(analysis.audited)]))
+    found = [*_gaps(analysis), _ground(analysis), *_slices(analysis)]
+    found += [*_notes_of_runs(analysis.conditions), *_notes_of_audits(analysis.audited)]
+    return list(dict.fromkeys(found))
 
 
 def scope(analysis: Analysis) -> list[str]:
     """The least that a table needs when it stands alone."""
     shown = [each.names() for each in analysis.conditions]
     is_control = any(e["preset"] == "quick" and e["backbone"] and e["channel"] for e in shown)
-    return [_ground(analysis), *[_POSITIVE_CONTROL] * is_control, *first_look(analysis)]
+    control = [_POSITIVE_CONTROL] * is_control
+    return [_ground(analysis), *_slices(analysis), *control, *first_look(analysis)]
 
 
 def first_look(analysis: Analysis) -> list[str]:
@@ -41,6 +45,16 @@ def _ground(analysis: Analysis) -> str:
         if names := dict.fromkeys(filter(None, (each.get(key) for each in analysis.documents))):
             sentences.append(f"{heading}: {listed(names)}.")
     return " ".join(sentences)
+
+
+def _slices(analysis: Analysis) -> list[str]:
+    grounds = (score.condition.facts["ground"] for score in analysis.accuracy)
+    sizes = dict.fromkeys(
+        f"{own['sample.users']:,} users and at most {own['sample.items']:,} items"
+        for own in grounds
+        if "sample.users" in own
+    )
+    return [f"Scores on the slice of {size} do not hold for the whole data." for size in sizes]
 
 
 def _gaps(analysis: Analysis) -> Iterator[str]:
@@ -74,6 +88,8 @@ def _replaced(condition: Condition) -> int:
 def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
     """Each with the leaks, models or seeds that it is about."""
     runs = [(condition, run.document) for condition in conditions for run in condition.runs]
+    worded = _without_model_names([document for _, document in runs])
+    runs = [(c, run | {"notes": own}) for (c, run), own in zip(runs, worded, strict=True)]
     for note in dict.fromkeys(note for _, document in runs for note in document["notes"]):
         own = [_names(c, run["seed"]) for c, run in runs if note in run["notes"]]
         others = [_names(c, run["seed"]) for c, run in runs if note not in run["notes"]]
@@ -83,6 +99,15 @@ def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
         ways = zip(zip(*own, strict=True), zip(*others, strict=True), strict=True)
         names = dict.fromkeys(next(with_it for with_it, rest in ways if not {*with_it} & {*rest}))
         yield f"For {'some runs' if len(names) > _MOST_NAMED else listed(names)}: {note}"
+
+
+def _without_model_names(runs: list[dict[str, Any]]) -> list[list[str]]:
+    """What several models' notes say alike, but for their names, is then said once."""
+    general = [
+        {n: n.replace(f" {run['model']} ", " the model ") for n in run["notes"]} for run in runs
+    ]
+    wordings = Counter({old: new for own in general for old, new in own.items()}.values())
+    return [[new if wordings[new] > 1 else old for old, new in own.items()] for own in general]
 
 
 def _notes_of_audits(audits: list[Audited]) -> Iterator[str]:
