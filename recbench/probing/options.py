@@ -23,7 +23,7 @@ class AuditOptions(Options):
     """A few-shot question follows this many of the lines before its own."""
     chat_rows: int = Field(1, gt=0)
     """The examples grow by a line with each line, and restart after this many. The paper has 50."""
-    control_rows: int = Field(50, ge=0)
+    control_rows: int = Field(25, ge=0)
     """How many of the lines each control asks for again. With 0 there are no controls."""
     max_tokens: int = Field(48, gt=0)
     """The longest reply."""
