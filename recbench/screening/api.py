@@ -89,6 +89,8 @@ def _check_screenable(settings: Settings, registry: Registry) -> None:
             "The screen takes one suspect --backbone, and no leak or mitigation. "
             "`recbench contaminate` makes a backbone with a known leak."
         )
+    if settings.endpoint.url or settings.endpoint.model:
+        raise InputError("The screen needs the suspect's weights. Name them with --backbone.")
     if settings.trials:
         raise InputError("The screen does not search. Give it the config.yaml of `eval --trials`.")
     if (name := settings.model.name) and not registry.get("model", name).uses_backbone:
