@@ -36,7 +36,7 @@ def verdict(document: Document, data: str) -> list[str]:
         sentences = [f"No verdict: {model} gave no answer that could be judged."]
     else:
         opening = "Recitation not detected" if by_likelihood else "Memorization not detected"
-        sentences = [f"{opening}: {model} does no better on {data} than blind guessing."]
+        sentences = [f"{opening}: on {data}, {model} does not clearly beat blind guessing."]
         sentences += [_bounds(judged), _NOT_CLEAN]
     sentences += [_likelier(record) for record in _strongest(by_likelihood, "auroc")]
     if document["detectors"] and not by_likelihood:
