@@ -1,9 +1,7 @@
 """`build_report`: one page about stored runs, with nothing trained."""
 
 import os
-import secrets
 import shlex
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +20,7 @@ from recbench.outside.exporting import require_unused
 from recbench.report.wording import counted, listed
 from recbench.runs.outcome import FORMAT, REPORT
 from recbench.runs.quiet import quiet_libraries
+from recbench.runs.server import fresh_name
 from recbench.runs.workspace import Workspace
 
 
@@ -83,8 +82,7 @@ def build_report(
         # One study's usual report is that study's own; any other gets a new folder.
         study = stored.studies[0] if len(stored.studies) == len(sources) == 1 else None
         own = None if output or metrics or slices else study
-        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-        folder = own.folder if own else Path(output or place.results / f"{stamp}-report")
+        folder = own.folder if own else Path(output or place.results / f"{fresh_name()}-report")
         folder = folder.expanduser().absolute()
         try:
             if own is None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,11 +19,9 @@ from recbench.report.summary import Summary
 from recbench.runs.chosen import Experiment
 from recbench.runs.outcome import FORMAT
 from recbench.runs.search import Search
-from recbench.runs.server import Store
+from recbench.runs.server import LONGEST_TEXT, Store, fresh_name
 from recbench.runs.workspace import Workspace
 from recbench.stages.code import library_versions
-
-_LONGEST_TEXT = 4000
 
 
 class Tracker:
@@ -35,7 +32,7 @@ class Tracker:
     ) -> None:
         """A study's `cell` names the pair, whose runs then replace those of earlier attempts."""
         self._experiment, self._cell = experiment, cell
-        self.pair = cell or f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        self.pair = cell or fresh_name()
         self.run_ids: dict[str, str] = {}
         if os.environ.get("MLFLOW_TRACKING_URI") and not workspace.server:
             progress.say("MLFLOW_TRACKING_URI is no http(s) server, so the workspace gets the runs")
@@ -44,10 +41,8 @@ class Tracker:
         self.url = self._store.link("pair", self.pair)
 
     def __enter__(self) -> Self:
-        if cell := self._cell:
-            close_abandoned(self._store, cell)
-            for run in self._store.runs("trial_of", cell) + self._store.runs("pair", cell):
-                self._client.delete_run(run.info.run_id)
+        if self._cell:
+            self._store.forget(self._cell)
         settings = self._experiment.settings
         parameters = [Param(name, str(value)) for name, value in _parameters(self._experiment)]
         fingerprint = self._experiment.interactions.fingerprint
@@ -63,11 +58,8 @@ class Tracker:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        failure = "FAILED" if isinstance(error, Exception) else "KILLED"
         for run_id in self.run_ids.values():
-            if isinstance(error, Exception):
-                self._client.set_tag(run_id, "error", str(error)[:_LONGEST_TEXT])
-            self._client.set_terminated(run_id, failure if kind else "FINISHED")
+            self._store.close(run_id, error)
 
     def record(self, summary: Summary, logs: dict[str, list[Log]], folder: Path) -> None:
         """Metrics are logged here alone, so a run that fails earlier has none."""
@@ -75,7 +67,7 @@ class Tracker:
         tags = [RunTag("mlflow.note.content", " ".join([wording.verdict(summary), *summary.notes]))]
         parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
         if summary.served:
-            parameters.append(Param("endpoint.version", "; ".join(summary.served)[:_LONGEST_TEXT]))
+            parameters.append(Param("endpoint.version", "; ".join(summary.served)[:LONGEST_TEXT]))
         for arm, run_id in self.run_ids.items():
             self._client.log_artifacts(run_id, str(folder))
             figures = dict([*_figures(summary.comparison, arm), *_mitigated(summary)])
@@ -89,7 +81,7 @@ class Tracker:
             self._client.log_param(run_id, "trials", len(search.trials))
         for number, trial in enumerate(search.trials):
             tags = {"mlflow.parentRunId": parent, "recbench.format": str(FORMAT), "arm": "trial"}
-            tags |= {"error": trial.error[:_LONGEST_TEXT]} if trial.error else {}
+            tags |= {"error": trial.error[:LONGEST_TEXT]} if trial.error else {}
             tags |= {"best": "true"} if number == search.best else {}
             run_id = self._store.create_run(f"trial {number + 1}", tags | {"trial_of": self.pair})
             values = {metric_name(f"valid_{search.metric}"): trial.value}
@@ -103,14 +95,7 @@ def attach(workspace: Workspace, run_id: str, files: list[Path], note: str) -> N
     client = Store(workspace).client
     for file in files:
         client.log_artifact(run_id, str(file))
-    client.set_tag(run_id, "mlflow.note.content", note[:_LONGEST_TEXT])
-
-
-def close_abandoned(store: Store, cell: str) -> None:
-    """A process that is killed cannot close its own runs."""
-    for run in store.runs("pair", cell) + store.runs("trial_of", cell):
-        if run.info.status == "RUNNING":
-            store.client.set_terminated(run.info.run_id, "KILLED")
+    client.set_tag(run_id, "mlflow.note.content", note[:LONGEST_TEXT])
 
 
 def _metrics(values: dict[str, float | None], logs: list[Log], now: int) -> list[Metric]:

@@ -1,7 +1,6 @@
 """What `screen` returns and stores: its folder, its MLflow run, and what `--json` prints."""
 
 import json
-import secrets
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from recbench.options import flatten
 from recbench.runs.files import write_table
-from recbench.runs.server import Store
+from recbench.runs.server import LONGEST_TEXT, Store, fresh_name
 from recbench.screening.finding import Finding
 from recbench.stages.code import library_versions
 
@@ -77,7 +76,7 @@ class Screening:
 
 def store_screening(finding: Finding, results: Path, store: Store) -> Screening:
     model = str(finding.experiment.settings.model.name)
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    name = fresh_name()
     tags = {"arm": "screen", "screen": name, "recbench.format": str(FORMAT)}
     run_id = store.create_run(f"screen {model}", tags)
     folder = results / f"{name}-screen-{model}".replace(":", "-")
@@ -109,5 +108,5 @@ def _log(document: dict[str, Any], store: Store) -> None:
         document["mlflow_run"],
         [Metric(name, value, now, 0) for name, value in figures.items() if value is not None],
         [Param(k.removesuffix(".name"), str(v)) for k, v in asked.items() if v not in (None, [])],
-        [RunTag("status", document["status"]), RunTag("mlflow.note.content", note)],
+        [RunTag("status", document["status"]), RunTag("mlflow.note.content", note[:LONGEST_TEXT])],
     )
