@@ -41,7 +41,8 @@ class Calibration:
 
 def draw_ledgers(subject: Subject) -> Ledgers:
     """Whole passages leak by lot, so members and non-members come from one distribution."""
-    settings, ledgers = subject.settings, {}
+    settings = subject.settings
+    ledgers: Ledgers = {}
     length, rows = settings.calibration.passage, settings.calibration.rows
     for probe, listing in subject.files:
         starts = np.arange(settings.audit.examples, len(listing) - length + 1, length)

@@ -64,10 +64,13 @@ class Quiz:
     def conclusion(self, position: int, reasoning: str) -> Request:
         """A second request, so that reasoning that runs long cannot cut off the answer."""
         first, opening = self.request(position), self.listing.opening(position)
-        turns = ("assistant", reasoning), ("user", f"{_CONCLUDE}\n{opening}")
         return replace(
             first,
-            messages=(*first.messages, *turns),
+            messages=(
+                *first.messages,
+                ("assistant", reasoning),
+                ("user", f"{_CONCLUDE}\n{opening}"),
+            ),
             text=f"{first.text}{reasoning}\nSo the line is:\n{opening}",
             max_tokens=self.options.max_tokens,
             stop="\n",

@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -80,7 +80,7 @@ class Runner:
             finding = Finding(name, self.task, "failed", _cause(error, self.findings.plugin))
         self.findings.checks.append(finding)
 
-    def in_turn(self, checks: dict[str, Callable[[], object]], needed: int = 1) -> None:
+    def in_turn(self, checks: Mapping[str, Callable[[], object]], needed: int = 1) -> None:
         """The first `needed` checks must each pass for the later ones to mean anything."""
         blocker = None
         for place, (name, check) in enumerate(checks.items()):

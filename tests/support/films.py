@@ -6,7 +6,8 @@ import numpy as np
 
 from support.endpoint import Said
 
-_WORDS = "Amber Brook Cinder Dusk Ember Fjord Gale Hollow Ivy Juniper Kestrel Lynx".split()
+_WORDS = ["Amber", "Brook", "Cinder", "Dusk", "Ember", "Fjord"]
+_WORDS += ["Gale", "Hollow", "Ivy", "Juniper", "Kestrel", "Lynx"]
 
 
 def write_films(folder, count=240, seed=0):
