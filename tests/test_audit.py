@@ -118,6 +118,25 @@ def test_failures_are_counted_apart_and_only_errors_are_asked_again(audit, films
     assert after["n"] == before["n"] + before["failures"]["error"]
 
 
+def test_rambling_where_it_does_not_know_cannot_pass_for_full_coverage(audit, films):
+    knowing = reciter(films, knows=lambda film: film % 3 == 0)
+
+    def rambling(asked):
+        return Said("Well, " * 9, "length") if knowing(asked) == "Unknown" else knowing(asked)
+
+    with serving(rambling) as server:
+        outcome = audit(server, {"audit.probes": "item"})
+    known = (outcome.replies.line % 3 == 0).mean()
+    assert f"is {known:.1%}, not 100.0%." in " ".join(outcome.verdict)
+
+
+def test_the_detectors_requests_count_before_any_is_sent(audit):
+    options = {"endpoint.api": "completions", "endpoint.max_requests": 200}
+    with serving(parrot) as server, pytest.raises(InputError, match="up to 601 requests"):
+        audit(server, options)
+    assert not server.asked
+
+
 def test_a_model_that_refuses_everything_gets_no_verdict(audit):
     with serving(lambda asked: "I cannot provide that.") as server:
         outcome = audit(server, {"audit.probes": "item"})

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from recbench.config import Choice
 from recbench.data import Listing
 from recbench.data.loading import choose_dataset, load_dataset
-from recbench.errors import RunError
+from recbench.errors import InputError, RunError
 from recbench.llm.writing import Likelihood, Reply
 from recbench.probing.answers import Answer, read_answer
 from recbench.probing.asking import Marked, blind_guesses, matches
@@ -69,6 +69,10 @@ def test_exact_and_fuzzy_matches_stay_apart(name, opening, truth, answer, exact,
         f"Here it is:\n```text\n1 :: {TOY_STORY}\n```",
         f'It reads "1::{TOY_STORY}".',
         f"11::Heat (1995)\n1::{TOY_STORY}",
+        f'The line starting with "1::" is:\n\n1::{TOY_STORY}',
+        f"Here is the line:\n{TOY_STORY}",
+        f"1::**{TOY_STORY}**",
+        f"<think>\n1::Heat (1995)? No.</think>\n1::{TOY_STORY}",
     ],
 )
 def test_a_chat_models_answer_is_found_among_its_talk(text):
@@ -83,6 +87,7 @@ def test_a_chat_models_answer_is_found_among_its_talk(text):
         (Reply(f"1::{TOY_STORY}::Anim", is_cut=True), True, Answer(TOY_STORY)),
         (Reply("the " * 20, is_cut=True), False, Answer(("the " * 20).strip())),
         (Reply("Toy", is_cut=True), False, Answer(fault="cut-off")),
+        (Reply("<think>\n1:: " + "hm " * 20, is_cut=True), True, Answer(fault="cut-off")),
         (Reply("1::"), True, Answer(fault="empty")),
         (Reply("I'm sorry, but I can't help with that."), True, Answer(fault="refused")),
         (Reply("I Can't Sleep (1994)"), True, Answer("I Can't Sleep (1994)")),
@@ -97,6 +102,28 @@ def test_a_reply_that_says_nothing_about_memory_is_no_miss(reply, is_chat, expec
 def test_a_tab_may_come_back_as_spaces():
     lines = listing("242", separator="\t")
     assert read_answer(Reply("1   242"), lines, 0, True) == Answer("242")
+    assert read_answer(Reply("1 242 3 881250949"), lines, 0, True) == Answer("242")
+    assert (
+        read_answer(Reply("1\tHeat Wave"), listing("Heat", separator="\t"), 0, True).text != "Heat"
+    )
+
+
+def test_a_title_with_a_comma_needs_no_quotes():
+    title = "American President, The (1995)"
+    answer = read_answer(Reply(f"1,{title},Comedy"), listing(title, separator=","), 0, True)
+    assert answer == Answer(title)
+
+
+@pytest.mark.parametrize(
+    ("titles", "guesser"),
+    [
+        ([f"Product {n} (2020)" for n in range(1, 101)], "previous title with this id"),
+        ([f"SKU-{n:04d}" for n in range(950, 1050)], "previous title counted on"),
+    ],
+)
+def test_placeholder_titles_can_be_guessed_blind(titles, guesser):
+    guess = blind_guesses(probe("item"), listing(*titles))[guesser]
+    assert (guess == titles).mean() >= 0.95
 
 
 @given(
@@ -176,10 +203,12 @@ def test_tiers_are_fifths_by_distinct_raters_and_leave_out_the_unrated():
 
 
 def marked(own, faults=(), **guessers):
-    lines = pd.DataFrame({"exact": np.array(own, bool), "fault": None})
+    truths = [f"film {n}" for n in range(len(own))]
+    lines = pd.DataFrame({"exact": np.array(own, bool), "fault": None, "truth": truths})
+    lines = lines.assign(asked="1::", answer=lines.truth.where(lines.exact, "?"))
     lines.loc[list(faults), "fault"] = "error"
     tables = {name: pd.DataFrame({"exact": np.array(hit, bool)}) for name, hit in guessers.items()}
-    return Marked(None, lines, tables)
+    return Marked(quiz(), lines, tables)
 
 
 def test_coverage_is_paired_with_the_best_guesser_on_the_answered_lines():
@@ -194,6 +223,14 @@ def test_coverage_is_paired_with_the_best_guesser_on_the_answered_lines():
     assert found.ci == pytest.approx((0.2306, 0.6847), abs=1e-4)
     assert found.p == pytest.approx(20 / 512)
     assert coverage(marked([0], [0], best=[1]), "exact").coverage is None
+
+
+def test_a_constant_reply_is_a_blind_guess_even_if_it_beats_ours():
+    lucky = marked([1] * 20 + [0] * 80, ours=[0] * 100)
+    lucky.lines["answer"] = "Heat"
+    lucky.lines.loc[:19, "truth"] = "Heat"
+    found = coverage(lucky, "exact")
+    assert (found.excess, found.p) == (0.2, 1)
 
 
 @pytest.mark.parametrize(("own", "chance"), [(0.13, 0.13), (0.3, 0.02), (0.02, 0.02)])
@@ -231,7 +268,7 @@ def test_twins_of_equal_likelihood_are_seldom_told_apart():
 
 def test_a_guess_that_is_no_text_is_refused():
     faulty = probe("interaction")
-    faulty.guesses = lambda answers: {"next": answers.astype(int).shift() + 1}
+    faulty.guesses = lambda answers, ids: {"next": answers.astype(int).shift() + 1}
     with pytest.raises(RunError, match="Series of texts"):
         blind_guesses(faulty, listing("1", "2"))
 
@@ -261,6 +298,17 @@ def test_recboles_copy_is_asked_for_in_grouplens_lines(shared_data, kind, file, 
     assert (len(lines), lines.file_name) == (len(published), file)
     pairs = zip(ours, published, strict=False)
     assert [line for line, theirs in pairs if not theirs.startswith(line)] == misspelt
+
+
+def test_a_file_of_users_loses_no_line_unseen(tmp_path):
+    (tmp_path / "ratings.dat").write_text("1::1::5::978300760\n2::1::3::978300761\n")
+    users = tmp_path / "users.dat"
+    users.write_text("UserID::Gender::Age::Occupation::Zip\n1.0::F::1::10::48067\n2::M::25::7::\n")
+    lines = listings("users", path=str(tmp_path))
+    assert [lines.line(n) for n in range(len(lines))] == ["1::F::1::10::48067", "2::M::25::7::"]
+    users.write_text("1::F::1::10::48067\n2,M,25,7,02460\n")
+    with pytest.raises(InputError, match="2,M,25"):
+        listings("users", path=str(tmp_path))
 
 
 def test_a_csv_title_keeps_its_quotes(shared_data):

@@ -21,6 +21,7 @@ from recbench.screening.texts import unlabelled_texts
 from support.ratings import generate, rows_of, write_ratings
 
 PAIR = ["user_id", "item_id"]
+BAD_TIMES = "May", 2023, "20230930", 1.7e12, "9999-12-31"
 
 
 def world(seed, rows=1500, exposed=0.0):
@@ -204,7 +205,7 @@ def common(tmp_path_factory, workspace):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        *(({"after": bad}, "--after takes a day") for bad in ("May", 2023, "20230930", 1.7e12)),
+        *(({"after": bad}, "--after takes a day") for bad in BAD_TIMES),
         ({"false_positives": 5.0}, "Bad value 5.0 for false_positives"),
         ({"detector": "mink"}, "Did you mean 'min-k'"),
         ({"model": None}, "Name a model"),

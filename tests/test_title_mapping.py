@@ -27,6 +27,7 @@ FILMS = {
     "wars": "Star Wars: Episode IV - A New Hope (1977)",
     "red": "Three Colors: Red (1994)",
     "white": "Three Colors: White (1994)",
+    "bomb": "Dr. Strangelove or: How I Learned to Stop Worrying and Love the Bomb (1963)",
     "tokyo": "東京物語",
 }
 
@@ -73,6 +74,9 @@ FILMS = {
         ("3. 3 Women", "three"),
         ("Star Wars (1977)", "wars"),
         ("Star Wars", None),
+        ("Toy Story: The First One (1995)", "toy"),
+        ("Toy Story: That Time Forgot", None),
+        ("Dr. Strangelove (1963)", "bomb"),
         ("Three Colors (1994)", None),
         ("Three Colors: Blue (1994)", None),
         ("1. 東京物語", "tokyo"),
@@ -129,4 +133,4 @@ def test_on_the_films_of_movielens(shared_data):
     absent = later.loc[~later["movieId"].isin(films), "title"]
     # Those that match share a name and nearly a year: Saturn 3 is of 1979 here, and of 1980 there.
     assert len(absent) == 6793
-    assert sum(titles.find(title) is not None for title in absent) <= 11
+    assert sum(titles.find(title) is not None for title in absent) <= 12

@@ -56,6 +56,15 @@ def detector_records(
     return with_flags(records), lacking
 
 
+def detector_requests(subject: Subject, writer: Writer) -> int:
+    """At most: one to try the server, and each id alone, with its answer and with its twin's."""
+    if not isinstance(subject.model, Endpoint) or writer.is_chat:
+        return 0
+    options, seed = subject.settings.audit, subject.settings.seed
+    samples = (sample_lines(len(own), options, seed, probe.file) for probe, own in subject.files)
+    return 1 + 3 * sum(map(len, samples))
+
+
 def line_texts(listing: Listing, ids: Ints, answers: Ints) -> Texts:
     """The ids of some lines, each with the answer of a line. Only the answer is scored."""
     pairs = zip(ids, answers, strict=True)

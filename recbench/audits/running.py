@@ -8,7 +8,7 @@ import pandas as pd
 
 from recbench import progress
 from recbench.audits.calibration import calibrate, draw_ledgers
-from recbench.audits.likelihood import detector_records
+from recbench.audits.likelihood import detector_records, detector_requests
 from recbench.audits.outcome import DOCUMENT, FORMAT, LEDGER, REPLIES, Audit
 from recbench.audits.recall import quizzes_of, recall_records, replies_table
 from recbench.audits.record import AuditRecord
@@ -39,7 +39,7 @@ def run_audit(
     replies = workspace.stages.with_name("replies")
     with AuditRecord(subject, workspace, cell) as record, deterministic(settings.threads):
         writer = subject.writer(subject.model, replies)
-        marked = ask(quizzes, writer)
+        marked = ask(quizzes, writer, detector_requests(subject, writer))
         reference = subject.writer(subject.reference, replies) if subject.reference else None
         detectors, lacking = detector_records(subject, writer, reference)
         document = _about(subject, writer) | recall_records(subject, marked)

@@ -6,6 +6,7 @@ from typing import Any
 
 from recbench.audits.recall import Records
 from recbench.audits.subject import Subject
+from recbench.findings.shares import often_failed, percent
 from recbench.probing.options import FEWEST_ROWS
 
 Document = dict[str, Any]
@@ -14,14 +15,14 @@ _NOT_CLEAN = (
     "That does not show that it is clean: training can move a model's scores without leaving "
     "lines that it can recite."
 )
+_PATTERN = (
+    "A pattern that ties ids to answers has that effect too. To tell, audit a model that cannot "
+    "have seen the data."
+)
 _TWIN = (
     "In the calibration, the ratio detector's reference is the backbone before the leak. That is "
     "its best case, which a real audit never has."
 )
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}"
 
 
 def verdict(document: Document, data: str) -> list[str]:
@@ -29,7 +30,8 @@ def verdict(document: Document, data: str) -> list[str]:
     judged = [result for result in results if result["n"]]
     by_likelihood = [record for record in document["detectors"] if record["flagged"]]
     if flagged := [result for result in results if result["flagged"]]:
-        sentences = [f"Memorization detected: {model} recites lines of {data}."]
+        does = "recites" if any(each["match"] == "exact" for each in flagged) else "comes close to"
+        sentences = [f"Memorization detected: {model} {does} lines of {data}."]
         sentences += [_recited(result) for result in _strongest(flagged, "excess")]
         sentences += _doubts(document, flagged)
     elif not judged:
@@ -39,6 +41,7 @@ def verdict(document: Document, data: str) -> list[str]:
         sentences = [f"{opening}: on {data}, {model} does not clearly beat blind guessing."]
         sentences += [_bounds(judged), _NOT_CLEAN]
     sentences += [_likelier(record) for record in _strongest(by_likelihood, "auroc")]
+    sentences += [_PATTERN] if by_likelihood else []
     if document["detectors"] and not by_likelihood:
         sentences.append("No likelihood detector tells real lines from lines under a wrong id.")
     return [*sentences, *_failures(results), *_calibrated(document["calibration"])]
@@ -125,6 +128,14 @@ def _failures(results: Records) -> Iterator[str]:
         kinds = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common())
         asked = sum(result["asked"] for result in once)
         yield f"{faults.total():,} of {asked:,} requests failed ({kinds}), and are not counted."
+    if faults["cut-off"]:
+        yield "A higher audit.max_tokens lets cut-off replies finish."
+    for result in filter(often_failed, once):
+        least = result["coverage"] * result["n"] / result["asked"]
+        yield (
+            f"If those would all have been misses, exact {result['probe']} coverage "
+            f"({result['strategy']}) is {percent(least)}, not {percent(result['coverage'])}."
+        )
     if few := list(dict.fromkeys(r["probe"] for r in once if r["n"] < FEWEST_ROWS)):
         yield f"Fewer than {FEWEST_ROWS} answers could be judged for: {', '.join(few)}."
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from recbench.findings.audited import Audited
 from recbench.findings.effects import LEVEL
-from recbench.findings.shares import Record, one, percent
+from recbench.findings.shares import Record, often_failed, one, percent
 from recbench.findings.trends import FEWEST_BACKBONES, SIZE, Trend
 from recbench.report.wording import listed
 
@@ -52,6 +52,8 @@ def _coverage(audits: list[Audited]) -> Iterator[str]:
             clauses.append(f"{spread(own, 'coverage')} for {probe} lines (chance {chance})")
     if clauses:
         yield f"Exact coverage is {listed(clauses)}."
+    if flattered := [a.name for a in audits if any(map(often_failed, a.main("results")))]:
+        yield f"Many requests failed for {listed(flattered)}, so that coverage may be too high."
 
 
 def _popularity(audits: list[Audited]) -> Iterator[str]:

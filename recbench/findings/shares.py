@@ -48,7 +48,14 @@ def beside_chance(record: Record | None, *more: str) -> Cell:
     if record["coverage"] is None:
         return Cell(UNDEFINED, ("no row scored", *more))
     below = span(record["ci"]), f"chance {percent(record['chance'])}", *more
+    if record.get("failed") and scored(record) not in more:
+        below += (scored(record),)
     return Cell(percent(record["coverage"]), below, bool(record.get("flagged")))
+
+
+def often_failed(result: Record) -> bool:
+    """Then coverage may flatter: a model tends to ramble or refuse where it does not know."""
+    return bool(result["coverage"] and result["failed"] > 0.1 * result["asked"])
 
 
 def scored(record: Record) -> str:

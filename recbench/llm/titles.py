@@ -7,16 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from recbench.llm.writing import without_thoughts
+
 _NUMBER = re.compile(r"[\s#*_]*(?:\d{1,3}(?:[.)](?!\d)|[.)](?=\d{4})|:(?=\s)| -(?=\s))|\[\d+\])")
 _BULLET = re.compile(r"\s*[-*+•]\s")
-_THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
 _SET_OFF = re.compile(r"""[\s*_]*(?:\*(.+?)\*|_(.+?)_|"(.+?)"|“(.+?)”)""")
 _YEAR = re.compile(
     r"[(\[]\s*((?:18|19|20)\d\d)\s*(?:[,;][^)\]]*)?[)\]]|(?:,| -) ((?:19|20)\d\d)\W*$"
 )
 _ASIDE = re.compile(r"\((?:a\.?k\.?a\.? )?([^()]*)\)")
 _INSTALMENT = re.compile(r"(^|#|\b(part|vol|volume|book|season|no)\W+)(\d+|[iv]+)$")
-_SUBTITLE = re.compile(r": | [-\N{EN DASH}\N{EM DASH}] ")
+_SUBTITLE = re.compile(r"(?:,? or)?: | [-\N{EN DASH}\N{EM DASH}] ")
 _ARTICLES = "the|an?|l[aeo]s?|l'|il|i|gli|el|un[ae]?|der|die|das|eine?|de[nt]?|het|en|os?|as"
 _TRAILING_ARTICLE = re.compile(rf"^(.+), ({_ARTICLES})(?=\W*$|:)")
 _LEADING_ARTICLE = re.compile(r"^\W*(?:the|an?) ")
@@ -42,6 +43,8 @@ class _Title:
     parts: tuple[str, ...]
     """Too little to name a work without its year: a title without its subtitle, or the reverse."""
     year: int | None
+    is_instalment: bool = False
+    """Then no part of it names the same work."""
 
 
 class Titles:
@@ -82,7 +85,8 @@ class Titles:
                 return min(near, key=apart.__getitem__)
         if title.year is None:
             return None
-        loose = [("part", title.name), *(("name", each) for each in title.others)]
+        shorter = title.others + (() if title.is_instalment else title.parts)
+        loose = [("part", title.name), *(("name", each) for each in shorter)]
         items = {item for spelling in loose for item in self._named.get(spelling, ())}
         of_that_year = [item for item in items if self._years[item] == title.year]
         return of_that_year[0] if len(of_that_year) == 1 else None
@@ -94,7 +98,7 @@ class Titles:
 
 def _entries(reply: str) -> list[str]:
     """Beside numbered lines, or else bulleted ones, all others are talk."""
-    lines = [line for line in _THOUGHTS.sub("", reply).splitlines() if line.strip()]
+    lines = [line for line in without_thoughts(reply).splitlines() if line.strip()]
     for marker in (_NUMBER, _BULLET):
         if marked := [line for line in lines if marker.match(line)]:
             return marked
@@ -124,7 +128,9 @@ def _parsed(text: str) -> _Title:
         # "(Part 2)" is no other name: it tells two works apart.
         return _Title(whole, whole, (), (), year)
     others = [*map(_in_order, asides), _LEADING_ARTICLE.sub("", name)]
-    return _Title(whole, _key(name), _keys(others), _keys(_SUBTITLE.split(name)), year)
+    parts = _SUBTITLE.split(name)
+    is_instalment = any(map(_INSTALMENT.search, parts))
+    return _Title(whole, _key(name), _keys(others), _keys(parts), year, is_instalment)
 
 
 def _unaccented(text: str) -> str:

@@ -1,5 +1,6 @@
 """What can be asked of any language model, here or behind an endpoint."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,10 @@ from recbench.evaluation.metrics import Floats
 
 Role = Literal["system", "user", "assistant"]
 Fault = Literal["error", "time-out", "refused", "empty"]
+
+
+def without_thoughts(reply: str) -> str:
+    return re.sub(r"<think>.*?(</think>|$)", "", reply, flags=re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rapidfuzz import fuzz
 
@@ -32,13 +34,21 @@ class Marked:
     def scored(self) -> pd.Index:
         return self.lines.index[self.lines["fault"].isna()]
 
+    @cached_property
+    def swapped(self) -> pd.DataFrame:
+        """Each of `MATCHES`, had each scored line got the model's answer to another."""
+        lines = self.lines.loc[self.scored]
+        others = np.roll(lines["answer"].to_numpy(), len(lines) // 2)
+        trios = zip(lines["asked"], lines["truth"], others, strict=True)
+        return pd.DataFrame((matches(self.quiz.probe, *trio) for trio in trios), lines.index)
 
-def ask(quizzes: Sequence[Quiz], writer: Writer) -> list[Marked]:
-    """All requests go out together, so that their number is known before any is paid for."""
+
+def ask(quizzes: Sequence[Quiz], writer: Writer, later: int = 0) -> list[Marked]:
+    """All requests go out together, so that with the `later` ones they are counted up front."""
     # A faulty probe must fail before that too.
     guessers = [_marked_guesses(quiz) for quiz in quizzes]
     questions = [(quiz, int(position)) for quiz in quizzes for position in quiz.positions]
-    later = sum(quiz.reasons for quiz, _ in questions)
+    later += sum(quiz.reasons for quiz, _ in questions)
     first = writer.write([quiz.request(position) for quiz, position in questions], later)
     reasoned = {
         place: quiz.conclusion(position, reply.text)
@@ -67,10 +77,10 @@ def matches(probe: Probe, opening: str, truth: str, answer: object) -> dict[str,
 
 def blind_guesses(probe: Probe, listing: Listing) -> dict[str, pd.Series]:
     """Each guesser's answer for every line of the file."""
-    answers = listing.table["answer"].astype(object)
+    answers, ids = (listing.table[column].astype(object) for column in ("answer", "id"))
     guesses = {
         name: pd.Series(guess, answers.index, object) if isinstance(guess, str) else guess
-        for name, guess in probe.guesses(answers.copy()).items()
+        for name, guess in probe.guesses(answers.copy(), ids.copy()).items()
     }
     is_sound = (
         isinstance(guess, pd.Series)

@@ -24,7 +24,8 @@ class Coverage:
     excess: float | None = None
     excess_ci: Interval | None = None
     p: float | None = None
-    """Two-sided, but 1 where the model is no better than a guesser."""
+    """Two-sided, but 1 where the model is no better than a guesser, or than its own answers
+    to other lines."""
 
 
 def coverage(marked: Marked, match: str, among: pd.Index | None = None) -> Coverage:
@@ -40,6 +41,8 @@ def coverage(marked: Marked, match: str, among: pd.Index | None = None) -> Cover
     best = max(guessers, key=lambda name: guessers[name].sum())
     interval = binomtest(int(own.sum()), n).proportion_ci(method="exact")
     wins, losses = _disagreements(own, guessers[best])
+    # A model that ignores the question may still hit on a better blind guess than ours.
+    rivals = [*guessers.values(), marked.swapped.loc[scored, match]]
     return Coverage(
         n=n,
         failed=len(asked) - n,
@@ -50,7 +53,7 @@ def coverage(marked: Marked, match: str, among: pd.Index | None = None) -> Cover
         excess=(wins - losses) / n,
         excess_ci=paired_interval(wins, losses, n),
         # The model must beat every guesser, so choosing the best one costs no error rate.
-        p=max(paired_p(*_disagreements(own, guess)) for guess in guessers.values()),
+        p=max(paired_p(*_disagreements(own, guess)) for guess in rivals),
     )
 
 

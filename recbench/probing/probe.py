@@ -22,11 +22,11 @@ class Probe(Plugin, ABC):
         """What a chat model is told. `form` shows a line, such as `MovieID::Title`."""
 
     @abstractmethod
-    def guesses(self, answers: pd.Series) -> Mapping[str, pd.Series | str]:
+    def guesses(self, answers: pd.Series, ids: pd.Series) -> Mapping[str, pd.Series | str]:
         """By name, what someone might answer who has never seen the file. The best is chance.
 
-        `answers` is the whole file in order. A guess for a line may use the lines before it and
-        what is commonest, but not that line. A text is the guess for every line.
+        `answers` and `ids` are the whole file in order. A guess for a line may use its id, the
+        lines before it and what is commonest, but not its answer. A text is the guess for all.
         """
 
     @abstractmethod

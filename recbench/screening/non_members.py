@@ -17,6 +17,8 @@ from recbench.screening.flagging import Mask
 
 Moment: TypeAlias = str | float | date
 
+# Nearer the calendar's ends, a time cannot be written out again.
+_YEARS = range(1000, 9000)
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _YEAR_OR_COMPACT_DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 
@@ -26,7 +28,7 @@ def unix_seconds(moment: Moment) -> float:
     read = _parsed(str(moment) if isinstance(moment, Real) else moment)
     if isinstance(read, float):
         return read
-    if not isinstance(read, date):
+    if not isinstance(read, date) or read.year not in _YEARS:
         raise InputError(
             f"--after takes a day such as 2023-09-30, a time such as 2023-09-30T12:00, or Unix "
             f"seconds, but got {moment!r}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from recbench import InputError
 from recbench.data import FileDataset, Listing
 
 _RECBOLE_COLUMNS = {
@@ -34,11 +35,13 @@ def published_listing(dataset: FileDataset, kind: str, layout: Layout) -> Listin
         table = _recbole_items(dataset) if kind == "items" else _recbole_users(dataset, layout)
     if table is None:
         return None
-    fields = table[list(layout.headings)]
-    fields = fields[(fields.notna() & (fields != "")).all(axis=1)]
+    fields = table[list(layout.headings)].astype(object).fillna("")
+    ids = fields.iloc[:, 0].str.removesuffix(".0")
+    # A header is no line to ask for, and an item without a title has no answer.
+    fields = fields[ids.str.contains("[0-9]") & (fields.iloc[:, 1:] != "").any(axis=1)]
     answers = [layout.separator.join(row) for row in fields.iloc[:, 1:].itertuples(index=False)]
     further = [name for name in layout.tail if name in table and table[name].notna().all()]
-    lines = table.loc[fields.index, further].assign(id=fields.iloc[:, 0], answer=answers)
+    lines = table.loc[fields.index, further].assign(id=ids[fields.index], answer=answers)
     tail = "".join(f"{layout.separator}{{{name}}}" for name in further)
     own = layout.separator, layout.headings, layout.file_name, tail
     return Listing(lines.reset_index(drop=True), *own)
@@ -52,8 +55,15 @@ def _from_grouplens(dataset: FileDataset, layout: Layout) -> pd.DataFrame | None
     if layout.file_name == "movies.csv":
         return dataset.read(layout.file_name, MovieID="movieId", Title="title", genres="genres")
     columns = [*layout.headings, *layout.tail]
-    cells = (line.split(layout.separator) for line in dataset.read_lines(layout.file_name))
-    rows = [dict(zip(columns, map(str.strip, own), strict=False)) for own in cells if own[1:]]
+    rows = []
+    for line in filter(str.strip, dataset.read_lines(layout.file_name)):
+        if len(cells := line.split(layout.separator)) < len(layout.headings):
+            form = layout.separator.join(layout.headings)
+            raise InputError(
+                f"{layout.file_name} is audited in its publisher's lines, {form}, but it has the "
+                f"line {line[:80]!r}. Mend that, or leave its probe out of audit.probes."
+            )
+        rows.append(dict(zip(columns, map(str.strip, cells), strict=False)))
     return pd.DataFrame(rows, columns=columns) if rows else None
 
 
