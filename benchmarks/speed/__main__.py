@@ -1,0 +1,61 @@
+"""recbench against the usual ways of doing the same work. docs/performance.md has the method."""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+from importlib import import_module
+
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.speed.timing import Row
+from recbench.runs.quiet import quiet_libraries
+
+# Each is a module and its function, which gives a row.
+COMPARISONS = {
+    "pythia": ("scoring", "small_backbone"),
+    "smollm": ("scoring", "larger_backbone"),
+    "harness": ("harness", "both_backbones"),
+    "candidates": ("scoring", "candidates"),
+    "training": ("training", "lora"),
+    "ranking": ("ranking", "full_ranking"),
+    "bootstrap": ("bootstrap", "paired_draws"),
+    "matmul": ("scoring", "share_of_matmul"),
+}
+
+
+def measure(name: str) -> Row:
+    print(f"Measuring {name}", file=sys.stderr)
+    module, function = COMPARISONS[name]
+    with redirect_stdout(sys.stderr), quiet_libraries():
+        return getattr(import_module(f"benchmarks.speed.{module}"), function)()
+
+
+def print_table(rows: list[Row]) -> None:
+    table = Table("Work", "Against", "Ratio", "Goal", "", box=None)
+    for row in rows:
+        form = "{:.0%}" if row.is_share else "{:.1f}×"
+        figures = form.format(row.ratio), form.format(row.goal)
+        table.add_row(row.name, row.against, *figures, "met" if row.ratio >= row.goal else "missed")
+    console = Console(markup=False, highlight=False)
+    console.print(table, "")
+    for row in rows:
+        console.print(f"{row.name}: {row.detail}", style="dim")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("./run bench", description=__doc__)
+    parser.add_argument("only", nargs="*", metavar="NAME", help=f"of {', '.join(COMPARISONS)}")
+    parser.add_argument("--json", action="store_true", help="print a list of name, ratio and goal")
+    asked = parser.parse_args()
+    if unknown := set(asked.only) - set(COMPARISONS):
+        parser.error(f"{min(unknown)!r} is none of {', '.join(COMPARISONS)}")
+    rows = [measure(name) for name in asked.only or COMPARISONS]
+    if asked.json:
+        print(json.dumps([vars(row) for row in rows], indent=2))
+    else:
+        print_table(rows)
+
+
+main()
