@@ -37,7 +37,7 @@ def race(
 
 
 def agreement(what: str, ours: ArrayLike, theirs: ArrayLike, tolerance: float) -> float:
-    """The largest difference. A quick wrong answer is worth nothing, so too large a one is fatal."""
+    """The largest difference. A quick wrong answer is worthless, so a large one is fatal."""
     first, second = np.asarray(ours, float), np.asarray(theirs, float)
     if first.shape != second.shape or not first.size:
         sys.exit(f"{what}: the answers have the shapes {first.shape} and {second.shape}.")
