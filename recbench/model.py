@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -83,11 +84,15 @@ class Context:
 
     def positions(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:
         """The place of each row's user in `users`, and of its item in `items`."""
-        users = pd.Index(self.users).get_indexer(rows["user_id"])
-        items = pd.Index(self.items).get_indexer(rows["item_id"])
+        users = self._indexes[0].get_indexer(rows["user_id"])
+        items = self._indexes[1].get_indexer(rows["item_id"])
         if (users < 0).any() or (items < 0).any():
             raise RunError("It asked for a user or an item that is not in the data.")
         return users, items
+
+    @cached_property
+    def _indexes(self) -> tuple[pd.Index, pd.Index]:
+        return pd.Index(self.users), pd.Index(self.items)
 
 
 @dataclass(frozen=True)
@@ -126,6 +131,11 @@ class Model(Plugin, ABC):
     def __init__(self, options: Any, context: Context) -> None:
         super().__init__(options)
         self.context = context
+
+    @classmethod
+    def memory(cls, users: int, items: int) -> int:
+        """The bytes that a fit needs, if they can outgrow the rows. Too many are refused."""
+        return 0
 
     @abstractmethod
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:

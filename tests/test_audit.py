@@ -215,7 +215,8 @@ def test_a_backbone_is_flagged_after_it_was_taught_half_of_the_films_and_not_bef
     folder, films, workspace
 ):
     options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
-    options |= {"calibration.rows": 128, "calibration.doses": 40, "calibration.batch_size": 2}
+    options |= {"calibration.rows": 128, "calibration.doses": 40, "calibration.passage": 2}
+    options |= {"calibration.batch_size": 8}
     outcome = library.audit(
         "EleutherAI/pythia-14m",
         data=folder,

@@ -5,6 +5,8 @@ import doctest
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from recbench import InputError
@@ -124,3 +126,14 @@ def test_candidates_are_drawn_evenly_and_stop_at_the_catalogues_end():
 def test_candidates_are_refused_under_like(run):
     with pytest.raises(InputError, match="--task topn"):
         run("item-rate", options={"task.candidates": 5})
+
+
+@given(st.integers(0, 999), st.integers(1, 12), st.sampled_from([3, 30, 3000]))
+def test_a_batch_of_lists_is_each_users_scores_sorted_with_their_lots(seed, length, levels):
+    random = np.random.default_rng(seed)
+    scores, lots = random.integers(levels, size=(8, 12)).astype(float), random.random((8, 12))
+    scores[random.random((8, 12)) < 0.2] = -np.inf
+    found = lists.top_lists(scores, lots.__getitem__, length)
+    for own, own_lots, listed in zip(scores, lots, found, strict=True):
+        best = sorted(np.flatnonzero(own > -np.inf), key=lambda at: (-own[at], own_lots[at]))
+        assert list(listed) == [*best, *[lists.NO_ITEM] * length][:length]

@@ -2,6 +2,7 @@
 
 import doctest
 import itertools
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -189,3 +190,21 @@ def test_mostpop_gives_the_memorization_papers_figures(rank, shared_data):
     evaluation = rank("mostpop", data=shared_data / "ml-1m-no-timestamps", split="file-order")
     ours = [figure(evaluation, metric).clean for metric in ("hr@1", "hr@5", "hr@10", "ndcg@10")]
     assert ours == pytest.approx([0.0212, 0.0775, 0.1520, 0.0251], abs=5e-4)
+
+
+@given(st.integers(0, 999))
+def test_standings_count_rivals_one_by_one_and_hold_few_users_at_a_time(seed):
+    random, asked = np.random.default_rng(seed), []
+    scores, kinds = random.integers(5, size=(20, 9)).astype(float), random.integers(5, size=(20, 9))
+    targets, masked = (tuple(random.permutation(np.argwhere(kinds == kind)).T) for kind in (0, 1))
+
+    def catalogue(users):
+        asked.append(len(users))
+        return scores[users]
+
+    with patch.object(ranking, "_CELLS", 30):
+        found = ranking.standings(catalogue, targets, masked, 9)
+    assert max(asked) == 3
+    for user, item, standing in zip(*targets, found, strict=True):
+        own, rivals = scores[user, item], scores[user, kinds[user] > 1]
+        assert list(standing) == [own, (rivals > own).sum(), (rivals == own).sum()]

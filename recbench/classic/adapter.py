@@ -80,17 +80,17 @@ class Recommender:
             scores[group] = self.score_catalogue(asked)[places, items[group]]
         return scores
 
-    def score_catalogue(self, users: pd.DataFrame) -> Floats:
+    def score_catalogue(self, users: pd.DataFrame) -> NDArray[np.float32]:
         fields, items = self.fields(users.assign(item_id=self.context.items[0])), self.context.items
         if type(self.network).full_sort_predict is AbstractRecommender.full_sort_predict:
             pairs = fields.repeat_interleave(len(items))
             pairs["item_id"] = torch.arange(1, len(items) + 1).repeat(len(users))
-            return self.read(self.network.predict, pairs).astype(np.float64).reshape(len(users), -1)
+            return self.read(self.network.predict, pairs).reshape(len(users), -1)
 
         def catalogue(batch: Interaction) -> Any:
             return self.network.full_sort_predict(batch).reshape(len(batch), -1)
 
-        return self.read(catalogue, fields)[:, 1 : len(items) + 1].astype(np.float64)
+        return self.read(catalogue, fields)[:, 1 : len(items) + 1]
 
     @torch.no_grad()
     def read(self, ask: Callable[[Interaction], Any], fields: Interaction) -> NDArray[np.float32]:

@@ -85,7 +85,7 @@ class RecBoleModel(Model):
     def score(self, rows: pd.DataFrame) -> Floats:
         return self._recommender.score(rows)
 
-    def score_catalogue(self, users: pd.DataFrame) -> Floats:
+    def score_catalogue(self, users: pd.DataFrame) -> NDArray[np.float32]:
         return self._recommender.score_catalogue(users)
 
     def read(self, method: str, rows: pd.DataFrame) -> NDArray[np.float32]:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-# Bounds the memory of a bootstrap: draws × rows held at one time.
-_CELLS = 2_000_000
+# Draws × rows held at one time: few enough to stay in the processor's cache.
+_CELLS = 200_000
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -34,16 +34,18 @@ def weighted_auc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> 
     below = np.searchsorted(scores[negative], scores[positive], side="left")
     not_above = np.searchsorted(scores[negative], scores[positive], side="right")
 
-    values = []
+    likers, dislikers, values = users[positive], users[negative], []
     step = max(1, _CELLS // max(1, len(labels)))
     for start in range(0, len(weights), step):
-        draws = weights[start : start + step]
-        positives = draws[:, users[positive]]
-        negatives_before = np.zeros((len(draws), len(negative) + 1))
-        np.cumsum(draws[:, users[negative]], axis=1, out=negatives_before[:, 1:])
-        beaten = (negatives_before[:, below] + negatives_before[:, not_above]) / 2
-        pairs = positives.sum(axis=1) * negatives_before[:, -1]
-        values.append(ratio((positives * beaten).sum(axis=1), pairs))
+        # With the draws innermost, picking a user copies one stretch of memory.
+        draws = np.ascontiguousarray(weights[start : start + step].T)
+        positives = draws.take(likers, axis=0)
+        negatives_before = np.zeros((len(negative) + 1, draws.shape[1]))
+        np.cumsum(draws.take(dislikers, axis=0), axis=0, out=negatives_before[1:])
+        twice_beaten = negatives_before.take(below, axis=0)
+        twice_beaten += negatives_before.take(not_above, axis=0)
+        pairs = np.einsum("rd->d", positives) * negatives_before[-1]
+        values.append(ratio(np.einsum("rd,rd->d", positives, twice_beaten) / 2, pairs))
     return np.concatenate(values)
 
 

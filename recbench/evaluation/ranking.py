@@ -5,6 +5,7 @@ candidate that is none of the user's targets. Any subset of targets can be ranke
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ Pairs = tuple[Ints, Ints]
 """The positions of users, and of items."""
 
 # Bounds memory: users × items held at one time.
-_CELLS = 500_000
+_CELLS = 2_000_000
 
 
 def is_target(rows: pd.DataFrame, masked: pd.DataFrame) -> pd.Series:
@@ -30,25 +31,52 @@ def is_target(rows: pd.DataFrame, masked: pd.DataFrame) -> pd.Series:
     return is_new.reindex(rows.index, fill_value=False)
 
 
+class ByUser:
+    """Finds the pairs of a batch of users, without a pass over all pairs."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._rows = np.argsort(pairs[0], kind="stable")
+        self._users, self._items = pairs[0][self._rows], pairs[1]
+
+    def of(self, batch: Ints) -> tuple[Ints, Pairs]:
+        """Their rows among the pairs, and their cells in a table of `batch` × items."""
+        starts = self._users.searchsorted(batch)
+        counts = self._users.searchsorted(batch, "right") - starts
+        places = np.repeat(np.arange(len(batch)), counts)
+        rows = self._rows[np.arange(len(places)) + (starts - counts.cumsum() + counts)[places]]
+        return rows, (places, self._items[rows])
+
+
 def standings(
     score_catalogue: Callable[[Ints], Floats], targets: Pairs, masked: Pairs, items: int
 ) -> Floats:
     """Targets × `STANDING`. `score_catalogue` gives users × items; `masked` pairs are no rivals."""
     users, found = np.unique(targets[0]), np.empty((len(targets[0]), len(STANDING)))
-    own_targets, own_masked = (
-        pd.Series(pairs[1]).groupby(pairs[0]).indices for pairs in (targets, masked)
-    )
+    own_targets, own_masked = ByUser(targets), ByUser(masked)
     step = max(1, _CELLS // items)
     for start in range(0, len(users), step):
         batch = users[start : start + step]
-        for user, scores in zip(batch, score_catalogue(batch), strict=True):
-            rows = own_targets[user]
-            is_rival = np.ones(items, bool)
-            is_rival[targets[1][rows]] = is_rival[masked[1][own_masked.get(user, [])]] = False
-            rivals, own = np.sort(scores[is_rival]), scores[targets[1][rows]]
-            below, not_above = (np.searchsorted(rivals, own, side) for side in ("left", "right"))
-            found[rows] = np.column_stack([own, len(rivals) - not_above, not_above - below])
+        given, (rows, cells) = score_catalogue(batch), own_targets.of(batch)
+        scores = given.astype(np.result_type(given, np.float32))
+        own = scores[cells]
+        # Below every target, these count as neither above nor tied.
+        scores[cells] = scores[own_masked.of(batch)[1]] = -np.inf
+        scores.sort(axis=1)
+        found[rows] = np.column_stack([own, *_above_and_tied(scores, cells[0], own)])
     return found
+
+
+def _above_and_tied(rivals: Floats, places: Ints, own: Floats) -> tuple[Ints, Ints]:
+    """For each of `own`, in the sorted row of `rivals` that its place names."""
+    ends = places.searchsorted(np.arange(len(rivals) + 1)).tolist()
+    parts = [slice(*pair) for pair in pairwise(ends)]
+    below = np.concatenate(
+        [row.searchsorted(own[at]) for row, at in zip(rivals, parts, strict=True)]
+    )
+    not_above = below.copy()
+    for place in np.unique(places[rivals[places, below.clip(max=rivals.shape[1] - 1)] == own]):
+        not_above[parts[place]] = rivals[place].searchsorted(own[parts[place]], "right")
+    return rivals.shape[1] - not_above, not_above - below
 
 
 def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFrame:
@@ -58,6 +86,9 @@ def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFr
     {'hr@3': 1.0, 'ndcg@3': 0.5, 'recall@3': 1.0, 'mrr@3': 0.33}
     """
     table = pd.DataFrame(standing, columns=STANDING).assign(user=users, score=-standing[:, 0])
+    total = table.groupby("user").size()
+    # Most targets lie beyond every cutoff, and only count toward their user's total.
+    table = table[table["above"] < max(cutoffs)]
     # Targets with one score share a block of places with the rivals that tie with them.
     blocks = table.groupby(["user", "score"]).agg(
         targets=("above", "size"), above=("above", "first"), tied=("tied", "first")
@@ -65,7 +96,7 @@ def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFr
     by_user = blocks["targets"].groupby("user")
     before = (blocks["above"] + by_user.cumsum() - blocks["targets"]).astype(np.int64)
     size = (blocks["tied"] + blocks["targets"]).astype(np.int64)
-    density, total = blocks["targets"] / size, by_user.sum()
+    density, own_total = blocks["targets"] / size, total[by_user.size().index]
     best = (by_user.cumcount() == 0).to_numpy()
 
     columns = {}
@@ -75,10 +106,10 @@ def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFr
         gain = (density * (gains[last] - gains[first])).groupby("user").sum()
         top = (part[best].to_numpy() for part in (before, size, blocks["targets"]))
         columns[f"hr@{k}"], columns[f"mrr@{k}"] = _first_hit(k, *top)
-        columns[f"ndcg@{k}"] = np.minimum(gain / gains[np.minimum(total, k)], 1)
-        columns[f"recall@{k}"] = (density * (last - first)).groupby("user").sum() / total
+        columns[f"ndcg@{k}"] = np.minimum(gain / gains[np.minimum(own_total, k)], 1)
+        columns[f"recall@{k}"] = (density * (last - first)).groupby("user").sum() / own_total
     names = [f"{metric}@{k}" for metric in RANKING_METRICS for k in cutoffs]
-    return pd.DataFrame(columns, index=total.index)[names]
+    return pd.DataFrame(columns, index=own_total.index)[names].reindex(total.index, fill_value=0)
 
 
 def mean_ndcg(users: Ints, standing: Floats) -> float:

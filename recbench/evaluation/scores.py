@@ -32,7 +32,9 @@ def checked_catalogue(scores: ArrayLike, users: Sequence[str], items: Sequence[s
         for labels, ids in ((scores.index, users), (scores.columns, items)):
             if list(labels) not in (list(ids), list(range(len(ids)))):
                 raise RunError("Its scores are a DataFrame in another order than users × items.")
-    values, shape = _numbers(scores), (len(users), len(items))
+    # Widening fp32 would change no order, and double the time of ranking.
+    is_fp32 = isinstance(scores, np.ndarray) and scores.dtype == np.float32
+    values, shape = np.asarray(scores) if is_fp32 else _numbers(scores), (len(users), len(items))
     if values.shape != shape:
         raise RunError(f"It gave scores of shape {values.shape} for {shape} users and items.")
     if not np.isfinite(values).all():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from recbench.findings.accuracy import Accuracy
-from recbench.findings.accuracy_section import model_cell, score_cell
+from recbench.findings.accuracy_tables import model_cell, score_cell
 from recbench.findings.audit_tables import tier_headings
 from recbench.findings.audited import Audited
 from recbench.findings.layout import Cell, Table

@@ -17,9 +17,16 @@ from recbench.errors import InputError
 from recbench.evaluation.candidates import sample_candidates
 from recbench.evaluation.comparison import compare, compare_lists, compare_rankings
 from recbench.evaluation.listed import FATES, checked_lists, competing, listed_standings
-from recbench.evaluation.lists import NO_ITEM, top_items
+from recbench.evaluation.lists import NO_ITEM, top_lists
 from recbench.evaluation.metrics import Floats, Ints, auc
-from recbench.evaluation.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, standings
+from recbench.evaluation.ranking import (
+    CHOOSING_LENGTH,
+    ByUser,
+    Pairs,
+    is_target,
+    mean_ndcg,
+    standings,
+)
 from recbench.evaluation.results import Comparison
 from recbench.evaluation.scores import checked_catalogue, checked_scores
 from recbench.model import Model, only_lists
@@ -122,6 +129,15 @@ class TopN(Task):
         asked = self.scored[[*_PAIR, "label"]]
         return digest(["topn", asked, self.masked, self._titles.index.tolist(), self.candidates])
 
+    @cached_property
+    def _positions(self) -> list[Pairs]:
+        """Of the targets and of the masked rows, as `Context.positions` has them in every arm."""
+        users, items = pd.Index(self._users["user_id"]), self._titles.index
+        return [
+            (users.get_indexer(rows["user_id"]), items.get_indexer(rows["item_id"]))
+            for rows in (self._targets, self.masked)
+        ]
+
     def inputs(self) -> Any:
         return [self.protocol, self._users, self._titles, self._length]
 
@@ -130,16 +146,19 @@ class TopN(Task):
             return self._recommended(model)
         context = model.context
         score = partial(self._catalogue, model) if self.candidates is None else self._sampled(model)
-        targets, masked = context.positions(self._targets), context.positions(self.masked)
-        own_masked = pd.Series(masked[1]).groupby(masked[0]).indices
+        targets, masked = self._positions
+        own_masked = ByUser(masked)
         lists = np.full((len(context.users), self._length), NO_ITEM)
 
         def score_and_list(users: Ints) -> Floats:
-            scores = score(users)
-            for user, own in zip(users, scores.copy(), strict=True):
-                own[masked[1][own_masked.get(user, [])]] = -np.inf
-                lots = generator(context.seed, "ties", context.users[user]).random(len(own))
-                lists[user] = top_items(own, lots, self._length)
+            def lots(row: int) -> Floats:
+                user = context.users[users[row]]
+                return generator(context.seed, "ties", user).random(len(context.items))
+
+            scores = score(users).copy()
+            # No target is masked, so the standings lose nothing by this.
+            scores[own_masked.of(users)[1]] = -np.inf
+            lists[users] = top_lists(scores, lots, self._length)
             return scores
 
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)

@@ -13,6 +13,22 @@ from recbole.utils import InputType, ModelType
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 
+class ItemKNN(GeneralRecommender):
+    """RecBole's own keeps the scores of all users and items."""
+
+    input_type, type = InputType.POINTWISE, ModelType.TRADITIONAL
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.likes = dataset.inter_matrix(form="csr").astype("float32")
+        similarity = ComputeSimilarity(self.likes, config["k"], config["shrink"])
+        self.neighbours = similarity.compute_similarity("item")[1].tocsr()
+
+    def full_sort_predict(self, batch: Any) -> torch.Tensor:
+        users = batch["user_id"].cpu().numpy()
+        return torch.from_numpy((self.likes[users] @ self.neighbours).toarray())
+
+
 class UserKNN(GeneralRecommender):
     input_type, type = InputType.POINTWISE, ModelType.TRADITIONAL
 

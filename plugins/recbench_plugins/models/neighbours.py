@@ -22,6 +22,11 @@ class ItemKNN(RecBoleModel):
         shrink: float = Field(0.0, ge=0)
         """Added to the cosine's denominator, which discounts neighbours with few likes."""
 
+    def network_class(self) -> Any:
+        from recbench_plugins.models import _recbole_networks
+
+        return _recbole_networks.ItemKNN
+
 
 @recbench.register("model", "userknn")
 class UserKNN(ItemKNN):
@@ -43,3 +48,8 @@ class EASE(RecBoleModel):
     class Options(recbench.Options):
         reg_weight: float = Field(250.0, gt=0)
         """The ridge penalty."""
+
+    @classmethod
+    def memory(cls, users: int, items: int) -> int:
+        """The matrix in fp32, and the four in fp64 with which NumPy inverts it."""
+        return (4 + 4 * 8) * items**2

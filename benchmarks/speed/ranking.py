@@ -1,0 +1,87 @@
+"""Ranking MovieLens-1M's whole catalogue for every user, against RecBole's evaluator."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from recbole.data.dataloader import FullSortEvalDataLoader
+from recbole.sampler import Sampler
+from recbole.trainer import Trainer
+
+from benchmarks.speed.timing import Row, agreement, race
+from recbench.classic.contained import Config, Dataset
+from recbench.config import resolve_settings
+from recbench.evaluation.ranking import per_user
+from recbench.registry import Registry
+from recbench.runs.arms import clean_context
+from recbench.runs.experiment import prepare_experiment
+
+CUTOFFS = [1, 5, 10]
+METRICS = {"hr": "Hit", "ndcg": "NDCG", "recall": "Recall", "mrr": "MRR"}
+NAMES = [(metric, k) for metric in METRICS for k in CUTOFFS]
+LARGER_BATCHES = 64, 256, 1024
+# Where the tests find it. Without that copy, it is where `recbench data ml-1m` has put it.
+_COPY = Path(__file__).resolve().parents[3] / "shared" / "data" / "ml-1m-no-timestamps"
+
+
+def full_ranking() -> Row:
+    options = {"model.training": {"epochs": 1, "batch_size": 8192}, "task.k": CUTOFFS}
+    options |= {"dataset.path": str(_COPY)} if _COPY.is_dir() else {}
+    named = {"model": "bpr", "dataset.name": "ml-1m", "task": "topn", "split": "file-order"}
+    experiment = prepare_experiment(resolve_settings(None, named, options), {}, Registry())
+    task, train = experiment.task, experiment.rows.labelled("train")
+    targets = task.scored[task.scored["label"] == 1]
+
+    def ours() -> pd.Series:
+        standing = task.answers(model).scores[targets.index]
+        found = per_user(pd.factorize(targets["user_id"])[0], standing, CUTOFFS).mean()
+        return found[[f"{metric}@{k}" for metric, k in NAMES]]
+
+    with TemporaryDirectory() as folder:
+        context = clean_context(experiment, Path(folder))
+        model = experiment.model.plugin(experiment.model.options, context)
+        model.fit(train, train.iloc[:0])
+        evaluator = _evaluators(model._recommender, targets, folder)
+        rivals = {f"{users} users": evaluator(users) for users in LARGER_BATCHES}
+        seconds, answers = race({"ours": ours, "default": evaluator(None), **rivals})
+    apart = agreement("The full ranking", answers["ours"], answers["default"], 2e-4)
+    best = min(rivals, key=seconds.__getitem__)
+    detail = (
+        f"{len(context.users):,} users × {len(context.items):,} items; {seconds['ours']:.2f} s "
+        f"against {seconds['default']:.2f} s, or {seconds[best]:.2f} s with RecBole's batch raised "
+        f"to {best} ({seconds[best] / seconds['ours']:.1f}×); {len(NAMES)} metrics differ by at "
+        f"most {apart:.0e}"
+    )
+    name, ratio = "Full-ranking evaluation, MovieLens-1M", seconds["default"] / seconds["ours"]
+    return Row(name, "RecBole's evaluator", ratio, 3, detail)
+
+
+def _evaluators(recommender: Any, targets: pd.DataFrame, folder: str) -> Callable[..., Any]:
+    """Its data loader is built before the clock starts, as our task is."""
+    context, network = recommender.context, recommender.network
+    users, items = len(context.users), len(context.items)
+    test = Dataset(recommender.config, context.positions(targets), users, items)
+    sampler = Sampler(["train", "test"], [recommender.data, test]).set_phase("test")
+
+    def evaluator(users_at_once: int | None) -> Callable[[], list[float]]:
+        settings = {"metrics": list(METRICS.values()), "topk": CUTOFFS, "valid_metric": "MRR@10"}
+        settings |= {"device": network.device, "checkpoint_dir": folder, "use_gpu": False}
+        settings |= {"metric_decimal_place": 12}
+        settings |= {"eval_batch_size": users_at_once * test.item_num} if users_at_once else {}
+        config = Config(model=type(network), dataset="recbench", config_dict=settings)
+        loader = FullSortEvalDataLoader(config, test, sampler)
+        with patch("recbole.trainer.trainer.get_tensorboard"):
+            trainer = Trainer(config, network)
+
+        def evaluate() -> list[float]:
+            with patch.object(np, "float", float, create=True):
+                found = trainer.evaluate(loader, load_best_model=False)
+            return [found[f"{METRICS[metric].lower()}@{k}"] for metric, k in NAMES]
+
+        return evaluate
+
+    return evaluator
