@@ -1,11 +1,9 @@
 import json
-import signal
-import subprocess
-import time
+import re
 
 import pytest
 
-from support.commands import RECBENCH, hear_ctrl_c, python, recbench
+from support.commands import python, recbench
 
 
 @pytest.mark.parametrize(
@@ -67,34 +65,9 @@ def test_a_person_sees_table_verdict_and_links_in_any_locale(ratings, workspace)
         assert words in done.stdout
     assert f"{workspace}/results/" in done.stdout
     assert done.stderr.startswith("Device: ")
+    assert re.fullmatch(r"Time +\d+ s: .+", done.stdout.splitlines()[-1])
 
 
 def test_ui_says_when_there_is_nothing_to_show(tmp_path):
     done = recbench("ui", "--workspace", tmp_path)
     assert (done.returncode, "no runs yet" in done.stderr) == (2, True)
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_is_marked_killed(ratings, workspace, mlflow_client, tmp_path, stop):
-    (tmp_path / "slow.py").write_text(
-        "import pathlib, recbench\n"
-        "from recbench_plugins.models import _hash_network as network, hashing\n"
-        "def forward(*given, sound=network.Hasher.forward):\n"
-        f"    pathlib.Path({str(tmp_path / 'training')!r}).touch()\n"
-        "    return sound(*given)\n"
-        "network.Hasher.forward = forward\n"
-    )
-    command = [*RECBENCH, "eval", "--model", "binllm-hash", "--set", "model.training.epochs=999999"]
-    command += ["--data", ratings, "--workspace", workspace, "--plugins", tmp_path]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c
-    ) as process:
-        try:
-            while process.poll() is None and not (tmp_path / "training").exists():
-                time.sleep(0.1)
-            process.send_signal(stop)
-            errors = process.communicate(timeout=120)[1]
-        finally:
-            process.kill()
-    assert (process.returncode, "Traceback" in errors) == (130, False)
-    assert mlflow_client.search_runs(["1"], max_results=1)[0].info.status == "KILLED"

@@ -6,10 +6,10 @@ import types
 
 import pytest
 
-from recbench import RunError
-from recbench.stages.cache import CHECKPOINT, StageCache
+from recbench.stages.cache import CHECKPOINT, NotCached, StageCache
 from recbench.stages.code import code_digest
 from recbench.stages.digests import digest
+from recbench.stages.timing import Timing, stopwatch
 
 
 def write_answer(folder):
@@ -60,12 +60,45 @@ def test_runs_started_together_build_a_stage_once(tmp_path):
     assert sorted(stage.reused for stage in stages) == [False, True, True, True]
 
 
-@pytest.mark.parametrize("file", ["answer", "stage.json"])
-def test_a_damaged_stage_is_never_served(tmp_path, file):
-    stage = StageCache(tmp_path).build("s", write_answer, inputs={})
-    (stage.folder / file).write_text("43")
-    with pytest.raises(RunError, match="is damaged"):
-        StageCache(tmp_path).build("s", write_answer, inputs={})
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("answer", lambda file: file.write_text("43")),
+        ("answer", lambda file: file.unlink()),
+        ("stage.json", lambda file: file.write_text("43")),
+        ("stage.json", lambda file: file.write_bytes(b"")),
+        ("stage.json", lambda file: file.write_text(file.read_text().replace('s": 1', 's": 2'))),
+    ],
+)
+def test_a_damaged_stage_is_named_and_built_again(tmp_path, capsys, file, damage):
+    stage = StageCache(tmp_path).build("s", write_answer)
+    damage(stage.folder / file)
+    with pytest.raises(NotCached):
+        StageCache(tmp_path, may_build=False).build("s", write_answer)
+    again = StageCache(tmp_path).build("s", write_answer)
+    assert (again.reused, again.facts) == (False, {"steps": 1})
+    assert (again.folder / "answer").read_text() == "42"
+    assert f"{stage.folder} is damaged, so it is built again" in capsys.readouterr().err
+
+
+def test_a_stages_time_leaves_out_those_nested_in_it(tmp_path, monkeypatch):
+    clock, cache = [0.0], StageCache(tmp_path)
+    monkeypatch.setattr("recbench.stages.timing.perf_counter", lambda: clock[0])
+
+    def inner(folder):
+        clock[0] += 10
+
+    def outer(folder):
+        clock[0] += 1
+        cache.build("inner", inner)
+        cache.build("inner", inner)
+        clock[0] += 2
+
+    with stopwatch() as watch:
+        cache.build("outer", outer)
+        clock[0] += 100
+    expected = [Timing("outer", 3, 1, 0), Timing("inner", 10, 1, 1), Timing("other", 100)]
+    assert watch.read() == expected
 
 
 def test_a_value_with_no_stable_form_is_no_key():

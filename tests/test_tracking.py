@@ -3,7 +3,12 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -11,6 +16,8 @@ from mlflow import MlflowClient
 
 import recbench
 from recbench.llm.network import Network
+from recbench.runs import pair
+from recbench.runs.server import Store, landing_url
 from recbench.runs.workspace import Workspace
 
 
@@ -41,6 +48,17 @@ def test_the_parameters_tell_what_ran(main_run, runs):
     assert dirty["version.recbole"] == "1.2.0"
     assert (dirty["leak"], dirty["channel"], dirty["model.hash.bits"]) == ("mixed", "backbone", "8")
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
+
+
+def test_the_time_of_each_stage_is_logged(main_run, runs):
+    document = main_run.to_dict()
+    timings = {each["stage"]: each for each in document["timings"]}
+    assert set(timings) >= {"set-up", "hash", "tuning", "leak", "scores", "statistics", "report"}
+    for name, timing in timings.items():
+        reused = [stage["reused"] for stage in document["stages"] if stage["name"] == name]
+        assert (timing["cached"], timing["built"]) == (reused.count(True), reused.count(False))
+        assert runs["clean"].data.metrics[f"seconds/{name}"] == timing["seconds"] >= 0
+    assert json.loads((main_run.folder / "result.json").read_bytes()) == document
 
 
 def test_loss_curves_survive_the_cache(run, main_run, mlflow_client):
@@ -128,6 +146,103 @@ def test_a_server_takes_the_runs_of_several_workspaces(server, track_at, ratings
     output = capfd.readouterr()
     assert output.out == ""
     assert "s3cret" not in output.err + json.dumps(first)
+
+
+@contextmanager
+def relayed(server):
+    """A port that leads to the server, until the block ends."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            kind = {"Content-Type": self.headers["Content-Type"] or "application/json"}
+            with closing(HTTPConnection(server)) as connection:
+                connection.request(self.command, self.path, body, kind)
+                answer = connection.getresponse()
+                self.send_response_only(answer.status)
+                self.end_headers()
+                self.wfile.write(answer.read())
+
+        do_GET = do_POST = do_PUT = relay
+
+    with HTTPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{relay.server_port}"
+        finally:
+            relay.shutdown()
+
+
+@pytest.mark.parametrize("command", ["eval", "sweep"])
+def test_a_server_that_goes_away_costs_no_result(
+    server, track_at, ratings, tmp_path, monkeypatch, command
+):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setattr("recbench.findings.build_report", lambda *_, **__: None)
+    (study := tmp_path / "study.yaml").write_text("models: [item-rate]")
+    ask = partial(recbench.sweep, study, workers=0)
+    if command == "eval":
+        ask = partial(recbench.evaluate, "item-rate")
+    flags = {"data": ratings, "workspace": tmp_path, "options": {"bootstrap_draws": 100}}
+    with ExitStack() as stack, monkeypatch.context() as patch:
+        track_at(stack.enter_context(relayed(server)))
+        sound = pair.write_document
+        patch.setattr(pair, "write_document", lambda *given: (stack.close(), sound(*given)))
+        with pytest.raises(recbench.RunError, match=r"MLflow .*127.0.0.1.* same command") as raised:
+            ask(**flags)
+    [result] = tmp_path.glob("results/*/result.json")
+    kept = json.loads(result.read_bytes())
+    assert command == "sweep" or f"safe in {result.parent}" in str(raised.value)
+
+    track_at(f"http://{server}")
+    again = ask(**flags).to_dict()
+    [again] = again.get("cells", [again])
+    assert again["results"] == kept["results"]
+    assert all(stage["reused"] for stage in again["stages"])
+    client = MlflowClient(f"http://{server}")
+    statuses = [client.get_run(each["mlflow"]["clean"]).info.status for each in (kept, again)]
+    assert statuses == ["KILLED", "FINISHED"]
+
+
+def test_another_database_takes_the_runs_and_a_copy_leaves_them_alone(
+    run, track_at, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    track_at("sqlite:///other.db")
+    clean = run("item-rate", workspace="one").to_dict()["mlflow"]["clean"]
+    client = MlflowClient(f"sqlite:///{tmp_path}/other.db")
+    assert [each.info.run_id for each in client.search_runs(["1"])] == [clean]
+    assert (tmp_path / "other-artifacts" / clean / "artifacts/result.json").is_file()
+    assert not (tmp_path / "one/mlruns/mlflow.db").exists()
+    assert recbench.compare(clean, clean, workspace="one").to_dict()["results"][0]["delta"] == 0
+    assert "/experiments/1/" in landing_url(Workspace.at("one"), 5000)
+
+    shutil.copytree("one", "copy")
+    assert not Store(Workspace.at("copy")).owns(clean)
+    shutil.move("one", "moved")
+    assert Store(Workspace.at("moved")).owns(clean)
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("file:./old", "retired stores that are folders"),
+        ("./old", "retired stores that are folders"),
+        ("sqlite:///:memory:", "such as sqlite:///runs.db"),
+        ("sqlite:///notes.txt", "notes.txt: file is not a database"),
+        ("postgresql+absent://me:s3cret@/runs", r"database postgresql\+absent:///runs: .*absent"),
+    ],
+)
+def test_a_store_that_cannot_serve_is_refused(track_at, tmp_path, monkeypatch, address, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("some notes" * 99)
+    track_at(address)
+    (place := Workspace.at(".")).create()
+    with pytest.raises(recbench.InputError, match=message) as raised:
+        Store(place)
+    assert "s3cret" not in str(raised.value)
+    assert (tmp_path / "notes.txt").read_text() == "some notes" * 99
+    assert not (tmp_path / "old").exists()
 
 
 def test_a_server_that_is_not_there_is_reported_at_once(run, track_at, tmp_path):

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 
+import psutil
 import pytest
 
 from support.commands import RECBENCH, recbench
@@ -49,6 +50,12 @@ def listening(port):
 
 def test_the_server_leaves_docker_alone(port, docker_mock):
     assert select.select([docker_mock], [], [], 0)[0] == []
+
+
+def test_the_server_listens_on_loopback_alone(port):
+    sockets = psutil.net_connections()
+    own = {each.laddr.ip for each in sockets if each.status == "LISTEN" and each.laddr.port == port}
+    assert own == {"127.0.0.1"}
 
 
 def test_a_taken_port_is_explained(port, workspace):

@@ -4,11 +4,9 @@ import json
 import os
 import re
 import shlex
-import shutil
 import time
 from collections.abc import Iterator
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
@@ -20,8 +18,9 @@ from recbench.model import metric_name
 from recbench.options import flatten
 from recbench.runs.files import write_settings, write_table
 from recbench.runs.outcome import REPORT
-from recbench.runs.server import LONGEST_TEXT, Store, fresh_name
-from recbench.runs.workspace import Workspace
+from recbench.runs.publishing import new_folder
+from recbench.runs.recording import Recording
+from recbench.runs.server import LONGEST_TEXT, fresh_name
 
 _NAMED = r"^(backbone|dataset)\.name$"
 # For each list of the document: the keys that name a record, and its figures.
@@ -35,26 +34,18 @@ _METRICS = {
 
 
 class AuditRecord:
-    """Opens the run with its parameters, and closes it as finished, failed or killed."""
+    """Opens the run with its parameters, and stores and logs its result."""
 
-    def __init__(self, subject: Subject, workspace: Workspace, cell: str | None) -> None:
-        self._subject, self._store, self._name = subject, Store(workspace), cell or fresh_name()
-        self.folder = workspace.results / f"{self._name}-audit"
-
-    def __enter__(self) -> Self:
+    def __init__(self, subject: Subject, runs: Recording, cell: str | None) -> None:
+        self._runs, self._store, self._name = runs, runs.store, cell or fresh_name()
+        self.folder = runs.workspace.results / f"{self._name}-audit"
         self._store.forget(self._name)
         tags = {"arm": "audit", "pair": self._name, "recbench.format": str(FORMAT)}
-        self._run = self._store.create_run(f"audit {self._subject.name}"[:200], tags)
-        settings = flatten(self._subject.used_settings).items()
+        self._run = runs.open(f"audit {subject.name}"[:200], tags)
+        settings = flatten(subject.used_settings).items()
         given = ((name, value) for name, value in settings if value is not None)
         parameters = [Param(re.sub(_NAMED, r"\1", name), str(value)) for name, value in given]
         self._store.client.log_batch(self._run, params=parameters)
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        self._store.close(self._run, error)
 
     def store(self, document: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
         folder, program = self.folder, os.environ.get("RECBENCH_COMMAND", "recbench")
@@ -66,24 +57,24 @@ class AuditRecord:
             "mlflow_url": self._store.link("pair", self._name),
         }
         text = json.dumps(document | places, indent=2, allow_nan=False)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        for name, table in tables.items():
-            write_table(table, folder / name)
-        write_settings(document["settings"], folder)
-        write_audit_page(json.loads(text), folder)
-        (folder / DOCUMENT).write_text(text, encoding="utf-8")
+        with new_folder(folder) as unfinished:
+            for name, table in tables.items():
+                write_table(table, unfinished / name)
+            write_settings(document["settings"], unfinished)
+            write_audit_page(json.loads(text), unfinished)
+            (unfinished / DOCUMENT).write_text(text, encoding="utf-8")
         tags = {
             "mlflow.note.content": "\n\n".join(document["verdict"]),
             "model_version": ", ".join(document["model_versions"]),
             "flagged": str(document["flagged"]).lower(),
         }
-        self._store.client.log_artifacts(self._run, str(folder))
-        self._store.client.log_batch(
-            self._run,
-            list(_metrics(document)),
-            tags=[RunTag(name, value[:LONGEST_TEXT]) for name, value in tags.items()],
-        )
+        with self._runs.logging(folder):
+            self._store.add_files(self._run, *folder.iterdir())
+            self._store.client.log_batch(
+                self._run,
+                list(_metrics(document)),
+                tags=[RunTag(name, value[:LONGEST_TEXT]) for name, value in tags.items()],
+            )
 
 
 def _metrics(document: dict[str, Any]) -> Iterator[Metric]:

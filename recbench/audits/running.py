@@ -19,6 +19,8 @@ from recbench.llm.endpoint import Endpoint, own_rows_warning
 from recbench.llm.writing import Writer
 from recbench.probing.asking import ask
 from recbench.registry import Registry
+from recbench.runs.faults import at_work
+from recbench.runs.recording import recording
 from recbench.runs.workspace import Workspace
 from recbench.stages.code import library_versions
 from recbench.training.devices import deterministic
@@ -35,9 +37,9 @@ def run_audit(
     subject = prepare_subject(settings, frames or {}, registry)
     quizzes, ledgers = quizzes_of(subject), draw_ledgers(subject) if settings.calibrate else None
     _say_what_follows(subject, registry)
-    workspace.create()
     replies = workspace.stages.with_name("replies")
-    with AuditRecord(subject, workspace, cell) as record, deterministic(settings.threads):
+    with at_work(workspace), recording(workspace) as runs, deterministic(settings.threads):
+        record = AuditRecord(subject, runs, cell)
         writer = subject.writer(subject.model, replies)
         marked = ask(quizzes, writer, detector_requests(subject, writer))
         reference = subject.writer(subject.reference, replies) if subject.reference else None

@@ -9,6 +9,7 @@ import typer
 
 from recbench.cli import (
     audit,
+    cache,
     check,
     compare,
     corpora,
@@ -39,6 +40,7 @@ app.command("data")(data.command)
 app.command("list")(listing.command)
 app.command("new")(new.command)
 app.command("check")(check.command)
+app.command("cache")(cache.command)
 app.command("ui")(ui.command)
 
 

@@ -7,6 +7,8 @@ import typer
 from recbench.cli.shared import JsonFlag, WorkspaceFlag, console, print_json
 from recbench.outside import compare
 from recbench.report.contrast import print_contrast
+from recbench.runs.server import settle
+from recbench.runs.workspace import Workspace
 
 _SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."
 
@@ -18,6 +20,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Give the difference B − A between two runs or files on the same rows, with its interval."""
+    settle(Workspace.at(workspace))
     difference = compare(a, b, workspace=workspace)
     if as_json:
         print_json(difference.to_dict())

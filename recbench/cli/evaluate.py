@@ -1,5 +1,6 @@
 """`recbench eval`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -25,8 +26,9 @@ from recbench.cli.shared import (
     resumable,
 )
 from recbench.config import parse_assignments
-from recbench.report.terminal import print_summary
+from recbench.report.terminal import print_pairs, print_summary
 from recbench.runs import Evaluation, evaluate
+from recbench.stages.timing import Timing
 
 
 def command(
@@ -88,3 +90,17 @@ def print_evaluation(evaluation: Evaluation, workspace: Path | None, as_json: bo
     output = console()
     print_summary(evaluation._summary, output)
     print_links(evaluation.report, evaluation.to_dict()["mlflow_url"], workspace, output)
+    print_pairs({"Time": _time_line(evaluation._timings)}, output)
+
+
+def _time_line(timings: Sequence[Timing]) -> str:
+    """The longest first. What took no second is left out, unless the cache is the reason."""
+    parts = []
+    for each in sorted(timings, key=lambda each: -each.seconds):
+        if each.cached and not each.built:
+            parts.append(f"{each.stage} cached")
+        elif each.seconds >= 1:
+            some = f" ({each.cached} of {each.cached + each.built} cached)" if each.cached else ""
+            parts.append(f"{each.stage} {each.seconds:.0f}{some}")
+    total = f"{sum(each.seconds for each in timings):.0f} s"
+    return f"{total}: {', '.join(parts)}" if parts else total

@@ -82,7 +82,7 @@ def command_line(*words: str, workspace: Path | None = None) -> str:
 
 def print_links(report: Path, mlflow_url: str, workspace: Path | None, output: Console) -> None:
     links = {"Report": str(report), "MLflow": mlflow_url}
-    if Workspace.at(workspace).server is None:
+    if Workspace.at(workspace).uses_sqlite:
         links[""] = f"(start it with: {command_line('ui', workspace=workspace)})"
     output.print()
     print_pairs(links, output)

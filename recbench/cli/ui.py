@@ -19,5 +19,6 @@ def command(
     place = Workspace.at(workspace)
     url = server.landing_url(place, port)
     server.require_free(port)
+    server.settle(place)
     print(f"MLflow will be ready in a few seconds; Ctrl-C stops it.\n{url}", flush=True)
     server.serve(place, port)

@@ -97,8 +97,9 @@ def build_report(
             from recbench.findings.logged import log_figures
             from recbench.runs.tracking import attach
 
-            attach(place, own.document["mlflow_run"], files, "\n\n".join(report.verdict))
-            log_figures(analysis, place, own.document["mlflow_run"])
+            run_id = own.document["mlflow_run"]
+            if attach(place, run_id, files, "\n\n".join(report.verdict)):
+                log_figures(analysis, place, run_id)
     return report
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from recbench.errors import InputError
 from recbench.outside.sides import RUN_ID, find_mlflow_run, require_known_format
 from recbench.outside.stand_in import OUTSIDE
 from recbench.runs.outcome import CASES, MITIGATIONS, PREDICTIONS, RESULT, ROWS
+from recbench.runs.server import settle
 from recbench.runs.workspace import Workspace
 
 
@@ -74,6 +76,7 @@ class Stored:
 
 def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
     """With no sources, every run and audit of the workspace, oldest first."""
+    settle(workspace)
     every = (file for name in (RESULT, AUDIT) for file in workspace.results.glob(f"*/{name}"))
     results = sorted(every, key=lambda file: file.stat().st_mtime)
     if not (sources or results):
@@ -95,6 +98,17 @@ def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
         [_read_audit(folder) for folder in dict.fromkeys(audits)],
         studies,
     )
+
+
+def relocated(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A result's document names its own files, and its workspace may have moved since."""
+    named = [key for key in ("predictions", "replies", "report") if key in document]
+    moved: dict[str, str] = {key: str(folder / Path(document[key]).name) for key in named}
+    if "command" in document and "report" in document:
+        old = str(Path(document["report"]).with_name("config.yaml"))
+        new = str(folder / "config.yaml")
+        moved["command"] = document["command"].replace(shlex.quote(old), shlex.quote(new))
+    return document | moved
 
 
 def _find(source: Source, workspace: Workspace) -> Path:
@@ -130,7 +144,7 @@ def _audit_of_run(run_id: str, workspace: Workspace) -> Path | None:
 
 
 def _read_audit(folder: Path) -> StoredAudit:
-    document = _read_document(folder / AUDIT, _AUDIT_KEYS)
+    document = relocated(_read_document(folder / AUDIT, _AUDIT_KEYS), folder)
     return StoredAudit(folder, document, (folder / AUDIT).stat().st_mtime)
 
 

@@ -29,7 +29,7 @@ class ReplyCache:
         query = "SELECT key, answer FROM answers WHERE key = ?"
         with self._database() as database:
             rows = [row for key in keys for row in database.execute(query, [key])]
-        return {key: json.loads(answer) for key, answer in rows}
+            return {key: json.loads(answer) for key, answer in rows}
 
     def store(self, answers: Mapping[str, Answer]) -> None:
         rows = [(key, json.dumps(answer, default=list)) for key, answer in answers.items()]
@@ -45,7 +45,7 @@ class ReplyCache:
                     "CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT)"
                 )
                 yield database
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error, json.JSONDecodeError) as error:
             raise RunError(
                 f"Cannot use the stored replies in {self._file}: {error}. If that file is "
                 "damaged, delete it; every request is then asked again."

@@ -16,6 +16,7 @@ from recbench.runs.outcome import Evaluation
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.request import resolve_request
 from recbench.runs.workspace import Workspace
+from recbench.stages.timing import stopwatch, timed
 
 
 def evaluate(
@@ -71,12 +72,14 @@ def evaluate(
         settings, frames = resolve_request(named, data, items, config, options)
     registry = Registry(plugins)
 
-    with messages.showing(progress), quiet_libraries():
-        experiment = prepare_experiment(settings, frames, registry)
+    with messages.showing(progress), quiet_libraries(), stopwatch():
+        with timed("set-up"):
+            experiment = prepare_experiment(settings, frames, registry)
         messages.say(f"Device: {experiment.device.description}")
         for warning in (*registry.problems, *data_cautions(experiment)):
             messages.say(warning)
 
-        from recbench.runs.pair import run_experiment
+        with timed("mlflow"):
+            from recbench.runs.pair import run_experiment
 
         return run_experiment(experiment, Workspace.at(workspace))

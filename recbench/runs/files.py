@@ -1,7 +1,6 @@
 """The files of one evaluation. MLflow gets a copy of them."""
 
 import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,16 @@ from recbench.leakage.injection import Injection
 from recbench.report.summary import Summary
 from recbench.runs.cases import Cases
 from recbench.runs.mitigating import Mitigated
-from recbench.runs.outcome import CASES, FORMAT, MITIGATIONS, PREDICTIONS, RESULT, ROWS, Evaluation
+from recbench.runs.outcome import (
+    CASES,
+    FORMAT,
+    MITIGATIONS,
+    PREDICTIONS,
+    REPORT,
+    RESULT,
+    ROWS,
+    Evaluation,
+)
 
 
 @dataclass(frozen=True)
@@ -25,13 +33,13 @@ class Details:
     cases: Cases | None
 
 
-def write_files(evaluation: Evaluation, summary: Summary, rows: Rows, details: Details) -> None:
+def write_files(
+    evaluation: Evaluation, summary: Summary, rows: Rows, details: Details, folder: Path
+) -> None:
+    """All but the document, which says how long this took."""
     from recbench.report.page import render_page
 
-    folder, document, injection = evaluation.folder, evaluation.to_dict(), details.injection
-    # A study's cell that was killed while writing comes back to the same folder.
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+    document, injection = evaluation.to_dict(), details.injection
     facts = _row_facts(rows)
     write_table(evaluation.predictions, folder / PREDICTIONS, recbench_protocol=summary.protocol)
     write_table(facts.join(details.cases.verbatim) if details.cases else facts, folder / ROWS)
@@ -49,8 +57,11 @@ def write_files(evaluation: Evaluation, summary: Summary, rows: Rows, details: D
         write_table(injection.ledger(), folder / "ledger.parquet")
         _write_text(leak_text, folder / "leak-sample.txt")
     shown = leak_text if injection and injection.records else None
-    _write_text(render_page(summary, shown), evaluation.report)
-    _write_text(json.dumps(document, indent=2), folder / RESULT)
+    _write_text(render_page(summary, shown), folder / REPORT)
+
+
+def write_document(evaluation: Evaluation, folder: Path) -> None:
+    _write_text(json.dumps(evaluation.to_dict(), indent=2), folder / RESULT)
 
 
 def _row_facts(rows: Rows) -> pd.DataFrame:

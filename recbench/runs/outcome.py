@@ -11,6 +11,7 @@ import pandas as pd
 from recbench.report import wording
 from recbench.report.summary import Summary
 from recbench.stages.cache import Stage
+from recbench.stages.timing import Timing
 
 FORMAT = 1
 RESULT, REPORT, CASES = "result.json", "report.html", "cases.json"
@@ -28,6 +29,7 @@ class Evaluation:
     _run_ids: dict[str, str]
     _mlflow_url: str
     _stages: Sequence[Stage]
+    _timings: Sequence[Timing] = ()
 
     @property
     def results(self) -> pd.DataFrame:
@@ -84,6 +86,7 @@ class Evaluation:
             "endpoint": _endpoint(summary),
             "ready_backbone": summary.leak.ready_backbone if summary.leak else None,
             "stages": [{"name": s.name, "key": s.key, "reused": s.reused} for s in self._stages],
+            "timings": [asdict(timing) for timing in self._timings],
             "settings": settings.model_dump(mode="json"),
             "versions": summary.versions,
         }

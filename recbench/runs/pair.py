@@ -1,7 +1,8 @@
 """The way through: leak, both arms, statistics, and the record of it all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,20 @@ from recbench.model import Context
 from recbench.runs.arms import Arm, clean_context, dirty_context, run_arm, without_llm
 from recbench.runs.cases import study_cases
 from recbench.runs.chosen import Experiment
-from recbench.runs.files import Details, write_files
+from recbench.runs.faults import at_work
+from recbench.runs.files import Details, write_document, write_files
 from recbench.runs.mitigating import mitigate
 from recbench.runs.outcome import FORMAT, Evaluation
+from recbench.runs.publishing import new_folder
+from recbench.runs.recording import recording
 from recbench.runs.search import Search, as_found, search_settings
+from recbench.runs.server import Store
 from recbench.runs.summarise import summarise
 from recbench.runs.tracking import Tracker
 from recbench.runs.workspace import Workspace
 from recbench.stages.cache import NotCached
 from recbench.stages.digests import digest
+from recbench.stages.timing import stopwatch, timed
 from recbench.training.devices import deterministic
 
 Arms = tuple[dict[str, Arm], Injection | None]
@@ -39,13 +45,14 @@ class Planned:
 def run_experiment(
     experiment: Experiment, workspace: Workspace, cell: str | None = None
 ) -> Evaluation:
-    search = None
-    if experiment.search_space:
-        workspace.create()
-        with deterministic(experiment.settings.threads):
+    if not experiment.search_space:
+        return record(experiment, workspace, _run_arms, None, cell)
+    with stopwatch(), at_work(workspace):
+        with timed("mlflow"):
+            Store(workspace)  # A store that is out of reach is reported first.
+        with timed("search"), deterministic(experiment.settings.threads):
             search = search_settings(experiment, clean_context(experiment, workspace.stages))
-        experiment = as_found(experiment, search)
-    return record(experiment, workspace, _run_arms, search, cell)
+        return record(as_found(experiment, search), workspace, _run_arms, search, cell)
 
 
 def record(
@@ -57,25 +64,32 @@ def record(
 ) -> Evaluation:
     """`run_arms` gives the arms `baseline`, `clean` and perhaps `dirty`, and the injection."""
     settings, task = experiment.settings, experiment.task
-    workspace.create()
     context = clean_context(experiment, workspace.stages)
-    with Tracker(workspace, experiment, cell) as tracker, deterministic(settings.threads):
-        if search:
-            tracker.record_search(search)
+    with stopwatch() as watch, at_work(workspace), ExitStack() as stack:
+        with timed("mlflow"):
+            tracker = Tracker(stack.enter_context(recording(workspace)), experiment, cell)
+            if search:
+                tracker.record_search(search)
+        stack.enter_context(deterministic(settings.threads))
         arms, injection = run_arms(experiment, context)
         predictions = _predictions(experiment, arms, injection)
         lists = task.lists({name: arm.answers for name, arm in arms.items()})
         details = _details(experiment, context, predictions, lists, injection)
-        comparison = task.compare(predictions, lists)
+        with timed("statistics"):
+            comparison = task.compare(predictions, lists)
         summary = summarise(experiment, comparison, arms, injection, search, details.mitigated)
         name = "-".join(filter(None, [tracker.pair, settings.model.name, settings.leak.name]))
         folder, stages = workspace.results / name.replace(":", "-"), context.stages.used
         evaluation = Evaluation(predictions, folder, summary, tracker.run_ids, tracker.url, stages)
-        write_files(evaluation, summary, experiment.rows, details)
+        with new_folder(folder) as unfinished:
+            with timed("report"):
+                write_files(evaluation, summary, experiment.rows, details, unfinished)
+            evaluation = replace(evaluation, _timings=watch.read())
+            write_document(evaluation, unfinished)
         logs = {arm: [arms[arm].log] for arm in tracker.run_ids}
         if injection:
             logs["dirty"].append(injection.log)
-        tracker.record(summary, logs, folder)
+        tracker.record(summary, logs, evaluation._timings, folder)
     return evaluation
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +19,7 @@ PRIVATE_ENVIRONMENT = {
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Logged errors still show, and so do the Python warnings of recbench and of plugins."""
-    for name, value in PRIVATE_ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
+    _no_telemetry()
     if os.environ.get("RECBENCH_VERBOSE"):
         yield
         return
@@ -32,3 +32,12 @@ def quiet_libraries() -> Iterator[None]:
             yield
     finally:
         logging.disable(disabled_before)
+
+
+def _no_telemetry() -> None:
+    unset = PRIVATE_ENVIRONMENT.keys() - os.environ.keys()
+    os.environ.update({name: PRIVATE_ENVIRONMENT[name] for name in unset})
+    # The hub's client reads its switch once, and a plugin or a script may have imported it.
+    hub = sys.modules.get("huggingface_hub.constants")
+    if hub and "HF_HUB_DISABLE_TELEMETRY" in unset:
+        vars(hub)["HF_HUB_DISABLE_TELEMETRY"] = True

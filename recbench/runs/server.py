@@ -6,22 +6,27 @@ import socket
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import quote
 
 from filelock import FileLock
 
-from recbench.errors import InputError
-from recbench.runs.quiet import PRIVATE_ENVIRONMENT
+from recbench import progress
+from recbench.errors import InputError, RecbenchError
+from recbench.runs import database
+from recbench.runs.connection import connect
+from recbench.runs.database import EXPERIMENT
+from recbench.runs.faults import explained
+from recbench.runs.identity import identity
+from recbench.runs.quiet import PRIVATE_ENVIRONMENT, quiet_libraries
 from recbench.runs.workspace import Workspace
+from recbench.stages.sessions import current_session, live_sessions
 
-EXPERIMENT = "recbench"
 HOST, PORT = "127.0.0.1", 5000
 LONGEST_TEXT = 4000
 
-_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}
+_OWNER, _SESSION = "recbench.workspace", "recbench.session"
 _VIEWER_ONLY = {
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -37,103 +42,98 @@ def fresh_name() -> str:
 
 
 class Store:
-    """The experiment that holds a workspace's runs, made if there is none."""
+    """The experiment that holds a workspace's runs, made if there is none.
+
+    Opening it marks as killed the runs whose process has died.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        # Processes that create MLflow's database at the same moment crash.
         with FileLock(workspace.mlruns / ".lock"):
             self.client, found = connect(workspace)
             self.experiment_id = found or self._create_experiment()
-            # Workspaces that share a server may lie at the same path on different machines.
-            mark = workspace.mlruns / ".id"
-            if not (mark.is_file() and mark.stat().st_size):
-                mark.write_text(secrets.token_hex(8), encoding="utf-8")
-            self._owner = mark.read_text(encoding="utf-8")
+            self._owner = identity(workspace)
+        self._close_abandoned()
 
     def create_run(self, name: str, tags: dict[str, str]) -> str:
-        tags = tags | {"recbench.workspace": self._owner}
+        tags = tags | {_OWNER: self._owner, _SESSION: current_session()}
         return str(self.client.create_run(self.experiment_id, None, tags, name).info.run_id)
 
     def runs(self, tag: str, value: str) -> list[Any]:
         """This workspace's runs that have the tag, and are not deleted."""
-        only = f"tags.`{tag}` = '{value}' and tags.`recbench.workspace` = '{self._owner}'"
-        return list(self.client.search_runs([self.experiment_id], only, max_results=50_000))
+        return self._search(f"tags.`{tag}` = '{value}'")
 
-    def close(self, run_id: str, error: BaseException | None) -> None:
-        if isinstance(error, Exception):
-            self.client.set_tag(run_id, "error", str(error)[:LONGEST_TEXT])
-        failure = "FAILED" if isinstance(error, Exception) else "KILLED"
-        self.client.set_terminated(run_id, "FINISHED" if error is None else failure)
-
-    def close_abandoned(self, cell: str) -> list[str]:
-        """A process that is killed cannot close its own runs. Returns all of the cell's."""
-        runs = self.runs("trial_of", cell) + self.runs("pair", cell)
-        for run in runs:
-            if run.info.status == "RUNNING":
-                self.client.set_terminated(run.info.run_id, "KILLED")
-        return [run.info.run_id for run in runs]
+    def owns(self, run_id: str) -> bool:
+        return bool(self._search(f"attributes.run_id = '{quote(run_id)}'"))
 
     def forget(self, cell: str) -> None:
-        for run_id in self.close_abandoned(cell):
-            self.client.delete_run(run_id)
+        for run in self.runs("trial_of", cell) + self.runs("pair", cell):
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+            self.client.delete_run(run.info.run_id)
+
+    def add_files(self, run_id: str, *paths: Path) -> None:
+        """Files or folders, in place of any of the same names."""
+        artifacts = artifacts_of(self.client, run_id)
+        for path in paths:
+            if path.is_dir():
+                artifacts.log_artifacts(str(path), path.name)
+            else:
+                artifacts.log_artifact(str(path))
 
     def link(self, tag: str, value: str) -> str:
         server = self._workspace.server
-        home = server.url if server else f"http://{HOST}:{PORT}"
+        home = server.url if server and server.is_web else f"http://{HOST}:{PORT}"
         return _runs_url(home, self.experiment_id, f"tags.{tag}='{value}'")
 
+    def _search(self, condition: str) -> list[Any]:
+        only = f"{condition} and tags.`{_OWNER}` = '{self._owner}'"
+        return list(self.client.search_runs([self.experiment_id], only, max_results=50_000))
+
+    def _close_abandoned(self) -> None:
+        if not (running := self._search("attributes.status = 'RUNNING'")):
+            return
+        with live_sessions(self._workspace.stages) as live:
+            dead = [run.info.run_id for run in running if run.data.tags.get(_SESSION) not in live]
+        for run_id in dead:
+            # Its session may have ended well since the search.
+            if self.client.get_run(run_id).info.status == "RUNNING":
+                self.client.set_terminated(run_id, "KILLED")
+
     def _create_experiment(self) -> str:
-        # A server keeps the artifacts where it sees fit.
-        own = None if self._workspace.server else (self._workspace.mlruns / "artifacts").as_uri()
+        from mlflow.exceptions import MlflowException
+
+        # An MLflow server keeps the artifacts where it sees fit.
+        server = self._workspace.server
+        own = None if server and server.is_web else self._workspace.artifacts.as_uri()
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return str(self.client.create_experiment(EXPERIMENT, own, tags))
+        try:
+            return str(self.client.create_experiment(EXPERIMENT, own, tags))
+        except MlflowException:
+            # Another workspace that shares the store may have been quicker.
+            if found := connect(self._workspace)[1]:
+                return found
+            raise
 
 
-def connect(workspace: Workspace) -> tuple[Any, str | None]:
-    """A client, and the id of recbench's experiment if there is one."""
-    from mlflow import MlflowClient
+def artifacts_of(client: Any, run_id: str) -> Any:
+    """The client's own calls remember each run's place, which a copied workspace does not share."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-    uri = workspace.tracking_uri
-    with _first_contact(workspace):
-        client = MlflowClient(uri, uri)
-        found = client.get_experiment_by_name(EXPERIMENT)
-    if found and found.lifecycle_stage != "active":
-        cure = "Restore it" if workspace.server else "Name another --workspace, or restore it"
-        raise InputError(
-            f"The MLflow experiment '{EXPERIMENT}' in {uri} was deleted. {cure}: "
-            f"MLFLOW_TRACKING_URI={uri} mlflow experiments restore -x {found.experiment_id}"
-        )
-    return client, str(found.experiment_id) if found else None
+    return get_artifact_repository(client.get_run(run_id).info.artifact_uri, client.tracking_uri)
 
 
-@contextmanager
-def _first_contact(workspace: Workspace) -> Iterator[None]:
-    """MLflow retries for minutes, which suits a run under way but not a misspelt address."""
-    from mlflow.exceptions import MlflowException
-
-    if (server := workspace.server) is None:
-        yield
+def settle(workspace: Workspace) -> None:
+    """For commands that only read: follow a move and close dead runs, if there is need."""
+    if not (workspace.uses_sqlite and workspace.mlruns.is_dir()):
         return
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    if server.login:
-        user, password = server.login
-        os.environ.update(MLFLOW_TRACKING_USERNAME=user, MLFLOW_TRACKING_PASSWORD=password)
-    added = {name: value for name, value in _IMPATIENT.items() if name not in os.environ}
-    os.environ.update(added)
     try:
-        yield
-    except MlflowException as error:
-        fault = (
-            "refuses the login" if error.get_http_status_code() in (401, 403) else "gives no answer"
-        )
-        raise InputError(
-            f"The MLflow server {server.url} {fault}. Correct MLFLOW_TRACKING_URI, or unset it "
-            "to keep the runs in the workspace."
-        ) from None
-    finally:
-        for name in added:
-            del os.environ[name]
+        if database.former_place(workspace) or database.has_running_runs(workspace.database):
+            with quiet_libraries(), explained(workspace):
+                Store(workspace)
+    except (RecbenchError, OSError, sqlite3.Error) as error:
+        with progress.showing(True):
+            progress.say(f"The MLflow store could not be brought up to date: {error}")
 
 
 def _runs_url(home: str, experiment_id: str, search: str | None = None) -> str:
@@ -143,20 +143,23 @@ def _runs_url(home: str, experiment_id: str, search: str | None = None) -> str:
 
 
 def landing_url(workspace: Workspace, port: int) -> str:
-    """The page with this workspace's runs. Read directly, since importing MLflow takes seconds."""
-    found = None
-    if workspace.database.is_file():
-        with closing(sqlite3.connect(workspace.database)) as database:
-            query = "SELECT experiment_id FROM experiments WHERE name = ?"
-            found = database.execute(query, (EXPERIMENT,)).fetchone()
-    if found is None and workspace.server:
-        raise InputError(f"MLFLOW_TRACKING_URI sends runs to {workspace.server.url}. Open that.")
+    """The page with this workspace's runs."""
+    try:
+        found = database.experiment_id(workspace.database)
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot read {workspace.database}: {error}.") from None
+    if found is None and workspace.server and not workspace.uses_sqlite:
+        server = workspace.server
+        how = "Open that" if server.is_web else "Give that to `mlflow ui --backend-store-uri`"
+        raise InputError(
+            server.refusal or f"MLFLOW_TRACKING_URI sends runs to {server.url}. {how}."
+        )
     if found is None:
         raise InputError(
             f"{workspace.root} has no runs yet. Run `recbench eval` first, or name the "
             "--workspace that holds them."
         )
-    return _runs_url(f"http://{HOST}:{port}", found[0])
+    return _runs_url(f"http://{HOST}:{port}", found)
 
 
 def require_free(port: int) -> None:
@@ -175,5 +178,7 @@ def serve(workspace: Workspace, port: int) -> NoReturn:
     command += ["--backend-store-uri", workspace.database_uri, "--workers", "1"]
     command += ["--registry-store-uri", workspace.database_uri]
     command += ["--uvicorn-opts", "--log-level warning"]
-    os.chdir(workspace.mlruns)
-    os.execve(sys.executable, command, PRIVATE_ENVIRONMENT | dict(os.environ) | _VIEWER_ONLY)
+    environment = PRIVATE_ENVIRONMENT | dict(os.environ) | _VIEWER_ONLY
+    environment.pop("MLFLOW_TRACKING_URI", None)
+    os.chdir(workspace.database.parent)
+    os.execve(sys.executable, command, environment)

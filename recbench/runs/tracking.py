@@ -1,12 +1,9 @@
 """A clean and a dirty MLflow run, with the same names for what they share."""
 
-import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import TracebackType
-from typing import Self
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
@@ -17,62 +14,53 @@ from recbench.options import flatten
 from recbench.report import wording
 from recbench.report.summary import Summary
 from recbench.runs.chosen import Experiment
+from recbench.runs.faults import explained
 from recbench.runs.outcome import FORMAT
+from recbench.runs.recording import Recording
 from recbench.runs.search import Search
 from recbench.runs.server import LONGEST_TEXT, Store, fresh_name
 from recbench.runs.workspace import Workspace
 from recbench.stages.code import library_versions
+from recbench.stages.timing import Timing
 
 
 class Tracker:
-    """Opens the runs with their parameters, and closes them as finished, failed or killed."""
+    """Opens the runs with their parameters, and logs their results."""
 
-    def __init__(
-        self, workspace: Workspace, experiment: Experiment, cell: str | None = None
-    ) -> None:
+    def __init__(self, runs: Recording, experiment: Experiment, cell: str | None = None) -> None:
         """A study's `cell` names the pair, whose runs then replace those of earlier attempts."""
-        self._experiment, self._cell = experiment, cell
+        self._runs, self._client = runs, runs.store.client
         self.pair = cell or fresh_name()
         self.run_ids: dict[str, str] = {}
-        if os.environ.get("MLFLOW_TRACKING_URI") and not workspace.server:
-            progress.say("MLFLOW_TRACKING_URI is no http(s) server, so the workspace gets the runs")
-        self._store = Store(workspace)
-        self._client = self._store.client
-        self.url = self._store.link("pair", self.pair)
-
-    def __enter__(self) -> Self:
-        if self._cell:
-            self._store.forget(self._cell)
-        settings = self._experiment.settings
-        parameters = [Param(name, str(value)) for name, value in _parameters(self._experiment)]
-        fingerprint = self._experiment.interactions.fingerprint
+        self.url = runs.store.link("pair", self.pair)
+        if cell:
+            runs.store.forget(cell)
+        settings = experiment.settings
+        parameters = [Param(name, str(value)) for name, value in _parameters(experiment)]
+        fingerprint = experiment.interactions.fingerprint
         data = Dataset(settings.dataset.name, fingerprint[:8], "code", "{}")
-        for arm in ("clean", "dirty") if self._experiment.scenario else ("clean",):
+        for arm in ("clean", "dirty") if experiment.scenario else ("clean",):
             name = " ".join(filter(None, [settings.model.name, settings.leak.name, arm]))
             tags = {"arm": arm, "pair": self.pair, "recbench.format": str(FORMAT)}
-            run_id = self.run_ids[arm] = self._store.create_run(name, tags)
+            run_id = self.run_ids[arm] = runs.open(name, tags)
             self._client.log_batch(run_id, params=[Param("arm", arm), *parameters])
             self._client.log_inputs(run_id, [DatasetInput(data)])
-        return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    def record(
+        self, summary: Summary, logs: dict[str, list[Log]], timings: Sequence[Timing], folder: Path
     ) -> None:
-        for run_id in self.run_ids.values():
-            self._store.close(run_id, error)
-
-    def record(self, summary: Summary, logs: dict[str, list[Log]], folder: Path) -> None:
         """Metrics are logged here alone, so a run that fails earlier has none."""
         now = int(time.time() * 1000)
         tags = [RunTag("mlflow.note.content", " ".join([wording.verdict(summary), *summary.notes]))]
         parameters = [Param("channel", summary.leak.channel)] if summary.leak else []
         if summary.served:
             parameters.append(Param("endpoint.version", "; ".join(summary.served)[:LONGEST_TEXT]))
-        for arm, run_id in self.run_ids.items():
-            self._client.log_artifacts(run_id, str(folder))
-            figures = dict([*_figures(summary.comparison, arm), *_mitigated(summary)])
-            metrics = _metrics(figures, logs[arm], now)
-            self._client.log_batch(run_id, metrics, parameters, tags)
+        shared = [*_mitigated(summary), *_times(timings)]
+        with self._runs.logging(folder):
+            for arm, run_id in self.run_ids.items():
+                self._runs.store.add_files(run_id, *folder.iterdir())
+                figures = dict([*_figures(summary.comparison, arm), *shared])
+                self._client.log_batch(run_id, _metrics(figures, logs[arm], now), parameters, tags)
 
     def record_search(self, search: Search) -> None:
         """A run for each trial, nested under the clean run."""
@@ -83,19 +71,23 @@ class Tracker:
             tags = {"mlflow.parentRunId": parent, "recbench.format": str(FORMAT), "arm": "trial"}
             tags |= {"error": trial.error[:LONGEST_TEXT]} if trial.error else {}
             tags |= {"best": "true"} if number == search.best else {}
-            run_id = self._store.create_run(f"trial {number + 1}", tags | {"trial_of": self.pair})
+            run_id = self._runs.open(f"trial {number + 1}", tags | {"trial_of": self.pair})
             values = {metric_name(f"valid_{search.metric}"): trial.value}
             parameters = [Param(f"model.{name}", str(v)) for name, v in trial.options.items()]
             self._client.log_batch(run_id, _metrics(values, [trial.log], now), parameters)
-            self._client.set_terminated(run_id, "FAILED" if trial.error else "FINISHED")
+            self._runs.close(run_id, "FAILED" if trial.error else "FINISHED")
 
 
-def attach(workspace: Workspace, run_id: str, files: list[Path], note: str) -> None:
-    """Add files or folders to a run, in place of any of the same names, and set its description."""
-    client = Store(workspace).client
-    for file in files:
-        client.log_artifact(run_id, str(file))
-    client.set_tag(run_id, "mlflow.note.content", note[:LONGEST_TEXT])
+def attach(workspace: Workspace, run_id: str, files: list[Path], note: str) -> bool:
+    """Add files or folders to a run and set its description, if the run is this workspace's."""
+    with explained(workspace):
+        store = Store(workspace)
+        if not store.owns(run_id):
+            progress.say(f"Not logged: {workspace.store_name} has no such run of this workspace.")
+            return False
+        store.add_files(run_id, *files)
+        store.client.set_tag(run_id, "mlflow.note.content", note[:LONGEST_TEXT])
+    return True
 
 
 def _metrics(values: dict[str, float | None], logs: list[Log], now: int) -> list[Metric]:
@@ -147,6 +139,13 @@ def _mitigated(summary: Summary) -> Iterator[tuple[str, float | None]]:
         for effect, value in result.effects.items():
             name = f"mitigation/{label}/{result.metric}_{effect}"
             yield from _with_interval(name, value, result.ci[effect])
+
+
+def _times(timings: Sequence[Timing]) -> Iterator[tuple[str, float | None]]:
+    for timing in timings:
+        label = "_".join(re.findall(r"\w[\w-]*", timing.stage))[:150] or "stage"
+        yield f"seconds/{label}", timing.seconds
+        yield f"cached/{label}", timing.cached if timing.built or timing.cached else None
 
 
 def _with_interval(

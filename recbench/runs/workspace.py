@@ -2,39 +2,11 @@
 
 import os
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from recbench.errors import InputError
-
-
-@dataclass(frozen=True)
-class Server:
-    """An MLflow server. The login is kept apart, so that no link or message can show it."""
-
-    url: str
-    login: tuple[str, str] | None = field(default=None, repr=False)
-
-    @classmethod
-    def from_environment(cls) -> "Server | None":
-        uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-        if not uri.lower().startswith(("http://", "https://")):
-            return None
-        try:
-            parts = urlsplit(uri)
-            is_sound = parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:])
-        except ValueError:
-            is_sound = False
-        if not is_sound:
-            raise InputError(
-                "MLFLOW_TRACKING_URI is no address like http://HOST:PORT. A password with special "
-                "characters belongs in MLFLOW_TRACKING_PASSWORD."
-            )
-        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        if parts.username is None:
-            return cls(url)
-        return cls(url, (unquote(parts.username), unquote(parts.password or "")))
+from recbench.runs.address import Server, sqlite_uri
 
 
 @dataclass(frozen=True)
@@ -46,7 +18,8 @@ class Workspace:
     @classmethod
     def at(cls, folder: str | Path | None) -> "Workspace":
         named = folder or os.environ.get("RECBENCH_WORKSPACE") or "."
-        return cls(Path(named).expanduser().resolve(), Server.from_environment())
+        own, server = cls(Path(named).expanduser().resolve()), Server.from_environment()
+        return own if server and server.file == own.database.resolve() else cls(own.root, server)
 
     @property
     def stages(self) -> Path:
@@ -61,18 +34,33 @@ class Workspace:
         return self.root / "mlruns"
 
     @property
-    def database(self) -> Path:
-        return self.mlruns / "mlflow.db"
+    def uses_sqlite(self) -> bool:
+        return self.server is None or self.server.file is not None
 
     @property
-    def tracking_uri(self) -> str:
-        return self.server.url if self.server else self.database_uri
+    def database(self) -> Path:
+        return (self.server and self.server.file) or self.mlruns / "mlflow.db"
+
+    @property
+    def artifacts(self) -> Path:
+        """They lie beside an SQLite database, so that the two move together."""
+        database = self.database
+        if database.parts[-2:] == ("mlruns", "mlflow.db"):
+            return database.with_name("artifacts")
+        return database.with_name(f"{database.stem}-artifacts")
 
     @property
     def database_uri(self) -> str:
-        # The URI is read as a URL, in which these two would not stand for themselves.
-        path = self.database.as_posix().replace("%", "%25").replace("?", "%3F")
-        return f"sqlite:///{path}"
+        return sqlite_uri(self.database)
+
+    @property
+    def store_name(self) -> str:
+        """The tracking URI as it may be shown."""
+        return self.server.url if self.server else self.database_uri
+
+    @property
+    def tracking_uri(self) -> str:
+        return (self.server and self.server.whole) or self.store_name
 
     def create(self) -> None:
         """Find out before any training that all results can be written."""

@@ -10,6 +10,8 @@ import pandas as pd
 
 from recbench.options import flatten
 from recbench.runs.files import write_table
+from recbench.runs.publishing import new_folder
+from recbench.runs.recording import Recording
 from recbench.runs.server import LONGEST_TEXT, Store, fresh_name
 from recbench.screening.finding import Finding
 from recbench.stages.code import library_versions
@@ -74,24 +76,25 @@ class Screening:
         return f"<Screening: {self.verdict}>"
 
 
-def store_screening(finding: Finding, results: Path, store: Store) -> Screening:
-    model = str(finding.experiment.settings.model.name)
-    name = fresh_name()
-    tags = {"arm": "screen", "screen": name, "recbench.format": str(FORMAT)}
-    run_id = store.create_run(f"screen {model}", tags)
-    folder = results / f"{name}-screen-{model}".replace(":", "-")
-    screening, status = Screening(folder, finding, run_id, store.link("screen", name)), "FAILED"
-    try:
+class ScreenRecord:
+    """Opens the run, and stores and logs its result."""
+
+    def __init__(self, model: str, runs: Recording) -> None:
+        self._runs, name = runs, fresh_name()
+        tags = {"arm": "screen", "screen": name, "recbench.format": str(FORMAT)}
+        self._run, self._link = runs.open(f"screen {model}", tags), runs.store.link("screen", name)
+        self._folder = runs.workspace.results / f"{name}-screen-{model}".replace(":", "-")
+
+    def store(self, finding: Finding) -> Screening:
+        screening = Screening(self._folder, finding, self._run, self._link)
         document = screening.to_dict()
-        folder.mkdir()
-        write_table(finding.rows, folder / ROWS)
-        (folder / DOCUMENT).write_text(json.dumps(document, indent=2), encoding="utf-8")
-        store.client.log_artifacts(run_id, str(folder))
-        _log(document, store)
-        status = "FINISHED"
-    finally:
-        store.client.set_terminated(run_id, status)
-    return screening
+        with new_folder(self._folder) as unfinished:
+            write_table(finding.rows, unfinished / ROWS)
+            (unfinished / DOCUMENT).write_text(json.dumps(document, indent=2), encoding="utf-8")
+        with self._runs.logging(self._folder):
+            self._runs.store.add_files(self._run, *self._folder.iterdir())
+            _log(document, self._runs.store)
+        return screening
 
 
 def _log(document: dict[str, Any], store: Store) -> None:

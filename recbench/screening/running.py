@@ -11,13 +11,14 @@ from recbench.model import Context
 from recbench.probing.detectors import detector_scores
 from recbench.runs.arms import clean_context, run_arm
 from recbench.runs.chosen import Experiment
-from recbench.runs.server import Store
+from recbench.runs.faults import at_work
+from recbench.runs.recording import recording
 from recbench.runs.workspace import Workspace
 from recbench.screening.finding import Finding
 from recbench.screening.flagging import Mask, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
 from recbench.screening.options import ScreenOptions
-from recbench.screening.outcome import Screening, store_screening
+from recbench.screening.outcome import Screening, ScreenRecord
 from recbench.screening.texts import unlabelled_texts
 from recbench.training.devices import deterministic
 
@@ -36,9 +37,9 @@ def run_screen(
     if abstention := reason_to_abstain(labels, known, rate):
         progress.say(f"The screen will abstain: {abstention}.")
 
-    workspace.create()
-    store, context, flags = Store(workspace), clean_context(experiment, workspace.stages), None
-    with deterministic(settings.threads):
+    context, flags = clean_context(experiment, workspace.stages), None
+    with at_work(workspace), recording(workspace) as runs, deterministic(settings.threads):
+        record = ScreenRecord(str(settings.model.name), runs)
         arm = run_arm("suspect", experiment.model, experiment.rows, experiment.task, context)
         rows["score"] = arm.answers.scores[:, 0]
         if not abstention:
@@ -46,9 +47,8 @@ def run_screen(
             suspicion = checked_scores(found, rows, settings.score_on)
             flags = flag_rows(suspicion, labels, popularity, known, rate)
             rows = rows.assign(suspicion=suspicion, stratum=flags.strata, flagged=flags.flagged)
-    results = measure_slices(rows, settings.bootstrap_draws, settings.seed)
-    finding = Finding(experiment, options, rows, results, flags, abstention, notes)
-    return store_screening(finding, workspace.results, store)
+        results = measure_slices(rows, settings.bootstrap_draws, settings.seed)
+        return record.store(Finding(experiment, options, rows, results, flags, abstention, notes))
 
 
 def _with_popularity(experiment: Experiment) -> pd.DataFrame:

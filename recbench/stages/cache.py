@@ -1,9 +1,10 @@
 """Building each stage once, and publishing it whole or not at all."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from recbench import progress
-from recbench.errors import RunError
 from recbench.stages.code import code_digest
 from recbench.stages.digests import digest, file_digest
+from recbench.stages.sessions import claim
+from recbench.stages.timing import timed
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.pt"
 _MANIFEST = "stage.json"
+
+Make = Callable[[Path], Mapping[str, Any] | None]
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class StageCache:
     def build(
         self,
         name: str,
-        make: Callable[[Path], Mapping[str, Any] | None],
+        make: Make,
         *,
         inputs: Mapping[str, Any] | None = None,
         shared: bool = False,
@@ -65,20 +69,29 @@ class StageCache:
         those import. `make` writes files into the folder, and may return JSON-like facts. After an
         interruption it gets the folder back with only the checkpoint in it.
         """
-        scope = [self.shared_inputs, None if shared else self.owner]
-        key = digest([FORMAT, name, scope, inputs, code_digest([make, *code])])
-        folder = self.root / name / key[:32]
-        reused = True
-        if not folder.is_dir():
+        with timed(name) as timing:
+            scope = [self.shared_inputs, None if shared else self.owner]
+            key = digest([FORMAT, name, scope, inputs, code_digest([make, *code])])
+            stage = self._find_or_make(name, key, make)
+            timing.cached += stage.reused
+            timing.built += not stage.reused
+        self.used.append(stage)
+        return stage
+
+    def _find_or_make(self, name: str, key: str, make: Make) -> Stage:
+        folder, reused = self.root / name / key[:32], True
+        if self.may_build:
+            claim(self.root, folder)
+            # Pruning goes by this time.
+            with suppress(OSError):
+                os.utime(folder)
+        if (facts := _verified_facts(folder, key)) is None:
             if not self.may_build:
                 raise NotCached(key)
             with _locked(folder.with_suffix(".lock"), name):
-                if not folder.is_dir():
-                    _make_and_publish(folder, key, make)
-                    reused = False
-        stage = Stage(name, key, folder, _verified_facts(folder, key), reused)
-        self.used.append(stage)
-        return stage
+                if (facts := _verified_facts(folder, key)) is None:
+                    facts, reused = _make_and_publish(folder, key, make), False
+        return Stage(name, key, folder, facts, reused)
 
 
 @contextmanager
@@ -97,9 +110,11 @@ def _locked(path: Path, name: str) -> Iterator[None]:
         lock.release()
 
 
-def _make_and_publish(
-    folder: Path, key: str, make: Callable[[Path], Mapping[str, Any] | None]
-) -> None:
+def _make_and_publish(folder: Path, key: str, make: Make) -> Mapping[str, Any]:
+    if folder.exists():
+        with progress.showing(True):
+            progress.say(f"The cached stage {folder} is damaged, so it is built again.")
+        shutil.rmtree(folder)
     work = folder.with_suffix(".partial")
     work.mkdir(exist_ok=True)
     for leftover in work.iterdir():
@@ -107,7 +122,8 @@ def _make_and_publish(
             shutil.rmtree(leftover)
         elif leftover.name != CHECKPOINT:
             leftover.unlink()
-    facts = make(work) or {}
+    # As they will be read back, so that a first run and a cached one get the same.
+    facts: Mapping[str, Any] = json.loads(json.dumps(make(work) or {}))
     (work / CHECKPOINT).unlink(missing_ok=True)
     files = {
         path.relative_to(work).as_posix(): file_digest(path)
@@ -115,17 +131,18 @@ def _make_and_publish(
         if path.is_file()
     }
     manifest = {"format": FORMAT, "key": key, "files": files, "facts": facts}
+    manifest["checksum"] = digest(manifest)
     (work / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
     work.rename(folder)
+    return facts
 
 
-def _verified_facts(folder: Path, key: str) -> Mapping[str, Any]:
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
-        facts: Mapping[str, Any] = manifest["facts"]
-        files = manifest["files"].items()
-        if manifest["key"] == key and all(file_digest(folder / f) == known for f, known in files):
-            return facts
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
-    raise RunError(f"The cached stage {folder} is damaged. Delete that folder to build it again.")
+def _verified_facts(folder: Path, key: str) -> Mapping[str, Any] | None:
+    """None if the stage is missing or damaged."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        manifest = dict(json.loads((folder / _MANIFEST).read_text(encoding="utf-8")))
+        if manifest.pop("checksum") == digest(manifest) and manifest["key"] == key:
+            facts: Mapping[str, Any] = manifest["facts"]
+            if all(file_digest(folder / f) == known for f, known in manifest["files"].items()):
+                return facts
+    return None

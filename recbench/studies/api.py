@@ -9,6 +9,7 @@ from typing import Any
 from recbench import progress as messages
 from recbench.errors import InputError
 from recbench.registry import Registry
+from recbench.runs.faults import at_work
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.workspace import Workspace
 from recbench.studies.axes import dotted
@@ -64,13 +65,14 @@ def sweep(
                 chosen.name, chosen.title, preset, *planned, hardware, endpoint_needs(cells)
             )
 
-        outcomes = run_cells(cells, place, folders, workers, scheduler)
-        command = command_line(chosen.source, preset, seeds, flags, folders)
-        record, report = store_study(chosen, preset, command, outcomes, place), None
-        if record.cells or record.audits:
-            from recbench.findings import build_report
+        with at_work(place):
+            outcomes = run_cells(cells, place, folders, workers, scheduler)
+            command = command_line(chosen.source, preset, seeds, flags, folders)
+            record, report = store_study(chosen, preset, command, outcomes, place), None
+            if record.cells or record.audits:
+                from recbench.findings import build_report
 
-            report = build_report(record.folder, workspace=place.root, progress=progress)
+                report = build_report(record.folder, workspace=place.root, progress=progress)
     return Sweep(record, report)
 
 

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from recbench import progress
 from recbench.errors import InputError, RecbenchError, RunError
 from recbench.registry import Registry
-from recbench.runs.server import Store, connect
+from recbench.runs.connection import connect
+from recbench.runs.faults import explained
+from recbench.runs.server import artifacts_of
 from recbench.runs.workspace import Workspace
 from recbench.stages.digests import digest
 from recbench.studies.grid import Cell
@@ -58,7 +60,7 @@ def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
 def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
     """The folder of the cell's results, or what went wrong."""
     try:
-        with progress.about(cell.label):
+        with progress.about(cell.label), explained(workspace):
             progress.say(f"started on {socket.gethostname()}, process {os.getpid()}")
             work = prepare(cell.settings, workspace, registry)
             if work.key != cell.key:
@@ -74,9 +76,9 @@ def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
 
 
 def finished(cell: Checked, workspace: Workspace) -> Path | None:
-    """The cell's folder, if its files and MLflow runs are all there. This writes nothing."""
+    """The cell's folder, if its files and MLflow runs are all there. This logs nothing."""
     document = next(workspace.results.glob(f"{cell.key}-*/{cell.document}"), None)
-    if document is None or not (workspace.server or workspace.database.is_file()):
+    if document is None or (workspace.uses_sqlite and not workspace.database.is_file()):
         return None
     from mlflow.exceptions import MlflowException
 
@@ -85,7 +87,7 @@ def finished(cell: Checked, workspace: Workspace) -> Path | None:
         stored = json.loads(document.read_bytes())
         run_ids = mlflow_runs(stored)
         runs = [client.get_run(run_id).info for run_id in run_ids]
-        files = {artifact.path for artifact in client.list_artifacts(run_ids[0])}
+        files = {artifact.path for artifact in artifacts_of(client, run_ids[0]).list_artifacts()}
     except (ValueError, LookupError):
         return None
     except MlflowException as error:
@@ -106,15 +108,6 @@ def mlflow_runs(document: dict[str, Any]) -> list[str]:
 def _may_ask_again(document: dict[str, Any]) -> bool:
     """An audit goes on without the replies that a server failed to give."""
     return any(_PASSING & result.get("failures", {}).keys() for result in document["results"])
-
-
-def close_runs(cell: Checked, workspace: Workspace) -> None:
-    """After a kill. The lock tells a dead attempt from one that goes on elsewhere."""
-    try:
-        with _lock(cell, workspace).acquire(blocking=False):
-            Store(workspace).close_abandoned(cell.key)
-    except Timeout:
-        pass
 
 
 def _lock(cell: Checked, workspace: Workspace) -> FileLock:

@@ -7,13 +7,12 @@ from recbench.leakage.injection import as_text
 from recbench.registry import Registry
 from recbench.runs.cautions import data_cautions
 from recbench.runs.chosen import Experiment
-from recbench.runs.workspace import Workspace
 from recbench.stages.code import code_digest
 from recbench.stages.digests import digest
 from recbench.studies.plugins import plugins_of
 
 
-def cell_key(experiment: Experiment, workspace: Workspace, registry: Registry) -> str:
+def cell_key(experiment: Experiment, registry: Registry) -> str:
     from recbench.runs.pair import run_experiment
 
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
@@ -26,10 +25,10 @@ def cell_key(experiment: Experiment, workspace: Workspace, registry: Registry) -
         "leak": _leak(experiment),
         "code": code_digest([run_experiment, *plugins]),
     }
-    return _key(experiment, parts, workspace)
+    return _key(experiment, parts)
 
 
-def audit_key(subject: Subject, workspace: Workspace) -> str:
+def audit_key(subject: Subject) -> str:
     from recbench.audits.running import run_audit
 
     plugins = [type(subject.dataset), *(type(probe) for probe, _ in subject.files)]
@@ -39,16 +38,14 @@ def audit_key(subject: Subject, workspace: Workspace) -> str:
         "models": [model.key for model in (subject.model, subject.reference) if model],
         "code": code_digest([run_audit, *plugins]),
     }
-    return _key(subject, parts, workspace)
+    return _key(subject, parts)
 
 
-def _key(checked: Experiment | Subject, parts: dict[str, Any], workspace: Workspace) -> str:
+def _key(checked: Experiment | Subject, parts: dict[str, Any]) -> str:
     shared = {
         # An endpoint's key stands for it, so that raising a cap repeats no finished cell.
         "settings": checked.settings.model_dump(mode="json", exclude={"device", "endpoint"}),
         "arithmetic": checked.device.arithmetic,
-        # A result names its own folder, so it cannot move with the workspace.
-        "workspace": str(workspace.root),
     }
     return f"cell-{digest(parts | shared)[:16]}"
 

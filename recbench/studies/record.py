@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +12,10 @@ from typing import Any
 from filelock import FileLock
 
 from recbench.audits.outcome import DOCUMENT
+from recbench.errors import InputError, RunError
 from recbench.runs.outcome import FORMAT, RESULT
+from recbench.runs.publishing import replace_file
+from recbench.runs.recording import Recording, recording
 from recbench.runs.server import Store
 from recbench.runs.workspace import Workspace
 from recbench.stages.digests import digest
@@ -37,18 +42,19 @@ def store_study(
 ) -> Record:
     """The folder is named by what was asked, so a rerun finds it after a change of code too."""
     from recbench.findings.files import remove_report
+    from recbench.findings.stored import relocated
 
     asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
-    folder, store = workspace.results / name, Store(workspace)
+    folder = workspace.results / name
     evaluated, audited = _finished(outcomes, RESULT), _finished(outcomes, DOCUMENT)
     cells, audits = (
-        [json.loads((result / file).read_bytes()) for _, result in own]
+        [relocated(json.loads((result / file).read_bytes()), result) for _, result in own]
         for own, file in ((evaluated, RESULT), (audited, DOCUMENT))
     )
     failed = [{"label": c.label, "error": error} for c, error in outcomes if isinstance(error, str)]
-    with FileLock(workspace.stages.with_name("studies.lock")):
-        run_id = _own_run(store, name, study)
+    with FileLock(workspace.stages.with_name("studies.lock")), _recording(workspace) as runs:
+        run_id = _own_run(runs, name, study)
         document = {
             "format": FORMAT,
             "name": study.name,
@@ -67,11 +73,22 @@ def store_study(
         remove_report(folder)
         files = {"study.yaml": study.text, "study.json": json.dumps(document, indent=2).encode()}
         for file, content in files.items():
-            (folder / file).write_bytes(content)
-            store.client.log_artifact(run_id, str(folder / file))
-        link = _gather(store, f"study_{asked}", run_id, [*cells, *audits])
-        store.client.set_terminated(run_id, "FAILED" if failed else "FINISHED")
+            replace_file(folder / file, content)
+        with runs.logging(folder):
+            runs.store.add_files(run_id, *(folder / file for file in files))
+            link = _gather(runs.store, f"study_{asked}", run_id, [*cells, *audits])
+            runs.close(run_id, "FAILED" if failed else "FINISHED")
     return Record(folder, document, cells, [label for label, _ in evaluated], audits, link)
+
+
+@contextmanager
+def _recording(workspace: Workspace) -> Iterator[Recording]:
+    """The store did answer when the sweep began, so the input is not at fault."""
+    try:
+        with recording(workspace) as runs:
+            yield runs
+    except InputError as error:
+        raise RunError(f"{error} The finished cells are kept; the same command goes on.") from None
 
 
 def _finished(outcomes: Outcomes, document: str) -> list[tuple[str, Path]]:
@@ -79,11 +96,11 @@ def _finished(outcomes: Outcomes, document: str) -> list[tuple[str, Path]]:
     return [(cell.label, end) for cell, end in own if isinstance(end, Path)]
 
 
-def _own_run(store: Store, name: str, study: Study) -> str:
-    if earlier := store.runs("study", name):
+def _own_run(runs: Recording, name: str, study: Study) -> str:
+    if earlier := runs.store.runs("study", name):
         return str(earlier[0].info.run_id)
     tags = {"arm": "study", "study": name, "recbench.format": str(FORMAT)}
-    return store.create_run(f"study {study.name}"[:200], tags)
+    return runs.open(f"study {study.name}"[:200], tags)
 
 
 def _gather(store: Store, tag: str, study_run: str, cells: list[dict[str, Any]]) -> str:

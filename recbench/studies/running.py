@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -11,7 +11,7 @@ from recbench import progress
 from recbench.registry import Registry
 from recbench.runs.server import Store
 from recbench.runs.workspace import Workspace
-from recbench.studies.cells import Checked, check, close_runs, finished, run
+from recbench.studies.cells import Checked, check, finished, run
 from recbench.studies.dispatch import Tally, dispatch
 from recbench.studies.grid import Cell
 from recbench.studies.local import local_client, plan_workers
@@ -29,7 +29,6 @@ def run_cells(
     scheduler: str | None,
 ) -> Outcomes:
     """Each distinct cell in grid order, with the folder of its results or its error."""
-    workspace.create()
     Store(workspace)  # An MLflow server that is out of reach is reported first.
     with _site(workspace, plugins) as site, ExitStack() as stack:
         if scheduler is None:
@@ -49,9 +48,9 @@ def run_cells(
             elif left:
                 _run_locally(left, site, workers, tally)
         finally:
-            for cell in left:
-                if cell.key in tally.started and not isinstance(tally.outcomes.get(cell.key), Path):
-                    close_runs(cell, workspace)
+            # This closes the runs of workers that died. If it cannot, the next command does.
+            with suppress(Exception):
+                Store(workspace)
     return [(cell, tally.outcomes[cell.key]) for cell in checked]
 
 

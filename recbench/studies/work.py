@@ -38,7 +38,7 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
     from recbench.runs.pair import planned_stages, run_experiment
 
     experiment = prepare_experiment(settings, {}, registry)
-    key = cell_key(experiment, workspace, registry)
+    key = cell_key(experiment, registry)
     return Work(
         key,
         [f"Device: {experiment.device.description}", *data_cautions(experiment)],
@@ -53,7 +53,7 @@ def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) ->
     from recbench.runs.pair import Planned
 
     subject, url = prepare_subject(settings, {}, registry), settings.endpoint.url
-    key, warning = audit_key(subject, workspace), url and own_rows_warning(subject.dataset, url)
+    key, warning = audit_key(subject), url and own_rows_warning(subject.dataset, url)
     return Work(
         key,
         [f"Device: {subject.device.description}", *subject.data.notes, *filter(None, [warning])],

@@ -68,7 +68,7 @@ def unfit(site: Site) -> str | None:
             f"does not see the workspace {site.workspace.root}. Name a --workspace that all "
             "machines have under the same path."
         )
-    if site.workspace.server is None and socket.gethostname() != site.host:
+    if site.workspace.uses_sqlite and socket.gethostname() != site.host:
         return (
             "is on another machine, and SQLite is not safe over a network. Start an MLflow "
             "server, and name it in MLFLOW_TRACKING_URI."

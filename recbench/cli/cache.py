@@ -1,0 +1,89 @@
+"""`recbench cache`."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, console, flag, print_json
+from recbench.errors import InputError, unknown
+from recbench.report.terminal import print_lines
+from recbench.runs.server import settle
+from recbench.runs.workspace import Workspace
+from recbench.stages import inventory
+from recbench.stages.inventory import REPLIES, Entry
+
+FORMAT = 1
+_DAY = 24 * 3600
+# An empty cache is no reason to refuse these.
+_BUILT_IN = {"completions", "hash", "leak", "planted", "recbole", "scores", "tuning", REPLIES}
+
+
+def command(
+    names: Annotated[
+        list[str] | None, argument("[NAME]...", "Only these, such as tuning or replies.")
+    ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove them. Replies go only if they are named.")
+    ] = False,
+    unused_for: Annotated[float | None, flag("DAYS", "Only those unused for so long.")] = None,
+    workspace: WorkspaceFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the cached stages and stored replies, or prune those that no live run needs."""
+    place = Workspace.at(workspace)
+    if not place.root.is_dir():
+        raise InputError(f"{place.root} is no folder. Name another --workspace.")
+    if unused_for is not None and not unused_for >= 0:
+        raise InputError(f"--unused-for takes a number of days, but got {unused_for}.")
+    try:
+        chosen, removed = _choose(inventory.list_entries(place.stages), names, unused_for), []
+        if prune:
+            asked = [entry for entry in chosen if names or entry.name != REPLIES]
+            removed = inventory.prune(place.stages, asked)
+    except OSError as error:
+        raise InputError(f"Cannot change {error.filename}: {error.strerror}.") from None
+    settle(place)
+    gone = set(removed)
+    kept = [entry for entry in chosen if entry not in gone]
+    if as_json:
+        lists = {"entries": kept, "removed": removed}
+        records = {k: [asdict(e) | {"path": str(e.path)} for e in own] for k, own in lists.items()}
+        sizes = {"bytes": _size(kept), "removed_bytes": _size(removed)}
+        print_json({"format": FORMAT, "workspace": str(place.root), **records, **sizes})
+        return
+    output = console()
+    if prune:
+        output.print(f"Removed {len(removed):,} of {len(chosen):,}: {decimal(_size(removed))}.")
+    if kept:
+        print_lines(_table(kept), output)
+    elif not prune:
+        output.print(f"No such entries are cached in {place.root}.", soft_wrap=True)
+
+
+def _choose(entries: list[Entry], names: Sequence[str] | None, days: float | None) -> list[Entry]:
+    known = _BUILT_IN | {entry.name for entry in entries}
+    for name in names or ():
+        if name not in known:
+            raise unknown("stage", name, known)
+    named = [entry for entry in entries if not names or entry.name in names]
+    return [e for e in named if days is None or e.last_used <= time.time() - days * _DAY]
+
+
+def _table(entries: list[Entry]) -> list[list[str]]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.name, []).append(entry)
+    lines = [["", "entries", "unfinished", "in use", "size", "last used"]]
+    for name, own in [*groups.items(), ("all", entries)]:
+        counts = len(own), sum(not e.finished for e in own), sum(e.in_use for e in own)
+        last = time.strftime("%Y-%m-%d %H:%M", time.localtime(max(e.last_used for e in own)))
+        lines.append([name, *(f"{count:,}" for count in counts), decimal(_size(own)), last])
+    return lines
+
+
+def _size(entries: list[Entry]) -> int:
+    return sum(entry.bytes for entry in entries)
