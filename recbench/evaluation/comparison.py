@@ -146,11 +146,16 @@ def resting_users(metric: str, rows: pd.DataFrame) -> int:
     return int(min(counted.sum(), rarer))
 
 
+def metric_draws(metric: str, rows: pd.DataFrame, column: str, weights: Floats) -> Floats:
+    """One of `METRICS` for the scores in `column`, under each row of `weights`."""
+    users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", column))
+    return METRICS[metric](users, labels, scores, weights)
+
+
 def _classified(metric: str, rows: pd.DataFrame, weights: Floats) -> _Measured:
-    users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
     has_pair = not rows["dirty"].isna().any()
     draws = {
-        arm: METRICS[metric](users, labels, rows[arm].to_numpy(), _needed(weights, arm, has_pair))
+        arm: metric_draws(metric, rows, arm, _needed(weights, arm, has_pair))
         for arm in _ARMS[: 2 + has_pair]
     }
     classes = rows.groupby("user")["label"].nunique()

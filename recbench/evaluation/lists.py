@@ -20,7 +20,8 @@ def top_lists(scores: Floats, lots: Callable[[int], Floats], length: int) -> Int
     rows, items = np.divmod(np.flatnonzero(scores >= floors[:, None]), scores.shape[1])
     order = np.lexsort([-scores[rows, items], rows])
     best = items[order[rows.searchsorted(np.arange(len(scores)))[:, None] + np.arange(kept)]]
-    ordered, lists = np.take_along_axis(scores, best, 1), best[:, :length]
+    ordered = np.take_along_axis(scores, best, 1)
+    lists: Ints = best[:, :length]
     unsettled = (ordered[:, 1:] == ordered[:, :-1]).any(axis=1) | np.isinf(ordered[:, -1])
     for row in np.flatnonzero(unsettled):
         lists[row] = top_items(scores[row], lots(int(row)), length)

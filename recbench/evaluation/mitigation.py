@@ -8,6 +8,7 @@ from recbench.evaluation.comparison import (
     METRICS,
     estimate_of,
     interval_of,
+    metric_draws,
     resting_users,
     with_draws,
 )
@@ -40,8 +41,7 @@ def effect_draws(
     kept = table.assign(**arms)[mitigated["retained"].to_numpy()]
 
     def measure(rows: pd.DataFrame, arm: str) -> Floats:
-        users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", arm))
-        return METRICS[metric](users, labels, scores, weights)
+        return metric_draws(metric, rows, arm, weights)
 
     clean, guarded = measure(table, "clean"), measure(kept, "clean")
     inflation, remaining = measure(table, "dirty") - clean, measure(kept, "dirty") - guarded

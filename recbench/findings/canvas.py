@@ -28,8 +28,8 @@ def grid(count: int, columns: int, height: float, narrow: bool) -> tuple[Figure,
     return figure, panels
 
 
-def entitle(panel: Axes, text: str, width: int = 38) -> None:
-    panel.set_title(textwrap.fill(text, width, break_on_hyphens=False), fontsize=10, weight="bold")
+def entitle(panel: Axes, text: str) -> None:
+    panel.set_title(textwrap.fill(text, 38, break_on_hyphens=False), fontsize=10, weight="bold")
 
 
 def name_lines(panel: Axes, names: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from recbench.evaluation.results import WOULD_BE_SEEN
 from recbench.findings import figures, tables
 from recbench.findings.analysis import Analysis
 from recbench.findings.effects import EXPOSURE
@@ -45,7 +46,7 @@ def _forests(analysis: Analysis) -> list[Plot]:
         "Means over seeds, with their 95% intervals; orange ticks are single seeds. A filled mark "
         "survives Holm's correction. Each panel has its own scale."
     )
-    if any(effect.slice == "would-be-seen" for effect in effects):
+    if any(effect.slice == WOULD_BE_SEEN for effect in effects):
         caption += " A square stands for a control's would-be-seen rows."
     return [
         Plot(f"forest-{m}", caption, partial(figures.forest, [e for e in effects if e.metric == m]))

@@ -209,7 +209,7 @@ def _clause(result: Result) -> str:
 
 def _few_users(result: Result) -> str:
     holder = "the rarer class has" if result.metric == "auc" else "they have"
-    return f"{holder} only {result.interval_users} user{'s' * (result.interval_users != 1)}"
+    return f"{holder} only {counted(result.interval_users, 'user')}"
 
 
 def result_line(result: Result) -> Line:

@@ -8,10 +8,10 @@ from recbench.evaluation.comparison import (
     METRICS,
     estimate_of,
     interval_of,
+    metric_draws,
     resting_users,
     with_draws,
 )
-from recbench.evaluation.metrics import Floats
 from recbench.evaluation.results import Interval
 
 
@@ -46,7 +46,7 @@ def measure_slices(rows: pd.DataFrame, draws: int, seed: int) -> list[SliceScore
 
     results = []
     for metric in METRICS:
-        drawn = {name: _in_every_draw(metric, own, weights) for name, own in slices.items()}
+        drawn = {name: metric_draws(metric, own, "score", weights) for name, own in slices.items()}
         for name, own in slices.items():
             likes, users = int(own["label"].sum()), resting_users(metric, own)
             counts = len(own), likes, len(own) - likes, users
@@ -55,8 +55,3 @@ def measure_slices(rows: pd.DataFrame, draws: int, seed: int) -> list[SliceScore
             delta = estimate_of(change), interval_of(change, users)
             results.append(SliceScore(metric, name, *counts, *level, *delta))
     return results
-
-
-def _in_every_draw(metric: str, rows: pd.DataFrame, weights: Floats) -> Floats:
-    users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", "score"))
-    return METRICS[metric](users, labels, scores, weights)
