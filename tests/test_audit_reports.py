@@ -8,14 +8,26 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from rich.console import Console
 from scipy import stats
 
 import recbench
+from recbench.audits.terminal import print_audit
+from recbench.audits.verdict import verdict as audit_verdict
 from recbench.config import resolve_settings
 from recbench.evaluation.comparison import with_draws
 from recbench.findings.accuracy import score_interval
+from recbench.findings.accuracy_tables import score_tables
+from recbench.findings.analysis import analyse
 from recbench.findings.audit_page import write_audit_page
+from recbench.findings.canvas import blank
+from recbench.findings.files import write_page
+from recbench.findings.layout import Plot, Section
 from recbench.findings.published import memorization_line, memorization_paper
+from recbench.findings.shares import parameter_count
+from recbench.findings.stored import read_sources
+from recbench.findings.verdict import verdict
+from recbench.runs.workspace import Workspace
 from support.audits import DETECTORS, audit_document, write_audit
 
 USERS = 100
@@ -25,9 +37,9 @@ BACKBONES = {"a/tiny": (1e7, 0.01, 5), "a/small": (1e8, 0.03, 12), "gpt-4o": (No
 BACKBONES |= {"a/large": (1e9, 0.2, 10), "a/huge": (1e10, 0.4, 31)}
 
 
-def write_run(folder, model, hits, backbone=None, split="file-order", popular=30):
+def write_run(folder, model, hits, backbone=None, split="file-order", popular=30, task="topn"):
     """Each user has one target, which the first `hits` users get in first place."""
-    flags = {"model": model, "task": "topn", "split": split, "baseline": "mostpop"}
+    flags = {"model": model, "task": task, "split": split, "baseline": "mostpop"}
     document = {"channel": None, "leak": None, "backbone_revision": "abc123"}
     document |= {"format": 1, "model": model, "backbone": backbone, "dataset": "ml-100k", "seed": 0}
     document |= {"fingerprint": "f" * 16, "protocol": split, "device": "cpu"}
@@ -71,20 +83,89 @@ def test_correlations_are_spearmans_with_p_from_all_orders(report):
 
 
 def test_the_verdict_needs_no_leak_and_claims_no_more_than_five_points_show(report):
-    verdict = " ".join(report.verdict)
+    said = " ".join(report.verdict)
     for words in (
         "recited beyond chance by gpt-4o (item), large (item) and huge (item).",
         "Not detected in tiny and small.",
         "1.0% to 60.0% for item lines (chance 2.0%)",
         "exact item coverage is higher for gpt-4o and huge; not clearly different for large.",
-        "among 5 backbones only a very strong one would",
+        # A perfect order has p = 2/120, and four correlations are tested.
+        "among 5 backbones not even a perfect one would",
         "Against mostpop's 0.3000, it is higher for llm-topn (on gpt-4o);",
         "lower for llm-topn (on tiny, small and large);",
         "not clearly different for llm-topn (on huge).",
         "mostpop's nDCG@10 is 0.3000 (file-order split) and 0.7000 (random split)",
     ):
-        assert words in verdict
-    assert not re.search("clean|leak|dirty", verdict.lower())
+        assert words in said
+    assert not re.search("clean|leak|dirty", said.lower())
+
+
+def analysis_of(workspace):
+    return analyse(read_sources([], Workspace.at(workspace)), (), {})
+
+
+def test_a_backbone_audited_again_with_a_reference_is_one_point(tmp_path):
+    for size in (1, 2, 3):
+        for reference in (None, "a/fresh"):
+            keys = {"parameters": size * 1e8, "settings": {"audit": {"reference": reference}}}
+            folder = tmp_path / "results" / f"{size}-{bool(reference)}"
+            write_audit(folder, f"a/{size}", size / 10, **keys)
+    trend = analysis_of(tmp_path).trends[0]
+    assert (len(trend.points), trend.p) == pytest.approx((3, 2 / 6))
+
+
+def test_six_backbones_could_show_a_very_strong_correlation(tmp_path):
+    for size, coverage in enumerate([0.3, 0.1, 0.6, 0.2, 0.5, 0.4], 1):
+        write_audit(tmp_path / "results" / str(size), f"a/{size}", coverage, parameters=size * 1e8)
+    assert "among 6 backbones only a very strong one would" in verdict(analysis_of(tmp_path))[0]
+
+
+def test_a_flag_on_fuzzy_matches_alone_is_named_as_such(tmp_path):
+    write_audit(tmp_path / "results" / "near", "a/near", 0.09)
+    assert "by near (fuzzy item only)." in verdict(analysis_of(tmp_path))[0]
+
+
+@pytest.mark.parametrize(
+    ("flagged", "words"),
+    [
+        ((0, 2, 8, 32), "flags the backbone before any leak is planted"),
+        ((2, 8, 32), "flags a planted leak after 2, 8 and 32 passes"),
+        ((), "misses a planted leak even after 32 passes"),
+    ],
+)
+def test_a_calibration_credits_a_probe_only_with_what_the_leak_added(flagged, words):
+    probe = {"probe": "item", "method": "probe"}
+    doses = [probe | {"dose": dose, "flagged": dose in flagged} for dose in (0, 2, 8, 32)]
+    assert words in audit_verdict(audit_document(results=[], calibration=doses), "the data")[-1]
+
+
+def test_the_terminal_does_not_round_a_flagged_coverage_to_zero():
+    document = audit_document(settings={"audit": {"strategies": ["few-shot"]}})
+    document["results"][0] |= {"n": 25_000, "coverage": 10 / 25_000}
+    console = Console(width=120)
+    with console.capture() as printed:
+        print_audit(document, console)
+    assert re.search(r"item +exact +25,000 +3 +0\.04 .*flagged", printed.get())
+
+
+def test_a_size_that_rounds_up_to_a_billion_is_one_billion():
+    counts = map(parameter_count, (14_067_712, 999_885_952, 1.8e12))
+    assert list(counts) == ["14.1 million", "1 billion", "1,800 billion"]
+
+
+def test_figures_whose_long_names_begin_alike_each_get_a_file(tmp_path):
+    plots = [Plot("long " * 20 + end, "", lambda narrow: blank(narrow, 1)) for end in "ab"]
+    write_page("sections.html.jinja", [Section("", plots)], [], {}, tmp_path, title="", notes=[])
+    assert len(list(tmp_path.glob("figures/*.pdf"))) == 2
+
+
+def test_the_users_over_an_auc_are_said_to_be_those_with_the_rarer_class(tmp_path):
+    folder = tmp_path / "results" / "like"
+    write_run(folder, "mostpop", 30, task="like")
+    rows = pd.read_parquet(folder / "predictions.parquet")
+    rows.assign(label=(rows.index >= 20).astype(int)).to_parquet(folder / "predictions.parquet")
+    [table] = score_tables(analysis_of(tmp_path).accuracy)
+    assert list(table.groups) == ["file-order split: 20 users with the rarer class"]
 
 
 def test_a_note_that_differs_only_in_its_models_name_is_said_once(report):

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
+from recbench.findings.shares import percent
 from recbench.report.terminal import print_lines, print_pairs
 from recbench.report.wording import UNDEFINED
 
@@ -93,7 +94,7 @@ def _calibrated(record: Record) -> str:
 
 
 def _percent(share: float | None) -> str:
-    return UNDEFINED if share is None else f"{100 * share:.1f}"
+    return percent(share).removesuffix("%")
 
 
 def _hundredths(value: float | None) -> str:

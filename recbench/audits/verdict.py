@@ -6,8 +6,9 @@ from typing import Any
 
 from recbench.audits.recall import Records
 from recbench.audits.subject import Subject
-from recbench.findings.shares import often_failed, percent
+from recbench.findings.shares import grouped, often_failed, percent
 from recbench.probing.options import FEWEST_ROWS
+from recbench.report.wording import listed
 
 Document = dict[str, Any]
 
@@ -141,10 +142,14 @@ def _failures(results: Records) -> Iterator[str]:
 
 
 def _calibrated(records: Records) -> Iterator[str]:
-    probes = [record for record in records if record["method"] == "probe" and record["dose"]]
-    for name in dict.fromkeys(record["probe"] for record in probes):
-        own = [record for record in probes if record["probe"] == name]
-        if doses := [str(record["dose"]) for record in own if record["flagged"]]:
-            yield f"The {name} probe flags a planted leak after {' and '.join(doses)} passes."
+    for name, own in grouped((r for r in records if r["method"] == "probe"), "probe").items():
+        doses = [record["dose"] for record in own if record["flagged"]]
+        if 0 in doses:
+            yield (
+                f"The {name} probe flags the backbone before any leak is planted, so only its "
+                "AUROC tells whether it finds the leak."
+            )
+        elif doses:
+            yield f"The {name} probe flags a planted leak after {listed(map(str, doses))} passes."
         else:
             yield f"The {name} probe misses a planted leak even after {own[-1]['dose']} passes."

@@ -22,6 +22,7 @@ def score_tables(accuracy: Sequence[Accuracy]) -> Iterator[Table]:
                 first = own[metrics[0]]
                 line = [model_cell(condition), *map(score_cell, own.values())]
                 heading = f"{first.setting}: {counted(first.lead.users, 'user')}"
+                heading += "" if condition.ranks else " with the rarer class"
                 groups.setdefault(heading, []).append(line)
         caption = "With no leak added. The 95% intervals cover the choice of users, and any seeds."
         yield Table("Accuracy", caption, ["Model", *map(named, metrics)], groups)

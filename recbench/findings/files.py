@@ -37,11 +37,11 @@ def write_page(
     files: dict[str, bytes] = {}
     images = {}
     for plot in (plot for section in sections for plot in section.plots):
-        images[plot.name], files[f"figures/{_slug(plot.name)}.pdf"] = _drawn(plot)
+        name = _unused(plot.name, "figures/{}.pdf", files)
+        images[plot.name], files[f"figures/{name}.pdf"] = _drawn(plot)
     for table in (table for section in sections for table in section.tables):
-        name, caption = _slug(table.title), " ".join([table.caption, *scope])
-        while f"tables/{name}.tex" in files:
-            name += "-again"
+        name = _unused(table.title, "tables/{}.tex", files)
+        caption = " ".join([table.caption, *scope])
         files[f"tables/{name}.tex"] = latex(replace(table, caption=caption), name).encode()
     page = render(template, sections=sections, images=images, **values)
     remove_report(folder)
@@ -71,5 +71,9 @@ def _drawn(plot: Plot) -> tuple[dict[str, Any], bytes]:
         return image, image_of(wide, "pdf")
 
 
-def _slug(title: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80]
+def _unused(title: str, path: str, files: Mapping[str, bytes]) -> str:
+    """A name for the blank in `path`. Titles can be equal, or differ only in what a name drops."""
+    name = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80]
+    while path.format(name) in files:
+        name += "-again"
+    return name

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from recbench.findings.audited import Audited
 from recbench.findings.effects import LEVEL
-from recbench.findings.shares import Record, often_failed, one, percent
+from recbench.findings.shares import Record, grouped, often_failed, one, percent
 from recbench.findings.trends import FEWEST_BACKBONES, SIZE, Trend
 from recbench.report.wording import listed
 
@@ -13,9 +13,9 @@ from recbench.report.wording import listed
 def memorization_points(
     audits: Mapping[str, list[Audited]], trends: Sequence[Trend]
 ) -> list[tuple[str, list[str]]]:
-    found = []
+    found, open_tests = [], sum(trend.p is not None and not trend.is_clear for trend in trends)
     for setting, own in audits.items():
-        related = _correlations([trend for trend in trends if trend.setting == setting])
+        related = _correlations([t for t in trends if t.setting == setting], open_tests)
         sentences = [*_flags(own), *_coverage(own), *_popularity(own), *related]
         found.append((f"Memorization, {setting}", sentences))
     return found
@@ -36,8 +36,16 @@ def _flags(audits: list[Audited]) -> Iterator[str]:
 
 def _flagged(audits: list[Audited], kind: str) -> dict[Audited, str]:
     """Each with the probes that flag it."""
-    probes = {a: [each["probe"] for each in a.document[kind] if each["flagged"]] for a in audits}
-    return {a: f"{a.name} ({', '.join(dict.fromkeys(own))})" for a, own in probes.items() if own}
+    found = {}
+    for audit in audits:
+        probes = grouped((each for each in audit.document[kind] if each["flagged"]), "probe")
+        names = [
+            f"fuzzy {probe} only" if all(each.get("match") == "fuzzy" for each in own) else probe
+            for probe, own in probes.items()
+        ]
+        if names:
+            found[audit] = f"{audit.name} ({', '.join(names)})"
+    return found
 
 
 def _coverage(audits: list[Audited]) -> Iterator[str]:
@@ -74,7 +82,8 @@ def _popularity(audits: list[Audited]) -> Iterator[str]:
         yield "No coverage clearly exceeds chance, so there is no recall for popularity to explain."
 
 
-def _correlations(trends: list[Trend]) -> Iterator[str]:
+def _correlations(trends: list[Trend], open_tests: int) -> Iterator[str]:
+    """Holm's correction would multiply the next smallest p by the report's `open_tests`."""
     most = max((len(trend.points) for trend in trends), default=0)
     if most < FEWEST_BACKBONES:
         return
@@ -95,7 +104,8 @@ def _correlations(trends: list[Trend]) -> Iterator[str]:
     elif any(trend.is_clear for trend in trends):
         yield "So few backbones show no cause: size and training data move both sides."
     else:
+        which = "not even a perfect" if perfect * open_tests >= LEVEL else "only a very strong"
         yield (
             f"No correlation of coverage with {measures} survives Holm's correction, but among "
-            f"{most} backbones only a very strong one would."
+            f"{most} backbones {which} one would."
         )

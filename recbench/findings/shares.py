@@ -34,8 +34,9 @@ def between(ci: Sequence[float] | None, metric: str) -> str:
 
 
 def parameter_count(count: float) -> str:
-    unit, scale = ("billion", 1e9) if count >= 1e9 else ("million", 1e6)
-    return f"{count / scale:.3g} {unit}"
+    rounded = float(f"{count:.3g}")
+    unit, scale = ("billion", 1e9) if rounded >= 1e9 else ("million", 1e6)
+    return f"{rounded / scale:,g} {unit}"
 
 
 def p_value(p: float | None) -> str:

@@ -14,6 +14,7 @@ from recbench.findings.audited import Audited
 from recbench.findings.effects import LEVEL
 from recbench.findings.shares import MATCHES, Record
 from recbench.report.wording import named
+from recbench.stages.digests import digest
 
 SIZE = "size"
 FEWEST_BACKBONES = 3
@@ -56,9 +57,15 @@ class Trend:
 
 def find_trends(audits: Mapping[str, list[Audited]], accuracy: Sequence[Accuracy]) -> list[Trend]:
     """Holm's correction runs across all of them."""
-    found = [trend for own in audits.values() for trend in _trends(own, accuracy)]
+    found = [trend for own in audits.values() for trend in _trends(_distinct(own), accuracy)]
     adjusted = holm([trend.p for trend in found])
     return [replace(trend, p_holm=p) for trend, p in zip(found, adjusted, strict=True)]
+
+
+def _distinct(audits: list[Audited]) -> list[Audited]:
+    """A backbone that was audited twice, as with and without a reference model, is one point."""
+    keys = ("backbone", "endpoint", "model_versions")
+    return list({digest([audit.document[key] for key in keys]): audit for audit in audits}.values())
 
 
 def _trends(audits: list[Audited], accuracy: Sequence[Accuracy]) -> Iterator[Trend]:
