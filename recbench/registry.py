@@ -21,7 +21,7 @@ KINDS = ("dataset", "scenario", "model", "mitigation", "probe")
 SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
-# These built-ins came after the first release, so a user's plugin may have had the name first.
+# Built-ins that give way to a user's plugin of the same name, which may be the older of the two.
 _YIELDING = {"increased", "out-of-domain", "ready", "reduced", "reseeded", "shuffled", "train-only"}
 
 
@@ -73,14 +73,19 @@ def register(kind: str, name: str) -> Callable[[P], P]:
     return decorate
 
 
+def plugin_folders(folders: str | Path | Iterable[str | Path]) -> list[Path]:
+    """`folders`, then those of RECBENCH_PLUGINS: absolute, and each once."""
+    folders = [folders] if isinstance(folders, str | Path) else folders
+    from_environment = os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep)
+    named = (Path(folder).expanduser() for folder in (*folders, *from_environment) if folder)
+    return list(dict.fromkeys(folder.resolve() for folder in named))
+
+
 class Registry:
     """The installed plugins and those in `folders`, imported at the first lookup."""
 
     def __init__(self, folders: str | Path | Iterable[str | Path] = ()) -> None:
-        folders = [folders] if isinstance(folders, str | Path) else folders
-        from_environment = os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep)
-        named = (Path(folder).expanduser() for folder in (*folders, *from_environment) if folder)
-        self._folders = list(dict.fromkeys(folder.resolve() for folder in named))
+        self._folders = plugin_folders(folders)
         self.problems: list[str] = []
         for folder in self._folders:
             if not folder.is_dir():

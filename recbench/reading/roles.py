@@ -27,7 +27,6 @@ USUAL = {
     "title": ("title movietitle itemtitle booktitle producttitle itemname productname moviename",),
     "titled_item": (*_ITEM, "id"),
 }
-NAMES_IN_A_FILE_OF_TITLES = {"title": (*USUAL["title"], "name")}
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Text:
 
     def _transcoded(self) -> Iterator[bytes]:
         try:
+            # Refuses codecs that give no text, such as base64, which `iterdecode` would take.
             b"a".decode(self.encoding, "ignore")
             for text in codecs.iterdecode(self._chunks, self.encoding):
                 yield text.encode()

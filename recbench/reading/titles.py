@@ -7,7 +7,7 @@ from recbench.reading.account import Account
 from recbench.reading.cells import Cells, Source, read_cells
 from recbench.reading.headers import drop_repeated_headers
 from recbench.reading.options import ReadingOptions
-from recbench.reading.roles import NAMES_IN_A_FILE_OF_TITLES, USUAL, Role, plain
+from recbench.reading.roles import USUAL, Role, plain
 from recbench.reading.values import to_ids, to_title, without_float_spelling
 
 # Titles that differ between one item's rows this often are something else, such as headlines.
@@ -19,7 +19,7 @@ def read_titles(source: Source, options: ReadingOptions) -> tuple[dict[str, str]
     given = options.columns
     roles = {
         "titled_item": Role(USUAL["titled_item"], given.titled_item, 1, required=True),
-        "title": Role(NAMES_IN_A_FILE_OF_TITLES["title"], given.title, 2, required=True),
+        "title": Role((*USUAL["title"], "name"), given.title, 2, required=True),
     }
     if given.titled_item is None and isinstance(given.item, str):
         roles["titled_item"] = Role((plain(given.item), *USUAL["titled_item"]), None, 1, True)

@@ -1,7 +1,6 @@
 """Writing a plugin file that works as it is, and harms nothing that is already there."""
 
 import importlib.util
-import os
 import re
 from collections.abc import Sequence
 from importlib import resources
@@ -9,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 from recbench.errors import InputError, unknown
-from recbench.registry import KINDS, Registry, register
+from recbench.registry import KINDS, Registry, plugin_folders, register
 
 # Each template, and the word that keeps its class's name apart from keywords and imports.
 TEMPLATES = {
@@ -28,8 +27,7 @@ def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
         raise unknown("kind", template, TEMPLATES)
     # Decorating nothing, this only refuses a name that the new file could not register.
     register("model", name)
-    named = [*map(str, plugins), *os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep)]
-    folders = [Path(folder).expanduser().resolve() for folder in named if folder]
+    folders = plugin_folders(plugins)
     if not folders:
         raise InputError("Name the folder to write into, with --plugins DIR or RECBENCH_PLUGINS.")
     file = folders[0] / f"{name.replace('-', '_')}.py"
