@@ -88,7 +88,8 @@ def _explain(options: type[Options], error: ValidationError, section: str) -> In
         return unknown("option", path, (group + name for name in siblings))
     if fault["type"] == "literal_error" and isinstance(fault["input"], str):
         choices = re.findall(r"'([^']*)'", fault["ctx"]["expected"])
-        return unknown(path.removesuffix(".name"), fault["input"], choices)
+        if choices:
+            return unknown(path.removesuffix(".name"), fault["input"], choices)
     if fault["type"] == "missing":
         return InputError(f"The option {path} is required. Give it with --set {path}=VALUE.")
     if fault["type"] == "model_type":
@@ -97,7 +98,7 @@ def _explain(options: type[Options], error: ValidationError, section: str) -> In
     if fault["type"] == "value_error":
         return InputError(f"Bad options under {path}: {fault['ctx']['error']}.")
     # A union reports a fault for each of its members, under the member's name.
-    path = re.sub(r"\.(constrained-)?(str|int)$", "", path)
+    path = re.sub(r"\.(constrained-)?(str|int|float)$", "", path)
     return InputError(f"Bad value {fault['input']!r} for {path}: {fault['msg']}.")
 
 

@@ -4,6 +4,7 @@ import pytest
 from recbench import InputError
 from recbench.config import parse_assignments, resolve_settings
 from recbench_plugins.models.binllm import BinLLM
+from recbench_plugins.models.recbole_family import Family
 
 
 def resolve(tmp_path, text, flags=None, assignments=()):
@@ -75,3 +76,10 @@ def test_a_flag_and_an_assignment_may_not_disagree(tmp_path):
         resolve(tmp_path, "", {"seed": 1}, ["seed=2"])
     with pytest.raises(InputError, match="seed is given twice"):
         parse_assignments(["seed=1", "seed=2"])
+
+
+def test_recboles_parameters_keep_their_types_and_must_be_numbers():
+    given = {"size": 5, "rate": 1.0, "bias": True, "layers": [8, 4]}
+    assert repr(Family.Options.parse({"parameters": given}).parameters) == repr(given)
+    with pytest.raises(InputError, match=r"for model\.parameters\.rate: .* valid number"):
+        Family.Options.parse({"parameters": {"rate": "1/2"}}, "model")

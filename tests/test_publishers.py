@@ -125,3 +125,15 @@ def test_a_folder_without_the_ratings_says_what_is_missing(tmp_path):
     save(tmp_path, "1::Heat::Crime\n", "movies.dat")
     with pytest.raises(InputError, match=r"has no ratings\.dat or ml-1m\.inter"):
         load(tmp_path, name="ml-1m")
+
+
+def test_an_unknown_edition_is_answered_with_the_known_ones(tmp_path):
+    with pytest.raises(InputError, match=r"'latest' for dataset\.edition.* 2014, 2018 or 2023"):
+        load(tmp_path, name="amazon-book", edition="latest")
+
+
+def test_titles_for_sequences_are_refused_rather_than_ignored(tmp_path):
+    sequences = save(tmp_path, "1 7 8\n", "user_sequence.txt")
+    assert rows(load(sequences)) == [("1", "7"), ("1", "8")]
+    with pytest.raises(InputError, match="Leave out --items"):
+        load(sequences, items=str(save(tmp_path, "item,title\n7,Tent\n")))

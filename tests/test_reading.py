@@ -347,3 +347,11 @@ def test_a_folders_tables_are_found_below_its_other_files(tmp_path):
 )
 def test_rows_that_only_look_odd_are_read_as_they_are(tmp_path, content, options, expected):
     assert rows(load(save(tmp_path, content), **options)) == expected
+
+
+def test_one_column_may_be_item_and_title_but_not_user_and_item(tmp_path):
+    path = save(tmp_path, "who,film\nbob,Heat\n")
+    data = load(path, columns={"user": "who", "item": "film", "title": "film"})
+    assert (rows(data), data.titles) == ([("bob", "Heat")], {"Heat": "Heat"})
+    with pytest.raises(InputError, match="one column two roles"):
+        load(path, columns={"user": "who", "item": "who", "title": "film"})

@@ -15,7 +15,9 @@ def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
         for name, role in roles.items()
         if role.given is not None and role.given is not False
     }
-    if len(set(places.values())) < len(set(places) - {"title"}):
+    # Titles may serve as the items' ids.
+    exclusive = [place for name, place in places.items() if name != "title"]
+    if len(set(exclusive)) < len(exclusive):
         raise InputError("dataset.columns gives one column two roles.")
     open_roles = {name: role for name, role in roles.items() if role.given is None}
     if table.header:

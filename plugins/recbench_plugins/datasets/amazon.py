@@ -140,6 +140,8 @@ class AmazonSports(Amazon):
         main = self.find(*self.interaction_files)
         if main is None or main.name != _SEQUENCES:
             return super().load()
+        if self.options.items or self.frames:
+            raise recbench.InputError(f"{_SEQUENCES} is read without titles. Leave out --items.")
         sequences = filter(None, map(str.split, self.read_lines(_SEQUENCES)))
         pairs = [(user, item) for user, *items in sequences for item in items]
         note = (

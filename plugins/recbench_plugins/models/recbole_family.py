@@ -47,7 +47,8 @@ _FROM_BAD_SETTINGS = (
     ValueError,
 )
 
-Number = bool | int | float
+# A bad value is reported as a fault of the first member.
+Number = float | int | bool
 
 
 class _Parameters(recbench.Options):
