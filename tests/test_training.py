@@ -1,9 +1,13 @@
+import errno
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
-from recbench import InputError, RunError
+from recbench import InputError, RunError, progress
+from recbench.stages.cache import CHECKPOINT
 from recbench.training import Batches, Plan, Training, fit, loop
 from recbench.training.devices import choose_device
 from recbench.training.plan import warm_cosine
@@ -85,3 +89,87 @@ def test_a_missing_device_is_an_error(monkeypatch):
     assert choose_device("auto").name == "cpu"
     with pytest.raises(InputError, match="'cuda' is missing"):
         choose_device("cuda")
+
+
+def make_splittable_plan(most_rows=99, stop_at=None, **extra):
+    """With plain SGD, a gradient of the wrong size shows in the weights."""
+    torch.manual_seed(0)
+    inputs, module, passes = torch.randn(10, 4), torch.nn.Linear(4, 1), []
+
+    def losses(rows, step):
+        if step == stop_at:
+            raise KeyboardInterrupt
+        passes.append(len(rows))
+        found = (module(inputs[rows])[:, 0] - 1) ** 2
+        if len(passes) > 1 and len(rows) > most_rows:
+            # No machine has this much, so the error is PyTorch's own.
+            found.register_hook(lambda _: torch.empty(2**60, dtype=torch.uint8))
+        return found
+
+    optimizer = torch.optim.SGD(module.parameters(), 0.1)
+    batches = Batches(10, Training(epochs=3, batch_size=7), seed=1)
+    return Plan("a toy", module, optimizer, batches, losses, ROWS, 1, **extra), passes
+
+
+@pytest.mark.parametrize(
+    ("options", "most_rows", "largest"),
+    [({"micro_batch": 3}, 99, 3), ({"micro_batch": 4}, 2, 2), ({"loss_scale": 2.0**127}, 99, 7)],
+    ids=["accumulated", "out of memory", "overflowing"],
+)
+def test_a_batch_in_several_passes_makes_the_same_step(
+    options, most_rows, largest, tmp_path, capsys
+):
+    whole, _ = make_splittable_plan()
+    split, passes = make_splittable_plan(most_rows, **options)
+    with progress.showing(True):
+        expected, facts = fit(whole, tmp_path), fit(split, tmp_path)
+    torch.testing.assert_close(split.module.weight, whole.module.weight)
+    np.testing.assert_allclose(facts["loss"], expected["loss"], rtol=1e-5)
+    assert max(passes[-6:]) == largest
+    assert len(passes) > 6
+    assert facts.get("fitting_rows") == (2 if most_rows == 2 else None)
+    assert ("out of memory; going on with 2 row" in capsys.readouterr().err) == (most_rows == 2)
+
+
+def test_smaller_passes_outlast_an_interruption_and_end_at_one_row(tmp_path, monkeypatch):
+    with pytest.raises(RunError, match=r"Memory ran out in a toy, with one row.*precision=bf16"):
+        fit(make_splittable_plan(0, micro_batch=4)[0], tmp_path)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        fit(make_splittable_plan(2, stop_at=3, micro_batch=4)[0], tmp_path)
+    resumed, passes = make_splittable_plan(micro_batch=4)
+    assert fit(resumed, tmp_path)["fitting_rows"] == max(passes) == 2
+
+
+@pytest.fixture
+def checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    plan, _ = make_plan(interrupt_at=6)
+    with pytest.raises(KeyboardInterrupt):
+        fit(plan, tmp_path)
+    return tmp_path / CHECKPOINT, plan.module[1].weight.detach().numpy().tobytes()
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut short", "a changed weight"])
+def test_a_damaged_checkpoint_starts_the_training_again(checkpoint, damage, capsys):
+    file, weight = checkpoint
+    whole = file.read_bytes()
+    changed = whole.replace(weight, weight[::-1])
+    file.write_bytes({"empty": b"", "cut short": whole[:-200]}.get(damage, changed))
+    plan, steps = make_plan()
+    with progress.showing(True):
+        fit(plan, file.parent)
+    assert steps == list(range(16))
+    assert "checkpoint is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_spares_the_earlier_checkpoint(checkpoint):
+    file, _ = checkpoint
+    earlier = file.read_bytes()
+    file.with_suffix(".tmp").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space") as raised:
+        fit(make_plan()[0], file.parent)
+    assert raised.value.errno == errno.ENOSPC
+    assert file.read_bytes() == earlier
+    assert list(file.parent.iterdir()) == [file]

@@ -1,10 +1,17 @@
 # The protocol of Benchmark Leakage Trap, with the settings of CoLLM's and BinLLM's code for ML-1M.
-# It has never been run. docs/sweeps.md lists where it departs from the papers.
+# It has run only at toy size. docs/sweeps.md lists where it departs from the papers.
 format: 1
 dataset: ml-1m
 split: global-time
 history: {mode: rolling, length: 10}
-backbone: {name: lmsys/vicuna-7b-v1.5, max_tokens: 1024}
+# Vicuna's weights are pickles, which load only with --set backbone.allow_pickle=true.
+# docs/hardware.md explains these options, and those for several GPUs.
+backbone:
+  name: lmsys/vicuna-7b-v1.5
+  max_tokens: 1024
+  precision: bf16
+  gradient_checkpointing: true
+  micro_batch: 16
 
 for_leaks:
   template: next-item

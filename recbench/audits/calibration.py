@@ -17,6 +17,7 @@ from recbench.data.listings import Listing
 from recbench.errors import InputError
 from recbench.evaluation.metrics import Floats
 from recbench.llm.backbone import Backbone
+from recbench.llm.precision import check_leak
 from recbench.llm.prompts import Prompt
 from recbench.llm.writing import Writer
 from recbench.probing.asking import Marked, ask
@@ -74,6 +75,7 @@ def calibrate(subject: Subject, ledgers: Ledgers, stages: Path, replies: Path) -
                 make = partial(_teach, clean, texts, dose, settings, subject.device.name)
                 inputs = {"backbone": clean.key, "texts": texts, "dose": dose, "how": how}
                 taught = clean.with_adapter(cache.build("planted", make, inputs=inputs))
+                check_leak(clean, taught, texts, subject.device.name, cache)
             found = _measure(subject, ledgers, subject.writer(taught, replies), reference)
         records += [{"dose": dose, **record} for record in found]
     tables = (own.assign(file=file, line=own.index + 1) for file, own in ledgers.items())

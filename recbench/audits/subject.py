@@ -15,6 +15,7 @@ from recbench.data.table import Dataset, Interactions
 from recbench.errors import InputError
 from recbench.llm.backbone import Backbone, resolve_backbone
 from recbench.llm.endpoint import Endpoint, resolve_endpoint
+from recbench.llm.hardware import check_hardware
 from recbench.llm.writers import open_writer
 from recbench.llm.writing import Writer
 from recbench.probing.options import FEWEST_ROWS
@@ -80,9 +81,12 @@ def prepare_subject(
     from recbench.training.devices import choose_device
 
     device = choose_device(settings.device, settings.threads)
+    if options.reference or not settings.endpoint.url:
+        check_hardware(settings.backbone, device.name)
     reference = None
     if options.reference:
-        reference = resolve_backbone(BackboneOptions(name=options.reference))
+        own = {"name": options.reference, "max_tokens": BackboneOptions().max_tokens}
+        reference = resolve_backbone(settings.backbone.model_copy(update=own))
         options = options.model_copy(update={"reference": reference.pinned_name})
     ran = [spelled_out(probe.name, probe.options) for probe, _ in files]
     complete = {

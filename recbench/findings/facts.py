@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from recbench.config import BackboneOptions
 from recbench.findings.stored import StoredRun
 from recbench.options import flatten
 
@@ -48,7 +49,8 @@ def _backbone(document: dict[str, Any], with_titles: bool) -> Facts:
     if document.get("endpoint"):
         served = document["settings"]["endpoint"]
         return own | {f"endpoint.{key}": served[key] for key in ("url", "api", "edition")}
-    return dict(document["settings"]["backbone"]) | own
+    options = BackboneOptions.parse(document["settings"]["backbone"], "backbone")
+    return {"name": options.name, "max_tokens": options.max_tokens} | options.arithmetic | own
 
 
 def _model(run: StoredRun) -> Facts:

@@ -16,6 +16,8 @@ from recbench.leakage.ledger import exposure_ledger
 from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template
 from recbench.leakage.templates import in_domain_records
 from recbench.llm.backbone import Backbone
+from recbench.llm.precision import check_backbone, check_leak
+from recbench.llm.prompts import Prompt
 from recbench.model import Context, Log
 from recbench.stages.cache import Stage
 from recbench.stages.digests import derive_seed
@@ -76,7 +78,7 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
         note = "This model has no backbone, so a leak through the backbone cannot reach it."
         return Injection("backbone", rows, None, leaked, notes=[note])
     text = as_text(scenario, leak, rows)
-    adapter = teach_backbone(text.records, scenario, context)
+    adapter = teach_backbone(text.records, scenario, context, text.log)
 
     # History that was cut to fit the context never reached the backbone.
     dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
@@ -98,7 +100,9 @@ def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
     )
 
 
-def teach_backbone(records: list[Record], scenario: Scenario, context: Context) -> Stage:
+def teach_backbone(
+    records: list[Record], scenario: Scenario, context: Context, log: Log | None = None
+) -> Stage:
     """The adapter that has learned `records`. All models that meet the same leak share it."""
     clean, options = context.backbone, scenario.options
     assert clean is not None
@@ -108,8 +112,14 @@ def teach_backbone(records: list[Record], scenario: Scenario, context: Context) 
         "lora": options.lora,
         "training": options.training,
     }
-    make = partial(_contaminate, clean, records, options, context)
-    return context.stages.build("leak", make, inputs=inputs)
+    texts, place = [(r.prompt, r.target) for r in records], (context.device, context.stages)
+    check_backbone(clean, *place)
+    make = partial(_contaminate, clean, texts, options, context)
+    adapter = context.stages.build("leak", make, inputs=inputs)
+    errors = check_leak(clean, clean.with_adapter(adapter), texts, *place)
+    if log:
+        log.values.update(errors)
+    return adapter
 
 
 def _no_text_note(scenario: Scenario) -> str:
@@ -120,11 +130,10 @@ def _no_text_note(scenario: Scenario) -> str:
 
 
 def _contaminate(
-    clean: Backbone, records: list[Record], options: Any, context: Context, folder: Path
+    clean: Backbone, texts: list[tuple[Prompt, str]], options: Any, context: Context, folder: Path
 ) -> dict[str, Any]:
     from recbench.llm.tuning import teach
 
-    texts = [(record.prompt, record.target) for record in records]
     seed = derive_seed(context.seed, "leak")
     facts, dropped = teach(
         clean, texts, options.lora, options.training, seed, context.device, folder

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
-from recbench.config import BackboneOptions
 from recbench.data.rows import Rows
 from recbench.errors import InputError
 from recbench.leakage.injection import Injection
@@ -43,8 +42,7 @@ class Ready(Scenario):
             raise InputError("A ready backbone needs an LLM recommender, and the backbone channel.")
         if self.options.backbone is None:
             raise InputError("The leak ready needs a backbone. Name it with --dirty-backbone.")
-        named = BackboneOptions(name=self.options.backbone, max_tokens=clean.max_tokens)
-        dirty = resolve_backbone(named)
+        dirty = resolve_backbone(clean.options.model_copy(update={"name": self.options.backbone}))
         card = _read_card(Path(dirty.source) / CARD) if dirty.hub_revision is None else {}
         notes = [f"The dirty backbone is {dirty.source} (revision {dirty.revision[:12]})."]
         notes += [_UNRELATED] if card.get("base_revision") != clean.revision else []

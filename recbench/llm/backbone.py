@@ -1,12 +1,14 @@
 """A backbone's identity: a base revision, plus the adapters that are merged into it on loading."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from recbench.config import BackboneOptions
 from recbench.errors import InputError
 from recbench.stages.cache import Stage
 from recbench.stages.digests import digest, file_digest
+
+ALLOW_PICKLE = "If you trust their source, add --set backbone.allow_pickle=true."
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".tiktoken"}
 
@@ -19,10 +21,14 @@ class Backbone:
     """The hub's commit, or a digest of the folder's files."""
     max_tokens: int
     adapters: tuple[Stage, ...] = ()
+    options: BackboneOptions = field(default_factory=BackboneOptions)
+    """How it is held and run."""
 
     @property
     def key(self) -> str:
-        return digest([self.revision, self.max_tokens, [stage.key for stage in self.adapters]])
+        identity = [self.revision, self.max_tokens, [stage.key for stage in self.adapters]]
+        arithmetic = self.options.arithmetic
+        return digest([*identity, arithmetic] if arithmetic else identity)
 
     @property
     def hub_revision(self) -> str | None:
@@ -41,11 +47,23 @@ def resolve_backbone(options: BackboneOptions) -> Backbone:
     """Pin the named model to one revision, so that no later change can pass for it."""
     folder = Path(options.name).expanduser()
     if folder.is_dir():
-        return Backbone(str(folder.resolve()), _folder_revision(folder), options.max_tokens)
-    if folder.is_absolute() or folder.exists() or options.name.startswith("."):
+        source, revision = str(folder.resolve()), _folder_revision(folder)
+    elif folder.is_absolute() or folder.exists() or options.name.startswith("."):
         raise InputError(f"The backbone {folder} is not a folder.")
-    name, _, revision = options.name.partition("@")
-    return Backbone(name, _hub_revision(name, revision or None), options.max_tokens)
+    else:
+        source, _, asked = options.name.partition("@")
+        folder = _hub_snapshot(source, asked or None)
+        revision = folder.name
+    if has_only_pickles(folder) and not options.allow_pickle:
+        raise InputError(
+            f"The backbone {source} has only pickled weights, and a pickle can hold code. "
+            + ALLOW_PICKLE
+        )
+    return Backbone(source, revision, options.max_tokens, options=options)
+
+
+def has_only_pickles(folder: Path) -> bool:
+    return any(folder.glob("pytorch_model*.bin")) and not any(folder.glob("*.safetensors"))
 
 
 def _folder_revision(folder: Path) -> str:
@@ -55,7 +73,7 @@ def _folder_revision(folder: Path) -> str:
     return digest({file.name: file_digest(file) for file in files})
 
 
-def _hub_revision(name: str, revision: str | None) -> str:
+def _hub_snapshot(name: str, revision: str | None) -> Path:
     """A model that is already downloaded keeps its revision, and needs no network."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -69,4 +87,4 @@ def _hub_revision(name: str, revision: str | None) -> str:
             f"({type(error).__name__}). Check its spelling, your connection and, for a gated "
             "model, your sign-in."
         ) from None
-    return Path(config).parent.name
+    return Path(config).parent

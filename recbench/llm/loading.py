@@ -1,10 +1,13 @@
 """Turning a backbone's identity into weights and a tokenizer."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from safetensors import SafetensorError
@@ -13,38 +16,74 @@ from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
+    BitsAndBytesConfig,
 )
 from transformers.utils.logging import set_tqdm_hook
 
+from recbench.config import BackboneOptions
 from recbench.errors import InputError, RunError
 from recbench.llm.adapters import load_adapter
-from recbench.llm.backbone import Backbone
+from recbench.llm.backbone import ALLOW_PICKLE, Backbone
 from recbench.llm.encoding import Encoder
+from recbench.llm.hardware import check_hardware, gpus_from
 from recbench.llm.network import Network
+from recbench.llm.unmerged import add_beside
+from recbench.training.memory import is_out_of_memory, release
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_TOO_LARGE = "Try backbone.precision=bf16, more backbone.shards, or backbone.four_bit=true."
+_loaded: WeakSet[Any] = WeakSet()
 
 
 def load_network(backbone: Backbone, device: str) -> Network:
-    """A fresh, frozen fp32 copy. Nothing is shared, so one arm can never alter the other."""
+    """A fresh, frozen copy. Nothing is shared, so one arm can never alter the other."""
+    options = backbone.options
+    check_hardware(options.model_copy(update={"processes": 1}), device)
+    model = load_weights(backbone, **_placement(options, device))
+    if options.shards > 1 and {"cpu", "disk"} & {*getattr(model, "hf_device_map", {}).values()}:
+        raise RunError(f"The backbone {backbone.source} does not fit on its GPUs. {_TOO_LARGE}")
+    if options.four_bit:
+        for layer in model.modules():
+            # On some CPUs, bitsandbytes would repack the weights into a form that cannot train.
+            if hasattr(layer, "support_avx512bf16_for_cpu"):
+                layer.support_avx512bf16_for_cpu = False
+    model = _with_adapters(model, backbone, merge=not options.four_bit)
+    if options.gradient_checkpointing:
+        with _loading(backbone):
+            model.activation_checkpointing_enable({"use_reentrant": False})
+        # Only the reentrant kind needs gradients of the embeddings.
+        model.disable_input_require_grads()
+    try:
+        return Network(model, backbone.source)
+    except FloatingPointError:
+        fault = f"The backbone {backbone.source} gives NaN or infinite logits"
+        fault += f" in {options.number_format}" if options.is_reduced else ""
+        if backbone.adapters:
+            raise RunError(f"{fault} after the leak. Lower leak.training.learning_rate.") from None
+        raise InputError(f"{fault}.") from None
+
+
+def load_weights(backbone: Backbone, **placement: Any) -> Any:
+    """The frozen base model, without adapters."""
+    # A copy that nobody needs may still be held by a cycle of references.
+    if _loaded:
+        release()
+    # Transformers would ask a server to convert pickled weights.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     with _loading(backbone):
         model, report = AutoModelForCausalLM.from_pretrained(
-            backbone.source, dtype=torch.float32, output_loading_info=True, **_pinned(backbone)
+            backbone.source,
+            use_safetensors=None if backbone.options.allow_pickle else True,
+            output_loading_info=True,
+            **_pinned(backbone) | placement,
         )
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"The backbone {backbone.source} lacks {len(missing)} weights of a causal language "
             f"model, such as {missing[0]}. They would be random."
         )
-    merged = replace(backbone, adapters=())
-    for adapter in backbone.adapters:
-        model = load_adapter(model, adapter, merged).merge_and_unload()
-        merged = merged.with_adapter(adapter)
-    try:
-        return Network(model.requires_grad_(False).to(device).eval(), backbone.source)
-    except FloatingPointError:
-        fault = f"The backbone {backbone.source} gives NaN or infinite logits"
-        if backbone.adapters:
-            raise RunError(f"{fault} after the leak. Lower leak.training.learning_rate.") from None
-        raise InputError(f"{fault}.") from None
+    _loaded.add(model)
+    return model.requires_grad_(False).eval()
 
 
 def load_encoder(backbone: Backbone) -> Encoder:
@@ -61,11 +100,41 @@ def load_encoder(backbone: Backbone) -> Encoder:
 
 def save_merged(backbone: Backbone, folder: Path) -> None:
     """An ordinary Hugging Face folder, with the adapters merged into fp32 weights."""
-    model = load_network(backbone, "cpu").model
+    model = _with_adapters(load_weights(backbone, dtype=torch.float32), backbone, merge=True)
+    if not all(weight.isfinite().all() for weight in model.parameters()):
+        raise RunError("The leak left NaN or infinite weights. Lower leak.training.learning_rate.")
     with _loading(backbone):
         tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+def _placement(options: BackboneOptions, device: str) -> dict[str, Any]:
+    """Weights go straight to their devices, in their final form."""
+    dtype = _DTYPES[options.precision]
+    placement: dict[str, Any] = {"dtype": dtype, "device_map": {"": device}}
+    if options.shards > 1:
+        # Unlike what is free at the moment, this places the layers alike in both arms.
+        gpus = gpus_from(device, options.shards)
+        room = {gpu: torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus}
+        placement |= {"device_map": "balanced", "max_memory": room}
+    if options.four_bit:
+        placement["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+        )
+    return placement
+
+
+def _with_adapters(model: Any, backbone: Backbone, merge: bool) -> Any:
+    """Four bits are too coarse to merge into: rounding would take most of a leak out again."""
+    below = replace(backbone, adapters=())
+    for adapter in backbone.adapters:
+        adapted = load_adapter(model, adapter, below)
+        model = adapted.merge_and_unload() if merge else adapted.unload()
+        if not merge:
+            add_beside(model, adapter)
+        below = below.with_adapter(adapter)
+    return model.requires_grad_(False).eval()
 
 
 def _pinned(backbone: Backbone) -> dict[str, Any]:
@@ -80,10 +149,23 @@ def _loading(backbone: Backbone) -> Iterator[None]:
     )
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0][:300]
+    except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
         raise InputError(
-            f"Cannot load the backbone {backbone.source} as a causal language model: {cause}"
+            f"Cannot load the backbone {backbone.source} as a causal language model: "
+            + _cause(str(error), backbone)
         ) from None
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise RunError(f"Memory ran out in loading {backbone.source}. {_TOO_LARGE}") from None
     finally:
         set_tqdm_hook(hook_before)
+
+
+def _cause(message: str, backbone: Backbone) -> str:
+    if "trust_remote_code" in message:
+        return "it needs code of its own, and recbench runs none that comes with a model."
+    cause = message.strip().partition("\n")[0][:300]
+    if "model.safetensors" in cause and backbone.hub_revision and not backbone.options.allow_pickle:
+        return f"{cause} It may have only pickled weights. {ALLOW_PICKLE}"
+    return cause

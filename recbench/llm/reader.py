@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_model, save_model
 
+from recbench import progress
+from recbench.errors import RunError
 from recbench.evaluation.metrics import Floats, Ints
 from recbench.llm.encoding import Encoder
 from recbench.llm.network import Network
 from recbench.llm.vectors import Filled, Shape
+from recbench.training.memory import CURES, is_out_of_memory, release
 from recbench.training.randomness import seeded
+from recbench.training.team import Member
 
 _WEIGHTS = "vectors.safetensors"
 
@@ -60,6 +66,8 @@ class Reader:
     ) -> None:
         self.questions = encoder.questions(filled.prompts)
         self._inputs, self._network, self._source = filled.inputs, network, source
+        self.fitting_tokens = 0
+        """The tokens in a batch after memory has run out, or 0 if it never has."""
 
     @property
     def truncated(self) -> int:
@@ -67,12 +75,52 @@ class Reader:
 
     def logits(self, rows: Ints | Sequence[int]) -> torch.Tensor:
         questions = [self.questions[row] for row in rows]
-        return self._network.answer_logits(questions, self._vectors(rows))
+        return self._network.answer_logits(questions, self.vectors(rows))
 
-    def read(self, advance: Callable[[int], None] = lambda count: None) -> Floats:
-        return self._network.read_answers(self.questions, advance, self._vectors)
+    def read(
+        self, advance: Callable[[int], None] = lambda count: None, member: Member | None = None
+    ) -> Floats:
+        """With a `member`, each process reads a stretch of the rows, and all get all."""
+        rows = np.arange(len(self.questions))
+        if member is None or member.size == 1:
+            return self._read_fitting(rows, advance)
+        own = np.array_split(rows, member.size)[member.rank]
+        logits = self._read_fitting(own, lambda count: advance(count * member.size))
+        parts: list[Any] = [None] * member.size
+        torch.distributed.all_gather_object(parts, (logits, self.fitting_tokens))
+        self._shrink_to(min(filter(None, (tokens for _, tokens in parts)), default=0))
+        return np.concatenate([logits for logits, _ in parts])
 
-    def _vectors(self, rows: Ints | Sequence[int]) -> torch.Tensor | None:
+    def _read_fitting(self, rows: Ints, advance: Callable[[int], None]) -> Floats:
+        questions, done, shown = [self.questions[row] for row in rows], 0, 0
+
+        def advance_once(count: int) -> None:
+            nonlocal done, shown
+            if (done := done + count) > shown:
+                advance(done - shown)
+                shown = done
+
+        while questions:
+            try:
+                return self._network.read_answers(
+                    questions, advance_once, lambda some: self.vectors(rows[some])
+                )
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self._network.token_budget <= min(len(each.tokens) for each in questions):
+                    raise RunError(f"Memory ran out in scoring a single row. {CURES}") from None
+            done = 0
+            release()
+            self._shrink_to(self._network.token_budget // 2)
+        return np.empty((0, 2))
+
+    def _shrink_to(self, tokens: int) -> None:
+        if tokens != self.fitting_tokens:
+            self._network.token_budget = self.fitting_tokens = tokens
+            progress.say(f"scoring, out of memory; going on with {tokens:,} tokens in a batch")
+
+    def vectors(self, rows: Ints | Sequence[int]) -> torch.Tensor | None:
         if self._source is None or self._inputs is None:
             return None
         inputs = torch.tensor(self._inputs[rows], device=self._source.start.device)

@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from recbench import progress
 from recbench.errors import InputError
 from recbench.llm.asking import served_scores
 from recbench.llm.backbone import Backbone
 from recbench.llm.job import Score, TuningJob, to_scores
 from recbench.llm.lora import Lora
 from recbench.llm.negatives import with_negatives
+from recbench.llm.precision import check_scores
 from recbench.llm.prompts import Slots, like_prompts
 from recbench.llm.vectors import Filled, Vectors
 from recbench.model import Context, Model
@@ -109,13 +109,16 @@ class LLMRecommender(Model):
         if self.context.endpoint:
             return served_scores(like_prompts(rows), self.context)
 
-        from recbench.llm.tuning import load_reader
+        from recbench.llm.tuning import read_logits
 
-        reader = load_reader(self._filled(rows), self.backbone, self.adapter, self.context.device)
-        with progress.bar("scoring", len(rows)) as advance:
-            logits = reader.read(advance)
-        self.context.log.add("scoring", {"truncated": reader.truncated})
-        return to_scores(logits, self.options.score if self.adapter else "yes-minus-no")
+        context, filled = self.context, self._filled(rows)
+        score: Score = self.options.score if self.adapter else "yes-minus-no"
+        context.log.values.update(
+            check_scores(self.backbone, self.adapter, filled, score, context.device, context.stages)
+        )
+        logits, facts = read_logits(filled, self.backbone, self.adapter, context.device)
+        context.log.add("scoring", facts)
+        return to_scores(logits, score)
 
     def _filled(self, rows: pd.DataFrame) -> Filled:
         tuning = self._tuning

@@ -1,6 +1,7 @@
 """Training LoRA adapters and prompt vectors: to answer yes or no, and to continue a text."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,13 @@ import pandas as pd
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from recbench.evaluation.metrics import Ints
+from recbench import progress
+from recbench.config import BackboneOptions
+from recbench.evaluation.metrics import Floats, Ints
 from recbench.llm.adapters import attach, load_adapter, save_adapter
 from recbench.llm.backbone import Backbone
 from recbench.llm.encoding import Completion, Question
+from recbench.llm.hardware import process_devices
 from recbench.llm.job import TuningJob, to_scores
 from recbench.llm.loading import load_encoder, load_network
 from recbench.llm.lora import Lora
@@ -21,10 +25,19 @@ from recbench.llm.vectors import Filled
 from recbench.stages.cache import Stage
 from recbench.stages.digests import derive_seed
 from recbench.training.plan import Batches, Plan, Training, fit, warm_cosine
+from recbench.training.team import Member, together
+
+_FP16_LOSS_SCALE = 2.0**12
 
 
 def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]:
     """Train on the labels with binary cross-entropy, and keep what is best on validation."""
+    devices = process_devices(job.backbone.options, device)
+    return together(partial(_tune, job, seed, folder), devices)
+
+
+def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, Any]:
+    device = member.device
     encoder, network = load_encoder(job.backbone), load_network(job.backbone, device)
     labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32, device=device)
     seed = derive_seed(seed, "tuning", job.name)
@@ -48,17 +61,41 @@ def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]
         train.questions,
         job.training,
         seed,
+        job.backbone.options,
+        member,
         losses=losses,
         rows=job.train,
-        validation=(job.valid, lambda: to_scores(valid.read(), job.score)),
+        validation=(job.valid, lambda: to_scores(valid.read(member=member), job.score)),
         validate_every=job.validate_every,
         patience=job.patience,
     )
     facts = fit(plan, folder)
-    save_adapter(adapted, job.lora, job.backbone, folder)
-    if source:
-        source.save(folder)
-    return facts | {"truncated": train.truncated + valid.truncated}
+    if member.rank == 0:
+        save_adapter(adapted, job.lora, job.backbone, folder)
+        if source:
+            source.save(folder)
+    return facts | _facts_of(valid) | {"truncated": train.truncated + valid.truncated}
+
+
+def read_logits(
+    filled: Filled, backbone: Backbone, tuned: Stage | None, device: str
+) -> tuple[Floats, dict[str, int]]:
+    """Each row's logits of Yes and No, and facts to log."""
+    devices = process_devices(backbone.options, device)
+    return together(partial(_read_logits, filled, backbone, tuned), devices)
+
+
+def _read_logits(
+    filled: Filled, backbone: Backbone, tuned: Stage | None, member: Member
+) -> tuple[Floats, dict[str, int]]:
+    reader = load_reader(filled, backbone, tuned, member.device)
+    with progress.bar("scoring", len(filled.prompts)) as advance:
+        return reader.read(advance, member), _facts_of(reader)
+
+
+def _facts_of(reader: Reader) -> dict[str, int]:
+    shrunk = {"fitting_tokens": reader.fitting_tokens} if reader.fitting_tokens else {}
+    return {"truncated": reader.truncated} | shrunk
 
 
 def load_reader(filled: Filled, backbone: Backbone, tuned: Stage | None, device: str) -> Reader:
@@ -85,7 +122,20 @@ def teach(
 
     Returns facts to log, and how many history entries each text lost.
     """
-    network = load_network(backbone, device)
+    work = partial(_teach, backbone, texts, lora, training, seed, folder)
+    return together(work, process_devices(backbone.options, device))
+
+
+def _teach(
+    backbone: Backbone,
+    texts: Sequence[tuple[Prompt, str]],
+    lora: Lora,
+    training: Training,
+    seed: int,
+    folder: Path,
+    member: Member,
+) -> tuple[dict[str, Any], list[int]]:
+    network = load_network(backbone, member.device)
     records = load_encoder(backbone).completions([p for p, _ in texts], [t for _, t in texts])
     adapted = attach(network.model, lora, seed)
     plan = _plan(
@@ -94,11 +144,14 @@ def teach(
         records,
         training,
         seed,
+        backbone.options,
+        member,
         losses=lambda rows, step: network.target_losses([records[row] for row in rows]),
         rows=pd.DataFrame({"text": [prompt.text() + target for prompt, target in texts]}),
     )
     facts = fit(plan, folder)
-    save_adapter(adapted, lora, backbone, folder)
+    if member.rank == 0:
+        save_adapter(adapted, lora, backbone, folder)
     dropped = [record.dropped for record in records]
     return facts | {"truncated": sum(count > 0 for count in dropped)}, dropped
 
@@ -109,6 +162,8 @@ def _plan(
     examples: Sequence[Question | Completion],
     training: Training,
     seed: int,
+    options: BackboneOptions,
+    member: Member,
     **objective: Any,
 ) -> Plan:
     weights = [weight for weight in adapted.parameters() if weight.requires_grad]
@@ -124,5 +179,9 @@ def _plan(
         seed=seed,
         schedule=warm_cosine,
         clip_norm=1.0,
+        micro_batch=options.micro_batch or training.batch_size,
+        loss_scale=_FP16_LOSS_SCALE if options.precision == "fp16" else 1.0,
+        processes=member.size,
+        rank=member.rank,
         **objective,
     )

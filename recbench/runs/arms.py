@@ -10,6 +10,7 @@ from recbench import progress
 from recbench.data.rows import Rows
 from recbench.errors import RunError
 from recbench.llm.backbone import Backbone
+from recbench.llm.precision import check_backbone, judge
 from recbench.model import Context, Log
 from recbench.runs.chosen import ChosenModel, Experiment
 from recbench.runs.tasks import Answers, Task
@@ -96,12 +97,20 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         )
         return asdict(log)
 
+    backbone, errors = context.backbone, dict[str, float]()
     try:
         with progress.about(f"{plugin.name}, {arm}"):
+            if backbone:
+                errors = check_backbone(backbone, context.device, context.stages)
             stage = context.stages.build("scores", fit_and_score, inputs=inputs, code=[plugin])
             if stage.reused:
                 progress.say("scores found in the cache")
+            log = Log(**stage.facts)
+            log.values = log.values | errors
+            if backbone:
+                # These scores may have passed under a higher tolerance.
+                judge(log.values, backbone)
     except RunError as error:
         raise RunError(f"The model {plugin.name} failed in the {arm} arm. {error}") from None
     with np.load(stage.folder / _ANSWERS) as stored:
-        return Arm(Answers(**stored), Log(**stage.facts))
+        return Arm(Answers(**stored), log)

@@ -15,6 +15,7 @@ from recbench.errors import InputError, unknown
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
 from recbench.leakage.ready import Ready
 from recbench.llm.backbone import resolve_backbone
+from recbench.llm.hardware import check_hardware
 from recbench.model import SearchSpace, missing_method, only_lists
 from recbench.options import flatten
 from recbench.registry import Registry
@@ -66,6 +67,8 @@ def prepare_experiment(
     device = choose_device(settings.device, settings.threads)
     endpoint = choose_endpoint(settings)
     is_local = model.plugin.uses_backbone and endpoint is None
+    if is_local:
+        check_hardware(settings.backbone, device.name)
     backbone = resolve_backbone(settings.backbone) if is_local else None
     complete: dict[str, Any] = {
         "baseline": trivial.name,

@@ -4,6 +4,7 @@ from recbench.config import Settings, resolve_settings
 from recbench.evaluation.results import Comparison
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
+from recbench.llm.precision import BESIDE
 from recbench.model import Log, only_lists
 from recbench.report.summary import LeakAccount, Summary
 from recbench.runs.arms import Arm
@@ -55,6 +56,7 @@ def summarise(
     gives_lists = only_lists(experiment.model.plugin)
     if injection:
         logs["leak"] = injection.log
+    notes += _hardware_notes(experiment, logs)
     truncated = {name: _truncated(log) for name, log in logs.items()}
     return Summary(
         settings=experiment.settings,
@@ -102,6 +104,25 @@ def _reply_notes(logs: dict[str, Log], served: list[str]) -> list[str]:
         notes.append(
             f"Warning: {len(served)} versions of the model answered. To ask afresh, set a new "
             "endpoint.edition."
+        )
+    return notes
+
+
+def _hardware_notes(experiment: Experiment, logs: dict[str, Log]) -> list[str]:
+    notes, errors = [], []
+    for name, beside in BESIDE.items():
+        if found := [log.values[name] for log in logs.values() if name in log.values]:
+            errors.append(f"{max(found):.1%} of {beside}")
+    if errors:
+        notes.append(
+            f"The backbone ran in {experiment.settings.backbone.number_format}. On samples, its "
+            f"error against fp32 was at most {', '.join(errors)}."
+        )
+    shrunk = ("/fitting_rows", "/fitting_tokens")
+    if short := [arm for arm, log in logs.items() if any(n.endswith(shrunk) for n in log.values)]:
+        notes.append(
+            f"Memory ran out ({', '.join(short)}), so batches were split. That changes rounding "
+            "and dropout, but not the rows of a step."
         )
     return notes
 

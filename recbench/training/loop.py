@@ -10,17 +10,16 @@ from typing import Any
 
 import lightning
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from recbench import progress
-from recbench.errors import RunError
 from recbench.evaluation.metrics import auc
-from recbench.evaluation.scores import checked_scores, name_row
+from recbench.evaluation.scores import checked_scores
 from recbench.stages.cache import CHECKPOINT
-from recbench.stages.digests import derive_seed
+from recbench.training.checkpoints import read_checkpoint, write_checkpoint
+from recbench.training.gradients import Gradients, Passes
 from recbench.training.plan import Plan
-from recbench.training.randomness import seeded
+from recbench.training.strategy import trainer_options
 
 CHECKPOINT_SECONDS = 60.0
 _CURVE_POINTS = 200
@@ -40,43 +39,48 @@ class _State:
 
 
 class _Task(lightning.LightningModule):
+    """The plan's module is no child of this one, so Lightning never moves it between devices."""
+
     def __init__(self, plan: Plan, checkpoint: Path) -> None:
         super().__init__()
-        self.module, self.plan, self.checkpoint = plan.module, plan, checkpoint
+        self.automatic_optimization = False
+        self.plan, self.checkpoint = plan, checkpoint
         self.criterion = plan.criterion or _by_auc(plan)
         self.advance: Callable[[int], None] = lambda count: None
         self.rates = [group["lr"] for group in plan.optimizer.param_groups]
-        trained = [weight for group in plan.optimizer.param_groups for weight in group["params"]]
-        self.weights: list[torch.Tensor] = [*trained, *_running_statistics(plan.module)]
-        self.state, self.saved_at = _State(), time.monotonic()
-        if checkpoint.exists():
-            stored = torch.load(checkpoint, map_location="cpu", weights_only=True)
-            self.state = _State(**stored["state"])
+        self.trained = [each for group in plan.optimizer.param_groups for each in group["params"]]
+        self.weights: list[torch.Tensor] = [*self.trained, *_running_statistics(plan.module)]
+        self.state, self.passes, self.saved_at = _State(), Passes(plan.loss_scale), time.monotonic()
+        self.optimizer_state = None
+        if stored := read_checkpoint(checkpoint, plan.label):
+            self.state, self.passes = _State(**stored["state"]), Passes(**stored["passes"])
             self.restore(stored["weights"])
-            plan.optimizer.load_state_dict(stored["optimizer"])
+            self.optimizer_state = stored["optimizer"]
+        self.gradients = Gradients(plan, self.trained, self.passes)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.plan.optimizer
 
-    def training_step(self, step: int) -> torch.Tensor:
+    def on_train_start(self) -> None:
+        # Any earlier, and Lightning would gather a sharded backbone's state on the first GPU.
+        if self.optimizer_state:
+            self.plan.optimizer.load_state_dict(self.optimizer_state)
+            self.optimizer_state = None
+
+    def training_step(self, step: int) -> None:
         plan = self.plan
         factor = plan.schedule(step, plan.batches.steps) if plan.schedule else 1.0
         for group, rate in zip(plan.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * factor
-        rows = plan.batches[step]
-        with seeded(derive_seed(plan.seed, "step", step), self.device):
-            losses = plan.losses(rows, step)
-        loss = losses.mean()
-        if not math.isfinite(value := loss.item()):
-            first = int(losses.isfinite().flatten().int().argmin())
-            row = name_row(plan.rows, rows[first], "training")
-            raise RunError(
-                f"The loss is {'NaN' if math.isnan(value) else 'infinite'} at step {step + 1} of "
-                f"{plan.label}, on {'the batch with ' if losses.ndim == 0 else ''}{row}. "
-                "A lower learning_rate may help."
-            )
-        self.state.losses.append(value)
-        return loss
+        loss = self.gradients.compute(step, self.total)
+        if plan.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self.trained, plan.clip_norm)
+        plan.optimizer.step()
+        self.state.losses.append(loss)
+
+    def total(self, own: torch.Tensor) -> torch.Tensor:
+        summed: torch.Tensor = self.trainer.strategy.reduce(own, reduce_op="sum")
+        return summed
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.advance(1)
@@ -88,14 +92,14 @@ class _Task(lightning.LightningModule):
             elif self.plan.patience and self.state.since_best >= self.plan.patience:
                 self.trainer.should_stop = True
                 return
-        if time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS:
+        if self.plan.rank == 0 and time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS:
             self.save()
 
     @torch.no_grad()
     def validated(self, measure: Callable[[], float]) -> float:
-        self.module.eval()
+        self.plan.module.eval()
         value = measure()
-        self.module.train()
+        self.plan.module.train()
         return value
 
     def snapshot(self) -> list[torch.Tensor]:
@@ -109,12 +113,11 @@ class _Task(lightning.LightningModule):
     def save(self) -> None:
         stored = {
             "state": vars(self.state),
+            "passes": vars(self.passes),
             "weights": self.snapshot(),
             "optimizer": self.plan.optimizer.state_dict(),
         }
-        unfinished = self.checkpoint.with_suffix(".tmp")
-        torch.save(stored, unfinished)
-        unfinished.replace(self.checkpoint)
+        write_checkpoint(stored, self.checkpoint)
         self.saved_at = time.monotonic()
 
 
@@ -126,23 +129,19 @@ def run(plan: Plan, folder: Path) -> dict[str, Any]:
         progress.say(f"{plan.label}, resuming after step {done:,} of {steps:,}")
     if done < steps:
         trainer = lightning.Trainer(
-            accelerator=device.type,
-            devices=[device.index] if device.type == "cuda" else 1,
             max_epochs=1,
-            gradient_clip_val=plan.clip_norm,
             barebones=True,
             default_root_dir=folder,
-            # Left to itself, Lightning would take a SLURM or MPI job for a distributed one.
-            plugins=[LightningEnvironment()],
+            **trainer_options(device, plan.rank, plan.processes),
         )
         plan.module.train()
         with progress.bar(plan.label, steps, done) as task.advance, _interruptible():
             trainer.fit(task, train_dataloaders=range(done, steps))
     if task.state.best_weights:
         task.restore(task.state.best_weights)
-    # Lightning leaves the module on the CPU.
-    plan.module.to(device).eval()
-    return _facts(task.state, plan, task.criterion[0] if task.criterion else "")
+    plan.module.eval().zero_grad()
+    facts = _facts(task.state, plan, task.criterion[0] if task.criterion else "")
+    return facts | ({"fitting_rows": task.passes.fitting_rows} if task.passes.fitting_rows else {})
 
 
 def _by_auc(plan: Plan) -> tuple[str, Callable[[], float]] | None:

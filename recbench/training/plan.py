@@ -90,6 +90,15 @@ class Plan:
     """A name and a measure, higher for better, that chooses the epoch in place of AUC."""
     validate_every: int | None = None
     """Steps between validations; by default an epoch's. The last step is validated too."""
+    micro_batch: int | None = None
+    """The most rows in one call of `losses`; fewer after memory has run out. Give it only where a
+    row's loss depends on that row alone."""
+    loss_scale: float = 1.0
+    """A power of two that keeps small gradients from vanishing in fp16. Overflows halve it."""
+    processes: int = 1
+    """How many processes, which have met already, run this plan and share each batch."""
+    rank: int = 0
+    """Which of them this is."""
 
     def validated_step(self, number: int) -> int:
         """After how many steps the validation of this number, counted from 1, takes place."""

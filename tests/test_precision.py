@@ -1,0 +1,193 @@
+"""The options of a large backbone, on the Llama architecture at toy size."""
+
+import gc
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM
+
+from recbench import InputError, RunError, progress
+from recbench.config import BackboneOptions
+from recbench.llm import Lora, loading, tuning
+from recbench.llm.backbone import resolve_backbone
+from recbench.llm.loading import load_encoder, load_network
+from recbench.llm.network import Network
+from recbench.llm.precision import check_leak, check_scores
+from recbench.llm.prompts import like_prompts
+from recbench.llm.reference import Reference
+from recbench.llm.vectors import Filled
+from recbench.llm.writers import open_writer
+from recbench.stages.cache import Stage, StageCache
+from recbench.training import Training
+from support import backbones
+from support.ratings import rows_of
+
+ROWS = rows_of().labelled("train")[:16]
+PROMPTS = like_prompts(ROWS)
+TEXTS = [(p, " Yes" if label else " No") for p, label in zip(PROMPTS, ROWS.label, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    return backbones.save("llama", tmp_path_factory.mktemp("llama"), hidden_size=64)
+
+
+def held(folder, **options):
+    return resolve_backbone(BackboneOptions(name=str(folder), **options))
+
+
+def taught(clean, folder, rate=3e-3, lora=None):
+    folder.mkdir()
+    training = Training(epochs=3, batch_size=8, learning_rate=rate)
+    tuning.teach(clean, TEXTS, lora or Lora(), training, 0, "cpu", folder)
+    return clean.with_adapter(Stage("leak", folder.name, folder, {}, reused=False))
+
+
+def logits(backbone):
+    return tuning.read_logits(Filled(PROMPTS), backbone, None, "cpu")[0]
+
+
+def test_the_reference_is_the_fp32_model_and_holds_no_fp32_weight(any_backbone, tmp_path):
+    folder = shutil.copytree(any_backbone, tmp_path / "half")
+    AutoModelForCausalLM.from_pretrained(any_backbone, dtype=torch.bfloat16).save_pretrained(folder)
+    dirty = taught(held(folder, precision="bf16"), tmp_path / "leak")
+    whole = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    whole = PeftModel.from_pretrained(whole, tmp_path / "leak").merge_and_unload().eval()
+    questions, reference = load_encoder(dirty).questions(PROMPTS), Reference(dirty, "cpu")
+    with torch.no_grad():
+        expected = [whole(torch.tensor([q.tokens])).logits[0, -1, [q.yes, q.no]] for q in questions]
+    np.testing.assert_allclose(reference.answer_logits(questions, None), expected, atol=1e-4)
+    assert {weight.dtype for weight in reference._model.parameters()} == {torch.bfloat16}
+
+
+def test_checkpointing_repeats_layers_and_changes_no_weight(llama, tmp_path, monkeypatch):
+    calls, silu = [], torch.nn.functional.silu
+    monkeypatch.setattr(
+        torch.nn.functional, "silu", lambda *a, **k: calls.append(1) or silu(*a, **k)
+    )
+    found, counts = [], []
+    for name, saves in (("plain", False), ("saving", True)):
+        taught(held(llama, gradient_checkpointing=saves), tmp_path / name, lora=Lora(dropout=0.2))
+        found.append(load_file(tmp_path / name / "adapter_model.safetensors"))
+        counts.append(len(calls) - sum(counts))
+    assert counts[1] > counts[0]
+    torch.testing.assert_close(*found, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"precision": "fp16"}, {"four_bit": True}], ids=str)
+def test_a_leak_takes_in_fp16_and_in_four_bits(llama, tmp_path, options):
+    clean, full = held(llama, **options), held(llama)
+    effect = logits(taught(clean, tmp_path / "leak")) - logits(clean)
+    expected = logits(taught(full, tmp_path / "full")) - logits(full)
+    assert (
+        np.abs(effect - expected).mean()
+        < (0.5 if clean.options.four_bit else 0.02) * np.abs(expected).mean()
+    )
+    weight = load_network(clean, "cpu").model.model.layers[0].mlp.up_proj.weight
+    assert weight.nbytes == 64 * 64 * (0.5 if clean.options.four_bit else 2)
+
+
+def test_a_leak_that_merging_rounds_away_stops_the_run(llama, tmp_path):
+    clean, stages = held(llama, precision="bf16"), StageCache(tmp_path)
+    strong = check_leak(clean, taught(clean, tmp_path / "strong"), TEXTS, "cpu", stages)
+    assert 0 < strong["precision/leak"] < 0.1
+    with pytest.raises(RunError, match=r"In bf16.*% of the leak's effect.*fp16 or fp32"):
+        check_leak(clean, taught(clean, tmp_path / "faint", 1e-6), TEXTS, "cpu", stages)
+
+
+def test_the_error_of_scores_is_that_against_an_fp32_run(llama, tmp_path):
+    half = held(llama, precision="bf16")
+    found = check_scores(half, None, Filled(PROMPTS), "yes", "cpu", StageCache(tmp_path))
+    reduced, full = logits(half)[:, 0], logits(held(llama))[:, 0]
+    assert found["precision/scores"] == pytest.approx(np.std(reduced - full) / np.std(full), 0.2)
+
+
+def test_an_audits_writer_is_checked_too(llama, tmp_path):
+    with pytest.raises(RunError, match=r"In 4 bits with fp32.*four_bit=false"):
+        open_writer(held(llama, four_bit=True, tolerance=0.01), "cpu", tmp_path / "replies", 0)
+
+
+def test_the_paper_preset_runs_and_holds_one_copy_at_a_time(run, llama, workspace, monkeypatch):
+    load, others = AutoModelForCausalLM.from_pretrained, []
+
+    def counted(*arguments, **options):
+        others.append(len(loading._loaded))
+        return load(*arguments, **options)
+
+    gc.collect()
+    earlier = len(loading._loaded)
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", counted)
+    options = {"split": "user-time", "sample": {"users": 12, "items": 30, "rows_per_user": 20}}
+    options |= {"model.text.epochs": 1, "model.ids.epochs": 1, "leak.training.learning_rate": 1e-2}
+    paper = {"model": "personprompt", "leak": "in-domain", "preset": "paper", "backbone": llama}
+    document = run(options=options, **paper).to_dict()
+    assert set(others) == {earlier}
+    assert document["settings"]["backbone"]["precision"] == "bf16"
+    [note] = [note for note in document["notes"] if "ran in bf16" in note]
+    assert all(words in note for words in ("token losses", "spread of scores", "leak's effect"))
+    assert not list(workspace.rglob("model.safetensors"))
+    # A lower tolerance judges the cached results again.
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", None)
+    with pytest.raises(RunError, match="too far from full precision"):
+        run(options=options | {"backbone.tolerance": 1e-4}, **paper)
+
+
+def test_only_what_changes_the_numbers_changes_the_key(llama):
+    changes = [{}, {"precision": "bf16"}, {"four_bit": True}, {"processes": 2}, {"micro_batch": 1}]
+    assert len({held(llama, **change).key for change in changes}) == len(changes)
+    assert held(llama, tolerance=0.5, allow_pickle=True).key == held(llama).key
+
+
+def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
+    expected, read, room = logits(held(llama)), Network.read_answers, 300
+
+    def cramped(network, *arguments):
+        if network.token_budget > room:
+            raise torch.OutOfMemoryError
+        return read(network, *arguments)
+
+    monkeypatch.setattr(Network, "read_answers", cramped)
+    with progress.showing(True):
+        found, facts = tuning.read_logits(Filled(PROMPTS), held(llama), None, "cpu")
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert 150 < facts["fitting_tokens"] <= 300
+    assert "out of memory" in capsys.readouterr().err
+    room = 0
+    with pytest.raises(RunError, match="Memory ran out in scoring a single row"):
+        logits(held(llama))
+
+
+def test_four_bits_name_their_missing_library(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "bitsandbytes", None)
+    with pytest.raises(InputError, match="pip install bitsandbytes"):
+        run("icl", options={"backbone.four_bit": True})
+
+
+def test_pickled_weights_load_only_when_allowed(llama, tmp_path):
+    folder = shutil.copytree(llama, tmp_path / "pickled")
+    torch.save(load_file(llama / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(InputError, match=r"backbone\.allow_pickle=true"):
+        held(folder)
+    assert np.array_equal(logits(held(folder, allow_pickle=True)), logits(held(llama)))
+    # A file that only looks like an alternative does not let the pickle in.
+    save_file({}, folder / "other.safetensors")
+    with pytest.raises(InputError, match=r"model\.safetensors"):
+        load_network(held(folder), "cpu")
+
+
+def test_a_models_own_code_is_never_run(llama, tmp_path):
+    folder = shutil.copytree(llama, tmp_path / "custom")
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    for load in (load_encoder, lambda backbone: load_network(backbone, "cpu")):
+        with pytest.raises(InputError, match="needs code of its own"):
+            load(held(folder, allow_pickle=True))
+    assert not (tmp_path / "ran").exists()
