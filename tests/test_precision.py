@@ -122,6 +122,7 @@ def test_the_paper_preset_runs_and_holds_one_copy_at_a_time(run, llama, workspac
 
     gc.collect()
     earlier = len(loading._loaded)
+    monkeypatch.setattr(loading, "_WORTH_COLLECTING", 0)
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", counted)
     options = {"split": "user-time", "sample": {"users": 12, "items": 30, "rows_per_user": 20}}
     options |= {"model.text.epochs": 1, "model.ids.epochs": 1, "leak.training.learning_rate": 1e-2}
@@ -153,6 +154,7 @@ def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
         return read(network, *arguments)
 
     monkeypatch.setattr(Network, "read_answers", cramped)
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # It would take most of this test's time.
     with progress.showing(True):
         found, facts = tuning.read_logits(Filled(PROMPTS), held(llama), None, "cpu")
     np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -32,6 +32,8 @@ from recbench.training.memory import is_out_of_memory, release
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _TOO_LARGE = "Try backbone.precision=bf16, more backbone.shards, or backbone.four_bit=true."
+# In parameters. Collecting garbage takes longer than loading a smaller model.
+_WORTH_COLLECTING = 50_000_000
 _loaded: WeakSet[Any] = WeakSet()
 
 
@@ -66,7 +68,7 @@ def load_network(backbone: Backbone, device: str) -> Network:
 def load_weights(backbone: Backbone, **placement: Any) -> Any:
     """The frozen base model, without adapters."""
     # A copy that nobody needs may still be held by a cycle of references.
-    if _loaded:
+    if sum(model.num_parameters() for model in _loaded) > _WORTH_COLLECTING:
         release()
     # Transformers would ask a server to convert pickled weights.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
@@ -152,7 +154,7 @@ def _loading(backbone: Backbone) -> Iterator[None]:
     except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
         raise InputError(
             f"Cannot load the backbone {backbone.source} as a causal language model: "
-            + _cause(str(error), backbone)
+            + _cause(str(error))
         ) from None
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
@@ -162,10 +164,9 @@ def _loading(backbone: Backbone) -> Iterator[None]:
         set_tqdm_hook(hook_before)
 
 
-def _cause(message: str, backbone: Backbone) -> str:
+def _cause(message: str) -> str:
     if "trust_remote_code" in message:
         return "it needs code of its own, and recbench runs none that comes with a model."
-    cause = message.strip().partition("\n")[0][:300]
-    if "model.safetensors" in cause and backbone.hub_revision and not backbone.options.allow_pickle:
-        return f"{cause} It may have only pickled weights. {ALLOW_PICKLE}"
-    return cause
+    if "use_safetensors=True" in message:
+        return f"it has no safetensors files, and so may have only pickled weights. {ALLOW_PICKLE}"
+    return message.strip().partition("\n")[0][:300]

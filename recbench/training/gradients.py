@@ -67,6 +67,7 @@ class Gradients:
             else:
                 if plan.loss_scale == 1 or self._unscaled(step):
                     return loss
+                continue
             release()
 
     def _pass(self, step: int, batch: Ints, places: Ints) -> float:
