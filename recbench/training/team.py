@@ -135,9 +135,9 @@ def _joined(member: Member, meeting: Path) -> Iterator[None]:
     before = os.environ.get("GLOO_SOCKET_IFNAME")
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if "lo0" in interfaces else "lo"
     try:
-        store = distributed.FileStore(str(meeting), member.size)
+        address = f"file://{meeting}"
         distributed.init_process_group(
-            "gloo", store=store, rank=member.rank, world_size=member.size, timeout=_PATIENCE
+            "gloo", address, rank=member.rank, world_size=member.size, timeout=_PATIENCE
         )
     finally:
         del os.environ["GLOO_SOCKET_IFNAME"]
