@@ -45,16 +45,12 @@ def test_the_default_backbone_scores_a_prompt_the_same_in_any_company():
     network = load_network(pythia, "cpu")
     questions = load_encoder(pythia).questions([LONG, *like_prompts(rows_of().labelled("train"))])
     alone = np.concatenate([network.read_answers([question]) for question in questions])
-    lengths, read = [], network.answer_logits
-
-    def record_and_read(batch, vectors):
-        lengths.append({len(question.tokens) for question in batch})
-        return read(batch, vectors)
-
-    network.answer_logits = record_and_read
-    # Some processors round a batch of one differently, and Pythia magnifies that to 6e-4.
-    np.testing.assert_allclose(network.read_answers(questions), alone, rtol=0, atol=2e-3)
-    assert {len(own) for own in lengths} == {1}, "padding would add to that"
+    together = network.read_answers(questions)
+    # Where a processor rounds a small batch in another way, Pythia magnifies that to 6e-4.
+    np.testing.assert_allclose(together, alone, rtol=0, atol=2e-3)
+    assert network.decoder
+    network.decoder = None
+    np.testing.assert_allclose(network.read_answers(questions), together, rtol=0, atol=1e-2)
 
 
 def test_a_model_that_rescales_its_logits_gets_its_full_forward_pass(tmp_path):

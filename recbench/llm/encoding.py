@@ -1,6 +1,6 @@
 """From prompts to tokens. Answers are tokenized in context, as the model will meet them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from recbench.llm.prompts import NO, VECTOR, YES, Prompt
 
 SLOT = -1
 """Among tokens, the place of a vector."""
+_TAIL = 5
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,10 @@ class Encoder:
         pairs = list(zip(prompts, endings, strict=True))
         marked = any(prompt.marked for prompt in prompts)
         tokens = self._tokens_and_slots if marked else self._tokens
-        whole = tokens([prompt.text() + end for prompt, ends in pairs for end in ends])
+        whole = _with_endings([prompt.text() for prompt in prompts], endings, tokens)
         fitted = []
-        for position, (prompt, ends) in enumerate(pairs):
-            dropped, versions = 0, whole[2 * position : 2 * position + 2]
+        for (prompt, ends), versions in zip(pairs, whole, strict=True):
+            dropped = 0
             while (length := max(map(len, versions))) > self.max_tokens:
                 if dropped == len(prompt.history):
                     raise InputError(
@@ -97,8 +98,35 @@ class Encoder:
         if not texts:
             return []
         # A title that spells a special token stays plain text.
-        encoded = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True)
+        encoded = self.tokenizer(
+            texts, add_special_tokens=False, split_special_tokens=True, return_attention_mask=False
+        )
         return [self._start + tokens for tokens in encoded["input_ids"]]
+
+
+def _with_endings(
+    texts: list[str],
+    endings: Sequence[tuple[str, str]],
+    tokens: Callable[[list[str]], list[list[int]]],
+) -> list[list[list[int]]]:
+    """Each text's tokens with each of its two endings, mostly for the price of one.
+
+    Where texts end in the same tokens with the second ending, they do so with the first too.
+    """
+    seconds = tokens([text + ends[1] for text, ends in zip(texts, endings, strict=True)])
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for row, (ends, second) in enumerate(zip(endings, seconds, strict=True)):
+        alike.setdefault((*ends, *second[-_TAIL:]), []).append(row)
+    samples = tokens([texts[row] + endings[row][0] for row, *_ in alike.values()])
+    firsts: dict[int, list[int]] = {}
+    for (row, *others), sample in zip(alike.values(), samples, strict=True):
+        firsts[row], shared = sample, shared_length(sample, seconds[row])
+        if (differing := len(seconds[row]) - shared) <= _TAIL // 2:
+            for other in others:
+                firsts[other] = seconds[other][: len(seconds[other]) - differing] + sample[shared:]
+    rest = [row for row in range(len(texts)) if row not in firsts]
+    firsts.update(zip(rest, tokens([texts[row] + endings[row][0] for row in rest]), strict=True))
+    return [[firsts[row], second] for row, second in enumerate(seconds)]
 
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
