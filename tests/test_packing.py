@@ -159,7 +159,7 @@ def test_training_takes_the_plain_pass_where_packing_would_change_it(reason):
     network = toy("llama", attention_dropout=0.1 * (reason == "attention dropout"))
     adapted(network, dropout=0.1 * (reason == "lora dropout"))
     if reason == "checkpointing":
-        network.model.gradient_checkpointing_enable({"use_reentrant": False})
+        network.model.activation_checkpointing_enable({"use_reentrant": False})
     passes = plain_passes(network)
     network.read_answers(QUESTIONS)
     assert not passes
@@ -180,6 +180,15 @@ def test_half_precision_gives_fp32_logits_near_the_exact_ones(is_autocast):
     torch.testing.assert_close(losses, expected, rtol=0, atol=0.15)
     slopes = gradient(network.model, losses), gradient(exact, expected)
     assert torch.cosine_similarity(*slopes, dim=0) > 0.99
+
+
+def test_a_hook_on_a_linear_layer_takes_part_under_an_adapter_too():
+    network = toy("llama")
+    attention = network.model.base_model.layers[0].self_attn
+    for layer in (attention.q_proj, attention.k_proj):
+        layer.register_forward_hook(lambda layer, given, output: output.flip(-1))
+    expected = plain_answers(adapted(network, layers="query-value").model).detach()
+    np.testing.assert_allclose(network.read_answers(QUESTIONS), expected, rtol=0, atol=1e-4)
 
 
 def test_a_packed_pass_that_fails_its_sample_is_dropped_and_that_is_said(monkeypatch):

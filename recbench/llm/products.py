@@ -17,7 +17,7 @@ def project(layer: Any, states: Tensor, order: Tensor | None = None) -> Tensor:
     """`layer(states)`, with its columns in this `order`. Any unusual layer does its own work."""
     is_adapted = type(layer) is LoraLinear and _is_ordinary(layer)
     base = layer.base_layer if is_adapted else layer
-    if not _suits(base, states):
+    if _is_hooked(layer) or not _suits(base, states):
         own: Tensor = layer(states)
         return own if order is None else own.index_select(1, order)
 
@@ -105,9 +105,15 @@ def _is_ordinary(layer: Any) -> bool:
     )
 
 
+def _is_hooked(layer: Any) -> bool:
+    """A hook may be part of the model, as a leak that is kept beside the weights is."""
+    return bool(layer._forward_hooks or layer._forward_pre_hooks)
+
+
 def _suits(layer: Any, states: Tensor) -> bool:
     return (
         type(layer) is torch.nn.Linear
+        and not _is_hooked(layer)
         and states.is_cpu
         and states.dtype == layer.weight.dtype == torch.float32
         and not any(own.requires_grad for own in (layer.weight, layer.bias) if own is not None)
