@@ -57,7 +57,8 @@ class Network:
         last = self._states(sequences, [len(tokens) - 1 for tokens in sequences], vectors)
         answers = torch.tensor([[q.yes, q.no] for q in questions], device=last.device)
         if self.uses_shortcut:
-            logits = (last[:, None, :].float() * self._head.weight[answers].float()).sum(dim=2)
+            rows: torch.Tensor = self._head.weight[answers]
+            logits = (last[:, None, :].float() * rows.float()).sum(dim=2)
             logits = logits if self._head.bias is None else logits + self._head.bias[answers]
         else:
             logits = last.gather(1, answers).float()

@@ -95,7 +95,7 @@ def _tiled(states: Tensor, nodes: Tensor) -> Tensor:
     """As tiles × heads × nodes × size."""
     heads = states.shape[1]
     rows = nodes[:, None] * heads + torch.arange(heads, device=nodes.device)[:, None]
-    return states.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape).float()
+    return states.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1).float()
 
 
 def _attention(queries: Tensor, mask: Tensor, keys: Tensor, values: Tensor) -> Tensor:
