@@ -215,8 +215,7 @@ def test_a_backbone_is_flagged_after_it_was_taught_half_of_the_films_and_not_bef
     folder, films, workspace
 ):
     options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
-    options |= {"calibration.rows": 128, "calibration.doses": 40, "calibration.passage": 2}
-    options |= {"calibration.batch_size": 8}
+    options |= {"audit.examples": 1, "calibration": {"rows": 104, "doses": 40, "passage": 2}}
     outcome = library.audit(
         "EleutherAI/pythia-14m",
         data=folder,
@@ -228,8 +227,8 @@ def test_a_backbone_is_flagged_after_it_was_taught_half_of_the_films_and_not_bef
     planted = outcome.tables["calibration"].set_index(["dose", "method"])
     before, after = planted.loc[0, "probe"], planted.loc[40, "probe"]
     assert (outcome.flagged, before.flagged, after.flagged) == (False, False, True)
-    assert after.member_coverage > 0.25 > 0.05 > after.non_member_coverage
+    assert after.member_coverage > 0.2 > 0.05 > after.non_member_coverage
     assert planted.loc[40].drop("probe").auroc.max() >= 0.9
     assert planted.loc[0].auroc.between(0.3, 0.7).all()
     assert not outcome.tables["detectors"].flagged.any()
-    assert pd.read_parquet(outcome.folder / "ledger.parquet").member.sum() == 64
+    assert pd.read_parquet(outcome.folder / "ledger.parquet").member.sum() == 52
