@@ -19,7 +19,7 @@ presets:
       - lmsys/vicuna-7b-v1.5
       - Qwen/Qwen2-7B
       - meta-llama/Llama-3.1-8B
-      - meta-llama/Llama-3.1-70B
+      - {name: meta-llama/Llama-3.1-70B, shards: 4}
     also:
       - datasets: [amazon-book]
         settings: {split: collm}
@@ -27,4 +27,4 @@ presets:
           - lmsys/vicuna-7b-v1.5
           - Qwen/Qwen2-7B
           - meta-llama/Meta-Llama-3-8B
-          - meta-llama/Llama-3.1-70B
+          - {name: meta-llama/Llama-3.1-70B, shards: 4}

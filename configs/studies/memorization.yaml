@@ -26,14 +26,14 @@ presets:
       - meta-llama/Llama-3.2-1B-Instruct
       - meta-llama/Llama-3.2-3B-Instruct
       - meta-llama/Llama-3.1-8B-Instruct
-      - meta-llama/Llama-3.1-70B-Instruct
-      - meta-llama/Llama-3.3-70B-Instruct
-      - meta-llama/Llama-3.1-405B-Instruct
+      - {name: meta-llama/Llama-3.1-70B-Instruct, shards: 4}
+      - {name: meta-llama/Llama-3.3-70B-Instruct, shards: 4}
+      - {name: meta-llama/Llama-3.1-405B-Instruct, shards: 8}
       - {name: gpt-3.5-turbo, endpoint: true}
       - {name: gpt-4o-mini, endpoint: true}
       - {name: gpt-4o, endpoint: true}
     # Room for a user's whole history, and for a chat of 50 lines.
-    settings: {backbone.max_tokens: 32768}
+    settings: {backbone.max_tokens: 32768, backbone.precision: bf16}
     # Only these have any luck of their own.
     also:
       - settings: *random

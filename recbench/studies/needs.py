@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,31 +11,19 @@ from recbench.data.downloads import cache_folder
 from recbench.data.files import FileDataset
 from recbench.data.loading import choose_dataset
 from recbench.errors import InputError
-from recbench.llm.backbone import resolve_backbone
+from recbench.llm.backbone import has_only_pickles, resolve_backbone
+from recbench.llm.footprint import KNOWN, dimensions_in
+from recbench.llm.hardware import gpus_needed
 from recbench.reading.files import files_at, find
 from recbench.registry import Registry
 from recbench.studies.grid import Cell, CellSettings
 
 NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."
 _SOURCES = ("epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla")
-# Those of the built-in studies, rounded down, so that a plan can size them before any download.
-_PARAMETERS = {
-    "EleutherAI/pythia-14m": 14.0e6,
-    "EleutherAI/pythia-70m": 70.4e6,
-    "distilbert/distilgpt2": 81.9e6,
-    "HuggingFaceTB/SmolLM2-135M-Instruct": 134e6,
-    "lmsys/vicuna-7b-v1.5": 6.73e9,
-    "Qwen/Qwen2-7B": 7.61e9,
-    "meta-llama/Meta-Llama-3-8B": 8.03e9,
-    "meta-llama/Llama-3.1-8B": 8.03e9,
-    "meta-llama/Llama-3.1-70B": 70.5e9,
-    "meta-llama/Llama-3.2-1B-Instruct": 1.23e9,
-    "meta-llama/Llama-3.2-3B-Instruct": 3.21e9,
-    "meta-llama/Llama-3.1-8B-Instruct": 8.03e9,
-    "meta-llama/Llama-3.1-70B-Instruct": 70.5e9,
-    "meta-llama/Llama-3.3-70B-Instruct": 70.5e9,
-    "meta-llama/Llama-3.1-405B-Instruct": 405e9,
-}
+_PICKLED = {"lmsys/vicuna-7b-v1.5"}
+# What the estimate of training assumes. A prompt with ten titles is about this long.
+TOKENS = 256
+_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -54,7 +41,16 @@ class BackboneNeed:
     downloaded: bool
     parameters: int | None
     fp32_bytes: int | None
-    """The weights alone, and so a lower bound on the memory that a worker needs."""
+    """The weights alone, in full precision."""
+    weights_bytes: int | None = None
+    """As they are held, and so a lower bound on the memory that one copy needs."""
+    held_in: str = "fp32"
+    training_bytes: int | None = None
+    """An estimate for one copy, weights included. None where nothing trains."""
+    training_rows: int | None = None
+    """The rows in the pass that the estimate assumes."""
+    gpus: int = 1
+    needs_allow_pickle: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,12 +85,13 @@ def data_needs(settings: CellSettings, registry: Registry) -> Iterator[DataNeed]
 def backbone_needs(settings: CellSettings, registry: Registry) -> list[BackboneNeed]:
     own = None if is_served(settings) else settings.backbone.name
     if isinstance(settings, AuditSettings):
-        names = [own, settings.audit.reference]
-    elif registry.get("model", settings.model.name or "").uses_backbone:
+        names, trains = [own, settings.audit.reference], settings.calibrate
+    elif (model := registry.get("model", settings.model.name or "")).uses_backbone:
         names = [own, settings.leak.options.get("backbone")]
+        trains = not model.runs_on_endpoint or settings.leak.name is not None
     else:
-        names = []
-    return [_backbone(name) for name in names if name]
+        return []
+    return [_backbone(name, settings.backbone, trains) for name in names if name]
 
 
 def _need(choice: Choice, registry: Registry, flag: str) -> DataNeed:
@@ -118,14 +115,24 @@ def _holds(path: Path, dataset: FileDataset) -> bool:
     return find(files_at(path), dataset.interaction_files) is not None
 
 
-def _backbone(name: str) -> BackboneNeed:
-    folder = _folder_of(name)
-    parameters = _PARAMETERS.get(name.partition("@")[0]) or (_count(folder) if folder else None)
+def _backbone(name: str, options: BackboneOptions, trains: bool) -> BackboneNeed:
+    folder, model = _folder_of(name), name.partition("@")[0]
     files = list(folder.iterdir()) if folder else []
     downloaded = any(file.suffix in (".safetensors", ".bin") for file in files)
-    if parameters is None:
-        return BackboneNeed(name, downloaded, None, None)
-    return BackboneNeed(name, downloaded, int(parameters), 4 * int(parameters))
+    pickled = has_only_pickles(folder) if folder and downloaded else model in _PICKLED
+    how: dict[str, Any] = {
+        "held_in": options.number_format,
+        "gpus": gpus_needed(options),
+        "needs_allow_pickle": pickled and not options.allow_pickle,
+    }
+    size = KNOWN.get(model) or (dimensions_in(folder) if folder else None)
+    if size is None:
+        return BackboneNeed(name, downloaded, None, None, **how)
+    if trains:
+        rows = options.micro_batch or _ROWS
+        how |= {"training_rows": rows, "training_bytes": size.training_bytes(options, rows, TOKENS)}
+    count = int(size.parameters)
+    return BackboneNeed(name, downloaded, count, 4 * count, size.weights_bytes(options), **how)
 
 
 def _folder_of(name: str) -> Path | None:
@@ -142,17 +149,3 @@ def _folder_of(name: str) -> Path | None:
     except ValueError:
         raise InputError(f"The backbone '{name}' is neither a folder nor a model's id.") from None
     return Path(config).parent if isinstance(config, str) else None
-
-
-@cache
-def _count(folder: Path) -> int | None:
-    import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
-
-    try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        with torch.device("meta"):
-            model: Any = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
-    except (OSError, ValueError):
-        return None
-    return int(model.num_parameters())

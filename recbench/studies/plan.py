@@ -72,7 +72,7 @@ def plan_cells(
         cell
         for cell in cells
         if all(need.present for need in data[cell.label])
-        and all(need.downloaded for need in backbones[cell.label])
+        and all(need.downloaded and not need.needs_allow_pickle for need in backbones[cell.label])
         # With only one of the two, it would fail or ask the server for its model.
         and bool(cell.settings.endpoint.url) == bool(cell.settings.endpoint.model)
     ]

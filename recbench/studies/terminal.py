@@ -1,10 +1,14 @@
 """A dry run's plan, for a terminal."""
 
+from collections.abc import Iterator
+
 from rich.console import Console
 from rich.filesize import decimal
 
 from recbench.findings.shares import parameter_count
-from recbench.studies.needs import NAME_A_SERVER, BackboneNeed, EndpointNeed
+from recbench.llm.backbone import ALLOW_PICKLE
+from recbench.llm.hardware import IN_A_SWEEP
+from recbench.studies.needs import NAME_A_SERVER, TOKENS, BackboneNeed, EndpointNeed
 from recbench.studies.plan import Plan
 
 
@@ -43,11 +47,16 @@ def print_plan(plan: Plan, console: Console) -> None:
     here = ", ".join(
         f"{name} {value}" for name, value in plan.hardware.items() if value is not None
     )
-    section("Hardware", [*((need.name, _size(need)) for need in plan.backbones), ("here", here)])
+    backbones = [
+        ("" if number else need.name, line)
+        for need in plan.backbones
+        for number, line in enumerate(_lines(need))
+    ]
+    section("Hardware", [*backbones, ("here", here)])
     if plan.backbones:
         console.print(
-            "  Each worker holds a backbone's weights on one device, CPU or GPU.\n"
-            "  Their size is a lower bound: training needs more memory.",
+            "  Sizes are for one copy, which its shards divide among them.\n"
+            "  The weights are a lower bound; the figure for training is an estimate.",
             style="dim",
         )
     if plan.endpoints:
@@ -60,9 +69,22 @@ def _server(need: EndpointNeed) -> str:
     return f"at {need.url}, not contacted; endpoint.max_requests is {need.max_requests:,} a cell"
 
 
+def _lines(need: BackboneNeed) -> Iterator[str]:
+    yield f"{'' if need.downloaded else 'not '}downloaded; {_size(need)}"
+    if need.training_bytes:
+        yield (
+            f"training takes about {decimal(need.training_bytes)}, with {need.training_rows} rows "
+            f"of {TOKENS} tokens in a pass"
+        )
+    if need.needs_allow_pickle:
+        yield f"has only pickled weights, and is refused. {ALLOW_PICKLE}"
+    if need.gpus > 1:
+        yield f"takes {need.gpus} GPUs at once. {IN_A_SWEEP}"
+
+
 def _size(need: BackboneNeed) -> str:
-    state = "downloaded" if need.downloaded else "not downloaded"
-    if need.parameters is None or need.fp32_bytes is None:
-        return f"{state}; size unknown"
-    count = parameter_count(need.parameters)
-    return f"{state}; about {count} parameters, {decimal(need.fp32_bytes)} in fp32"
+    if not (need.parameters and need.fp32_bytes and need.weights_bytes):
+        return "size unknown"
+    sizes = {"fp32": need.fp32_bytes, need.held_in: need.weights_bytes}
+    listed = ", held as ".join(f"{decimal(size)} in {name}" for name, size in sizes.items())
+    return f"about {parameter_count(need.parameters)} parameters, {listed}"

@@ -1,0 +1,61 @@
+"""The errors that the precision check finds in real backbones, on the quick preset's prompts.
+
+`.venv/bin/python benchmarks/precision.py [BACKBONE]...`. One short leak is taught in fp32, and
+then loaded in each reduced precision.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from recbench.config import BackboneOptions, resolve_settings
+from recbench.llm import Lora, precision
+from recbench.llm.backbone import resolve_backbone
+from recbench.llm.prompts import NO, YES, like_prompts
+from recbench.llm.tuning import teach
+from recbench.llm.vectors import Filled
+from recbench.registry import Registry
+from recbench.runs.experiment import prepare_experiment
+from recbench.runs.quiet import quiet_libraries
+from recbench.stages.cache import Stage, StageCache
+from recbench.training import Training
+
+BACKBONES = "EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"
+REDUCED = {"precision": "fp16"}, {"precision": "bf16"}, {"precision": "bf16", "four_bit": True}
+ROWS = 32
+LORA, TRAINING = Lora(layers="attention"), Training(epochs=3, batch_size=8, learning_rate=2e-4)
+
+
+def measure(name: str, scratch: Path) -> None:
+    experiment = prepare_experiment(
+        resolve_settings(None, {"model": "mostpop"}, {}), {}, Registry()
+    )
+    rows = experiment.rows.labelled("test").sample(ROWS, random_state=0)
+    prompts = like_prompts(rows)
+    texts = [(p, YES if label else NO) for p, label in zip(prompts, rows["label"], strict=True)]
+    (taught := scratch / "fp32").mkdir()
+    teach(resolve_backbone(BackboneOptions(name=name)), texts, LORA, TRAINING, 0, "cpu", taught)
+    for reduced in REDUCED:
+        clean = resolve_backbone(BackboneOptions(name=name, tolerance=1e9, **reduced))
+        # An adapter is refused by any backbone but the one that its card names.
+        folder = shutil.copytree(taught, scratch / clean.key)
+        card = json.loads((folder / "recbench.json").read_text()) | {"backbone": clean.key}
+        (folder / "recbench.json").write_text(json.dumps(card))
+        dirty = clean.with_adapter(Stage("leak", clean.key, folder, {}, reused=False))
+        place = "cpu", StageCache(scratch)
+        errors = precision.check_backbone(clean, *place)
+        errors |= precision.check_scores(clean, None, Filled(prompts), "yes-minus-no", *place)
+        errors |= precision.check_leak(clean, dirty, texts, *place)
+        shares = " | ".join(f"{error:.1%}" for error in errors.values())
+        print(
+            f"| {name.partition('/')[2]} | {clean.options.number_format} | {shares} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    print("| Backbone | Held in | Text | Scores | Leak |\n|---|---|---|---|---|")
+    for backbone in sys.argv[1:] or BACKBONES:
+        with TemporaryDirectory() as scratch, quiet_libraries():
+            measure(backbone, Path(scratch))
