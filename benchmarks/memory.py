@@ -1,7 +1,7 @@
 """The dry run's estimate of memory, beside what small backbones take in a pass of training.
 
-`.venv/bin/python benchmarks/memory.py`, on Linux. Each measurement has a process of its own. It
-exits with 1 if an estimate is off by more than a factor of 1.5.
+`.venv/bin/python benchmarks/memory.py [BACKBONE]...`, on Linux. Each measurement has a process of
+its own. It exits with 1 if an estimate is off by more than a factor of 1.5.
 """
 
 import multiprocessing
@@ -60,7 +60,7 @@ def peak_bytes(options: BackboneOptions) -> int:
 def main() -> int:
     ratios = []
     print("| Backbone | Held in | Estimated, MB | Measured, MB | Ratio |\n|---|---|---|---|---|")
-    for name in BACKBONES:
+    for name in sys.argv[1:] or BACKBONES:
         dimensions = dimensions_in(Path(hf_hub_download(name, "config.json")).parent)
         for label, own in SETTINGS.items():
             options = BackboneOptions(name=name, **own)

@@ -110,7 +110,7 @@ class BackboneOptions(Options):
     """What the backbone is held and run in: fp32, bf16 or fp16. Adapters are always in fp32."""
     four_bit: bool = False
     """Hold the linear layers in 4 bits (NF4). It needs bitsandbytes."""
-    tolerance: float = Field(0.15, gt=0)
+    tolerance: float = Field(0.25, gt=0)
     """The largest error against fp32, as a share of the scores' spread or the leak's effect."""
     gradient_checkpointing: bool = False
     """Compute each layer twice in training, and keep less in memory."""

@@ -165,6 +165,28 @@ def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
         logits(held(llama))
 
 
+def test_a_writer_goes_on_with_fewer_texts_at_a_time(llama, tmp_path, monkeypatch, capsys):
+    def read(cache):
+        found = open_writer(held(llama), "cpu", tmp_path / cache, 0).likelihoods(texts)
+        return np.concatenate([each.log_probabilities for each in found])
+
+    def cramped(network, completions):
+        if len(completions) > room:
+            raise torch.OutOfMemoryError
+        return target_logits(network, completions)
+
+    texts = [("Liked", f" item {number}") for number in range(1, 10)]
+    expected, target_logits, room = read("roomy"), Network.target_logits, 2
+    monkeypatch.setattr(Network, "target_logits", cramped)
+    monkeypatch.setattr(gc, "collect", lambda: 0)
+    with progress.showing(True):
+        np.testing.assert_allclose(read("cramped"), expected, atol=1e-4)
+    assert "out of memory; going on with at most 2" in capsys.readouterr().err
+    room = 0
+    with pytest.raises(RunError, match="with one text at a time"):
+        read("full")
+
+
 def test_four_bits_name_their_missing_library(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "bitsandbytes", None)
     with pytest.raises(InputError, match="pip install bitsandbytes"):
