@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import recbench
+from recbench.runs.quiet import keep_private
 from support import backbones
 from support.ratings import write_ratings
 
@@ -15,7 +16,7 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 for name in [name for name in os.environ if name.startswith(("RECBENCH_", "MLFLOW_"))]:
     del os.environ[name]
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+keep_private()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -24,6 +24,7 @@ from recbench.cli import (
     ui,
 )
 from recbench.errors import InputError, RecbenchError
+from recbench.runs.quiet import keep_private
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(evaluate.command)
@@ -61,6 +62,7 @@ def _root(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    keep_private()
     try:
         app(prog_name="recbench")
     except RecbenchError as error:

@@ -11,6 +11,8 @@ _CHATTY = r"(huggingface_hub|lightning|mlflow|peft|recbole|sqlalchemy|torch|tran
 
 PRIVATE_ENVIRONMENT = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    # PEFT imports bitsandbytes, which on some CPUs would then fetch this from the hub, and run it.
+    "LOCAL_KERNELS": f"kernels-community/quantization-bitsandbytes={os.devnull}",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
@@ -19,7 +21,7 @@ PRIVATE_ENVIRONMENT = {
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Logged errors still show, and so do the Python warnings of recbench and of plugins."""
-    _no_telemetry()
+    keep_private()
     if os.environ.get("RECBENCH_VERBOSE"):
         yield
         return
@@ -34,7 +36,8 @@ def quiet_libraries() -> Iterator[None]:
         logging.disable(disabled_before)
 
 
-def _no_telemetry() -> None:
+def keep_private() -> None:
+    """Stop libraries from using the network of their own accord. What the user has set stays."""
     unset = PRIVATE_ENVIRONMENT.keys() - os.environ.keys()
     os.environ.update({name: PRIVATE_ENVIRONMENT[name] for name in unset})
     # The hub's client reads its switch once, and a plugin or a script may have imported it.
