@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import psutil
 import pytest
@@ -21,7 +23,17 @@ def docker_mock():
 
 
 @pytest.fixture(scope="module")
-def port(workspace, main_run, docker_mock, tmp_path_factory):
+def moved(workspace, main_run, tmp_path_factory):
+    """The store in another place, with a file that the first place lacks."""
+    folder, clean = tmp_path_factory.mktemp("moved"), main_run.to_dict()["mlflow"]["clean"]
+    (artifacts := folder / "mlruns/artifacts" / clean / "artifacts").mkdir(parents=True)
+    (artifacts / "only-here.txt").write_text("found")
+    shutil.copy(workspace / "mlruns/mlflow.db", folder / "mlruns")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def port(moved, docker_mock, tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     programs = tmp_path_factory.mktemp("programs")
@@ -30,7 +42,7 @@ def port(workspace, main_run, docker_mock, tmp_path_factory):
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
         "DOCKER_HOST": f"tcp://127.0.0.1:{docker_mock.getsockname()[1]}",
     }
-    command = [*RECBENCH, "ui", "--workspace", workspace, "--port", str(port)]
+    command = [*RECBENCH, "ui", "--workspace", moved, "--port", str(port)]
     with subprocess.Popen(command, env=os.environ | environment) as server:
         try:
             deadline = time.monotonic() + 180
@@ -56,6 +68,13 @@ def test_the_server_listens_on_loopback_alone(port):
     sockets = psutil.net_connections()
     own = {each.laddr.ip for each in sockets if each.status == "LISTEN" and each.laddr.port == port}
     assert own == {"127.0.0.1"}
+
+
+def test_artifacts_open_after_a_move(port, main_run):
+    clean = main_run.to_dict()["mlflow"]["clean"]
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", f"/get-artifact?path=only-here.txt&run_uuid={clean}")
+        assert connection.getresponse().read() == b"found"
 
 
 def test_a_taken_port_is_explained(port, workspace):
