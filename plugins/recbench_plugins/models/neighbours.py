@@ -51,5 +51,5 @@ class EASE(RecBoleModel):
 
     @classmethod
     def memory(cls, users: int, items: int) -> int:
-        """The matrix in fp32, and the four in fp64 with which NumPy inverts it."""
-        return (4 + 4 * 8) * items**2
+        """Measured. Most of it is the fp64 copies with which NumPy inverts the matrix."""
+        return 31 * items**2
