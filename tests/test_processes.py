@@ -21,7 +21,7 @@ from recbench.llm.prompts import like_prompts
 from recbench.llm.vectors import Filled, Shape, _with_slots
 from recbench.stages.cache import Stage
 from recbench.training import Training
-from recbench.training.team import together
+from recbench.training.team import Member, together
 from support import teams
 from support.backbones import identify
 from support.ratings import rows_of
@@ -57,6 +57,20 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
     assert found[2][2]["own.weight"].abs().amax(dim=1).min() > 1e-4
     assert len(np.unique(logits[:, 0].round(4))) == 31
     assert not torch.distributed.is_initialized()
+
+
+def test_two_processes_survive_what_one_does(tmp_path, monkeypatch):
+    expected, _ = teams.train(tmp_path, Member("cpu"))
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    found, before = [], signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            together(partial(teams.suffer, tmp_path, found), ["cpu"] * 2)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    weight, facts = found
+    torch.testing.assert_close(weight, expected)
+    assert facts["fitting_rows"] == 2
 
 
 def test_the_option_starts_as_many_processes(neox, monkeypatch):

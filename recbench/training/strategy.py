@@ -1,5 +1,7 @@
 """How Lightning is set up: for one process, or for one of several that have already met."""
 
+import signal
+import threading
 from typing import Any
 
 import torch
@@ -16,7 +18,7 @@ def trainer_options(device: torch.device, rank: int, processes: int) -> dict[str
             "plugins": [LightningEnvironment()],
         }
     # The weights are in place already, and what the processes exchange lies on the CPU.
-    strategy = _Joined(cluster_environment=_Place(rank), process_group_backend="gloo")
+    strategy = _Joined(rank)
     return {"accelerator": "cpu", "devices": processes, "strategy": strategy}
 
 
@@ -33,6 +35,15 @@ class _Place(LightningEnvironment):
 
 
 class _Joined(DDPStrategy):
+    def __init__(self, rank: int) -> None:
+        super().__init__(cluster_environment=_Place(rank), process_group_backend="gloo")
+        self._on_sigterm = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self) -> None:
+        """Lightning's handler would broadcast out of turn, and wait for ever."""
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._on_sigterm)
+
     def _configure_launcher(self) -> None:
         """`together` has started the processes."""
 
