@@ -1,5 +1,6 @@
 """Two processes on a CPU run the code that several GPUs would."""
 
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -20,7 +21,7 @@ from recbench.llm.job import TuningJob
 from recbench.llm.prompts import like_prompts
 from recbench.llm.vectors import Filled, Shape, _with_slots
 from recbench.stages.cache import Stage
-from recbench.training import Training
+from recbench.training import Training, loop
 from recbench.training.team import Member, together
 from support import teams
 from support.backbones import identify
