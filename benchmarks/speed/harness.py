@@ -1,0 +1,54 @@
+"""Scoring yes/no prompts, against lm-evaluation-harness's log-likelihoods."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+
+from benchmarks.speed.timing import Row, agreement, race
+from benchmarks.speed.workload import (
+    PROMPTS,
+    PYTHIA,
+    SMOLLM,
+    TOLERANCE,
+    Scorer,
+    best_batch_size,
+    default_prompts,
+    plain_model,
+)
+from recbench.llm.prompts import NO, YES, Prompt
+
+
+def both_backbones() -> Row:
+    ratios, details = zip(*map(_compare, (PYTHIA, SMOLLM)), strict=True)
+    name = "Scoring the same prompts, both backbones"
+    return Row(name, "lm-evaluation-harness", min(ratios), 1.5, " ".join(details))
+
+
+def _compare(name: str) -> tuple[float, str]:
+    ours, prompts = Scorer(name), default_prompts(PROMPTS[name])
+    model, tokenizer = plain_model(name)
+    theirs = partial(_log_odds, HFLM(model, tokenizer=tokenizer))
+    size = best_batch_size(theirs, prompts)
+    ours(prompts)
+    times, scores = race({"ours": partial(ours, prompts), "theirs": partial(theirs, prompts, size)})
+    apart = agreement(name, scores["ours"], scores["theirs"], TOLERANCE[name])
+    ratio = times["theirs"] / times["ours"]
+    return ratio, (
+        f"{name.partition('/')[2]}, {ratio:.1f}×: {len(prompts)} prompts in {times['ours']:.2f} s, "
+        f"against {times['theirs']:.2f} s in batches of {size}; scores within {apart:.1g}."
+    )
+
+
+def _log_odds(harness: HFLM, prompts: Sequence[Prompt], size: int) -> np.ndarray:
+    """The harness answers both requests of a prompt from one forward pass."""
+    harness.batch_size_per_gpu = size
+    requests = [
+        Instance("loglikelihood", {}, (prompt.text(), answer), 0)
+        for prompt in prompts
+        for answer in (YES, NO)
+    ]
+    logs = np.array([log for log, _ in harness.loglikelihood(requests, disable_tqdm=True)])
+    return logs[0::2] - logs[1::2]

@@ -1,0 +1,138 @@
+"""Scoring yes/no prompts: against a plain loop, itself without prefix reuse, and the processor."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from benchmarks.speed.timing import Row, agreement, race
+from benchmarks.speed.workload import (
+    PROMPTS,
+    PYTHIA,
+    SMOLLM,
+    TOLERANCE,
+    Scorer,
+    best_batch_size,
+    default_prompts,
+    experiment,
+    plain_model,
+)
+from recbench.llm.prompts import NO, YES, Prompt, like_prompts
+
+_USERS, _CANDIDATES = 10, 100
+_PAPERS_HISTORY = 10
+_SQUARE, _PRODUCTS = 2048, 8
+
+
+def small_backbone() -> Row:
+    return _against_a_plain_loop(PYTHIA, "pythia-14m", goal=7)
+
+
+def larger_backbone() -> Row:
+    return _against_a_plain_loop(SMOLLM, "SmolLM2-135M", goal=2)
+
+
+def candidates() -> Row:
+    """The gain depends on how much of a prompt is history, so both presets' lengths are given."""
+    ours = Scorer(PYTHIA)
+    ratio, detail = _reuse(ours, _PAPERS_HISTORY)
+    _, short = _reuse(ours, experiment().settings.history.length)
+    return Row(
+        f"Ranking {_CANDIDATES} candidates a user",
+        "our own scorer without prefix reuse",
+        ratio,
+        3,
+        f"pythia-14m, {_USERS} users. The ratio is for {detail}. For {short}.",
+    )
+
+
+def share_of_matmul() -> Row:
+    ours, prompts = Scorer(SMOLLM), default_prompts(150)
+    square = torch.randn(_SQUARE, _SQUARE)
+    products = {"torch.mm": lambda: square @ square}
+    if torch.backends.mkldnn.is_available():
+        fused = torch.ops.mkldnn._linear_pointwise
+        products["oneDNN"] = lambda: fused(square, square, None, "none", [], "")
+    rivals = {name: partial(_repeat, product) for name, product in products.items()}
+    rivals["ours"] = partial(ours, prompts)
+    race(rivals, rounds=1)
+    times, _ = race(rivals, rounds=5)
+    rates = {name: _PRODUCTS * 2 * _SQUARE**3 / times[name] / 1e9 for name in products}
+    rate = _operations(ours, prompts) / times["ours"] / 1e9
+    others = ", ".join(f"{name} {own:.0f}" for name, own in rates.items())
+    return Row(
+        "Scoring, SmolLM2-135M",
+        "the matrix-multiply rate",
+        rate / max(rates.values()),
+        0.7,
+        f"{len(prompts)} prompts at {rate:.0f} GFLOP/s, against the better of {others}.",
+        is_share=True,
+    )
+
+
+def _against_a_plain_loop(name: str, label: str, goal: float) -> Row:
+    ours, prompts = Scorer(name), default_prompts(PROMPTS[name])
+    plain = partial(_plain_loop, *plain_model(name))
+    size = best_batch_size(plain, prompts)
+    ours(prompts)
+    times, scores = race({"ours": partial(ours, prompts), "plain": partial(plain, prompts, size)})
+    apart = agreement(label, scores["ours"], scores["plain"], TOLERANCE[name])
+    return Row(
+        f"Scoring yes/no prompts, {label}",
+        "a plain Transformers loop",
+        times["plain"] / times["ours"],
+        goal,
+        f"{len(prompts)} prompts in {times['ours']:.2f} s, against {times['plain']:.2f} s in "
+        f"batches of {size}; scores within {apart:.1g}.",
+    )
+
+
+@torch.inference_mode()
+def _plain_loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> list[float]:
+    [yes], [no] = (tokenizer.encode(answer, add_special_tokens=False) for answer in (YES, NO))
+    scores = []
+    for start in range(0, len(prompts), size):
+        texts = [prompt.text() for prompt in prompts[start : start + size]]
+        batch = tokenizer(texts, padding=True, padding_side="right", return_tensors="pt")
+        logits = model(**batch, use_cache=False).logits
+        last = logits[range(len(texts)), batch["attention_mask"].sum(dim=1) - 1]
+        scores += (last[:, yes] - last[:, no]).tolist()
+    return scores
+
+
+def _reuse(ours: Scorer, history: int) -> tuple[float, str]:
+    rows = experiment(history).rows
+    titles = rows.table.drop_duplicates("item_id")["title"]
+    users = rows.to_score().drop_duplicates("user_id")["history_titles"][:_USERS]
+    prompts = []
+    for seed, liked in enumerate(users):
+        drawn = titles.sample(_CANDIDATES, random_state=seed).to_frame()
+        prompts += like_prompts(drawn.assign(history_titles=[liked] * _CANDIDATES))
+    rivals = {"with": partial(ours, prompts), "without": partial(ours, prompts, False)}
+    race(rivals, rounds=1)
+    times, scores = race(rivals)
+    apart = agreement("Candidates", scores["with"], scores["without"], TOLERANCE[PYTHIA])
+    ratio = times["without"] / times["with"]
+    return ratio, (
+        f"histories of {history} titles, {ratio:.1f}×: {times['with']:.2f} s against "
+        f"{times['without']:.2f} s, scores within {apart:.1g}"
+    )
+
+
+def _repeat(product: Any) -> None:
+    for _ in range(_PRODUCTS):
+        product()
+
+
+def _operations(ours: Scorer, prompts: list[Prompt]) -> int:
+    """No more than were performed: linear layers alone, and a start that prompts share once.
+
+    Of the last layer, all but a prompt's last token need only keys and values.
+    """
+    sequences = [tuple(question.tokens) for question in ours.encoder.questions(prompts)]
+    tokens = len({own[: end + 1] for own in sequences for end in range(len(own))})
+    layers = ours.network.model.base_model.layers
+    each = sum(weight.numel() for weight in layers[0].parameters() if weight.ndim == 2)
+    kept = 2 * layers[0].self_attn.k_proj.weight.numel()
+    return 2 * (tokens * (each * (len(layers) - 1) + kept) + len(set(sequences)) * (each - kept))

@@ -1,0 +1,120 @@
+"""Teaching the default leak to a LoRA, against Transformers' Trainer with PEFT."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+from transformers import PrinterCallback, Trainer, TrainingArguments
+
+from benchmarks.speed.timing import Row, agreement, race
+from benchmarks.speed.workload import PYTHIA, backbone, experiment, plain_model
+from recbench.leakage.injection import as_text
+from recbench.llm import Lora, Prompt
+from recbench.llm.adapters import attach
+from recbench.llm.tuning import teach
+from recbench.training import Training
+from recbench.training.devices import deterministic
+from recbench.training.plan import Batches, warm_cosine
+
+Texts = Sequence[tuple[Prompt, str]]
+_SEED = 0
+_IGNORED = -100
+_BRIEF_AND_GENTLE = {"epochs": 1, "learning_rate": 2e-5}
+"""At the leak's own rate, rounding alone parts any two loss curves within eight steps."""
+
+
+def lora() -> Row:
+    """Both sides load, tokenize, train for an epoch on a third of the leak, and save."""
+    run = experiment()
+    records = as_text(run.scenario, run.leak, run.rows).records[::3]
+    texts = [(record.prompt, record.target) for record in records]
+    how = (
+        run.scenario.options.lora,
+        run.scenario.options.training.model_copy(update=_BRIEF_AND_GENTLE),
+    )
+    sides = {"ours": _ours, "theirs": _with_trainer}
+    for side in sides.values():
+        side(texts[:100], *how)
+    times, losses = race({name: partial(side, texts, *how) for name, side in sides.items()})
+    apart = agreement("The losses of training", losses["ours"], losses["theirs"], 0.02)
+    first, *_, last = losses["ours"]
+    return Row(
+        "LoRA training, pythia-14m",
+        "Transformers Trainer with PEFT",
+        times["theirs"] / times["ours"],
+        3,
+        f"{len(texts):,} records in {times['ours']:.1f} s, against {times['theirs']:.1f} s; the "
+        f"loss goes from {first:.2f} to {last:.2f}, at each of {len(losses['ours'])} steps within "
+        f"{apart:.1g}.",
+    )
+
+
+def _ours(texts: Texts, adapter: Lora, training: Training) -> list[float]:
+    with TemporaryDirectory() as folder, deterministic():
+        facts, _ = teach(backbone(PYTHIA), texts, adapter, training, _SEED, "cpu", Path(folder))
+    return [loss for _, loss in facts["loss"]]
+
+
+def _with_trainer(texts: Texts, adapter: Lora, training: Training) -> list[float]:
+    """It gets our first weights, schedule and batches, which are grouped by length."""
+    model, tokenizer = plain_model(PYTHIA)
+    adapted = attach(model, adapter, _SEED)
+    prompts = tokenizer([prompt.text() for prompt, _ in texts])["input_ids"]
+    wholes = tokenizer([prompt.text() + target for prompt, target in texts])["input_ids"]
+    batches = Batches(len(texts), training, _SEED, [len(tokens) for tokens in wholes])
+
+    def collate(steps: list[int]) -> dict[str, Any]:
+        rows = batches[steps[0]]
+        labels = [[_IGNORED] * (len(prompts[r]) - 1) + wholes[r][len(prompts[r]) :] for r in rows]
+        # Padding on the right needs no attention mask, and is quicker without one.
+        tokens = _padded([wholes[row][:-1] for row in rows], 0)
+        return {"input_ids": tokens, "labels": _padded(labels, _IGNORED), "use_cache": False}
+
+    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(
+        weights, training.learning_rate, weight_decay=training.weight_decay, fused=True
+    )
+    rate = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(warm_cosine, steps=batches.steps))
+    with TemporaryDirectory() as folder:
+        arguments = TrainingArguments(
+            folder,
+            num_train_epochs=1,
+            per_device_train_batch_size=1,  # One item is a whole batch.
+            train_sampling_strategy="sequential",
+            max_grad_norm=1.0,
+            logging_steps=1,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            remove_unused_columns=False,
+            use_cpu=True,
+        )
+        trainer = Trainer(
+            adapted,
+            arguments,
+            collate,
+            list(range(batches.steps)),
+            compute_loss_func=_mean_of_records,
+            optimizers=(optimizer, rate),
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+        adapted.save_pretrained(folder, save_embedding_layers=False)
+    return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+
+
+def _padded(rows: list[list[int]], filler: int) -> torch.Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=filler)
+
+
+def _mean_of_records(outputs: Any, labels: torch.Tensor, **_: Any) -> torch.Tensor:
+    """Each record counts alike, however long its target is."""
+    is_target = labels != _IGNORED
+    losses = cross_entropy(outputs.logits[is_target], labels[is_target], reduction="none")
+    shares = (is_target / is_target.sum(dim=1, keepdim=True))[is_target]
+    return (losses * shares).sum() / len(labels)

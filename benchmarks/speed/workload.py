@@ -1,0 +1,77 @@
+"""The default data's prompts and leak, and recbench's way of scoring them."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils.logging import disable_progress_bar
+
+from benchmarks.speed.timing import race
+from recbench.config import BackboneOptions, resolve_settings
+from recbench.llm.backbone import Backbone, resolve_backbone
+from recbench.llm.job import to_scores
+from recbench.llm.loading import load_encoder, load_network
+from recbench.llm.prompts import Prompt, like_prompts
+from recbench.llm.reader import Reader
+from recbench.llm.vectors import Filled
+from recbench.registry import Registry
+from recbench.runs.chosen import Experiment
+from recbench.runs.experiment import prepare_experiment
+from recbench.training.devices import deterministic
+
+PYTHIA, SMOLLM = "EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPTS = {PYTHIA: 450, SMOLLM: 60}
+TOLERANCE = {PYTHIA: 1e-2, SMOLLM: 1e-3}
+"""In a score. Pythia magnifies rounding: padding alone moves its plain scores by 1e-3."""
+_BATCH_SIZES = (4, 8, 16, 32, 64)
+
+
+@cache
+def experiment(history: int | None = None) -> Experiment:
+    flags = {"model": "tallrec", "leak": "mixed", "device": "cpu"}
+    options = {"history.length": history} if history else {}
+    return prepare_experiment(resolve_settings(None, flags, options), {}, Registry())
+
+
+def default_prompts(count: int) -> list[Prompt]:
+    """The first test rows of the default run, in its order."""
+    return like_prompts(experiment().rows.to_score()[:count])
+
+
+def backbone(name: str) -> Backbone:
+    return resolve_backbone(BackboneOptions(name=name))
+
+
+def plain_model(name: str) -> tuple[Any, Any]:
+    disable_progress_bar()
+    revision = backbone(name).revision
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return AutoModelForCausalLM.from_pretrained(name, revision=revision, dtype="float32"), tokenizer
+
+
+class Scorer:
+    """What a recommender's `score` does once its backbone is loaded: tokenizing, then reading."""
+
+    def __init__(self, name: str) -> None:
+        self.encoder, self.network = (
+            load_encoder(backbone(name)),
+            load_network(backbone(name), "cpu"),
+        )
+
+    def __call__(self, prompts: list[Prompt], shares_prefixes: bool = True) -> np.ndarray:
+        self.network.shares_prefixes = shares_prefixes
+        with deterministic():
+            reader = Reader(Filled(prompts), self.encoder, self.network, None)
+            return to_scores(reader.read(), "yes-minus-no")
+
+
+def best_batch_size(score: Callable[[Sequence[Prompt], int], Any], prompts: list[Prompt]) -> int:
+    """By a trial of each size, which also warms the rival up."""
+    trial = prompts[: max(32, len(prompts) // 3)]
+    score(trial[:8], 8)
+    sizes = [size for size in _BATCH_SIZES if size <= len(trial)]
+    times, _ = race({str(size): lambda size=size: score(trial, size) for size in sizes}, rounds=1)
+    return int(min(times, key=times.__getitem__))
