@@ -139,6 +139,11 @@ def test_the_paper_preset_runs_and_holds_one_copy_at_a_time(run, llama, workspac
         run(options=options | {"backbone.tolerance": 1e-4}, **paper)
 
 
+def test_an_empty_leak_changes_nothing_in_reduced_precision(run, llama):
+    found = run("icl", "none", {"backbone.precision": "bf16"}, backbone=llama).predictions
+    assert found["clean"].equals(found["dirty"])
+
+
 def test_only_what_changes_the_numbers_changes_the_key(llama):
     changes = [{}, {"precision": "bf16"}, {"four_bit": True}, {"processes": 2}, {"micro_batch": 1}]
     assert len({held(llama, **change).key for change in changes}) == len(changes)

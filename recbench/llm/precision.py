@@ -54,7 +54,7 @@ def check_leak(
     stages: StageCache,
 ) -> dict[str, float]:
     sample = [texts[row] for row in _sample(len(texts))]
-    return _checked("leak", dirty, (clean, dirty, sample, device), stages)
+    return _checked("leak", dirty, (clean, dirty, sample, device), stages) if sample else {}
 
 
 def check_scores(
