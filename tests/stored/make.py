@@ -1,0 +1,81 @@
+"""Store a workspace of this version, and its public surface, for later versions to be held to.
+
+Run `PYTHONPATH=tests .venv/bin/python tests/stored/make.py` once for each release. The files of
+earlier releases stay as they are.
+"""
+
+import os
+import re
+import shutil
+import tarfile
+from importlib.metadata import version
+from pathlib import Path
+
+from recbench.runs.quiet import quiet_libraries
+from support.films import write_films
+from support.surface import printed, surface
+
+# The stored files name this folder, so it says nothing about the machine.
+PLACE = Path("/tmp/recbench-stored")
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+SMALL = ["--set=bootstrap_draws=100", "--set=history.length=2", "--set=threads=1"]
+STUDY = "models: [item-rate]\nleaks: [in-domain]\n"
+
+
+def fill():
+    from safetensors.torch import load_file, save_file
+
+    from recbench.testing.toy_backbone import write_toy_backbone
+
+    write_films(PLACE / "data", count=60)
+    weights = write_toy_backbone(PLACE / "backbone") / "model.safetensors"
+    # Rounded, they compress to half the size.
+    save_file({name: w.bfloat16().float() for name, w in load_file(weights).items()}, weights)
+    (PLACE / "stored.yaml").write_text(STUDY)
+    data, backbone = f"--data={PLACE / 'data'}", f"--backbone={PLACE / 'backbone'}"
+    rows = [data, "--device=cpu", *SMALL, "--set=sample={users: 24, items: 60, rows_per_user: 20}"]
+    leak = ["--leak=mixed", "--set=leak={training: {epochs: 1}, lora: {rank: 2}}", "--set=cases=1"]
+    asked = ["--set=audit={rows: 50, control_rows: 0, probes: [user]}", "--set=threads=1"]
+    suspect = ["--model=icl", backbone, "--template=raw", "--false-positives=0.2"]
+    documents = {
+        "eval": printed("eval", "--model=tallrec", backbone, *leak, *rows),
+        "topn": printed("eval", "--model=mostpop", "--task=topn", "--leak=in-domain", *rows),
+        "sweep": printed("sweep", "stored.yaml", "--workers=0", *rows),
+        "audit": printed("audit", backbone, data, "--device=cpu", *asked),
+        "screen": printed("screen", *suspect, "--after=978300030", *rows),
+        "cache": printed("cache"),
+        "data": printed("data", PLACE / "data"),
+    }
+    pair = documents["eval"]["mlflow"]
+    documents["compare"] = printed("compare", pair["clean"], pair["dirty"])
+    documents["report"] = printed("report", f"--output={PLACE / 'report'}")
+    shutil.rmtree(PLACE / "report")
+    return documents
+
+
+def documented():
+    """The words of the manual's code. Of a class, only the members that it names are public."""
+    text = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    code = re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL)
+    return set(re.findall(r"\w+", " ".join(code)))
+
+
+def anonymous(member):
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return None if member.name.endswith(".lock") else member
+
+
+if __name__ == "__main__":
+    stem = Path(__file__).resolve().with_name(version("recbench"))
+    for name in [name for name in os.environ if name.startswith(("RECBENCH_", "MLFLOW_"))]:
+        del os.environ[name]
+    PLACE.mkdir()
+    try:
+        os.chdir(PLACE)
+        with quiet_libraries():
+            lines = surface(fill(), documented())
+        Path(f"{stem}.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
+        with tarfile.open(f"{stem}.tar.xz", "w:xz", preset=9) as archive:
+            archive.add(PLACE, ".", filter=anonymous)
+    finally:
+        shutil.rmtree(PLACE)

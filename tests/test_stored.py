@@ -1,0 +1,164 @@
+"""What earlier versions stored and promised. `stored/make.py` made the files."""
+
+import json
+import lzma
+import re
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
+from peft import PeftModel
+from sklearn.metrics import roc_auc_score
+from transformers import AutoModelForCausalLM
+
+from recbench.llm.loading import load_network
+from recbench.stages.cache import Stage
+from support.backbones import identify
+from support.surface import printed, surface
+
+ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.tar.xz"))
+MADE_AT = "/tmp/recbench-stored"
+RESULTS = {
+    "eval": "*-tallrec-mixed/result.json",
+    "topn": "*-mostpop-in-domain/result.json",
+    "cell": "cell-*/result.json",
+    "sweep": "study-*/study.json",
+    "audit": "*-audit/audit.json",
+    "screen": "*-screen-icl/screening.json",
+}
+
+
+@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda archive: archive.name)
+def archive(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def place(archive, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    with tarfile.open(archive) as stored:
+        stored.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def files(place):
+    return {kind: next(place.glob(f"results/{pattern}")) for kind, pattern in RESULTS.items()}
+
+
+@pytest.fixture(scope="module")
+def stored(files):
+    return {kind: json.loads(file.read_bytes()) for kind, file in files.items()}
+
+
+@pytest.fixture(scope="module")
+def opened(place, stored):
+    """What today's commands print that only read."""
+    here, pair = f"--workspace={place}", stored["eval"]["mlflow"]
+    return {
+        "report": printed("report", here),
+        "compare": printed("compare", pair["clean"], pair["dirty"], here),
+        "cache": printed("cache", here),
+        "data": printed("data", place / "data"),
+    }
+
+
+@pytest.fixture(scope="module")
+def repeated(place, files, stored, opened):
+    """What today's commands print when given the stored settings."""
+    here = f"--workspace={place}", f"--data={place / 'data'}"
+    backbone = f"--backbone={place / 'backbone'}"
+    config = {kind: f"--config={file.with_name('config.yaml')}" for kind, file in files.items()}
+    (place / "screen.yaml").write_text(json.dumps(stored["screen"]["settings"]))
+    asked = [f"--{k.replace('_', '-')}={v}" for k, v in stored["screen"]["screen"].items()]
+    cell, study = stored["cell"]["settings"], files["sweep"].with_name("study.yaml")
+    small = [f"--set={key}={json.dumps(cell[key])}" for key in ("sample", "bootstrap_draws")]
+    return {
+        "eval": printed("eval", config["eval"], backbone, *here),
+        "topn": printed("eval", config["topn"], *here),
+        "audit": printed("audit", config["audit"], backbone, *here),
+        "screen": printed("screen", f"--config={place / 'screen.yaml'}", *asked, backbone, *here),
+        "sweep": printed("sweep", study, "--workers=0", *small, *here),
+    }
+
+
+def test_it_is_small_and_names_no_machine(archive):
+    assert archive.stat().st_size < 400_000
+    content = lzma.decompress(archive.read_bytes())
+    paths = re.findall(rb"/(?:tmp|home|root|work|Users)/[\w-]+", content)
+    assert set(paths) == {MADE_AT.encode()}
+
+
+def test_the_report_holds_every_run_and_the_stored_effects(opened, stored, files):
+    report = opened["report"]
+    assert set(report["runs"]) == {str(files[kind].parent) for kind in ("eval", "topn", "cell")}
+    assert report["audits"] == [str(files["audit"].parent)]
+    assert MADE_AT + "/results" not in Path(report["report"]).read_text(encoding="utf-8")
+    effects = pd.DataFrame(report["effects"]).query("slice == 'all'")
+    for document in (stored[kind] for kind in ("eval", "topn", "cell")):
+        deltas = {r["metric"]: r["delta"] for r in document["results"] if r["slice"] == "all"}
+        own = effects[effects.model.str.contains(document["model"])]
+        assert len(own) > 0
+        assert list(own.delta) == pytest.approx([deltas[metric] for metric in own.metric])
+
+
+def test_the_predictions_give_the_stored_figures(opened, stored, files):
+    saved = pd.read_parquet(files["eval"].with_name("predictions.parquet"))
+    first, compared = stored["eval"]["results"][0], opened["compare"]["results"][0]
+    for arm, side in {"clean": "a", "dirty": "b"}.items():
+        assert first[arm] == pytest.approx(roc_auc_score(saved.label, saved[arm]))
+        assert first[arm] == pytest.approx(compared[side])
+
+
+def test_mlflows_runs_and_artifacts_open_after_the_move(opened, place, stored, files, tmp_path):
+    client = MlflowClient(f"sqlite:///{place}/mlruns/mlflow.db")
+    for kind, document in stored.items():
+        run = client.get_run(document.get("mlflow_run") or document["mlflow"]["dirty"])
+        assert run.info.status == "FINISHED"
+        assert run.info.artifact_uri.startswith(place.as_uri())
+        copy = download_artifacts(f"{run.info.artifact_uri}/{files[kind].name}", dst_path=tmp_path)
+        assert json.loads(Path(copy).read_bytes()) == document
+    metrics = client.get_run(stored["eval"]["mlflow"]["dirty"]).data.metrics
+    assert metrics["auc_all"] == stored["eval"]["results"][0]["dirty"]
+
+
+def test_the_leaks_adapter_loads_as_peft_loads_it(place, stored):
+    [key] = [stage["key"] for stage in stored["eval"]["stages"] if stage["name"] == "leak"]
+    folder, clean = place / ".recbench/stages/leak" / key[:32], identify(place / "backbone")
+    ours = load_network(clean.with_adapter(Stage("leak", key, folder, {}, True)), "cpu").model
+    base = AutoModelForCausalLM.from_pretrained(place / "backbone")
+    before = base.model.layers[0].self_attn.q_proj.weight.clone()
+    theirs = PeftModel.from_pretrained(base, folder).merge_and_unload()
+    weights = [model.model.layers[0].self_attn.q_proj.weight for model in (ours, theirs)]
+    assert weights[0].allclose(weights[1])
+    assert not weights[0].allclose(before)
+
+
+def test_the_stored_settings_repeat_the_runs(repeated, stored, files):
+    pairs = repeated | {"cell": repeated["sweep"]["cells"][0]}
+    for kind in ("topn", "cell"):
+        assert _figures(pairs[kind]) == pytest.approx(_figures(stored[kind]))
+    # A network's sums are rounded differently on another processor.
+    before, again = (
+        pd.read_parquet(file)
+        for file in (files["eval"].with_name("predictions.parquet"), pairs["eval"]["predictions"])
+    )
+    same = ["user_id", "item_id", "label", "exposure", "baseline"]
+    pd.testing.assert_frame_equal(again[same], before[same])
+    assert pairs["eval"]["protocol"] == stored["eval"]["protocol"]
+    for kind, key in (("audit", "n"), ("screen", "metric")):
+        assert pairs[kind]["results"][0][key] == stored[kind]["results"][0][key]
+    assert pairs["screen"]["counts"]["known"] == stored["screen"]["counts"]["known"] > 0
+
+
+def _figures(document):
+    return [each[key] for each in document["results"] for key in ("n", "clean", "dirty")]
+
+
+def test_no_public_name_argument_flag_or_key_is_gone(archive, opened, repeated):
+    promised = Path(str(archive).removesuffix("tar.xz") + "txt").read_text().splitlines()
+    assert "python: recbench.evaluate(leak) may stand at 1" in promised
+    assert sorted(set(promised) - surface(opened | repeated)) == []
