@@ -7,7 +7,7 @@ import torch
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_similarity
 
-from recbench import Context, InputError
+from recbench import Context, InputError, evaluate
 from recbench.stages.cache import StageCache
 from support.commands import trained
 from support.files import REGISTRY, save
@@ -157,3 +157,20 @@ def test_both_arms_validate_on_the_clean_histories(run, monkeypatch):
     clean_valid, clean_test, dirty_valid, dirty_test = asked
     assert dirty_valid.items() <= clean_valid.items()
     assert clean_valid == clean_test == dirty_test
+
+
+def test_ease_is_refused_with_its_size_before_anything_is_written(tmp_path, monkeypatch):
+    rows = np.arange(20_000)
+    data = pd.DataFrame({"user_id": rows // 20, "item_id": rows, "timestamp": 10**9 + rows})
+    monkeypatch.setattr("distributed.system.memory_limit", lambda: 8 * 10**9)
+    with pytest.raises(InputError, match=r"about 12\.4 GB for 1,000 users and 20,000 items.* 8\.0"):
+        evaluate("ease", task="topn", data=data, workspace=tmp_path, progress=False)
+    assert not list(tmp_path.iterdir())
+
+
+def test_itemknn_has_recboles_scores_without_its_table_of_all(fitted):
+    from recbole.model.general_recommender import ItemKNN
+
+    model = fitted("itemknn", k=5, shrink=2.0)
+    theirs = ItemKNN(model._recommender.config, model._recommender.data)
+    assert_scores(model, theirs.pred_mat.toarray()[1:, 1:])

@@ -22,6 +22,7 @@ from recbench.registry import Registry
 from recbench.runs.chosen import ChosenModel, Experiment, look_up, spelled_out, with_real_sources
 from recbench.runs.endpoints import check_served, choose_endpoint
 from recbench.runs.guards import guards_for, look_up_mitigations
+from recbench.runs.memory import check_memory
 from recbench.runs.tasks import TASKS
 
 
@@ -56,6 +57,8 @@ def prepare_experiment(
     split = split_events(interactions, settings.split, settings.sample, dataset.name)
     lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
     rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
+    for chosen_model in (model, baseline):
+        check_memory(chosen_model.plugin, rows)
     task = TASKS[settings.task.name](rows, settings)
     leak = None
     if scenario:
