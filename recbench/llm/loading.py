@@ -24,6 +24,7 @@ from recbench.config import BackboneOptions
 from recbench.errors import InputError, RunError
 from recbench.llm.adapters import load_adapter
 from recbench.llm.backbone import ALLOW_PICKLE, Backbone
+from recbench.llm.downloaded import is_downloaded
 from recbench.llm.encoding import Encoder
 from recbench.llm.hardware import check_hardware, gpus_from
 from recbench.llm.network import Network
@@ -77,6 +78,8 @@ def load_weights(backbone: Backbone, **placement: Any) -> Any:
             backbone.source,
             use_safetensors=None if backbone.options.allow_pickle else True,
             output_loading_info=True,
+            # Its search for an adapter ignores the argument that all else obeys.
+            adapter_kwargs={"local_files_only": is_downloaded(backbone)},
             **_pinned(backbone) | placement,
         )
     if missing := sorted(report["missing_keys"]):
@@ -140,7 +143,8 @@ def _with_adapters(model: Any, backbone: Backbone, merge: bool) -> Any:
 
 
 def _pinned(backbone: Backbone) -> dict[str, Any]:
-    return {"revision": backbone.hub_revision, "trust_remote_code": False}
+    pinned = {"revision": backbone.hub_revision, "trust_remote_code": False}
+    return pinned | {"local_files_only": is_downloaded(backbone)}
 
 
 @contextmanager
