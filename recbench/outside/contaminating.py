@@ -17,6 +17,7 @@ from recbench.runs.chosen import Experiment
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.request import Data, resolve_request
 from recbench.runs.workspace import Workspace
+from recbench.stages.sessions import session
 
 _SHAPE_THE_LEAK = {"leak", "dataset", "sample", "split", "task", "history", "backbone", "seed"}
 
@@ -86,7 +87,7 @@ def _write(experiment: Experiment, workspace: Workspace, folder: Path) -> dict[s
     if not (leak.rows or leak.outside):
         raise InputError(f"The leak {scenario.name} has no text to teach.")
     workspace.create()
-    with deterministic(settings.threads):
+    with session(workspace.stages), deterministic(settings.threads):
         injection = inject(
             scenario, leak, experiment.rows, clean_context(experiment, workspace.stages)
         )
