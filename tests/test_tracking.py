@@ -45,6 +45,7 @@ def test_the_parameters_tell_what_ran(main_run, runs):
     assert runs["clean"].data.params == dirty | {"arm": "clean"}
     assert dirty["data.fingerprint"] == document["fingerprint"]
     assert dirty["backbone.revision"] == document["backbone_revision"]
+    assert (dirty["backbone.precision"], dirty["backbone.processes"]) == ("fp32", "1")
     assert dirty["version.recbole"] == "1.2.0"
     assert (dirty["leak"], dirty["channel"], dirty["model.hash.bits"]) == ("mixed", "backbone", "8")
     assert {run.info.status for run in runs.values()} == {"FINISHED"}

@@ -11,6 +11,7 @@ from transformers.cache_utils import DynamicLayer
 from recbench import progress
 from recbench.llm.encoding import Completion, shared_length
 from recbench.llm.network import Network
+from recbench.llm.plain import rounding
 
 _PART = 768
 """Prompts are read about this many tokens at a time, which the processor's cache can hold."""
@@ -150,8 +151,9 @@ def fastest_steps(network: Network) -> Steps:
         return torch.cat([steps.first(), steps.next([1, 2], [13, 5]), steps.next([0], [7])])
 
     plain = sample(PlainSteps)
+    tolerance = max(1e-3, 2 * rounding(network.model)) * (plain.max() - plain.min())
     try:
-        if (sample(CachedSteps) - plain).abs().max() <= 1e-3 * (plain.max() - plain.min()):
+        if (sample(CachedSteps) - plain).abs().max() <= tolerance:
             return CachedSteps
     except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
         pass  # A recurrent model has no keys and values, and each fails in its own way.

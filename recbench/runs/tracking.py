@@ -110,11 +110,8 @@ def _parameters(experiment: Experiment) -> Iterator[tuple[str, object]]:
     settings["rows"] = experiment.rows.counts()
     settings["version"] = library_versions()
     if backbone := experiment.backbone:
-        settings["backbone"] = {
-            "name": backbone.source,
-            "revision": backbone.revision,
-            "max_tokens": backbone.max_tokens,
-        }
+        pinned = {"name": backbone.source, "revision": backbone.revision}
+        settings["backbone"] = backbone.options.model_dump() | pinned
     for name, value in flatten(settings).items():
         if value is not None:
             yield name.removesuffix(".name"), value

@@ -1,6 +1,5 @@
 """Checking all cells, then running those that are not finished."""
 
-import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -8,7 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from recbench import progress
-from recbench.registry import Registry
+from recbench.registry import Registry, plugin_folders
 from recbench.runs.server import Store
 from recbench.runs.workspace import Workspace
 from recbench.studies.cells import Checked, check, finished, run
@@ -87,8 +86,7 @@ def _run_locally(cells: Sequence[Checked], site: Site, workers: int | None, tall
 @contextmanager
 def _site(workspace: Workspace, plugins: list[Path]) -> Iterator[Site]:
     # A cluster's workers do not have this environment.
-    listed = filter(None, os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep))
-    folders = [*plugins, *(Path(folder).expanduser().resolve() for folder in listed)]
+    folders = plugin_folders(plugins)
     with NamedTemporaryFile(dir=workspace.stages.parent, prefix="sweep-") as mark:
         here = Path.cwd(), socket.gethostname(), own_code()
         yield Site(workspace, folders, *here, Path(mark.name))
