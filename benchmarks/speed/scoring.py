@@ -48,7 +48,7 @@ def candidates() -> Row:
 
 
 def share_of_matmul() -> Row:
-    ours, prompts = Scorer(SMOLLM), default_prompts(150)
+    ours, prompts = Scorer(SMOLLM), default_prompts(450)
     square = torch.randn(_SQUARE, _SQUARE)
     products = {"torch.mm": lambda: square @ square}
     if torch.backends.mkldnn.is_available():
@@ -57,7 +57,7 @@ def share_of_matmul() -> Row:
     rivals = {name: partial(_repeat, product) for name, product in products.items()}
     rivals["ours"] = partial(ours, prompts)
     race(rivals, rounds=1)
-    times, _ = race(rivals, rounds=5)
+    times, _ = race(rivals)
     rates = {name: _PRODUCTS * 2 * _SQUARE**3 / times[name] / 1e9 for name in products}
     rate = _operations(ours, prompts) / times["ours"] / 1e9
     others = ", ".join(f"{name} {own:.0f}" for name, own in rates.items())

@@ -8,7 +8,7 @@ from functools import cache
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGEST_KEPT_BLOCK = 2**25
+_LARGEST_KEPT_BLOCK, _LARGEST_IN_OLD_GLIBC = 2**26, 2**25
 _MOST_KEPT = 2**29
 
 
@@ -20,5 +20,6 @@ def reuse_freed_memory() -> None:
     is_users_choice = "MALLOC_MMAP_THRESHOLD_" in os.environ
     if platform.libc_ver()[0] == "glibc" and not is_users_choice:
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
+        if not mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK):
+            mallopt(_M_MMAP_THRESHOLD, _LARGEST_IN_OLD_GLIBC)
         mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)

@@ -17,7 +17,7 @@ from recbench.llm.plain import entrance, has_linear_head, plain_states, rounding
 from recbench.llm.prefixes import PrefixTree
 from recbench.llm.products import project, token_losses
 
-_TOKEN_BUDGET = 4096
+_TOKEN_BUDGET = 8192
 
 
 class Network:

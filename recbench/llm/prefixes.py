@@ -116,8 +116,8 @@ def _cheapest_width(lengths: Ints) -> int:
 
 
 def _filled_up(values: Ints, device: torch.device) -> Tensor:
-    """With zeros, to one of 16 sizes an octave: oneDNN compiles a kernel for each new size."""
-    step = max(_GRAIN, 2 ** len(values).bit_length() // 32)
+    """With zeros, to one of 32 sizes an octave: oneDNN compiles a kernel for each new size."""
+    step = max(_GRAIN, 2 ** len(values).bit_length() // 64)
     filled = np.zeros(_rounded_up(len(values), step), np.int64)
     filled[: len(values)] = values
     return torch.as_tensor(filled, device=device)
