@@ -1,5 +1,6 @@
 """Scoring yes/no prompts: against a plain loop, itself without prefix reuse, and the processor."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -66,7 +67,8 @@ def share_of_matmul() -> Row:
         "the matrix-multiply rate",
         rate / max(rates.values()),
         0.7,
-        f"{len(prompts)} prompts at {rate:.0f} GFLOP/s, against the better of {others}.",
+        f"{len(prompts)} prompts at {rate:.0f} GFLOP/s, against the better of {others}. "
+        f"Its time goes to {_profile(rivals['ours'])}.",
         is_share=True,
     )
 
@@ -118,6 +120,14 @@ def _reuse(ours: Scorer, history: int) -> tuple[float, str]:
         f"histories of {history} titles, {ratio:.1f}×: {times['with']:.2f} s against "
         f"{times['without']:.2f} s, scores within {apart:.1g}"
     )
+
+
+def _profile(work: Any) -> str:
+    """The dearest operators, each as a share of the whole time."""
+    with torch.profiler.profile() as profiler:
+        times, _ = race({"whole": work}, rounds=1)
+    seconds = Counter({own.key: own.self_cpu_time_total / 1e6 for own in profiler.key_averages()})
+    return ", ".join(f"{name} {own / times['whole']:.0%}" for name, own in seconds.most_common(7))
 
 
 def _repeat(product: Any) -> None:

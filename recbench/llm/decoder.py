@@ -94,7 +94,9 @@ class _Llama(Decoder):
     def _finished(self, layer: Any, states: Tensor, mixed: Tensor) -> Tensor:
         attended, mlp = states + project(layer.self_attn.o_proj, mixed), layer.mlp
         normed = layer.post_attention_layernorm(attended)
-        gated = mlp.act_fn(project(mlp.gate_proj, normed)) * project(mlp.up_proj, normed)
+        gate, up = mlp.act_fn(project(mlp.gate_proj, normed)), project(mlp.up_proj, normed)
+        # These are the widest tensors, and a third would fall out of the processor's cache.
+        gated = gate * up if torch.is_grad_enabled() else gate.mul_(up)
         return attended + project(mlp.down_proj, gated)
 
     def _normed(self, states: Tensor) -> Tensor:
