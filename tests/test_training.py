@@ -1,5 +1,8 @@
 import errno
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ from recbench import InputError, RunError, progress
 from recbench.stages.cache import CHECKPOINT
 from recbench.training import Batches, Plan, Training, fit, loop
 from recbench.training.devices import choose_device
+from recbench.training.gradients import Gradients, Passes
 from recbench.training.plan import warm_cosine
 
 ROWS = pd.DataFrame({"user_id": list("abcdefghij"), "item_id": "x", "label": [0, 1] * 5})
@@ -89,6 +93,32 @@ def test_a_missing_device_is_an_error(monkeypatch):
     assert choose_device("auto").name == "cpu"
     with pytest.raises(InputError, match="'cuda' is missing"):
         choose_device("cuda")
+
+
+def test_a_step_seeds_every_gpu_of_a_sharded_module(monkeypatch):
+    states, current, during = {2: "old", 3: "older"}, [], []
+
+    @contextmanager
+    def on(gpu):
+        current.append(gpu.index)
+        yield
+
+    def losses(rows, step):
+        during.extend(states.values())
+        return weight * 2
+
+    monkeypatch.setattr(torch.cuda, "device", on)
+    monkeypatch.setattr(torch.cuda, "manual_seed", lambda seed: states.update({current[-1]: seed}))
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda gpu: states[gpu.index])
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda s, gpu: states.update({gpu.index: s}))
+    layers = [SimpleNamespace(device=torch.device("cuda", gpu)) for gpu in (2, 2, 3)]
+    plan = replace(make_plan()[0], module=SimpleNamespace(parameters=lambda: layers), losses=losses)
+    weight = torch.ones(1, requires_grad=True)
+    for step in (0, 1, 0):
+        Gradients(plan, [weight], Passes(1.0)).compute(step, sum)
+    assert len(set(during)) == 4
+    assert during[:2] == during[4:]
+    assert states == {2: "old", 3: "older"}
 
 
 def make_splittable_plan(most_rows=99, stop_at=None, **extra):

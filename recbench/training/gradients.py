@@ -29,6 +29,8 @@ class Passes:
 class Gradients:
     def __init__(self, plan: Plan, weights: list[torch.Tensor], passes: Passes) -> None:
         self._plan, self._weights, self._passes = plan, weights, passes
+        # Frozen layers drop too, and may lie on GPUs that hold no trained weight.
+        self._devices = dict.fromkeys(w.device for w in (*weights, *plan.module.parameters()))
         self._said = 0
 
     def compute(self, step: int, total: Callable[[torch.Tensor], torch.Tensor]) -> float:
@@ -74,7 +76,7 @@ class Gradients:
         plan, rows = self._plan, batch[places]
         # Each pass has its own dropout.
         purpose = [step, int(places[0])] if places[0] else [step]
-        with seeded(derive_seed(plan.seed, "step", *purpose), self._weights[0].device):
+        with seeded(derive_seed(plan.seed, "step", *purpose), *self._devices):
             losses = plan.losses(rows, step)
         loss = losses.mean()
         if not math.isfinite(value := loss.item()):

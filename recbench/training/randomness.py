@@ -9,17 +9,17 @@ import torch
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
-    device = torch.device(device)
+def seeded(seed: int, *devices: torch.device | str) -> Iterator[None]:
+    """Each GPU has a generator of its own, so name all that will draw."""
+    gpus = [device for device in map(torch.device, devices) if device.type == "cuda"]
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    on_gpu = device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+    with torch.random.fork_rng(devices=gpus):
         random.seed(seed)
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
-        if on_gpu:
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
+        for place, gpu in enumerate(gpus):
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed + place)
         try:
             yield
         finally:
