@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from recbench.config import BackboneOptions
+from recbench.llm.backbone import resolve_backbone
+from recbench.llm.loading import load_network
+from recbench.llm.stepping import CachedSteps, fastest_steps
 from support import backbones
 
 
@@ -32,5 +36,13 @@ def test_gpus_agree_with_the_cpu(run, options, tmp_path):
     )
     for arm in ("clean", "dirty"):
         assert np.corrcoef(on_gpu[arm], on_cpu[arm])[0, 1] > 0.9
-    empty = run("tallrec", "none", options, backbone=llama, device="cuda").predictions
+    dropping = options | {"model.lora.dropout": 0.1}
+    empty = run("tallrec", "none", dropping, backbone=llama, device="cuda").predictions
     assert empty["clean"].equals(empty["dirty"])
+
+
+@pytest.mark.parametrize("options", [on_gpus(1), on_gpus(2, shards=2)], ids=str)
+def test_writing_on_gpus_keeps_its_cache(options, tmp_path):
+    llama = backbones.save("llama", tmp_path, hidden_size=64, num_hidden_layers=4)
+    held = BackboneOptions(name=str(llama), shards=options.get("backbone.shards", 1))
+    assert fastest_steps(load_network(resolve_backbone(held), "cuda:0")) is CachedSteps

@@ -67,10 +67,11 @@ class CachedSteps:
             )
         self._cache.layers = [_RoomyLayer(len(tokens), self._room) for _ in self._cache.layers]
         logits = []
-        for rows in self._tensor(range(len(tokens))).split(max(1, _PART // (self._width - shared))):
+        # Indices on the CPU suit every layer, whichever GPU it lies on.
+        for rows in torch.arange(len(tokens)).split(max(1, _PART // (self._width - shared))):
             part, padding = self._new_cache(), self._padding[rows]
             # A row takes as much of the start as fits after its padding, and reads the rest.
-            places = (self._tensor(range(shared)) - padding[:, None]).clamp(min=0)
+            places = (torch.arange(shared) - padding[:, None].cpu()).clamp(min=0)
             for own, known in zip(part.layers, start.layers, strict=True) if shared else ():
                 own.update(*(x[0, :, places].transpose(0, 1) for x in (known.keys, known.values)))
             logits.append(self._forward(tokens[rows, shared:], part, padding, self._width))

@@ -37,9 +37,8 @@ def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]
 
 
 def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, Any]:
-    device = member.device
-    encoder, network = load_encoder(job.backbone), load_network(job.backbone, device)
-    labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32, device=device)
+    encoder, network = load_encoder(job.backbone), load_network(job.backbone, member.device)
+    labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32)
     seed = derive_seed(seed, "tuning", job.name)
     if job.previous:
         adapted = load_adapter(network.model, job.previous, job.backbone)
@@ -53,7 +52,7 @@ def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, 
 
     def losses(rows: Ints, step: int) -> torch.Tensor:
         scores = to_scores(train.logits(rows), job.score)
-        return binary_cross_entropy_with_logits(scores, labels[rows], reduction="none")
+        return binary_cross_entropy_with_logits(scores, labels[rows].to(scores), reduction="none")
 
     plan = _plan(
         f"tuning on {job.name}",
