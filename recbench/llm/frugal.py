@@ -1,28 +1,19 @@
-"""A local writer that goes on with smaller batches when memory runs out."""
+"""Answering fewer questions at a time when memory runs out."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from recbench import progress
 from recbench.errors import RunError
-from recbench.llm.local import LocalWriter, Question
-from recbench.llm.replies import Answer
 from recbench.training.memory import CURES, is_out_of_memory, release
 
+Question = TypeVar("Question")
 Answering = Callable[[dict[str, Question]], Iterator[Mapping[str, Any]]]
 
 
-class FrugalWriter(LocalWriter):
-    def _answers(
-        self, label: str, questions: Sequence[Question], answer: Answering[Question]
-    ) -> list[Answer]:
-        return super()._answers(label, questions, partial(_fitting, label, answer))
-
-
-def _fitting(
+def answer_frugally(
     label: str, answer: Answering[Question], questions: dict[str, Question]
 ) -> Iterator[Mapping[str, Any]]:
     left, most = dict(questions), len(questions)

@@ -1,14 +1,14 @@
 """A Hugging Face model as a writer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 
 from recbench import progress
 from recbench.llm.backbone import Backbone
+from recbench.llm.frugal import Answering, Question, answer_frugally
 from recbench.llm.greedy import Greedy
 from recbench.llm.likelihoods import read_likelihoods
 from recbench.llm.loading import load_encoder, load_network
@@ -18,8 +18,6 @@ from recbench.llm.transcribing import Transcriber
 from recbench.llm.writing import Likelihood, Reply, Request, Writer
 from recbench.stages.code import code_digest
 from recbench.training.devices import choose_device
-
-Question = TypeVar("Question")
 
 
 class LocalWriter(Writer):
@@ -69,16 +67,13 @@ class LocalWriter(Writer):
         return Greedy(self._network, self._transcriber)
 
     def _answers(
-        self,
-        label: str,
-        questions: Sequence[Question],
-        answer: Callable[[dict[str, Question]], Iterator[Mapping[str, Any]]],
+        self, label: str, questions: Sequence[Question], answer: Answering[Question]
     ) -> list[Answer]:
         keys = [self._cache.key(question) for question in questions]
         known = self._cache.find(keys)
         if new := {key: own for key, own in zip(keys, questions, strict=True) if key not in known}:
             with progress.bar(label, len(known) + len(new), len(known)) as advance:
-                for some in answer(new):
+                for some in answer_frugally(label, answer, new):
                     self._cache.store({key: vars(each) for key, each in some.items()})
                     advance(len(some))
             known |= self._cache.find(new)

@@ -18,10 +18,10 @@ def open_writer(model: Backbone | Endpoint, device: str, cache: Path, seed: int)
         from recbench.llm.remote import EndpointWriter
 
         return EndpointWriter(model, cache, seed)
-    from recbench.llm.frugal import FrugalWriter
+    from recbench.llm.local import LocalWriter
     from recbench.training.devices import choose_device
 
     chosen = choose_device(device)
     stages = StageCache(cache.with_name("stages"), {"device": chosen.arithmetic})
     check_backbone(model, chosen.name, stages)
-    return FrugalWriter(model, device, cache, seed)
+    return LocalWriter(model, device, cache, seed)
