@@ -91,6 +91,14 @@ def load_weights(backbone: Backbone, **placement: Any) -> Any:
     return model.requires_grad_(False).eval()
 
 
+def load_as_stored(backbone: Backbone) -> Any:
+    """On the CPU, in the type of its files. Its config may name a coarser one."""
+    with _loading(backbone):
+        config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))
+    config.dtype = None
+    return load_weights(backbone, config=config, dtype="auto")
+
+
 def load_encoder(backbone: Backbone) -> Encoder:
     with _loading(backbone):
         config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))

@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from recbench.evaluation.metrics import Floats
 from recbench.llm.backbone import Backbone
 from recbench.llm.encoding import SLOT, Completion, Question
-from recbench.llm.loading import load_weights
+from recbench.llm.loading import load_as_stored
 from recbench.llm.unmerged import add_beside
 from recbench.stages.cache import Stage
 
@@ -35,7 +35,7 @@ class _Upcast(torch.nn.Module):
 
 class Reference:
     def __init__(self, backbone: Backbone, device: str, tuned: Stage | None = None) -> None:
-        self._model, self._device = load_weights(backbone, dtype="auto"), device
+        self._model, self._device = load_as_stored(backbone), device
         for layer in list(self._model.modules()):
             for name, _ in list(layer.named_parameters(recurse=False)):
                 register_parametrization(layer, name, _Upcast(device), unsafe=True)
