@@ -1,6 +1,7 @@
 """A backbone's identity: a base revision, plus the adapters that are merged into it on loading."""
 
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from pathlib import Path
 
 from recbench.config import BackboneOptions
@@ -10,7 +11,7 @@ from recbench.stages.digests import digest, file_digest
 
 ALLOW_PICKLE = "If you trust their source, add --set backbone.allow_pickle=true."
 
-_MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".tiktoken"}
+_MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".tiktoken", ".jinja"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Backbone:
     def key(self) -> str:
         identity = [self.revision, self.max_tokens, [stage.key for stage in self.adapters]]
         arithmetic = self.options.arithmetic
+        if self.options.four_bit:
+            # Only Transformers imports it, so a stage's code does not name its version.
+            arithmetic["bitsandbytes"] = metadata.version("bitsandbytes")
         return digest([*identity, arithmetic] if arithmetic else identity)
 
     @property
