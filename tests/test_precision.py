@@ -16,13 +16,15 @@ from recbench import InputError, RunError, progress
 from recbench.config import BackboneOptions
 from recbench.llm import Lora, loading, tuning
 from recbench.llm.backbone import resolve_backbone
+from recbench.llm.completion import Completer
 from recbench.llm.loading import load_encoder, load_network
 from recbench.llm.network import Network
 from recbench.llm.precision import check_leak, check_scores
-from recbench.llm.prompts import like_prompts
+from recbench.llm.prompts import Prompt, like_prompts
 from recbench.llm.reference import Reference
 from recbench.llm.vectors import Filled
 from recbench.llm.writers import open_writer
+from recbench.llm.writing import Request
 from recbench.stages.cache import Stage, StageCache
 from recbench.training import Training
 from support import backbones
@@ -64,6 +66,15 @@ def test_the_reference_is_the_fp32_model_and_holds_no_fp32_weight(any_backbone, 
         expected = [whole(torch.tensor([q.tokens])).logits[0, -1, [q.yes, q.no]] for q in questions]
     np.testing.assert_allclose(reference.answer_logits(questions, None), expected, atol=1e-4)
     assert {weight.dtype for weight in reference._model.parameters()} == {torch.bfloat16}
+
+
+def test_the_reference_keeps_fp32_weights_whose_config_names_a_half_type(llama, tmp_path):
+    folder = shutil.copytree(llama, tmp_path / "misnamed")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"dtype": "bfloat16"}))
+    half = held(folder, precision="bf16")
+    found = Reference(half, "cpu").answer_logits(load_encoder(half).questions(PROMPTS), None)
+    np.testing.assert_allclose(found, logits(held(llama)), atol=1e-4)
 
 
 def test_checkpointing_repeats_layers_and_changes_no_weight(llama, tmp_path, monkeypatch):
@@ -148,6 +159,36 @@ def test_only_what_changes_the_numbers_changes_the_key(llama):
     changes = [{}, {"precision": "bf16"}, {"four_bit": True}, {"processes": 2}, {"micro_batch": 1}]
     assert len({held(llama, **change).key for change in changes}) == len(changes)
     assert held(llama, tolerance=0.5, allow_pickle=True).key == held(llama).key
+
+
+def test_a_chat_template_and_the_quantizers_version_change_the_key(llama, tmp_path, monkeypatch):
+    folder = shutil.copytree(llama, tmp_path / "chat")
+    (folder / "chat_template.jinja").write_text("{{ messages }}")
+    assert held(folder).key != held(llama).key
+    full, quantized = held(llama).key, held(llama, four_bit=True).key
+    (tmp_path / "bitsandbytes-99.dist-info").mkdir()
+    (tmp_path / "bitsandbytes-99.dist-info/METADATA").write_text("Name: bitsandbytes\nVersion: 99")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert held(llama).key == full
+    assert held(llama, four_bit=True).key != quantized
+
+
+def test_a_text_that_overflows_in_fp16_stops_the_run(llama, tmp_path):
+    folder = shutil.copytree(llama, tmp_path / "loud")
+    weights = load_file(llama / "model.safetensors")
+    # No sample that is checked beforehand has this character.
+    token = load_encoder(held(llama)).tokenizer.encode("~")[-1]
+    weights["model.embed_tokens.weight"][token] = 1e5
+    save_file(weights, folder / "model.safetensors")
+    half = held(folder, precision="fp16")
+    writer = open_writer(half, "cpu", tmp_path / "replies", 0)
+    for ask in (
+        lambda: writer.write([Request((), "a ~ b", 3)]),
+        lambda: writer.likelihoods([("a ~", " b")]),
+        lambda: Completer(half, "cpu").is_verbatim([Prompt("a ~", (), "")], [" b"]),
+    ):
+        with pytest.raises(RunError, match=r"NaN or infinite logits.*bf16"):
+            ask()
 
 
 def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):

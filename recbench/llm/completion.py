@@ -7,6 +7,7 @@ import torch
 from recbench.llm.backbone import Backbone
 from recbench.llm.encoding import Completion
 from recbench.llm.loading import load_encoder, load_network
+from recbench.llm.plain import checked_logits
 from recbench.llm.prompts import Prompt
 
 _BATCH = 16
@@ -26,7 +27,7 @@ class Completer:
             batch = completions[start : start + _BATCH]
             logits, tokens = self._network.target_logits(batch)
             lengths = [len(each.tokens) - each.target_start for each in batch]
-            right = (logits.argmax(dim=1) == tokens).split(lengths)
+            right = (checked_logits(logits).argmax(dim=1) == tokens).split(lengths)
             verbatim += [bool(own.all()) for own in right]
         return verbatim
 
@@ -39,5 +40,5 @@ class Completer:
         length = min(len(whole.tokens), len(tokens) + _LONGEST_TARGET) + _BEYOND_THE_TARGET
         while len(tokens) < min(length, self._encoder.max_tokens):
             logits, _ = self._network.target_logits([Completion([*tokens, 0], len(tokens), 0)])
-            tokens = [*tokens, int(logits.argmax())]
+            tokens = [*tokens, int(checked_logits(logits).argmax())]
         return self._encoder.text(tokens).removeprefix(opening)

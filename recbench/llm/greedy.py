@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from recbench.llm.network import Network
+from recbench.llm.plain import checked_logits
 from recbench.llm.stepping import fastest_steps
 from recbench.llm.transcribing import Opening, Transcriber
 from recbench.llm.writing import Reply
@@ -57,7 +58,7 @@ class Greedy:
     def _write_batch(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
         room = max(each.max_tokens for each in openings.values())
         steps = self._steps(self._network, [each.tokens for each in openings.values()], room)
-        logits = steps.first()
+        logits = checked_logits(steps.first())
         written: dict[str, list[int]] = {name: [] for name in openings}
         while True:
             ended, going_on = {}, []
@@ -74,7 +75,7 @@ class Greedy:
             if not going_on:
                 return
             written = {name: tokens for name, tokens in written.items() if name not in ended}
-            logits = steps.next(going_on, [tokens[-1] for tokens in written.values()])
+            logits = checked_logits(steps.next(going_on, [own[-1] for own in written.values()]))
 
     def _likeliest(self, logits: torch.Tensor, withheld: int | None) -> int:
         if withheld is None:

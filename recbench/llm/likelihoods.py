@@ -7,6 +7,7 @@ import torch
 
 from recbench.llm.encoding import Completion
 from recbench.llm.network import Network
+from recbench.llm.plain import checked_logits
 from recbench.llm.writing import Likelihood
 
 _BATCH_TOKENS = 2048
@@ -31,7 +32,7 @@ def read_likelihoods(
 
 def _scores(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
     """Each token's log-probability, and that standardised as Min-K%++ does."""
-    logs = logits.log_softmax(dim=1)
+    logs = checked_logits(logits).log_softmax(dim=1)
     shares = logs.exp()
     mean = (shares * logs).sum(dim=1, keepdim=True)
     deviation = (shares * (logs - mean) ** 2).sum(dim=1, keepdim=True).sqrt()

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from recbench.errors import InputError
+from recbench.errors import InputError, RunError
 from recbench.llm.encoding import SLOT
 
 
@@ -67,6 +67,16 @@ def has_linear_head(model: Any, name: str) -> bool:
         return False
     quick = head(hidden.to(head.weight)).to(logits)
     return quick.shape == logits.shape and torch.allclose(quick, logits, rtol=0, atol=tolerance)
+
+
+def checked_logits(logits: torch.Tensor) -> torch.Tensor:
+    """Among NaN any token is the likeliest, and would pass for the model's answer."""
+    if not logits.amax(dim=1).isfinite().all():
+        raise RunError(
+            "The backbone gives NaN or infinite logits for one of the texts. If it runs in fp16, "
+            "set backbone.precision to bf16 or fp32."
+        )
+    return logits
 
 
 def rounding(model: Any) -> float:
