@@ -246,6 +246,7 @@ def test_pickled_weights_load_only_when_allowed(llama, tmp_path):
     with pytest.raises(InputError, match=r"backbone\.allow_pickle=true"):
         held(folder)
     assert np.array_equal(logits(held(folder, allow_pickle=True)), logits(held(llama)))
+    assert loading.load_as_stored(held(folder, allow_pickle=True)).dtype == torch.float32
     # A file that only looks like an alternative does not let the pickle in.
     save_file({}, folder / "other.safetensors")
     with pytest.raises(InputError, match=r"model\.safetensors"):
