@@ -185,6 +185,13 @@ def test_audits_meet_each_backbone_once_and_options_reach_only_what_has_them(stu
     assert {cell.settings.threads for cell in found} == {1}
 
 
+def test_an_audit_holds_its_backbone_as_the_preset_does(study):
+    file = study("models: [tallrec]\naudits: true\nsettings: {backbone.micro_batch: 4}")
+    audited, tuned = (cell.settings.backbone for cell in cells(file, "paper"))
+    assert audited == tuned
+    assert (audited.precision, audited.micro_batch) == ("bf16", 4)
+
+
 def test_an_endpoint_reaches_only_the_backbones_that_are_marked_for_it(study):
     url = {"endpoint.url": "http://127.0.0.1:1/v1"}
     served = [c.settings for c in cells("memorization", "paper", **url) if c.settings.endpoint.url]

@@ -116,8 +116,8 @@ def _audit(values: Dotted, preset: str) -> CellSettings:
     """It has the data and backbone that an evaluation would have, but never a slice."""
     shared = {key: values[key] for key in values if key.startswith(("dataset.", "backbone."))}
     usual = resolve_settings(None, {"preset": preset}, shared)
-    below = {"dataset.name": usual.dataset.name}
-    below |= {} if values.get("endpoint.url") else {"backbone.name": usual.backbone.name}
+    backbone = usual.backbone.model_dump(exclude={"name"} if values.get("endpoint.url") else None)
+    below = dotted({"dataset.name": usual.dataset.name, "backbone": backbone})
     return resolve_audit_settings(None, {}, below | values)
 
 
