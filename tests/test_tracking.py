@@ -17,7 +17,7 @@ from mlflow import MlflowClient
 import recbench
 from recbench.llm.network import Network
 from recbench.runs import pair
-from recbench.runs.server import Store, landing_url
+from recbench.runs.server import Store, fresh_name, landing_url
 from recbench.runs.workspace import Workspace
 
 
@@ -87,6 +87,10 @@ def test_a_nan_loss_after_a_good_clean_arm_logs_no_metric(run, mlflow_client, mo
         run("tallrec", "in-domain", seed=43)
     latest = mlflow_client.search_runs(["1"], max_results=2)
     assert [(each.info.status, each.data.metrics) for each in latest] == [("FAILED", {})] * 2
+
+
+def test_runs_that_start_in_one_second_get_names_of_their_own():
+    assert len({fresh_name() for _ in range(5000)}) == 5000
 
 
 def test_a_workspace_may_have_any_name(run, tmp_path):

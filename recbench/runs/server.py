@@ -38,7 +38,8 @@ _VIEWER_ONLY = {
 
 
 def fresh_name() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    """Hundreds of jobs may start in one second, and a result replaces one of the same name."""
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(6)}"
 
 
 class Store:
