@@ -261,7 +261,10 @@ def test_a_server_that_is_not_there_is_reported_at_once(run, track_at, tmp_path)
     assert time.monotonic() - started < 60
 
 
-@pytest.mark.parametrize("address", ["http://", "http://me:s3c/ret@127.0.0.1", "http://me:1#s@x"])
+@pytest.mark.parametrize(
+    "address",
+    ["http://", "http://me:s3c/ret@127.0.0.1", "http://me:1#s@x", "mysql://me:s3c@ret@127.0.0.1/a"],
+)
 def test_a_malformed_address_is_refused_and_not_repeated(track_at, address):
     track_at(address)
     with pytest.raises(recbench.InputError, match=r"^MLFLOW_TRACKING_URI is no address"):

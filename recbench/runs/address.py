@@ -53,12 +53,14 @@ class Server:
             parts = urlsplit(uri)
             has_host = parts.hostname or parts.scheme not in _WEB
             is_sound = has_host and parts.port != 0 and "@" not in "".join(parts[2:])
+            # SQLAlchemy ends a password at its first @, and its errors show the rest as the host.
+            is_sound = is_sound and (parts.scheme in _WEB or "@" not in (parts.password or ""))
         except ValueError:
             is_sound = False
         if not is_sound:
             raise InputError(
-                "MLFLOW_TRACKING_URI is no address like http://HOST:PORT. A password with special "
-                "characters belongs in MLFLOW_TRACKING_PASSWORD, or must be percent-encoded."
+                "MLFLOW_TRACKING_URI is no address like http://HOST:PORT. Special characters in a "
+                "password must be percent-encoded; a server's may go in MLFLOW_TRACKING_PASSWORD."
             )
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         if parts.scheme not in _WEB:
