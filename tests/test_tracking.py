@@ -256,9 +256,24 @@ def test_a_server_that_is_not_there_is_reported_at_once(run, track_at, tmp_path)
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         track_at(f"http://me:s3cret@{address}")
         started = time.monotonic()
-        with pytest.raises(recbench.InputError, match=f"server http://{address} gives no answer"):
+        with pytest.raises(recbench.InputError, match=f"{address} gives no answer .*refused"):
             run("item-rate", workspace=tmp_path)
     assert time.monotonic() - started < 60
+
+
+def test_a_server_that_denies_access_is_quoted(track_at, tmp_path):
+    class Denial(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(403)
+            self.end_headers()
+            self.wfile.write(b"Invalid Host header")
+
+    with HTTPServer(("127.0.0.1", 0), Denial) as denying:
+        threading.Thread(target=denying.handle_request, daemon=True).start()
+        track_at(f"http://me:s3cret@127.0.0.1:{denying.server_port}")
+        with pytest.raises(recbench.InputError, match=r"denies access .*Invalid Host") as raised:
+            Store(Workspace.at(tmp_path))
+    assert "s3cret" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

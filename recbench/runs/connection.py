@@ -75,9 +75,12 @@ def _explained(error: Exception, workspace: Workspace) -> RecbenchError:
     name, server = workspace.store_name, workspace.server
     if server and server.is_web:
         status = getattr(error, "get_http_status_code", int)()
-        fault = "refuses the login" if status in (401, 403) else "gives no answer"
+        fault, cure = "gives no answer", "Start it"
+        if status in (401, 403):
+            fault, cure = "denies access", "Check the login and the server's --allowed-hosts"
         return InputError(
-            f"The MLflow server {name} {fault}. Start it, correct MLFLOW_TRACKING_URI, {_OR_UNSET}"
+            f"The MLflow server {name} {fault} ({cause_of(error)}). {cure}, correct "
+            f"MLFLOW_TRACKING_URI, {_OR_UNSET}"
         )
     fault = f"Cannot open the MLflow database {name}: {cause_of(error)}."
     if want_of_space(error):
