@@ -219,7 +219,8 @@ def test_another_database_takes_the_runs_and_a_copy_leaves_them_alone(
     assert [each.info.run_id for each in client.search_runs(["1"])] == [clean]
     assert (tmp_path / "other-artifacts" / clean / "artifacts/result.json").is_file()
     assert not (tmp_path / "one/mlruns/mlflow.db").exists()
-    assert recbench.compare(clean, clean, workspace="one").to_dict()["results"][0]["delta"] == 0
+    for place in ("one", "elsewhere"):
+        assert recbench.compare(clean, clean, workspace=place).results["delta"][0] == 0
     assert "/experiments/1/" in landing_url(Workspace.at("one"), 5000)
 
     shutil.copytree("one", "copy")

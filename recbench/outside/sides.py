@@ -161,7 +161,7 @@ def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
             f"{workspace.root} has no MLflow run {run_id}. Name the --workspace that holds it."
         )
     status, arm = found
-    folder = workspace.mlruns / "artifacts" / run_id / "artifacts"
+    folder = workspace.artifacts / run_id / "artifacts"
     if status != "FINISHED" or arm not in ARMS or not folder.is_dir():
         raise InputError(
             f"The MLflow run {run_id} ({status.lower()}) has no predictions. Name a finished "
