@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 from contextlib import contextmanager
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,28 @@ def test_a_full_disk_leaves_the_results_as_they_were(
         run("item-rate", seed=71)
     assert contents(workspace / "results") == before
     assert mlflow_client.search_runs(["1"], max_results=1)[0].info.status == "FAILED"
+
+
+def test_a_disk_that_is_full_from_the_start_is_no_fault_of_the_input(run, monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", no_space)
+    with pytest.raises(recbench.RunError, match=r"^The disk of"):
+        run("item-rate")
+
+
+def test_contaminate_says_which_disk_is_full(ratings, neox, workspace, tmp_path, monkeypatch):
+    def too_large(_, folder):
+        with files_up_to(20_000):
+            save_file({"weights": torch.zeros(99_999)}, folder / "model.safetensors")
+
+    flags = {"data": ratings, "backbone": neox, "workspace": workspace, "progress": False}
+    monkeypatch.setattr("recbench.outside.contaminating.inject", no_space)
+    with pytest.raises(recbench.RunError, match=f"^The disk of {workspace} "):
+        recbench.contaminate(tmp_path / "dirty", "mixed", **flags)
+    monkeypatch.setattr("recbench.outside.contaminating.inject", Mock())
+    monkeypatch.setattr("recbench.llm.loading.save_merged", too_large)
+    with pytest.raises(recbench.InputError, match=f"^Cannot write to {tmp_path}/dirty: File too"):
+        recbench.contaminate(tmp_path / "dirty", "mixed", **flags)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_full_disk_does_not_pass_for_a_bad_trial(run, monkeypatch):

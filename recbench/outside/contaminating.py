@@ -1,7 +1,8 @@
 """`contaminate`: a dirty backbone as a Hugging Face folder, for any other program."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,10 +15,10 @@ from recbench.outside.exporting import require_unused
 from recbench.outside.stand_in import Folders, prepare_outside
 from recbench.runs.arms import clean_context
 from recbench.runs.chosen import Experiment
+from recbench.runs.faults import at_work, want_of_space
 from recbench.runs.quiet import quiet_libraries
 from recbench.runs.request import Data, resolve_request
 from recbench.runs.workspace import Workspace
-from recbench.stages.sessions import session
 
 _SHAPE_THE_LEAK = {"leak", "dataset", "sample", "split", "task", "history", "backbone", "seed"}
 
@@ -62,22 +63,21 @@ def contaminate(
         or settings.leak.options.get("channel") == "training-data"
     ):
         raise InputError("Name a leak that goes through the backbone, as in --leak mixed.")
-    try:
-        require_unused(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # Made first, to find out before training that it can be; and renamed once it is whole.
-        with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
-            (unfinished := Path(scratch, "backbone")).mkdir()
-            with messages.showing(progress), quiet_libraries():
-                experiment = prepare_outside(settings, frames, plugins, None, uses_backbone=True)
-                card = _write(experiment, Workspace.at(workspace), unfinished)
-            unfinished.rename(folder)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+    with ExitStack() as stack, messages.showing(progress), quiet_libraries():
+        with _writing(folder):
+            require_unused(folder)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            # Made first, to find out before training that it can be; and renamed once it is whole.
+            scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
+            (unfinished := Path(stack.enter_context(scratch), "backbone")).mkdir()
+        experiment = prepare_outside(settings, frames, plugins, None, uses_backbone=True)
+        card = _teach_and_save(experiment, Workspace.at(workspace), unfinished, folder)
     return card | {"folder": str(folder)}
 
 
-def _write(experiment: Experiment, workspace: Workspace, folder: Path) -> dict[str, Any]:
+def _teach_and_save(
+    experiment: Experiment, workspace: Workspace, unfinished: Path, folder: Path
+) -> dict[str, Any]:
     from recbench.llm.loading import save_merged
     from recbench.training.devices import deterministic
 
@@ -86,12 +86,26 @@ def _write(experiment: Experiment, workspace: Workspace, folder: Path) -> dict[s
     assert leak
     if not (leak.rows or leak.outside):
         raise InputError(f"The leak {scenario.name} has no text to teach.")
-    workspace.create()
-    with session(workspace.stages), deterministic(settings.threads):
-        injection = inject(
-            scenario, leak, experiment.rows, clean_context(experiment, workspace.stages)
-        )
-        assert injection.backbone
-        save_merged(injection.backbone, folder)
     shown = settings.model_dump(mode="json", include=_SHAPE_THE_LEAK)
-    return write_card(injection, experiment.interactions.fingerprint, shown, folder)
+    with at_work(workspace), deterministic(settings.threads):
+        context = clean_context(experiment, workspace.stages)
+        injection = inject(scenario, leak, experiment.rows, context)
+        assert injection.backbone
+        with _writing(folder):
+            save_merged(injection.backbone, unfinished)
+            card = write_card(injection, experiment.interactions.fingerprint, shown, unfinished)
+            unfinished.rename(folder)
+    return card
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    """It may lie on another disk than the workspace."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+    except Exception as error:
+        if words := want_of_space(error):
+            raise InputError(f"Cannot write to {folder}: {words}.") from None
+        raise

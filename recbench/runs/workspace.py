@@ -1,5 +1,6 @@
 """The folder that holds the MLflow store, the stage cache and the results."""
 
+import errno
 import os
 import tempfile
 from dataclasses import dataclass
@@ -69,6 +70,8 @@ class Workspace:
                 folder.mkdir(parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=folder).close()
             except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
                 raise InputError(
                     f"Cannot write to {folder}: {error.strerror}. Name another --workspace."
                 ) from None
