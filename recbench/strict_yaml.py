@@ -31,8 +31,13 @@ class _Loader(yaml.SafeLoader):
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes any text that `_Loader` or another reader would take for something else."""
+
+
 for _kind, _pattern in _PLAIN_VALUES.items():
-    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 _Loader.add_constructor(_TAG + "int", lambda loader, node: int(node.value))
 
 
@@ -44,3 +49,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         raise InputError(f"Cannot read {source}{line}: {error.problem}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"Cannot read {source}: {str(error).splitlines()[0]}.") from None
+
+
+def dump_yaml(values: Any) -> str:
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import yaml
 
 from recbench import InputError
 from recbench.config import parse_assignments, resolve_settings
+from recbench.strict_yaml import dump_yaml, parse_yaml
 from recbench_plugins.models.binllm import BinLLM
 from recbench_plugins.models.recbole_family import Family
 
@@ -69,6 +71,12 @@ def test_python_callers_may_pass_numpy_numbers():
 def test_a_bad_setting_is_refused(tmp_path, text, assignment, message):
     with pytest.raises(InputError, match=message):
         resolve(tmp_path, text, assignments=[assignment])
+
+
+def test_stored_settings_read_back_as_they_were():
+    values = ["08", "1e3", "yes", "2020-01-01", "", "é", 8, 1e-5, 1e22, 2.0, True, None]
+    text = dump_yaml(values)
+    assert repr(parse_yaml(text, "config.yaml")) == repr(yaml.safe_load(text)) == repr(values)
 
 
 def test_a_flag_and_an_assignment_may_not_disagree(tmp_path):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 
 from recbench.data.rows import Rows
 from recbench.leakage.injection import Injection
@@ -23,6 +22,7 @@ from recbench.runs.outcome import (
     ROWS,
     Evaluation,
 )
+from recbench.strict_yaml import dump_yaml
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,7 @@ def _row_facts(rows: Rows) -> pd.DataFrame:
 
 
 def write_settings(settings: dict[str, Any], folder: Path) -> None:
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-    _write_text(text, folder / "config.yaml")
+    _write_text(dump_yaml(settings), folder / "config.yaml")
 
 
 def write_table(table: pd.DataFrame, path: Path, **attrs: str) -> None:
