@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from recbench import progress as messages
 from recbench.errors import InputError
 from recbench.registry import Registry
@@ -68,11 +70,13 @@ def sweep(
         with at_work(place):
             outcomes = run_cells(cells, place, folders, workers, scheduler)
             command = command_line(chosen.source, preset, seeds, flags, folders)
-            record, report = store_study(chosen, preset, command, outcomes, place), None
-            if record.cells or record.audits:
-                from recbench.findings import build_report
+            # Two sweeps of one study end together, and each replaces the other's report.
+            with FileLock(place.stages.with_name("studies.lock")):
+                record, report = store_study(chosen, preset, command, outcomes, place), None
+                if record.cells or record.audits:
+                    from recbench.findings import build_report
 
-                report = build_report(record.folder, workspace=place.root, progress=progress)
+                    report = build_report(record.folder, workspace=place.root, progress=progress)
     return Sweep(record, report)
 
 

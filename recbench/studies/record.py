@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from recbench.audits.outcome import DOCUMENT
 from recbench.errors import InputError, RunError
 from recbench.runs.outcome import FORMAT, RESULT
@@ -53,7 +51,7 @@ def store_study(
         for own, file in ((evaluated, RESULT), (audited, DOCUMENT))
     )
     failed = [{"label": c.label, "error": error} for c, error in outcomes if isinstance(error, str)]
-    with FileLock(workspace.stages.with_name("studies.lock")), _recording(workspace) as runs:
+    with _recording(workspace) as runs:
         run_id = _own_run(runs, name, study)
         document = {
             "format": FORMAT,
