@@ -97,7 +97,7 @@ def test_what_is_used_or_being_built_stays(place):
 
 
 def test_an_empty_folder_stays_empty_and_a_misspelt_name_is_refused(tmp_path):
-    assert cache(Workspace(tmp_path), "--prune", "--json")["entries"] == []
+    assert cache(Workspace(tmp_path), "--prune", "precision", "--json")["entries"] == []
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(InputError, match="Did you mean 'replies'"):
         cache(Workspace(tmp_path), "--prune", "replys")

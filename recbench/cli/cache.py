@@ -19,7 +19,7 @@ from recbench.stages.inventory import REPLIES, Entry
 FORMAT = 1
 _DAY = 24 * 3600
 # An empty cache is no reason to refuse these.
-_BUILT_IN = {"completions", "hash", "leak", "planted", "recbole", "scores", "tuning", REPLIES}
+_BUILT_IN = {"completions", "hash", "leak", "planted", "precision", "recbole", "scores", "tuning"}
 
 
 def command(
@@ -65,7 +65,7 @@ def command(
 
 
 def _choose(entries: list[Entry], names: Sequence[str] | None, days: float | None) -> list[Entry]:
-    known = _BUILT_IN | {entry.name for entry in entries}
+    known = {*_BUILT_IN, REPLIES, *(entry.name for entry in entries)}
     for name in names or ():
         if name not in known:
             raise unknown("stage", name, known)

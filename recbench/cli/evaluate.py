@@ -97,10 +97,10 @@ def _time_line(timings: Sequence[Timing]) -> str:
     """The longest first. What took no second is left out, unless the cache is the reason."""
     parts = []
     for each in sorted(timings, key=lambda each: -each.seconds):
-        if each.cached and not each.built:
-            parts.append(f"{each.stage} cached")
-        elif each.seconds >= 1:
+        if each.seconds >= 1:
             some = f" ({each.cached} of {each.cached + each.built} cached)" if each.cached else ""
             parts.append(f"{each.stage} {each.seconds:.0f}{some}")
+        elif each.cached and not each.built:
+            parts.append(f"{each.stage} cached")
     total = f"{sum(each.seconds for each in timings):.0f} s"
     return f"{total}: {', '.join(parts)}" if parts else total
