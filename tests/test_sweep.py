@@ -14,6 +14,7 @@ import recbench
 from recbench.runs.pair import Planned
 from recbench.runs.tracking import attach
 from recbench.runs.workspace import Server, Workspace
+from recbench.stages.sessions import is_held
 from recbench.studies.dispatch import next_cell
 from recbench.studies.worker import Site, own_code, unfit
 from support.ratings import generate, write_ratings
@@ -97,6 +98,12 @@ def test_the_stored_study_names_its_cells_and_its_own_run(study, place, tmp_path
     [tag] = [tag for tag in own.data.tags if tag.startswith("study_")]
     assert tag in own.data.tags["cells"]
     assert len(client(place).search_runs(["1"], f"tags.{tag}='true'")) == 1 + 2 * 2
+
+
+def test_no_other_sweep_can_remove_a_report_while_it_is_written(study, place, monkeypatch):
+    lock = place.stages.with_name("studies.lock")
+    monkeypatch.setattr("recbench.findings.build_report", lambda *_, **__: is_held(lock))
+    assert study()._report is True
 
 
 def test_a_rerun_runs_and_logs_nothing(study, place):
