@@ -262,19 +262,24 @@ def test_a_server_that_is_not_there_is_reported_at_once(run, track_at, tmp_path)
     assert time.monotonic() - started < 60
 
 
-def test_a_server_that_denies_access_is_quoted(track_at, tmp_path):
+def test_a_denial_is_quoted_and_a_login_goes_only_to_its_own_address(track_at, tmp_path):
+    had_login = []
+
     class Denial(BaseHTTPRequestHandler):
         def do_GET(self):
+            had_login.append("Authorization" in self.headers)
             self.send_response_only(403)
             self.end_headers()
             self.wfile.write(b"Invalid Host header")
 
     with HTTPServer(("127.0.0.1", 0), Denial) as denying:
-        threading.Thread(target=denying.handle_request, daemon=True).start()
-        track_at(f"http://me:s3cret@127.0.0.1:{denying.server_port}")
-        with pytest.raises(recbench.InputError, match=r"denies access .*Invalid Host") as raised:
-            Store(Workspace.at(tmp_path))
-    assert "s3cret" not in str(raised.value)
+        for login in ("me:s3cret@", ""):
+            threading.Thread(target=denying.handle_request, daemon=True).start()
+            track_at(f"http://{login}127.0.0.1:{denying.server_port}")
+            with pytest.raises(recbench.InputError, match=r"denies .*Invalid Host") as raised:
+                Store(Workspace.at(tmp_path))
+            assert "s3cret" not in str(raised.value)
+    assert had_login == [True, False]
 
 
 @pytest.mark.parametrize(

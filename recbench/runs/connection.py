@@ -13,6 +13,9 @@ from recbench.runs.faults import cause_of, want_of_space
 from recbench.runs.workspace import Workspace
 
 _OR_UNSET = "or unset it to keep the runs in the workspace."
+_LOGIN = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")
+
+_displaced: dict[str, tuple[str, str]] = {}
 
 
 def connect(workspace: Workspace) -> tuple[Any, str | None]:
@@ -61,14 +64,23 @@ def impatient(retries: int = 1, seconds: int = 15) -> Iterator[None]:
 
 def _prepare(server: Server) -> None:
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    if server.login:
-        user, password = server.login
-        os.environ.update(MLFLOW_TRACKING_USERNAME=user, MLFLOW_TRACKING_PASSWORD=password)
+    _log_in(server.login)
     if server.whole:
         from sqlalchemy import NullPool, create_engine
 
         # No setting shortens MLflow's own attempts to reach a database.
         create_engine(server.whole, poolclass=NullPool).connect().close()
+
+
+def _log_in(login: tuple[str, str] | None) -> None:
+    """MLflow reads a login from the environment, where it must not stay for the next server."""
+    while _displaced:
+        name, (ours, before) = _displaced.popitem()
+        if os.environ.get(name) == ours:
+            os.environ[name] = before
+    for name, value in zip(_LOGIN, login or (), strict=False):
+        _displaced[name] = value, os.environ.get(name, "")
+        os.environ[name] = value
 
 
 def _explained(error: Exception, workspace: Workspace) -> RecbenchError:
