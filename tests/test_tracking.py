@@ -17,7 +17,8 @@ from mlflow import MlflowClient
 import recbench
 from recbench.llm.network import Network
 from recbench.runs import pair
-from recbench.runs.server import Store, fresh_name, landing_url
+from recbench.runs.server import Store, fresh_name
+from recbench.runs.ui import landing_url
 from recbench.runs.workspace import Workspace
 
 
@@ -108,7 +109,7 @@ def server(tmp_path_factory):
     (folder / "mlruns").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    code = "import sys; from recbench.runs import server as s; "
+    code = "import sys; from recbench.runs import ui as s; "
     code += "s.serve(s.Workspace.at(sys.argv[1]), int(sys.argv[2]))"
     with subprocess.Popen([sys.executable, "-c", code, folder, str(port)]) as process:
         try:

@@ -5,20 +5,19 @@ from typing import Annotated
 import typer
 
 from recbench.cli.shared import WorkspaceFlag
-from recbench.runs import server
+from recbench.runs.server import PORT, settle
+from recbench.runs.ui import landing_url, require_free, serve
 from recbench.runs.workspace import Workspace
 
 
 def command(
-    port: Annotated[
-        int, typer.Option(min=1, max=65535, help="The port, on loopback.")
-    ] = server.PORT,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = PORT,
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Open MLflow on this workspace's runs."""
     place = Workspace.at(workspace)
-    url = server.landing_url(place, port)
-    server.require_free(port)
-    server.settle(place)
+    url = landing_url(place, port)
+    require_free(port)
+    settle(place)
     print(f"MLflow will be ready in a few seconds; Ctrl-C stops it.\n{url}", flush=True)
-    server.serve(place, port)
+    serve(place, port)

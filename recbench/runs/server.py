@@ -1,25 +1,22 @@
-"""Reaching a workspace's MLflow runs: by a client, by a link, or in a browser on loopback."""
+"""Reaching a workspace's MLflow runs, by a client or by a link."""
 
-import os
 import secrets
-import socket
 import sqlite3
-import sys
 import time
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from recbench import progress
-from recbench.errors import InputError, RecbenchError
+from recbench.errors import RecbenchError
 from recbench.runs import database
 from recbench.runs.connection import connect
 from recbench.runs.database import EXPERIMENT
 from recbench.runs.faults import explained
 from recbench.runs.identity import identity
-from recbench.runs.quiet import PRIVATE_ENVIRONMENT, quiet_libraries
+from recbench.runs.quiet import quiet_libraries
 from recbench.runs.workspace import Workspace
 from recbench.stages.sessions import current_session, live_sessions
 
@@ -27,14 +24,6 @@ HOST, PORT = "127.0.0.1", 5000
 LONGEST_TEXT = 4000
 
 _OWNER, _SESSION = "recbench.workspace", "recbench.session"
-_VIEWER_ONLY = {
-    "MLFLOW_ENABLE_AI_GATEWAY": "false",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    "PYTHONWARNINGS": "ignore",
-    # If MLflow finds `docker` on the path, it calls the Docker daemon at start-up.
-    "PATH": "",
-}
 
 
 def fresh_name() -> str:
@@ -85,7 +74,7 @@ class Store:
     def link(self, tag: str, value: str) -> str:
         server = self._workspace.server
         home = server.url if server and server.is_web else f"http://{HOST}:{PORT}"
-        return _runs_url(home, self.experiment_id, f"tags.{tag}='{value}'")
+        return runs_url(home, self.experiment_id, f"tags.{tag}='{value}'")
 
     def _search(self, condition: str) -> list[Any]:
         only = f"{condition} and tags.`{_OWNER}` = '{self._owner}'"
@@ -137,49 +126,7 @@ def settle(workspace: Workspace) -> None:
             progress.say(f"The MLflow store could not be brought up to date: {error}")
 
 
-def _runs_url(home: str, experiment_id: str, search: str | None = None) -> str:
+def runs_url(home: str, experiment_id: str, search: str | None = None) -> str:
     """Without `workflowType`, MLflow opens its GenAI view, which shows no runs."""
     only = f"searchFilter={quote(search)}&" if search else ""
     return f"{home}/#/experiments/{experiment_id}/runs?{only}workflowType=machine_learning"
-
-
-def landing_url(workspace: Workspace, port: int) -> str:
-    """The page with this workspace's runs."""
-    try:
-        found = database.experiment_id(workspace.database)
-    except sqlite3.Error as error:
-        raise InputError(f"Cannot read {workspace.database}: {error}.") from None
-    if found is None and workspace.server and not workspace.uses_sqlite:
-        server = workspace.server
-        how = "Open that" if server.is_web else "Give that to `mlflow ui --backend-store-uri`"
-        raise InputError(
-            server.refusal or f"MLFLOW_TRACKING_URI sends runs to {server.url}. {how}."
-        )
-    if found is None:
-        raise InputError(
-            f"{workspace.root} has no runs yet. Run `recbench eval` first, or name the "
-            "--workspace that holds them."
-        )
-    return _runs_url(f"http://{HOST}:{port}", found)
-
-
-def require_free(port: int) -> None:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. If `recbench ui` is "
-            "not running already, choose another --port."
-        ) from None
-
-
-def serve(workspace: Workspace, port: int) -> NoReturn:
-    """Become MLflow's server, so that signals reach it directly."""
-    command = [sys.executable, "-P", "-m", "mlflow", "ui", "--host", HOST, "--port", str(port)]
-    command += ["--backend-store-uri", workspace.database_uri, "--workers", "1"]
-    command += ["--registry-store-uri", workspace.database_uri]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    environment = PRIVATE_ENVIRONMENT | dict(os.environ) | _VIEWER_ONLY
-    environment.pop("MLFLOW_TRACKING_URI", None)
-    os.chdir(workspace.database.parent)
-    os.execve(sys.executable, command, environment)
