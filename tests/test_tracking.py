@@ -18,6 +18,7 @@ import recbench
 from recbench.llm.network import Network
 from recbench.runs import pair
 from recbench.runs.server import Store, fresh_name
+from recbench.runs.tracking import attach
 from recbench.runs.ui import landing_url
 from recbench.runs.workspace import Workspace
 
@@ -250,6 +251,12 @@ def test_a_store_that_cannot_serve_is_refused(track_at, tmp_path, monkeypatch, a
     assert "s3cret" not in str(raised.value)
     assert (tmp_path / "notes.txt").read_text() == "some notes" * 99
     assert not (tmp_path / "old").exists()
+
+
+def test_a_report_needs_no_store(track_at, tmp_path, capsys):
+    track_at("file:./old")
+    assert not attach(Workspace.at(tmp_path), "0" * 32, [], "A verdict.")
+    assert capsys.readouterr().err.startswith("Not logged: MLFLOW_TRACKING_URI must be")
 
 
 def test_a_server_that_is_not_there_is_reported_at_once(run, track_at, tmp_path):

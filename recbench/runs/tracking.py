@@ -8,6 +8,7 @@ from pathlib import Path
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from recbench import progress
+from recbench.errors import InputError
 from recbench.evaluation.results import Comparison, Interval
 from recbench.model import Log, metric_name
 from recbench.options import flatten
@@ -81,7 +82,13 @@ class Tracker:
 def attach(workspace: Workspace, run_id: str, files: list[Path], note: str) -> bool:
     """Add files or folders to a run and set its description, if the run is this workspace's."""
     with explained(workspace):
-        store = Store(workspace)
+        try:
+            store = Store(workspace)
+        except InputError as error:
+            # The files are written, and whoever asked for them must still be told where.
+            with progress.showing(True):
+                progress.say(f"Not logged: {error}")
+            return False
         if not store.owns(run_id):
             progress.say(f"Not logged: {workspace.store_name} has no such run of this workspace.")
             return False
