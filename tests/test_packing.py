@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from recbench import progress
-from recbench.llm import Lora, Prompt, decoder
+from recbench.llm import Lora, Prompt, decoder, stepping
 from recbench.llm.adapters import attach
 from recbench.llm.encoding import SLOT, Completion, Question
 from recbench.llm.loading import load_encoder, load_network
@@ -199,6 +199,19 @@ def test_a_packed_pass_that_fails_its_sample_is_dropped_and_that_is_said(monkeyp
     assert "using its slower plain one" in said[0]
     expected = plain_answers(network.model)
     np.testing.assert_allclose(network.read_answers(QUESTIONS), expected, rtol=0, atol=1e-4)
+
+
+def test_running_out_of_memory_is_not_taken_for_a_difference(monkeypatch):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError
+
+    network = toy("llama")
+    monkeypatch.setattr(stepping.CachedSteps, "first", exhaust)
+    with pytest.raises(torch.OutOfMemoryError):
+        stepping.fastest_steps(network)
+    monkeypatch.setattr(decoder.Decoder, "states", exhaust)
+    with pytest.raises(torch.OutOfMemoryError):
+        toy("llama")
 
 
 def test_prompts_get_the_same_tokens_together_as_alone(any_backbone):

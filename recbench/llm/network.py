@@ -16,6 +16,7 @@ from recbench.llm.encoding import Completion, Question
 from recbench.llm.plain import entrance, has_linear_head, plain_states, rounding
 from recbench.llm.prefixes import PrefixTree
 from recbench.llm.products import project, token_losses
+from recbench.training.memory import is_out_of_memory
 
 _TOKEN_BUDGET = 8192
 
@@ -128,8 +129,10 @@ class Network:
             quick = decoder.states(PrefixTree(*sample, entrance(self.model))).float()
             if (quick - plain).norm() <= max(1e-3, 8 * rounding(self.model)) * plain.norm():
                 return decoder
-        except (AttributeError, RuntimeError, TypeError):
-            pass  # Another version of Transformers may lay its layers out in another way.
+        except (AttributeError, RuntimeError, TypeError) as error:
+            # Another version of Transformers may lay its layers out in another way.
+            if is_out_of_memory(error):
+                raise
         progress.say(f"{name} differs in the packed forward pass; using its slower plain one")
         return None
 

@@ -12,6 +12,7 @@ from recbench import progress
 from recbench.llm.encoding import Completion, shared_length
 from recbench.llm.network import Network
 from recbench.llm.plain import rounding
+from recbench.training.memory import is_out_of_memory
 
 _PART = 768
 """Prompts are read about this many tokens at a time, which the processor's cache can hold."""
@@ -156,7 +157,9 @@ def fastest_steps(network: Network) -> Steps:
     try:
         if (sample(CachedSteps) - plain).abs().max() <= tolerance:
             return CachedSteps
-    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
-        pass  # A recurrent model has no keys and values, and each fails in its own way.
+    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        # A recurrent model has no keys and values, and each fails in its own way.
+        if is_out_of_memory(error):
+            raise
     progress.say("the backbone keeps no usable cache; reading the whole text anew for each token")
     return PlainSteps
