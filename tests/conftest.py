@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,20 @@ def workspace(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def lasting_stages():
+    return set()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _forget_the_modules_stages(workspace, lasting_stages):
+    """What a test finds cached must not depend on which other files its worker ran before."""
+    yield
+    for folder in workspace.glob(".recbench/stages/*/*/"):
+        if folder not in lasting_stages:
+            shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
 def run(workspace, ratings, neox):
     """`recbench.evaluate` at toy size."""
 
@@ -67,8 +82,10 @@ def run(workspace, ratings, neox):
 
 
 @pytest.fixture(scope="session")
-def main_run(run):
-    return run("binllm", "mixed")
+def main_run(run, lasting_stages):
+    evaluation = run("binllm", "mixed")
+    lasting_stages.update(stage.folder for stage in evaluation._stages)
+    return evaluation
 
 
 @pytest.fixture(scope="session")
