@@ -14,10 +14,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+SLOWEST = ("test_sweep_workers", "test_evaluate", "test_interruptions", "test_offline")
 
 for name in [name for name in os.environ if name.startswith(("RECBENCH_", "MLFLOW_"))]:
     del os.environ[name]
 keep_private()
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no core waits for the other at the end."""
+    items.sort(key=lambda item: (item.path.stem not in SLOWEST, item.path))
 
 
 @pytest.fixture(scope="session", autouse=True)
