@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 .venv/bin/python benchmarks/screening.py WORKSPACE [--valid]
 
 With --valid it leaks and scores the validation rows, and compares the detectors. It takes about
-15 minutes on one core, and goes on from where it was stopped.
+10 minutes on one core, and goes on from where it was stopped.
 """
 
 import argparse
