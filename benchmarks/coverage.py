@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recbench.evaluation.seeds import CLAIM_SEEDS
+from recbench.metrics.seeds import CLAIM_SEEDS
 from support.simulation import NO_EFFECT, Trials, World, covered, significant, simulate
 
 _DEFAULT = World()

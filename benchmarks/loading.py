@@ -18,9 +18,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from recbench.config import resolve_settings
-from recbench.registry import Registry
-from recbench.runs.description import describe
+from recbench.core.registry import Registry
+from recbench.interop.description import describe
+from recbench.settings import resolve_settings
 
 REPEATS = 3
 

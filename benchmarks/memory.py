@@ -14,14 +14,14 @@ import numpy as np
 import psutil
 from huggingface_hub import hf_hub_download
 
-from recbench.config import BackboneOptions
+from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.encoding import Completion
+from recbench.backbones.footprint import dimensions_in
+from recbench.backbones.local.adapters import attach
+from recbench.backbones.local.loading import load_network
+from recbench.backbones.options import BackboneOptions
+from recbench.core.quiet import quiet_libraries
 from recbench.llm import Lora
-from recbench.llm.adapters import attach
-from recbench.llm.backbone import resolve_backbone
-from recbench.llm.encoding import Completion
-from recbench.llm.footprint import dimensions_in
-from recbench.llm.loading import load_network
-from recbench.runs.quiet import quiet_libraries
 from recbench.training.memory import release
 
 BACKBONES = "EleutherAI/pythia-70m", "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"

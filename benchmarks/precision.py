@@ -10,16 +10,19 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from recbench.config import BackboneOptions, resolve_settings
-from recbench.llm import Lora, precision
-from recbench.llm.backbone import resolve_backbone
-from recbench.llm.prompts import NO, YES, like_prompts
+from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.local import precision
+from recbench.backbones.options import BackboneOptions
+from recbench.backbones.prompt import NO, YES
+from recbench.cache.stages import Stage, StageCache
+from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Registry
+from recbench.experiment.prepare import prepare_experiment
+from recbench.llm import Lora
+from recbench.llm.prompts import like_prompts
 from recbench.llm.tuning import teach
 from recbench.llm.vectors import Filled
-from recbench.registry import Registry
-from recbench.runs.experiment import prepare_experiment
-from recbench.runs.quiet import quiet_libraries
-from recbench.stages.cache import Stage, StageCache
+from recbench.settings import resolve_settings
 from recbench.training import Training
 
 BACKBONES = "EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"

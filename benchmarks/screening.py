@@ -14,14 +14,15 @@ import numpy as np
 import pandas as pd
 
 import recbench
-from recbench.config import resolve_settings
-from recbench.evaluation.metrics import auc
+from recbench.backbones.prompt import NO, YES
+from recbench.core.registry import Registry
+from recbench.experiment.prepare import prepare_experiment
 from recbench.leakage import Leak, Record
 from recbench.llm import Prompt
-from recbench.llm.prompts import NO, YES, like_prompts
-from recbench.registry import Registry
-from recbench.runs.experiment import prepare_experiment
+from recbench.llm.prompts import like_prompts
+from recbench.metrics.auc import auc
 from recbench.screening.flagging import flag_rows, reason_to_abstain
+from recbench.settings import resolve_settings
 
 SLICE = {"sample.users": 50}
 HELD_BACK = 0.3

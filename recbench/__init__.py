@@ -7,22 +7,30 @@ The public API is what this package and `recbench.data`, `.leakage`, `.llm`, `.c
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from recbench.core.digests import derive_seed
+from recbench.core.errors import InputError, RecbenchError, RunError
+from recbench.core.options import Options
+from recbench.core.registry import register
 from recbench.data import Dataset
-from recbench.errors import InputError, RecbenchError, RunError
+from recbench.detection.probe import Probe
 from recbench.leakage import Mitigation, Scenario
 from recbench.model import Context, Model, Range
-from recbench.options import Options
-from recbench.probing.probe import Probe
-from recbench.registry import register
-from recbench.stages.digests import derive_seed
 
 if TYPE_CHECKING:
-    from recbench.audits import Audit, audit
-    from recbench.findings import Report, build_report
-    from recbench.outside import Difference, compare, contaminate, deduplicate, export, score
-    from recbench.runs import Evaluation, evaluate
-    from recbench.screening import Screening, screen
-    from recbench.studies import Sweep, sweep
+    from recbench.audits.api import audit
+    from recbench.audits.outcome import Audit
+    from recbench.experiment.api import evaluate
+    from recbench.experiment.outcome import Evaluation
+    from recbench.interop.contaminating import contaminate
+    from recbench.interop.deduplicating import deduplicate
+    from recbench.interop.difference import Difference, compare
+    from recbench.interop.exporting import export
+    from recbench.interop.scoring import score
+    from recbench.reporting.api import Report, build_report
+    from recbench.screening.api import screen
+    from recbench.screening.outcome import Screening
+    from recbench.studies.api import sweep
+    from recbench.studies.outcome import Sweep
 
 __all__ = [
     "Audit",
@@ -58,17 +66,21 @@ __all__ = [
 
 # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
 _ON_DEMAND = {
-    "runs": ("Evaluation", "evaluate"),
-    "outside": ("Difference", "compare", "contaminate", "deduplicate", "export", "score"),
-    "findings": ("Report", "build_report"),
-    "screening": ("Screening", "screen"),
-    "audits": ("Audit", "audit"),
-    "studies": ("Sweep", "sweep"),
+    "audits.api": ("Audit", "audit"),
+    "experiment.api": ("Evaluation", "evaluate"),
+    "interop.contaminating": ("contaminate",),
+    "interop.deduplicating": ("deduplicate",),
+    "interop.difference": ("Difference", "compare"),
+    "interop.exporting": ("export",),
+    "interop.scoring": ("score",),
+    "reporting.api": ("Report", "build_report"),
+    "screening.api": ("Screening", "screen"),
+    "studies.api": ("Sweep", "sweep"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    for package, names in _ON_DEMAND.items():
+    for module, names in _ON_DEMAND.items():
         if name in names:
-            return getattr(importlib.import_module(f"recbench.{package}"), name)
+            return getattr(importlib.import_module(f"recbench.{module}"), name)
     raise AttributeError(f"module 'recbench' has no attribute '{name}'")

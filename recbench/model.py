@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from recbench.errors import RunError
-from recbench.evaluation.metrics import Ints
-from recbench.registry import Plugin
-from recbench.stages.cache import StageCache
+from recbench.cache.stages import StageCache
+from recbench.core.arrays import Ints
+from recbench.core.errors import RunError
+from recbench.core.registry import Plugin
 
 if TYPE_CHECKING:
-    from recbench.llm.backbone import Backbone
-    from recbench.llm.endpoint import Endpoint
-    from recbench.llm.writing import Writer
+    from recbench.backbones.backbone import Backbone
+    from recbench.backbones.endpoint.identity import Endpoint
+    from recbench.backbones.language_model import Writer
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import recbench
-from recbench.runs.quiet import keep_private
+from recbench.core.quiet import keep_private
 from support import backbones
 from support.ratings import write_ratings
 

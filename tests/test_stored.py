@@ -14,8 +14,8 @@ from peft import PeftModel
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM
 
-from recbench.llm.loading import load_network
-from recbench.stages.cache import Stage
+from recbench.backbones.local.loading import load_network
+from recbench.cache.stages import Stage
 from support.backbones import identify
 from support.surface import printed, surface
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.speed.timing import Row
-from recbench.runs.quiet import quiet_libraries
+from recbench.core.quiet import quiet_libraries
 
 # Each is a module and its function, which gives a row.
 COMPARISONS = {

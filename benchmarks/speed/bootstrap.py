@@ -4,11 +4,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.speed.timing import Row, agreement, race
-from recbench.config import resolve_settings
-from recbench.evaluation.comparison import with_draws
-from recbench.evaluation.metrics import weighted_auc
-from recbench.registry import Registry
-from recbench.runs.experiment import prepare_experiment
+from recbench.core.registry import Registry
+from recbench.experiment.prepare import prepare_experiment
+from recbench.metrics.auc import weighted_auc
+from recbench.metrics.comparison import with_draws
+from recbench.settings import resolve_settings
 
 DRAWS = 2000
 

@@ -18,7 +18,7 @@ from benchmarks.speed.workload import (
     default_prompts,
     plain_model,
 )
-from recbench.llm.prompts import NO, YES, Prompt
+from recbench.backbones.prompt import NO, YES, Prompt
 
 
 def both_backbones() -> Row:

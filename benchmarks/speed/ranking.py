@@ -14,11 +14,11 @@ from recbole.trainer import Trainer
 
 from benchmarks.speed.timing import Row, agreement, race
 from recbench.classic.contained import Config, Dataset
-from recbench.config import resolve_settings
-from recbench.evaluation.ranking import per_user
-from recbench.registry import Registry
-from recbench.runs.arms import clean_context
-from recbench.runs.experiment import prepare_experiment
+from recbench.core.registry import Registry
+from recbench.experiment.arms import clean_context
+from recbench.experiment.prepare import prepare_experiment
+from recbench.metrics.ranking import per_user
+from recbench.settings import resolve_settings
 
 CUTOFFS = [1, 5, 10]
 METRICS = {"hr": "Hit", "ndcg": "NDCG", "recall": "Recall", "mrr": "MRR"}

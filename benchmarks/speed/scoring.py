@@ -19,7 +19,8 @@ from benchmarks.speed.workload import (
     experiment,
     plain_model,
 )
-from recbench.llm.prompts import NO, YES, Prompt, like_prompts
+from recbench.backbones.prompt import NO, YES, Prompt
+from recbench.llm.prompts import like_prompts
 
 _USERS, _CANDIDATES = 10, 100
 _PAPERS_HISTORY = 10

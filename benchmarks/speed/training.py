@@ -13,9 +13,9 @@ from transformers import PrinterCallback, Trainer, TrainingArguments
 
 from benchmarks.speed.timing import Row, agreement, race
 from benchmarks.speed.workload import PYTHIA, backbone, experiment, plain_model
+from recbench.backbones.local.adapters import attach
 from recbench.leakage.injection import as_text
 from recbench.llm import Lora, Prompt
-from recbench.llm.adapters import attach
 from recbench.llm.tuning import teach
 from recbench.training import Training
 from recbench.training.devices import deterministic

@@ -9,16 +9,18 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils.logging import disable_progress_bar
 
 from benchmarks.speed.timing import race
-from recbench.config import BackboneOptions, resolve_settings
-from recbench.llm.backbone import Backbone, resolve_backbone
+from recbench.backbones.backbone import Backbone, resolve_backbone
+from recbench.backbones.local.loading import load_encoder, load_network
+from recbench.backbones.options import BackboneOptions
+from recbench.backbones.prompt import Prompt
+from recbench.core.registry import Registry
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.prepare import prepare_experiment
 from recbench.llm.job import to_scores
-from recbench.llm.loading import load_encoder, load_network
-from recbench.llm.prompts import Prompt, like_prompts
-from recbench.llm.reader import Reader
+from recbench.llm.prompts import like_prompts
+from recbench.llm.scorer import Reader
 from recbench.llm.vectors import Filled
-from recbench.registry import Registry
-from recbench.runs.chosen import Experiment
-from recbench.runs.experiment import prepare_experiment
+from recbench.settings import resolve_settings
 from recbench.training.devices import deterministic
 
 PYTHIA, SMOLLM = "EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"

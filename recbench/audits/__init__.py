@@ -1,6 +1,1 @@
 """The memorization audit, from end to end."""
-
-from recbench.audits.api import audit
-from recbench.audits.outcome import Audit
-
-__all__ = ["Audit", "audit"]

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from recbench import progress as messages
 from recbench.audits.outcome import Audit
 from recbench.audits.settings import resolve_audit_settings
-from recbench.registry import Registry
-from recbench.runs.quiet import quiet_libraries
-from recbench.runs.request import Data, flags_and_frames
-from recbench.runs.workspace import Workspace
+from recbench.core import progress as messages
+from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Registry
+from recbench.experiment.request import Data, flags_and_frames
+from recbench.store.workspace import Workspace
 
 
 def audit(

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbench import progress
 from recbench.audits.likelihood import line_texts, score_texts
 from recbench.audits.recall import Records, results
 from recbench.audits.settings import AuditSettings
-from recbench.audits.subject import Subject
+from recbench.audits.target import Subject
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.language_model import Writer
+from recbench.backbones.local.precision import check_leak
+from recbench.backbones.prompt import Prompt
+from recbench.cache.stages import StageCache
+from recbench.core import progress
+from recbench.core.arrays import Floats
+from recbench.core.digests import derive_seed, generator
+from recbench.core.errors import InputError
 from recbench.data.listings import Listing
-from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats
-from recbench.llm.backbone import Backbone
-from recbench.llm.precision import check_leak
-from recbench.llm.prompts import Prompt
-from recbench.llm.writing import Writer
-from recbench.probing.asking import Marked, ask
-from recbench.probing.coverage import coverage
-from recbench.probing.quiz import Quiz
-from recbench.probing.separation import recall_at_false_positives, separation
-from recbench.stages.cache import StageCache
-from recbench.stages.digests import derive_seed, generator
-from recbench.training import Training
+from recbench.detection.asking import Marked, ask
+from recbench.detection.coverage import coverage
+from recbench.detection.probe_set import Quiz
+from recbench.detection.separation import recall_at_false_positives, separation
+from recbench.training.plan import Training
 
 Ledgers = dict[str, pd.DataFrame]
 """For each file: `passage` and `member` of the lines that take part, indexed by position."""

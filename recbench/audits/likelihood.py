@@ -5,15 +5,15 @@ from dataclasses import asdict
 import numpy as np
 
 from recbench.audits.recall import Records, with_flags
-from recbench.audits.subject import Subject
+from recbench.audits.target import Subject
+from recbench.backbones.endpoint.identity import Endpoint
+from recbench.backbones.language_model import Writer
+from recbench.core.arrays import Floats, Ints
 from recbench.data.listings import Listing
-from recbench.evaluation.metrics import Floats, Ints
-from recbench.llm.endpoint import Endpoint
-from recbench.llm.writing import Writer
-from recbench.probing.controls import derangement
-from recbench.probing.detectors import DETECTORS, detector_scores
-from recbench.probing.quiz import sample_lines
-from recbench.probing.separation import separation, swap_p
+from recbench.detection.controls import derangement
+from recbench.detection.detectors import DETECTORS, detector_scores
+from recbench.detection.probe_set import sample_lines
+from recbench.detection.separation import separation, swap_p
 
 Texts = list[tuple[str, str]]
 

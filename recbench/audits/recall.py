@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from recbench.audits.subject import Subject
-from recbench.evaluation.seeds import holm
-from recbench.probing.asking import MATCHES, Marked, blind_guesses
-from recbench.probing.controls import controls_of
-from recbench.probing.coverage import coverage
-from recbench.probing.quiz import Quiz, sample_lines
-from recbench.probing.tiers import tiers_of
+from recbench.audits.target import Subject
+from recbench.detection.asking import MATCHES, Marked, blind_guesses
+from recbench.detection.controls import controls_of
+from recbench.detection.coverage import coverage
+from recbench.detection.probe_set import Quiz, sample_lines
+from recbench.detection.tiers import tiers_of
+from recbench.metrics.seeds import holm
 
 Records = list[dict[str, Any]]
 

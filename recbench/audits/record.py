@@ -12,15 +12,15 @@ import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
 
 from recbench.audits.outcome import DOCUMENT, FORMAT, REPLIES
-from recbench.audits.subject import Subject
-from recbench.findings.audit_page import write_audit_page
+from recbench.audits.target import Subject
+from recbench.core.options import flatten
+from recbench.experiment.files import write_settings, write_table
+from recbench.experiment.outcome import REPORT
 from recbench.model import metric_name
-from recbench.options import flatten
-from recbench.runs.files import write_settings, write_table
-from recbench.runs.outcome import REPORT
-from recbench.runs.publishing import new_folder
-from recbench.runs.recording import Recording
-from recbench.runs.server import LONGEST_TEXT, fresh_name
+from recbench.reporting.views.audit.page import write_audit_page
+from recbench.store.publishing import new_folder
+from recbench.store.recording import Recording
+from recbench.store.server import LONGEST_TEXT, fresh_name
 
 _NAMED = r"^(backbone|dataset)\.name$"
 # For each list of the document: the keys that name a record, and its figures.

@@ -6,23 +6,23 @@ from typing import Any
 
 import pandas as pd
 
-from recbench import progress
 from recbench.audits.calibration import calibrate, draw_ledgers
 from recbench.audits.likelihood import detector_records, detector_requests
 from recbench.audits.outcome import DOCUMENT, FORMAT, LEDGER, REPLIES, Audit
 from recbench.audits.recall import quizzes_of, recall_records, replies_table
 from recbench.audits.record import AuditRecord
 from recbench.audits.settings import AuditSettings
-from recbench.audits.subject import Subject, prepare_subject
+from recbench.audits.target import Subject, prepare_subject
 from recbench.audits.verdict import notes, verdict
-from recbench.llm.endpoint import Endpoint, own_rows_warning
-from recbench.llm.writing import Writer
-from recbench.probing.asking import ask
-from recbench.registry import Registry
-from recbench.runs.faults import at_work
-from recbench.runs.recording import recording
-from recbench.runs.workspace import Workspace
-from recbench.stages.code import library_versions
+from recbench.backbones.endpoint.identity import Endpoint, own_rows_warning
+from recbench.backbones.language_model import Writer
+from recbench.cache.code import library_versions
+from recbench.core import progress
+from recbench.core.registry import Registry
+from recbench.detection.asking import ask
+from recbench.store.faults import at_work
+from recbench.store.recording import recording
+from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic
 
 

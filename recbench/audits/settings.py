@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from recbench.config import BackboneOptions, Choice, EndpointOptions, users_layer
-from recbench.errors import InputError
-from recbench.llm import Lora
-from recbench.options import Options, flatten
-from recbench.probing.options import AuditOptions
+from recbench.backbones.endpoint.options import EndpointOptions
+from recbench.backbones.lora import Lora
+from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import InputError
+from recbench.core.options import Choice, Options, flatten
+from recbench.detection.options import AuditOptions
+from recbench.settings import users_layer
 
 _DEFAULT_DATA = "ml-100k"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from recbench.audits.recall import Records
-from recbench.audits.subject import Subject
-from recbench.findings.shares import grouped, often_failed, percent
-from recbench.probing.options import FEWEST_ROWS
-from recbench.report.wording import listed
+from recbench.audits.target import Subject
+from recbench.detection.options import FEWEST_ROWS
+from recbench.reporting.shares import grouped, often_failed, percent
+from recbench.reporting.wording import listed
 
 Document = dict[str, Any]
 

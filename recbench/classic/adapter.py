@@ -19,10 +19,10 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType
 
 from recbench.classic.contained import Config, Dataset, building
-from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats
+from recbench.core.arrays import Floats
+from recbench.core.digests import derive_seed
+from recbench.core.errors import InputError
 from recbench.model import Context
-from recbench.stages.digests import derive_seed
 from recbench.training.randomness import seeded
 
 _WEIGHTS = "weights.pt"

@@ -13,7 +13,7 @@ from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 from scipy.sparse import dok_matrix
 
-from recbench.evaluation.metrics import Ints
+from recbench.core.arrays import Ints
 
 
 class Config(recbole.config.Config):

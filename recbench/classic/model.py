@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats
+from recbench.core.arrays import Floats
+from recbench.core.errors import InputError
+from recbench.core.options import Options as BaseOptions
 from recbench.model import Model, Range, SearchSpace
-from recbench.options import Options as BaseOptions
-from recbench.training import Training
+from recbench.training.plan import Training
 
 
 class RecBoleModel(Model):

@@ -12,11 +12,12 @@ from recbole.sampler import Sampler
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recbench.classic.adapter import Recommender, at_least_two
-from recbench.errors import InputError
-from recbench.evaluation.metrics import Floats, Ints
-from recbench.evaluation.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, standings
-from recbench.evaluation.scores import checked_catalogue
-from recbench.training import Batches, Plan, fit
+from recbench.core.arrays import Floats, Ints
+from recbench.core.errors import InputError
+from recbench.metrics.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, standings
+from recbench.metrics.scores import checked_catalogue
+from recbench.training.fitting import fit
+from recbench.training.plan import Batches, Plan
 
 Objective = tuple[pd.DataFrame, Callable[[Ints, int], torch.Tensor]]
 

@@ -23,8 +23,8 @@ from recbench.cli import (
     sweep,
     ui,
 )
-from recbench.errors import InputError, RecbenchError
-from recbench.runs.quiet import keep_private
+from recbench.core.errors import InputError, RecbenchError
+from recbench.core.quiet import keep_private
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(evaluate.command)

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from recbench.audits import audit
-from recbench.audits.terminal import print_audit
+from recbench.audits.api import audit
 from recbench.cli.shared import (
     BackboneFlag,
     DataFlag,
@@ -23,7 +22,8 @@ from recbench.cli.shared import (
     print_links,
     resumable,
 )
-from recbench.config import parse_assignments
+from recbench.reporting.views.audit.terminal import print_audit
+from recbench.settings import parse_assignments
 
 
 def command(

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
+from recbench.cache import inventory
+from recbench.cache.inventory import REPLIES, Entry
 from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, console, flag, print_json
-from recbench.errors import InputError, unknown
-from recbench.report.terminal import print_lines
-from recbench.runs.server import settle
-from recbench.runs.workspace import Workspace
-from recbench.stages import inventory
-from recbench.stages.inventory import REPLIES, Entry
+from recbench.core.errors import InputError, unknown
+from recbench.reporting.terminal import print_lines
+from recbench.store.server import settle
+from recbench.store.workspace import Workspace
 
 FORMAT = 1
 _DAY = 24 * 3600

@@ -18,7 +18,7 @@ from recbench.cli.shared import (
     flag,
     print_json,
 )
-from recbench.config import parse_assignments
+from recbench.settings import parse_assignments
 from recbench.testing import Findings, check
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "dim"}

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from recbench.cli.shared import JsonFlag, WorkspaceFlag, console, print_json
-from recbench.outside import compare
-from recbench.report.contrast import print_contrast
-from recbench.runs.server import settle
-from recbench.runs.workspace import Workspace
+from recbench.interop.difference import compare
+from recbench.reporting.views.compare import print_contrast
+from recbench.store.server import settle
+from recbench.store.workspace import Workspace
 
 _SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."
 

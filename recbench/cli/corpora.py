@@ -25,8 +25,9 @@ from recbench.cli.shared import (
     print_json,
     resumable,
 )
-from recbench.config import parse_assignments
-from recbench.outside import contaminate, deduplicate
+from recbench.interop.contaminating import contaminate
+from recbench.interop.deduplicating import deduplicate
+from recbench.settings import parse_assignments
 
 
 def contaminate_command(

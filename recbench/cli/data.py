@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from recbench import progress
 from recbench.cli.shared import (
     ConfigFlag,
     ItemsFlag,
@@ -20,11 +19,12 @@ from recbench.cli.shared import (
     flag,
     print_json,
 )
-from recbench.config import parse_assignments, resolve_settings
-from recbench.errors import InputError, unknown
-from recbench.registry import Registry
-from recbench.report.description import print_description
-from recbench.runs.description import describe
+from recbench.core import progress
+from recbench.core.errors import InputError, unknown
+from recbench.core.registry import Registry
+from recbench.interop.description import describe
+from recbench.reporting.views.data import print_description
+from recbench.settings import parse_assignments, resolve_settings
 
 
 def command(

@@ -25,10 +25,11 @@ from recbench.cli.shared import (
     print_links,
     resumable,
 )
-from recbench.config import parse_assignments
-from recbench.report.terminal import print_pairs, print_summary
-from recbench.runs import Evaluation, evaluate
-from recbench.stages.timing import Timing
+from recbench.core.timing import Timing
+from recbench.experiment.api import evaluate
+from recbench.experiment.outcome import Evaluation
+from recbench.reporting.terminal import print_pairs, print_summary
+from recbench.settings import parse_assignments
 
 
 def command(

@@ -13,9 +13,9 @@ from rich.table import Table
 
 from recbench.audits.settings import AuditSettings
 from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, console, print_json
-from recbench.config import resolve_settings
-from recbench.errors import unknown
-from recbench.registry import Registry
+from recbench.core.errors import unknown
+from recbench.core.registry import Registry
+from recbench.settings import resolve_settings
 
 # Each listing's plugin kind, and the section under which `--set` reaches its options.
 _PLUGINS = {

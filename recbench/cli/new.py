@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from recbench.cli.shared import JsonFlag, WorkspaceFlag, command_line, console, flag, print_json
-from recbench.scaffold.writing import write_plugin
+from recbench.testing.scaffold import write_plugin
 
 _TRIALS = {
     "model": "eval --model {} --leak in-domain",

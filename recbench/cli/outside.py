@@ -24,9 +24,10 @@ from recbench.cli.shared import (
     flag,
     print_json,
 )
-from recbench.config import parse_assignments
-from recbench.outside import export, score
-from recbench.report.terminal import print_pairs
+from recbench.interop.exporting import export
+from recbench.interop.scoring import score
+from recbench.reporting.terminal import print_pairs
+from recbench.settings import parse_assignments
 
 
 def export_command(

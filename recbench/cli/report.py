@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, console, flag, print_json
-from recbench.findings import build_report
-from recbench.findings.terminal import print_report
-from recbench.report.terminal import print_pairs
+from recbench.reporting.api import build_report
+from recbench.reporting.terminal import print_pairs
+from recbench.reporting.views.study.terminal import print_report
 
 _SOURCES = "Studies by name; runs or audits by folder or MLflow run id. Default: all."
 

@@ -21,10 +21,10 @@ from recbench.cli.shared import (
     print_links,
     resumable,
 )
-from recbench.config import parse_assignments
-from recbench.screening import screen
+from recbench.reporting.views.screen import print_finding
+from recbench.screening.api import screen
 from recbench.screening.outcome import DOCUMENT
-from recbench.screening.terminal import print_finding
+from recbench.settings import parse_assignments
 
 
 def command(

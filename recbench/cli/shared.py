@@ -13,9 +13,9 @@ from typing import Annotated, Any, get_args
 import typer
 from rich.console import Console
 
-from recbench.config import SplitName
-from recbench.report.terminal import print_pairs
-from recbench.runs.workspace import Workspace
+from recbench.data.options import SplitName
+from recbench.reporting.terminal import print_pairs
+from recbench.store.workspace import Workspace
 
 
 def flag(metavar: str, help: str, *names: str) -> Any:

@@ -21,8 +21,9 @@ from recbench.cli.shared import (
     print_links,
     resumable,
 )
-from recbench.config import parse_assignments
-from recbench.studies import Sweep, sweep
+from recbench.settings import parse_assignments
+from recbench.studies.api import sweep
+from recbench.studies.outcome import Sweep
 from recbench.studies.terminal import print_plan
 
 
@@ -76,7 +77,7 @@ def command(
 def _print_sweep(outcome: Sweep, workspace: Path | None) -> None:
     if outcome._report is None:
         return
-    from recbench.findings.terminal import print_report
+    from recbench.reporting.views.study.terminal import print_report
 
     output = console()
     print_report(outcome._report, output)

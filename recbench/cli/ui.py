@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from recbench.cli.shared import WorkspaceFlag
-from recbench.runs.server import PORT, settle
-from recbench.runs.ui import landing_url, require_free, serve
-from recbench.runs.workspace import Workspace
+from recbench.store.server import PORT, settle
+from recbench.store.ui import landing_url, require_free, serve
+from recbench.store.workspace import Workspace
 
 
 def command(

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recbench.config import SplitOptions
+from recbench.core.digests import derive_seed
+from recbench.data.options import SplitOptions
 from recbench.data.order import Places, codes, row_hashes, stable_order, time_order
-from recbench.stages.digests import derive_seed
 
 TRAIN, VALID, TEST = range(3)
 Parts = NDArray[np.int8]

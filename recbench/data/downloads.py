@@ -11,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from recbench import progress
-from recbench.errors import InputError
-from recbench.reading.files import MIB, File, files_at
+from recbench.core import progress
+from recbench.core.errors import InputError
+from recbench.readers.formats.files import MIB, File, files_at
 
 RETRIES = 2
 _TIMEOUT_SECONDS = 30

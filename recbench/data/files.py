@@ -7,18 +7,18 @@ from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
+from recbench.core.errors import InputError
 from recbench.data.downloads import Download, cache_folder
 from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.table import Dataset, Interactions
-from recbench.errors import InputError
-from recbench.reading.account import Account
-from recbench.reading.cells import Source
-from recbench.reading.events import Events, read_events, with_plain_ids
-from recbench.reading.files import File, files_at, find
-from recbench.reading.lines import lines_at
-from recbench.reading.options import ReadingOptions
-from recbench.reading.side import read_lines, read_side_table
-from recbench.reading.titles import read_titles
+from recbench.readers.cells import Source
+from recbench.readers.events import Events, read_events, with_plain_ids
+from recbench.readers.formats.account import Account
+from recbench.readers.formats.files import File, files_at, find
+from recbench.readers.lines import lines_at
+from recbench.readers.options import ReadingOptions
+from recbench.readers.side import read_lines, read_side_table
+from recbench.readers.titles import read_titles
 
 
 class FileDataset(Dataset):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recbench.config import SampleOptions
+from recbench.core.errors import InputError
+from recbench.data.options import SampleOptions
 from recbench.data.order import codes, pair_codes, stable_order
-from recbench.errors import InputError
 
 Mask = NDArray[np.bool_]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from recbench.config import HistoryOptions
+from recbench.data.options import HistoryOptions
 from recbench.data.table import PARTS
 
 History = tuple[str, ...]

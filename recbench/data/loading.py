@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import pandas as pd
 import pyarrow as pa
 
-from recbench.config import Choice
+from recbench.core.errors import InputError
+from recbench.core.options import Choice
+from recbench.core.registry import Registry
 from recbench.data.files import FileDataset
 from recbench.data.own import OwnFiles
 from recbench.data.table import Dataset, Interactions
-from recbench.errors import InputError
-from recbench.reading.files import files_at
-from recbench.registry import Registry
+from recbench.readers.formats.files import files_at
 
 
 def choose_dataset(

@@ -8,13 +8,13 @@ from typing import Literal
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from recbench.core.errors import InputError
+from recbench.core.registry import register
 from recbench.data.files import FileDataset
 from recbench.data.table import Interactions
-from recbench.errors import InputError
-from recbench.reading.cells import Source
-from recbench.reading.events import Events
-from recbench.reading.files import File, find
-from recbench.registry import register
+from recbench.readers.cells import Source
+from recbench.readers.events import Events
+from recbench.readers.formats.files import File, find
 
 _TABLE = r"\.(csv|tsv|txt|dat|data|json|jsonl|ndjson|parquet|pq)"
 _TITLES = re.compile(

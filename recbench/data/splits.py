@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from recbench.config import SampleOptions, SplitOptions
+from recbench.core.errors import InputError
 from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, CUTS, TRAIN, collm_bounds
+from recbench.data.options import SampleOptions, SplitOptions
 from recbench.data.order import chosen, codes, pair_codes, stable_order, time_order
 from recbench.data.table import PARTS, Interactions
-from recbench.errors import InputError
 
 # The default shares of validation and test rows, for the splits that take shares.
 _SHARES = {

@@ -9,12 +9,12 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from recbench.core.digests import digest
+from recbench.core.errors import InputError
+from recbench.core.registry import Plugin
 from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.order import codes, row_hashes
-from recbench.errors import InputError
-from recbench.reading.account import Account
-from recbench.registry import Plugin
-from recbench.stages.digests import digest
+from recbench.readers.formats.account import Account
 
 PARTS = ("train", "valid", "test")
 

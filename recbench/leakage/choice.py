@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from recbench.core.errors import InputError, RunError
 from recbench.data.rows import Rows
-from recbench.errors import InputError, RunError
 from recbench.leakage.scenario import Channel, Leak, Scenario
 from recbench.leakage.templates import ANSWER_COLUMNS, in_domain_records
 

@@ -9,18 +9,18 @@ from typing import Any
 
 import pandas as pd
 
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.local.precision import check_backbone, check_leak
+from recbench.backbones.prompt import Prompt
+from recbench.cache.stages import Stage
+from recbench.core.digests import derive_seed
 from recbench.data.rows import Rows
 from recbench.data.table import PARTS
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.ledger import exposure_ledger
 from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template
 from recbench.leakage.templates import in_domain_records
-from recbench.llm.backbone import Backbone
-from recbench.llm.precision import check_backbone, check_leak
-from recbench.llm.prompts import Prompt
 from recbench.model import Context, Log
-from recbench.stages.cache import Stage
-from recbench.stages.digests import derive_seed
 
 _DROPPED = "dropped-history.json"
 _SAMPLE_PER_SOURCE = 10

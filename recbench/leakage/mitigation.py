@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from recbench.evaluation.metrics import Floats
+from recbench.core.arrays import Floats
+from recbench.core.registry import Plugin
 from recbench.leakage.scenario import Record, Template
-from recbench.registry import Plugin
 
 
 @dataclass(frozen=True)

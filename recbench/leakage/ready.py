@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
+from recbench.backbones.backbone import Backbone, resolve_backbone
+from recbench.core.errors import InputError
+from recbench.core.registry import register
 from recbench.data.rows import Rows
-from recbench.errors import InputError
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Leak, Scenario
-from recbench.llm.backbone import Backbone, resolve_backbone
-from recbench.registry import register
 
 FORMAT = 1
 CARD = "recbench-leak.json"

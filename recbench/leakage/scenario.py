@@ -7,10 +7,11 @@ from typing import Literal
 
 import pandas as pd
 
-from recbench.llm import Lora, Prompt
-from recbench.options import Options as BaseOptions
-from recbench.registry import Plugin
-from recbench.training import Training
+from recbench.backbones.lora import Lora
+from recbench.backbones.prompt import Prompt
+from recbench.core.options import Options as BaseOptions
+from recbench.core.registry import Plugin
+from recbench.training.plan import Training
 
 Channel = Literal["backbone", "training-data"]
 Template = Literal["labelled", "next-item", "raw"]

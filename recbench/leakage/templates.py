@@ -6,10 +6,11 @@ from typing import get_args
 
 import pandas as pd
 
+from recbench.backbones.prompt import NO, YES, Prompt
+from recbench.core.errors import InputError
 from recbench.data.rows import Rows
-from recbench.errors import InputError
 from recbench.leakage.scenario import Record, Template
-from recbench.llm.prompts import NO, YES, Prompt, like_prompts, quoted
+from recbench.llm.prompts import like_prompts, quoted
 
 IN_DOMAIN = "in-domain"
 ANSWER_COLUMNS = {"labelled": "label", "next-item": "title"}

@@ -1,8 +1,9 @@
 """LLM recommenders. Importing this loads no torch; the modules that need it load on first use."""
 
+from recbench.backbones.lora import Lora
+from recbench.backbones.prompt import Prompt
 from recbench.llm.lister import LLMLister
-from recbench.llm.lora import Lora
-from recbench.llm.prompts import Prompt, Slots
+from recbench.llm.prompts import Slots
 from recbench.llm.recommender import LLMRecommender, Tuning
 from recbench.llm.titles import Titles
 from recbench.llm.vectors import IdVectors, MappedVectors, SharedVectors

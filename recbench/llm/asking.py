@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from recbench.evaluation.metrics import Floats
-from recbench.llm.prompts import Prompt
-from recbench.llm.writers import open_writer
-from recbench.llm.writing import Writer
+from recbench.backbones.language_model import Writer
+from recbench.backbones.opening import open_writer
+from recbench.backbones.prompt import Prompt
+from recbench.core.arrays import Floats
 from recbench.model import Context
 
 
@@ -21,7 +21,7 @@ def writer_for(context: Context) -> Writer:
 
 
 def served_scores(prompts: Sequence[Prompt], context: Context) -> Floats:
-    from recbench.llm.remote import EndpointWriter
+    from recbench.backbones.endpoint.model import EndpointWriter
 
     writer = writer_for(context)
     assert isinstance(writer, EndpointWriter)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import pandas as pd
 
-from recbench.evaluation.metrics import Floats
-from recbench.llm.backbone import Backbone
-from recbench.llm.lora import Lora
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.lora import Lora
+from recbench.cache.stages import Stage
+from recbench.core.arrays import Floats
 from recbench.llm.vectors import Filled
-from recbench.stages.cache import Stage
-from recbench.training import Training
+from recbench.training.plan import Training
 
 if TYPE_CHECKING:
     import torch

@@ -12,13 +12,13 @@ from typing import ClassVar
 import pandas as pd
 from pydantic import Field
 
-from recbench.errors import RunError
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.language_model import Reply, Request
+from recbench.core.errors import RunError
+from recbench.core.options import Options as BaseOptions
 from recbench.llm.asking import writer_for
-from recbench.llm.backbone import Backbone
 from recbench.llm.titles import Titles
-from recbench.llm.writing import Reply, Request
 from recbench.model import Model
-from recbench.options import Options as BaseOptions
 
 FIRST_NUMBER = "1."
 _STORED_FAULTS = (
@@ -97,8 +97,8 @@ class LLMLister(Model):
 
 def _fitting(backbone: Backbone, reply_tokens: int) -> Callable[[Request], bool]:
     """A prompt leaves room for the reply, though never more than half of the backbone's context."""
-    from recbench.llm.loading import load_encoder
-    from recbench.llm.transcribing import Transcriber
+    from recbench.backbones.local.chat_encoding import Transcriber
+    from recbench.backbones.local.loading import load_encoder
 
     encoder = load_encoder(replace(backbone, max_tokens=sys.maxsize))
     room = min(backbone.max_tokens, max(encoder.max_tokens - reply_tokens, encoder.max_tokens // 2))

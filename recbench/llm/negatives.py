@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from recbench.errors import InputError
-from recbench.stages.digests import generator
+from recbench.core.digests import generator
+from recbench.core.errors import InputError
 
 
 def with_negatives(

@@ -6,24 +6,9 @@ from typing import Literal
 
 import pandas as pd
 
-YES, NO = " Yes", " No"
-VECTOR = "\N{OBJECT REPLACEMENT CHARACTER}"
+from recbench.backbones.prompt import VECTOR, Prompt
 
 Position = Literal["first", "inline"]
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """Text in three pieces, so that a long one can lose its oldest history and nothing else."""
-
-    opening: str
-    history: tuple[str, ...]
-    closing: str
-    marked: bool = False
-    """Each `VECTOR` in it marks the place of a vector. Otherwise it is text like any other."""
-
-    def text(self, dropped: int = 0) -> str:
-        return self.opening + (", ".join(self.history[dropped:]) or "nothing") + self.closing
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from recbench.errors import InputError
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.local.precision import check_scores
+from recbench.backbones.lora import Lora
+from recbench.cache.stages import Stage
+from recbench.core.digests import derive_seed
+from recbench.core.errors import InputError
+from recbench.core.options import Options as BaseOptions
 from recbench.llm.asking import served_scores
-from recbench.llm.backbone import Backbone
 from recbench.llm.job import Score, TuningJob, to_scores
-from recbench.llm.lora import Lora
 from recbench.llm.negatives import with_negatives
-from recbench.llm.precision import check_scores
 from recbench.llm.prompts import Slots, like_prompts
 from recbench.llm.vectors import Filled, Vectors
 from recbench.model import Context, Model
-from recbench.options import Options as BaseOptions
-from recbench.stages.cache import Stage
-from recbench.stages.digests import derive_seed
-from recbench.training import Training
+from recbench.training.plan import Training
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class LLMRecommender(Model):
                 )
             return
 
-        from recbench.llm.loading import load_encoder
+        from recbench.backbones.local.loading import load_encoder
 
         # A backbone that cannot serve must fail before a collaborative model is trained for it.
         load_encoder(self.backbone)

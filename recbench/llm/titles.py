@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from recbench.llm.writing import without_thoughts
+from recbench.backbones.language_model import without_thoughts
 
 _NUMBER = re.compile(r"[\s#*_]*(?:\d{1,3}(?:[.)](?!\d)|[.)](?=\d{4})|:(?=\s)| -(?=\s))|\[\d+\])")
 _BULLET = re.compile(r"\s*[-*+•]\s")

@@ -9,23 +9,24 @@ import pandas as pd
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from recbench import progress
-from recbench.config import BackboneOptions
-from recbench.evaluation.metrics import Floats, Ints
-from recbench.llm.adapters import attach, load_adapter, save_adapter
-from recbench.llm.backbone import Backbone
-from recbench.llm.encoding import Completion, Question
-from recbench.llm.hardware import process_devices
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.encoding import Completion, Question
+from recbench.backbones.hardware import process_devices
+from recbench.backbones.local.adapters import attach, load_adapter, save_adapter
+from recbench.backbones.local.loading import load_encoder, load_network
+from recbench.backbones.lora import Lora
+from recbench.backbones.options import BackboneOptions
+from recbench.backbones.prompt import Prompt
+from recbench.cache.stages import Stage
+from recbench.core import progress
+from recbench.core.arrays import Floats, Ints
+from recbench.core.digests import derive_seed
 from recbench.llm.job import TuningJob, to_scores
-from recbench.llm.loading import load_encoder, load_network
-from recbench.llm.lora import Lora
-from recbench.llm.prompts import Prompt
-from recbench.llm.reader import Reader, VectorSource
+from recbench.llm.scorer import Reader, VectorSource
 from recbench.llm.vectors import Filled
-from recbench.stages.cache import Stage
-from recbench.stages.digests import derive_seed
-from recbench.training.plan import Batches, Plan, Training, fit, warm_cosine
-from recbench.training.team import Member, together
+from recbench.training.fitting import fit
+from recbench.training.plan import Batches, Plan, Training, warm_cosine
+from recbench.training.processes import Member, together
 
 _FP16_LOSS_SCALE = 2.0**12
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from recbench.errors import RunError
-from recbench.llm.prompts import VECTOR, Position, Prompt, Slots, learned_prompts, like_prompts
+from recbench.backbones.prompt import VECTOR, Prompt
+from recbench.core.errors import RunError
+from recbench.llm.prompts import Position, Slots, learned_prompts, like_prompts
 from recbench.model import Context
 
 Inputs = NDArray[np.generic]

@@ -5,19 +5,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from recbench import progress as messages
-from recbench.config import Settings
-from recbench.errors import InputError
-from recbench.registry import Registry
-from recbench.runs.cautions import data_cautions
-from recbench.runs.experiment import prepare_experiment
-from recbench.runs.quiet import quiet_libraries
-from recbench.runs.request import Data, resolve_request
-from recbench.runs.workspace import Workspace
+from recbench.core import progress as messages
+from recbench.core.errors import InputError
+from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Registry
+from recbench.experiment.prepare import prepare_experiment
+from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.warnings import data_cautions
 from recbench.screening.finding import cautions
 from recbench.screening.non_members import Moment, known_non_members, unix_seconds
 from recbench.screening.options import ScreenOptions
 from recbench.screening.outcome import Screening
+from recbench.settings import Settings
+from recbench.store.workspace import Workspace
 
 
 def screen(

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from recbench.evaluation.results import ENOUGH_USERS
-from recbench.report.wording import level, signed
-from recbench.runs.chosen import Experiment
+from recbench.experiment.chosen import Experiment
+from recbench.metrics.results import ENOUGH_USERS
+from recbench.reporting.wording import level, signed
 from recbench.screening.flagging import Flags
 from recbench.screening.measuring import SliceScore
 from recbench.screening.options import ScreenOptions

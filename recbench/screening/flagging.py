@@ -12,7 +12,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from recbench.evaluation.metrics import Floats, Ints
+from recbench.core.arrays import Floats, Ints
 
 Mask = NDArray[np.bool_]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from recbench.evaluation.comparison import (
+from recbench.metrics.comparison import (
     METRICS,
     estimate_of,
     interval_of,
@@ -12,7 +12,7 @@ from recbench.evaluation.comparison import (
     resting_users,
     with_draws,
 )
-from recbench.evaluation.results import Interval
+from recbench.metrics.results import Interval
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from recbench.errors import InputError
-from recbench.reading.predictions import PAIR, name_pair, read_predictions
-from recbench.runs.chosen import Experiment
-from recbench.runs.request import Data
+from recbench.core.errors import InputError
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.request import Data
+from recbench.readers.predictions import PAIR, name_pair, read_predictions
 from recbench.screening.flagging import Mask
 
 Moment: TypeAlias = str | float | date

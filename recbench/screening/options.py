@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from recbench.core.options import Options
 from recbench.leakage.scenario import Template
-from recbench.options import Options
 
 
 class ScreenOptions(Options):

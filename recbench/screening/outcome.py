@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from recbench.options import flatten
-from recbench.runs.files import write_table
-from recbench.runs.publishing import new_folder
-from recbench.runs.recording import Recording
-from recbench.runs.server import LONGEST_TEXT, Store, fresh_name
+from recbench.cache.code import library_versions
+from recbench.core.options import flatten
+from recbench.experiment.files import write_table
 from recbench.screening.finding import Finding
-from recbench.stages.code import library_versions
+from recbench.store.publishing import new_folder
+from recbench.store.recording import Recording
+from recbench.store.server import LONGEST_TEXT, Store, fresh_name
 
 FORMAT = 1
 DOCUMENT, ROWS = "screening.json", "screened-rows.parquet"

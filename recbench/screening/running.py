@@ -2,24 +2,24 @@
 
 import pandas as pd
 
-from recbench import progress
-from recbench.errors import RunError
-from recbench.evaluation.metrics import Floats
-from recbench.evaluation.scores import checked_scores
-from recbench.llm.writers import open_writer
+from recbench.backbones.opening import open_writer
+from recbench.core import progress
+from recbench.core.arrays import Floats
+from recbench.core.errors import RunError
+from recbench.detection.detectors import detector_scores
+from recbench.experiment.arms import clean_context, run_arm
+from recbench.experiment.chosen import Experiment
+from recbench.metrics.scores import checked_scores
 from recbench.model import Context
-from recbench.probing.detectors import detector_scores
-from recbench.runs.arms import clean_context, run_arm
-from recbench.runs.chosen import Experiment
-from recbench.runs.faults import at_work
-from recbench.runs.recording import recording
-from recbench.runs.workspace import Workspace
 from recbench.screening.finding import Finding
 from recbench.screening.flagging import Mask, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
 from recbench.screening.options import ScreenOptions
 from recbench.screening.outcome import Screening, ScreenRecord
 from recbench.screening.texts import unlabelled_texts
+from recbench.store.faults import at_work
+from recbench.store.recording import recording
+from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic
 
 

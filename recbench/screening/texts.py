@@ -2,8 +2,8 @@
 
 import re
 
+from recbench.core.errors import InputError
 from recbench.data.rows import Rows
-from recbench.errors import InputError
 from recbench.leakage.scenario import Record, Template
 from recbench.leakage.templates import in_domain_records
 

@@ -8,22 +8,22 @@ from typing import Any
 
 from filelock import FileLock
 
-from recbench import progress as messages
-from recbench.errors import InputError
-from recbench.registry import Registry
-from recbench.runs.faults import at_work
-from recbench.runs.quiet import quiet_libraries
-from recbench.runs.workspace import Workspace
+from recbench.core import progress as messages
+from recbench.core.errors import InputError
+from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Registry
+from recbench.store.faults import at_work
+from recbench.store.workspace import Workspace
 from recbench.studies.axes import dotted
 from recbench.studies.command import command_line
 from recbench.studies.file import MOST_SEEDS, read_study
 from recbench.studies.grid import Cell, expand
-from recbench.studies.local import plan_workers
 from recbench.studies.needs import endpoint_needs
 from recbench.studies.outcome import Sweep
 from recbench.studies.plan import Plan, plan_cells
 from recbench.studies.record import store_study
 from recbench.studies.running import run_cells
+from recbench.studies.workers.local import plan_workers
 
 
 def sweep(
@@ -74,7 +74,7 @@ def sweep(
             with FileLock(place.stages.with_name("studies.lock")):
                 record, report = store_study(chosen, preset, command, outcomes, place), None
                 if record.cells or record.audits:
-                    from recbench.findings import build_report
+                    from recbench.reporting.api import build_report
 
                     report = build_report(record.folder, workspace=place.root, progress=progress)
     return Sweep(record, report)

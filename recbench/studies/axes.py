@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from recbench.config import Choice, Settings
-from recbench.errors import InputError
-from recbench.options import flatten
+from recbench.core.errors import InputError
+from recbench.core.options import Choice, flatten
+from recbench.settings import Settings
 from recbench.studies.file import Grid
 
 Dotted = dict[str, Any]

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from recbench import progress
-from recbench.errors import InputError, RecbenchError, RunError
-from recbench.registry import Registry
-from recbench.runs.connection import connect
-from recbench.runs.faults import explained
-from recbench.runs.server import artifacts_of
-from recbench.runs.workspace import Workspace
-from recbench.stages.digests import digest
+from recbench.core import progress
+from recbench.core.digests import digest
+from recbench.core.errors import InputError, RecbenchError, RunError
+from recbench.core.registry import Registry
+from recbench.store.connection import connect
+from recbench.store.faults import explained
+from recbench.store.server import artifacts_of
+from recbench.store.workspace import Workspace
 from recbench.studies.grid import Cell
 from recbench.studies.needs import NAME_A_SERVER
 from recbench.studies.work import prepare
 
 if TYPE_CHECKING:
-    from recbench.runs.pair import Planned
+    from recbench.experiment.run import Planned
 
 _PASSING = {"error", "time-out"}
 

@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from recbench.strict_yaml import parse_yaml
+from recbench.core.strict_yaml import parse_yaml
 
 
 def command_line(

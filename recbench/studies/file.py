@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from recbench.config import Choice, resolve_settings
-from recbench.errors import InputError, unknown
-from recbench.options import Options
-from recbench.strict_yaml import parse_yaml
+from recbench.core.errors import InputError, unknown
+from recbench.core.options import Choice, Options
+from recbench.core.strict_yaml import parse_yaml
+from recbench.settings import resolve_settings
 
 MOST_SEEDS = 1000
 

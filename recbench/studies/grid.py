@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 from recbench.audits.outcome import DOCUMENT
 from recbench.audits.settings import AuditSettings, resolve_audit_settings
-from recbench.config import Settings, resolve_settings
-from recbench.errors import InputError
-from recbench.registry import Registry
-from recbench.runs.chosen import with_real_sources
-from recbench.runs.outcome import RESULT
-from recbench.stages.digests import digest
+from recbench.core.digests import digest
+from recbench.core.errors import InputError
+from recbench.core.registry import Registry
+from recbench.experiment.chosen import with_real_sources
+from recbench.experiment.outcome import RESULT
+from recbench.settings import Settings, resolve_settings
 from recbench.studies.axes import Asked, Dotted, combinations, dotted, over
 from recbench.studies.file import Design
 from recbench.studies.labels import label_all

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from recbench.audits.subject import Subject
+from recbench.audits.target import Subject
+from recbench.cache.code import code_digest
+from recbench.core.digests import digest
+from recbench.core.registry import Registry
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.warnings import data_cautions
 from recbench.leakage.injection import as_text
-from recbench.registry import Registry
-from recbench.runs.cautions import data_cautions
-from recbench.runs.chosen import Experiment
-from recbench.stages.code import code_digest
-from recbench.stages.digests import digest
 from recbench.studies.plugins import plugins_of
 
 
 def cell_key(experiment: Experiment, registry: Registry) -> str:
-    from recbench.runs.pair import run_experiment
+    from recbench.experiment.run import run_experiment
 
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
     plugins += [guard.signal.plugin for guard in experiment.guards if guard.signal]

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from recbench.audits.settings import AuditSettings
-from recbench.config import BackboneOptions, Choice
+from recbench.backbones.backbone import has_only_pickles, resolve_backbone
+from recbench.backbones.footprint import KNOWN, dimensions_in
+from recbench.backbones.hardware import gpus_needed
+from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import InputError
+from recbench.core.options import Choice
+from recbench.core.registry import Registry
 from recbench.data.downloads import cache_folder
 from recbench.data.files import FileDataset
 from recbench.data.loading import choose_dataset
-from recbench.errors import InputError
-from recbench.llm.backbone import has_only_pickles, resolve_backbone
-from recbench.llm.footprint import KNOWN, dimensions_in
-from recbench.llm.hardware import gpus_needed
-from recbench.reading.files import files_at, find
-from recbench.registry import Registry
+from recbench.readers.formats.files import files_at, find
 from recbench.studies.grid import Cell, CellSettings
 
 NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."

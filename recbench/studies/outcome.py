@@ -10,7 +10,7 @@ import pandas as pd
 from recbench.studies.record import Record
 
 if TYPE_CHECKING:
-    from recbench.findings import Report
+    from recbench.reporting.api import Report
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from recbench.audits.settings import AuditSettings
-from recbench.errors import RunError
-from recbench.registry import Registry
-from recbench.runs.outcome import FORMAT
-from recbench.runs.workspace import Workspace
-from recbench.stages.digests import digest
+from recbench.core.digests import digest
+from recbench.core.errors import RunError
+from recbench.core.registry import Registry
+from recbench.experiment.outcome import FORMAT
+from recbench.store.workspace import Workspace
 from recbench.studies.cells import finished
 from recbench.studies.grid import Cell, CellSettings
 from recbench.studies.needs import BackboneNeed, DataNeed, EndpointNeed, backbone_needs, data_needs

@@ -3,14 +3,14 @@
 from typing import Any
 
 from recbench.audits.settings import AuditSettings
-from recbench.config import Choice, Settings
+from recbench.core.errors import InputError
+from recbench.core.options import Choice, Options
+from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset
-from recbench.errors import InputError
-from recbench.options import Options
-from recbench.registry import Registry
-from recbench.runs.chosen import look_up
-from recbench.runs.guards import look_up_mitigations
-from recbench.runs.tasks import TASKS
+from recbench.experiment.chosen import look_up
+from recbench.experiment.mitigation_specs import look_up_mitigations
+from recbench.settings import Settings
+from recbench.tasks.task import TASKS
 
 Plugins = list[tuple[type[Any], Options]]
 

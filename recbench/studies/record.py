@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from recbench.audits.outcome import DOCUMENT
-from recbench.errors import InputError, RunError
-from recbench.runs.outcome import FORMAT, RESULT
-from recbench.runs.publishing import replace_file
-from recbench.runs.recording import Recording, recording
-from recbench.runs.server import Store
-from recbench.runs.workspace import Workspace
-from recbench.stages.digests import digest
+from recbench.core.digests import digest
+from recbench.core.errors import InputError, RunError
+from recbench.experiment.outcome import FORMAT, RESULT
+from recbench.store.publishing import replace_file
+from recbench.store.recording import Recording, recording
+from recbench.store.server import Store
+from recbench.store.workspace import Workspace
 from recbench.studies.cells import mlflow_runs
 from recbench.studies.file import Study
 from recbench.studies.running import Outcomes
@@ -39,8 +39,8 @@ def store_study(
     study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
 ) -> Record:
     """The folder is named by what was asked, so a rerun finds it after a change of code too."""
-    from recbench.findings.files import remove_report
-    from recbench.findings.stored import relocated
+    from recbench.reporting.files import remove_report
+    from recbench.store.reading import relocated
 
     asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")

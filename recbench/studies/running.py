@@ -6,16 +6,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from recbench import progress
-from recbench.registry import Registry, plugin_folders
-from recbench.runs.server import Store
-from recbench.runs.workspace import Workspace
+from recbench.core import progress
+from recbench.core.registry import Registry, plugin_folders
+from recbench.store.server import Store
+from recbench.store.workspace import Workspace
 from recbench.studies.cells import Checked, check, finished, run
-from recbench.studies.dispatch import Tally, dispatch
 from recbench.studies.grid import Cell
-from recbench.studies.local import local_client, plan_workers
-from recbench.studies.remote import check_on_workers, remote_client
-from recbench.studies.worker import Site, own_code
+from recbench.studies.workers.dispatch import Tally, dispatch
+from recbench.studies.workers.local import local_client, plan_workers
+from recbench.studies.workers.remote import check_on_workers, remote_client
+from recbench.studies.workers.worker import Site, own_code
 
 Outcomes = list[tuple[Checked, Path | str]]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.filesize import decimal
 
-from recbench.findings.shares import parameter_count
-from recbench.llm.backbone import ALLOW_PICKLE
-from recbench.llm.hardware import IN_A_SWEEP
+from recbench.backbones.backbone import ALLOW_PICKLE
+from recbench.backbones.hardware import IN_A_SWEEP
+from recbench.reporting.shares import parameter_count
 from recbench.studies.needs import NAME_A_SERVER, TOKENS, BackboneNeed, EndpointNeed
 from recbench.studies.plan import Plan
 

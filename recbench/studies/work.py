@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recbench.audits.settings import AuditSettings
-from recbench.audits.subject import prepare_subject
-from recbench.config import Settings
-from recbench.registry import Registry
-from recbench.runs.cautions import data_cautions
-from recbench.runs.experiment import prepare_experiment
-from recbench.runs.workspace import Workspace
+from recbench.audits.target import prepare_subject
+from recbench.core.registry import Registry
+from recbench.experiment.prepare import prepare_experiment
+from recbench.experiment.warnings import data_cautions
+from recbench.settings import Settings
+from recbench.store.workspace import Workspace
 from recbench.studies.grid import CellSettings
 from recbench.studies.keys import audit_key, cell_key
 
 if TYPE_CHECKING:
-    from recbench.runs.pair import Planned
+    from recbench.experiment.run import Planned
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def prepare(settings: CellSettings, workspace: Workspace, registry: Registry) ->
 
 
 def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) -> Work:
-    from recbench.runs.pair import planned_stages, run_experiment
+    from recbench.experiment.run import planned_stages, run_experiment
 
     experiment = prepare_experiment(settings, {}, registry)
     key = cell_key(experiment, registry)
@@ -49,8 +49,8 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
 
 def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) -> Work:
     from recbench.audits.running import run_audit
-    from recbench.llm.endpoint import own_rows_warning
-    from recbench.runs.pair import Planned
+    from recbench.backbones.endpoint.identity import own_rows_warning
+    from recbench.experiment.run import Planned
 
     subject, url = prepare_subject(settings, {}, registry), settings.endpoint.url
     key, warning = audit_key(subject), url and own_rows_warning(subject.dataset, url)

@@ -6,22 +6,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from recbench import progress as messages
-from recbench.config import BackboneOptions, resolve_settings
-from recbench.errors import InputError, unknown
-from recbench.llm.backbone import Backbone, resolve_backbone
-from recbench.options import Options, flatten, nested
-from recbench.registry import KINDS, Registry
-from recbench.runs.chosen import ChosenModel
-from recbench.runs.quiet import quiet_libraries
-from recbench.runs.tasks import TASKS
-from recbench.testing.datasets import DatasetContract
-from recbench.testing.declarations import check_members, check_options
+from recbench.backbones.backbone import Backbone, resolve_backbone
+from recbench.backbones.options import BackboneOptions
+from recbench.core import progress as messages
+from recbench.core.errors import InputError, unknown
+from recbench.core.options import Options, flatten, nested
+from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import KINDS, Registry
+from recbench.experiment.chosen import ChosenModel
+from recbench.settings import resolve_settings
+from recbench.tasks.task import TASKS
+from recbench.testing.contracts.datasets import DatasetContract
+from recbench.testing.contracts.declarations import check_members, check_options
+from recbench.testing.contracts.mitigations import MitigationContract
+from recbench.testing.contracts.probes import ProbeContract
+from recbench.testing.contracts.scenarios import ScenarioContract
 from recbench.testing.findings import Findings, Runner
-from recbench.testing.mitigations import MitigationContract
-from recbench.testing.probes import ProbeContract
-from recbench.testing.scenarios import ScenarioContract
-from recbench.training import Training
+from recbench.training.plan import Training
 
 _MOST_EPOCHS = 2
 
@@ -111,7 +112,7 @@ def _long_trainings(options: Options, prefix: str = "model.") -> Iterator[str]:
 
 
 def _check_model(chosen: ChosenModel, named: str | Path | None, findings: Findings) -> None:
-    from recbench.testing.models import ModelContract
+    from recbench.testing.contracts.models import ModelContract
 
     # Never the workspace's cache: a fit that is found there proves nothing.
     with TemporaryDirectory(prefix="recbench-check-") as scratch:
@@ -123,7 +124,7 @@ def _check_model(chosen: ChosenModel, named: str | Path | None, findings: Findin
 
 
 def _backbone(named: str | Path | None, scratch: Path) -> Backbone:
-    from recbench.llm.loading import load_encoder, load_network
+    from recbench.backbones.local.loading import load_encoder, load_network
     from recbench.testing.toy_backbone import write_toy_backbone
 
     source = write_toy_backbone(scratch / "backbone") if named is None else named

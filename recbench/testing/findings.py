@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from recbench import progress
-from recbench.errors import RecbenchError
-from recbench.registry import Plugin
+from recbench.core import progress
+from recbench.core.errors import RecbenchError
+from recbench.core.registry import Plugin
 
 FORMAT = 1
 

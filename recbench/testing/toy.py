@@ -4,11 +4,12 @@ from itertools import product
 
 import pandas as pd
 
-from recbench.config import Settings
-from recbench.data.rows import Rows, prepare_rows
+from recbench.core.digests import generator
+from recbench.data.rows import Rows
 from recbench.data.splits import split_events
 from recbench.data.table import Interactions
-from recbench.stages.digests import generator
+from recbench.experiment.labelling import prepare_rows
+from recbench.settings import Settings
 
 HISTORY_LENGTH = 3
 COLD_USER, COLD_ITEM, COLD_TITLE = "cold-user", "cold-item", "Café, Unseen"

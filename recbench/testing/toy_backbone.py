@@ -6,7 +6,8 @@ from safetensors.torch import save_model
 from tokenizers import ByteLevelBPETokenizer
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
-from recbench.llm.prompts import NO, YES, like_prompts
+from recbench.backbones.prompt import NO, YES
+from recbench.llm.prompts import like_prompts
 from recbench.testing.toy import toy_rows
 from recbench.training.randomness import seeded
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from recbench import progress
+from recbench.core import progress
 
 FORMAT = 1
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from threadpoolctl import threadpool_limits
 
-from recbench.errors import InputError, unknown
+from recbench.core.errors import InputError, unknown
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from recbench import progress
-from recbench.errors import RunError
-from recbench.evaluation.metrics import Ints
-from recbench.evaluation.scores import name_row
-from recbench.stages.digests import derive_seed
+from recbench.core import progress
+from recbench.core.arrays import Ints
+from recbench.core.digests import derive_seed
+from recbench.core.errors import RunError
+from recbench.metrics.scores import name_row
 from recbench.training.memory import CURES, is_out_of_memory, release
 from recbench.training.plan import Plan
 from recbench.training.randomness import seeded

@@ -12,10 +12,10 @@ import lightning
 import torch
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from recbench import progress
-from recbench.evaluation.metrics import auc
-from recbench.evaluation.scores import checked_scores
-from recbench.stages.cache import CHECKPOINT
+from recbench.cache.stages import CHECKPOINT
+from recbench.core import progress
+from recbench.metrics.auc import auc
+from recbench.metrics.scores import checked_scores
 from recbench.training.checkpoints import read_checkpoint, write_checkpoint
 from recbench.training.gradients import Gradients, Passes
 from recbench.training.plan import Plan

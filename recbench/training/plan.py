@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from recbench.evaluation.metrics import Ints
-from recbench.options import Options
-from recbench.stages.digests import generator
+from recbench.core.arrays import Ints
+from recbench.core.digests import generator
+from recbench.core.options import Options
 
 if TYPE_CHECKING:
     import torch
@@ -110,13 +109,6 @@ def warm_cosine(step: int, steps: int) -> float:
     warm = min(1.0, (step + 1) / (_WARM_UP_SHARE * steps))
     cosine = (1 + math.cos(math.pi * step / steps)) / 2
     return warm * (_FINAL_RATE_SHARE + (1 - _FINAL_RATE_SHARE) * cosine)
-
-
-def fit(plan: Plan, folder: Path) -> dict[str, Any]:
-    """Train in a stage's `folder`, from its checkpoint if it has one. Returns facts to log."""
-    from recbench.training.loop import run
-
-    return run(plan, folder)
 
 
 def _chunks(positions: Ints, size: int) -> Sequence[Ints]:

@@ -11,7 +11,7 @@ import tarfile
 from importlib.metadata import version
 from pathlib import Path
 
-from recbench.runs.quiet import quiet_libraries
+from recbench.core.quiet import quiet_libraries
 from support.films import write_films
 from support.surface import printed, surface
 

@@ -7,8 +7,8 @@ import torch
 import transformers
 from tokenizers import ByteLevelBPETokenizer
 
-from recbench.config import BackboneOptions
-from recbench.llm.backbone import resolve_backbone
+from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.options import BackboneOptions
 from support.ratings import TITLES
 
 _TEXT = [

@@ -1,9 +1,9 @@
 """Loading files as the commands do."""
 
-from recbench.config import resolve_settings
+from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset, load_dataset
-from recbench.registry import Registry
-from recbench.runs.description import describe
+from recbench.interop.description import describe
+from recbench.settings import resolve_settings
 
 REGISTRY = Registry()
 

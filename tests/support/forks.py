@@ -58,7 +58,7 @@ def _main(words, prepare, folder):
 
 def stop(number, target, call=1, stage=None):
     """Signal this process at that call of `module:name`, counted within a stage of that name."""
-    from recbench.stages import cache
+    from recbench.cache import stages as cache
     from recbench.training import loop
 
     loop.CHECKPOINT_SECONDS = 0

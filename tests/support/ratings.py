@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from recbench.config import resolve_settings
 from recbench.data import Interactions
-from recbench.data.rows import prepare_rows
 from recbench.data.splits import split_events
+from recbench.experiment.labelling import prepare_rows
+from recbench.settings import resolve_settings
 
 ADJECTIVES = ["Red", "Blue", "Lost", "Last", "Cold", "Wild"]
 NOUNS = ["River", "City", "Night", "Garden", "Storm"]

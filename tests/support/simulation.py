@@ -11,10 +11,10 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtr
 
-from recbench.evaluation.comparison import METRICS
-from recbench.evaluation.metrics import Floats, Ints
-from recbench.evaluation.seeds import CLAIM_SEEDS, Estimate, over_seeds
-from recbench.stages.digests import generator
+from recbench.core.arrays import Floats, Ints
+from recbench.core.digests import generator
+from recbench.metrics.comparison import METRICS
+from recbench.metrics.seeds import CLAIM_SEEDS, Estimate, over_seeds
 
 _ITEMS, _ROWS_PER_USER, _DRAWS = 200, 15, 100
 _CLEAN, _DIRTY = _ARMS = (0, 1)

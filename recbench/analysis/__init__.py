@@ -1,0 +1,1 @@
+"""What stored runs show over seeds, as numbers."""

@@ -1,0 +1,94 @@
+"""Short names for the parts of a report, with all that is unusual or tells two apart."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from recbench.analysis.facts import Facts
+from recbench.core.digests import digest
+from recbench.core.registry import Registry
+from recbench.leakage.scenario import Scenario
+
+_WORDING = {
+    "dataset.name": "{}",
+    "task.name": "{}",
+    "split.name": "{}",
+    "taught": "{}",
+    "template": "{}",
+    "only": "{}",
+    "stand_ins": "stand-ins",
+    "channel": "{} channel",
+    "training.epochs": "epochs {}",
+    "trials": "{} trials",
+}
+_DIGESTS = {"fingerprint": "data", "protocol": "rows", "revision": "revision", "titles": "titles"}
+_SHARES = {"in_domain": "{:g}% in", "out_of_domain": "{:g}% out"}
+_OF_A_LEAK = ("taught", *_SHARES, "only", "stand_ins", "until", "template", "training.epochs")
+
+
+def name_models(models: list[Facts]) -> list[str]:
+    return _named(models, lambda model: ["trials"] if "trials" in model else [])
+
+
+def name_leaks(leaks: list[Facts]) -> list[str]:
+    plugins = Registry().of_kind("scenario")
+
+    def unusual(leak: Facts) -> list[str]:
+        options = plugins.get(leak["name"], Scenario).Options
+        usual = {name: default for name, default, _ in options.describe()} | {"channel": "backbone"}
+        return [
+            key for key in (*_OF_A_LEAK, "channel") if key in leak and leak[key] != usual.get(key)
+        ]
+
+    return _named(leaks, unusual)
+
+
+def name_backbones(backbones: list[Facts], always: bool) -> list[str]:
+    """To follow a model's name; nothing where the report has only one."""
+    used = [backbone for backbone in backbones if backbone]
+    if len({digest(own) for own in used}) < 2 and not always:
+        return [""] * len(backbones)
+    names = iter(short_names(used))
+    return [f" on {next(names)}" if own else "" for own in backbones]
+
+
+def short_names(backbones: list[Facts]) -> list[str]:
+    """Each without its owner or folder, unless that is all that tells two apart."""
+    placed = [b | {"name": PurePath(b["name"]).name, "at": b["name"]} for b in backbones]
+    return _named(placed, lambda backbone: [])
+
+
+def tell_apart(groups: list[Facts], always: Sequence[str] = ()) -> list[str]:
+    """Words for the facts in `always`, and for as few others as make unequal groups differ."""
+    telling = list(always)
+
+    def kinds(keys: list[str]) -> int:
+        return len({digest([group.get(key) for key in keys]) for group in groups})
+
+    keys = dict.fromkeys(key for group in groups for key in group)
+    for key in sorted(keys, key=lambda key: (not key.endswith(".name"), key in _DIGESTS)):
+        if kinds([*telling, key]) > kinds(telling):
+            telling.append(key)
+    return [", ".join(_word(k, group[k]) for k in telling if k in group) for group in groups]
+
+
+def _named(plugins: list[Facts], unusual: Callable[[Facts], list[str]]) -> list[str]:
+    labels: dict[int, str] = {}
+    for name in dict.fromkeys(plugin["name"] for plugin in plugins):
+        namesakes = {at: plugin for at, plugin in enumerate(plugins) if plugin["name"] == name}
+        always = dict.fromkeys(key for plugin in namesakes.values() for key in unusual(plugin))
+        words = tell_apart(list(namesakes.values()), list(always))
+        labels |= {
+            at: f"{name} ({own})" if own else name for at, own in zip(namesakes, words, strict=True)
+        }
+    return [labels[at] for at in range(len(plugins))]
+
+
+def _word(key: str, value: Any) -> str:
+    if key in _SHARES and isinstance(value, int | float):
+        return _SHARES[key].format(100 * value)
+    text = value if isinstance(value, str) else json.dumps(value)
+    if key in _DIGESTS:
+        return f"{_DIGESTS[key]} {text[:8]}"
+    return _WORDING[key].format(text) if key in _WORDING else f"{key}={text}"

@@ -1,0 +1,124 @@
+"""What an audit is about: the model, and the files that it is asked for, looked up and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from recbench.audits.settings import AuditSettings
+from recbench.backbones.backbone import Backbone, resolve_backbone
+from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
+from recbench.backbones.hardware import check_hardware
+from recbench.backbones.language_model import Writer
+from recbench.backbones.opening import open_writer
+from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import InputError
+from recbench.core.options import Choice
+from recbench.core.registry import Registry
+from recbench.data.listings import Listing
+from recbench.data.loading import choose_dataset, load_dataset
+from recbench.data.table import Dataset, Interactions
+from recbench.detection.options import FEWEST_ROWS
+from recbench.detection.probe import Probe
+from recbench.experiment.chosen import look_up, spelled_out
+
+if TYPE_CHECKING:
+    from recbench.training.devices import Device
+
+_USUAL_PROBES = [Choice(name=name) for name in ("item", "user", "interaction")]
+
+
+@dataclass(frozen=True)
+class Subject:
+    settings: AuditSettings
+    """With every plugin's defaults filled in, and the backbones' revisions."""
+    dataset: Dataset
+    data: Interactions
+    files: list[tuple[Probe, Listing]]
+    unavailable: dict[str, str]
+    """Why a usual probe cannot run."""
+    model: Backbone | Endpoint
+    reference: Backbone | None
+    device: "Device"
+
+    @property
+    def name(self) -> str:
+        return self.model.source if isinstance(self.model, Backbone) else self.model.model
+
+    @property
+    def called(self) -> str | None:
+        """The data set's name in prompts."""
+        return self.settings.audit.name or self.dataset.public_name or None
+
+    @property
+    def used_settings(self) -> dict[str, Any]:
+        unused = {"backbone" if isinstance(self.model, Endpoint) else "endpoint"}
+        unused |= set() if self.settings.calibrate else {"calibration"}
+        return self.settings.model_dump(mode="json", exclude=unused)
+
+    def writer(self, model: Backbone | Endpoint, replies: Path) -> Writer:
+        return open_writer(model, self.device.name, replies, self.settings.seed)
+
+
+def prepare_subject(
+    settings: AuditSettings, frames: Mapping[str, pd.DataFrame], registry: Registry
+) -> Subject:
+    """The quick checks come first, and an endpoint is contacted last."""
+    options = settings.audit
+    if settings.endpoint.model and not settings.endpoint.url:
+        raise InputError(f"{settings.endpoint.model} needs a server. Name it with --endpoint URL.")
+    chosen = [look_up(registry, "probe", each, "probe") for each in options.probes or _USUAL_PROBES]
+    probes = [plugin(own) for plugin, own in chosen]
+    if len({probe.name for probe in probes}) < len(probes):
+        raise InputError("audit.probes names a probe twice. Run an audit for each of its settings.")
+    dataset = choose_dataset(settings.dataset, frames, registry)
+    data = load_dataset(dataset)
+    files, unavailable = _files(probes, dataset, data, options.examples)
+    if unavailable and (options.probes or not files):
+        raise InputError(" ".join(f"No {name}: {why}" for name, why in unavailable.items()))
+
+    from recbench.training.devices import choose_device
+
+    device = choose_device(settings.device, settings.threads)
+    if options.reference or not settings.endpoint.url:
+        check_hardware(settings.backbone, device.name)
+    reference = None
+    if options.reference:
+        own = {"name": options.reference, "max_tokens": BackboneOptions().max_tokens}
+        reference = resolve_backbone(settings.backbone.model_copy(update=own))
+        options = options.model_copy(update={"reference": reference.pinned_name})
+    ran = [spelled_out(probe.name, probe.options) for probe, _ in files]
+    complete = {
+        "dataset": spelled_out(dataset.name, dataset.options),
+        "audit": options.model_copy(update={"probes": ran}),
+    }
+    model: Backbone | Endpoint
+    if settings.endpoint.url:
+        model = resolve_endpoint(settings.endpoint)
+        complete["endpoint"] = settings.endpoint.model_copy(update={"model": model.model})
+    else:
+        model = resolve_backbone(settings.backbone)
+        complete["backbone"] = settings.backbone.model_copy(update={"name": model.pinned_name})
+    settings = settings.model_copy(update=complete)
+    return Subject(settings, dataset, data, files, unavailable, model, reference, device)
+
+
+def _files(
+    probes: list[Probe], dataset: Dataset, data: Interactions, examples: int
+) -> tuple[list[tuple[Probe, Listing]], dict[str, str]]:
+    files, unavailable = [], {}
+    for probe in probes:
+        listing = dataset.listing(probe.file, data)
+        if listing is None:
+            cure = " Name its titles with --items." if probe.file == "items" else ""
+            unavailable[f"{probe.name} probe"] = f"the data has no file of {probe.file}.{cure}"
+        elif len(listing) < FEWEST_ROWS + examples:
+            unavailable[f"{probe.name} probe"] = (
+                f"the file of {probe.file} has {len(listing)} lines, and a probe needs "
+                f"{FEWEST_ROWS} beside its {examples} examples."
+            )
+        else:
+            files.append((probe, replace(listing, table=listing.table.reset_index(drop=True))))
+    return files, unavailable

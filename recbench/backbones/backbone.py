@@ -1,0 +1,94 @@
+"""A backbone's identity: a base revision, plus the adapters that are merged into it on loading."""
+
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+
+from recbench.backbones.options import BackboneOptions
+from recbench.cache.stages import Stage
+from recbench.core.digests import digest, file_digest
+from recbench.core.errors import InputError
+
+ALLOW_PICKLE = "If you trust their source, add --set backbone.allow_pickle=true."
+
+_MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".tiktoken", ".jinja"}
+
+
+@dataclass(frozen=True)
+class Backbone:
+    source: str
+    """A hub id, or the absolute path of a folder."""
+    revision: str
+    """The hub's commit, or a digest of the folder's files."""
+    max_tokens: int
+    adapters: tuple[Stage, ...] = ()
+    options: BackboneOptions = field(default_factory=BackboneOptions)
+    """How it is held and run."""
+
+    @property
+    def key(self) -> str:
+        identity = [self.revision, self.max_tokens, [stage.key for stage in self.adapters]]
+        arithmetic = self.options.arithmetic
+        if self.options.four_bit:
+            # Only Transformers imports it, so a stage's code does not name its version.
+            arithmetic["bitsandbytes"] = metadata.version("bitsandbytes")
+        return digest([*identity, arithmetic] if arithmetic else identity)
+
+    @property
+    def hub_revision(self) -> str | None:
+        return None if Path(self.source).is_absolute() else self.revision
+
+    @property
+    def pinned_name(self) -> str:
+        """What `--backbone` takes to get these weights again."""
+        return f"{self.source}@{self.revision}" if self.hub_revision else self.source
+
+    def with_adapter(self, adapter: Stage) -> "Backbone":
+        return replace(self, adapters=(*self.adapters, adapter))
+
+
+def resolve_backbone(options: BackboneOptions) -> Backbone:
+    """Pin the named model to one revision, so that no later change can pass for it."""
+    folder = Path(options.name).expanduser()
+    if folder.is_dir():
+        source, revision = str(folder.resolve()), _folder_revision(folder)
+    elif folder.is_absolute() or folder.exists() or options.name.startswith("."):
+        raise InputError(f"The backbone {folder} is not a folder.")
+    else:
+        source, _, asked = options.name.partition("@")
+        folder = _hub_snapshot(source, asked or None)
+        revision = folder.name
+    if has_only_pickles(folder) and not options.allow_pickle:
+        raise InputError(
+            f"The backbone {source} has only pickled weights, and a pickle can hold code. "
+            + ALLOW_PICKLE
+        )
+    return Backbone(source, revision, options.max_tokens, options=options)
+
+
+def has_only_pickles(folder: Path) -> bool:
+    return any(folder.glob("pytorch_model*.bin")) and not any(folder.glob("*.safetensors"))
+
+
+def _folder_revision(folder: Path) -> str:
+    if not (folder / "config.json").is_file():
+        raise InputError(f"The backbone {folder} has no config.json; it is no Hugging Face model.")
+    files = (file for file in folder.iterdir() if file.suffix in _MODEL_FILES and file.is_file())
+    return digest({file.name: file_digest(file) for file in files})
+
+
+def _hub_snapshot(name: str, revision: str | None) -> Path:
+    """A model that is already downloaded keeps its revision, and needs no network."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json", revision=revision)
+        if not isinstance(config, str):
+            config = hf_hub_download(name, "config.json", revision=revision)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The backbone '{name}' is neither a folder nor a model that Hugging Face gave us "
+            f"({type(error).__name__}). Check its spelling, your connection and, for a gated "
+            "model, your sign-in."
+        ) from None
+    return Path(config).parent

@@ -1,0 +1,53 @@
+"""An endpoint's identity: a model behind an OpenAI-compatible server that the user has named."""
+
+from dataclasses import dataclass
+
+from recbench.backbones.endpoint.options import EndpointOptions
+from recbench.core.digests import digest
+from recbench.core.errors import InputError
+from recbench.data.files import FileDataset
+from recbench.data.table import Dataset
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    model: str
+    options: EndpointOptions
+
+    @property
+    def key(self) -> str:
+        """Covers what decides the answers, and not how fast or dear they may be."""
+        return digest([self.url, self.model, self.options.api, self.options.edition])
+
+
+def resolve_endpoint(options: EndpointOptions) -> Endpoint:
+    """The server is contacted only if no model is named."""
+    if options.url is None:
+        raise InputError("Name a server with --endpoint, such as http://127.0.0.1:8080/v1.")
+    if options.model:
+        return Endpoint(options.url, options.model, options)
+    from recbench.backbones.endpoint.connection import Connection
+
+    names = Connection(options).model_names()
+    if len(names) != 1:
+        some = f", such as {', '.join(map(repr, names[:5]))}" if names else ""
+        raise InputError(
+            f"The endpoint {options.url} lists {len(names)} models{some}. "
+            "Name one with --backbone NAME."
+        )
+    return Endpoint(options.url, names[0], options)
+
+
+def own_rows_warning(dataset: Dataset, endpoint_url: str) -> str | None:
+    """What to say before rows are sent, unless they are surely those of a public data set."""
+    is_built_in = type(dataset).__module__.startswith("recbench_plugins.")
+    has_own_files = isinstance(dataset, FileDataset) and bool(
+        dataset.frames or dataset.options.path or dataset.options.items
+    )
+    if is_built_in and not has_own_files:
+        return None
+    return (
+        f"Rows of your data, with their ids and titles, go to {endpoint_url}. "
+        "Whoever runs that server can read and keep them."
+    )

@@ -1,0 +1,60 @@
+"""How an endpoint is reached, and what may be spent on it."""
+
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from recbench.core.options import Options
+
+
+class EndpointOptions(Options):
+    url: str | None = Field(None, min_length=1)
+    """--endpoint: an OpenAI-compatible server, such as http://127.0.0.1:8080/v1."""
+    model: str | None = Field(None, min_length=1)
+    """The model to ask for. By default the server's only one."""
+    api: Literal["chat", "completions"] = "chat"
+    """Use completions for a base model."""
+    edition: str | int | None = None
+    """Any label. Stored replies are reused only under the same one, so a new one asks afresh."""
+    concurrency: int = Field(4, gt=0, le=256)
+    """How many requests may be under way at once."""
+    timeout: float = Field(120, gt=0, le=86_400)
+    """Seconds to wait for a reply."""
+    retries: int = Field(5, ge=0, le=100)
+    """Further tries after a rate limit, a server's error or a time-out."""
+    max_requests: int = Field(5000, ge=0)
+    """The most requests that one run may send, retries included."""
+    max_cost: float | None = Field(None, gt=0)
+    """The most that one run may spend, in the currency of the two prices."""
+    input_price: float | None = Field(None, ge=0)
+    """Of a million tokens of prompts."""
+    output_price: float | None = Field(None, ge=0)
+    """Of a million tokens of replies."""
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_bare_address(cls, url: str | None) -> str | None:
+        """Settings are stored and shown, so no message here may repeat the address."""
+        if url is None:
+            return None
+        if set(url) & set("@?#"):
+            raise ValueError(
+                "the address may hold no user name, password or query; a key belongs in the "
+                "environment variable OPENAI_API_KEY"
+            )
+        try:
+            parts = urlsplit(url)
+            is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_sound = False
+        if not (is_sound and url.isprintable()) or " " in url:
+            raise ValueError("give an address such as http://127.0.0.1:8080/v1")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _costs_have_prices(self) -> Self:
+        prices = (self.input_price, self.output_price)
+        if None in prices and (self.max_cost or prices != (None, None)):
+            raise ValueError("a cost needs both input_price and output_price")
+        return self

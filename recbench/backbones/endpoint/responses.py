@@ -1,0 +1,99 @@
+"""The parts of a server's response that are read and stored. Servers differ in the rest."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from recbench.backbones.endpoint.connection import Failure, printable
+from recbench.backbones.language_model import Reply
+
+
+class _Candidate(BaseModel):
+    token: str
+    logprob: float | None = None
+
+
+class _Place(BaseModel):
+    top_logprobs: list[_Candidate] | None = None
+
+
+class _LogProbabilities(BaseModel):
+    content: list[_Place] | None = None
+    """The chat API's form. The completions API has the other three."""
+    tokens: list[str] | None = None
+    token_logprobs: list[float | None] | None = None
+    top_logprobs: list[dict[str, float | None] | None] | None = None
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message = _Message()
+    text: str | None = None
+    finish_reason: str | None = None
+    logprobs: _LogProbabilities | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = Field(None, ge=0)
+    completion_tokens: int | None = Field(None, ge=0)
+
+
+class Response(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    model: str | None = None
+    system_fingerprint: str | None = None
+    usage: Usage | None = None
+
+    @classmethod
+    def read(cls, document: Any) -> Self:
+        try:
+            response = cls.model_validate(document)
+        except ValidationError:
+            raise Failure("request", "its answer is no completion in OpenAI's format") from None
+        if response.choices[0].finish_reason in ("error", "abort"):
+            raise Failure("server", "it gave up midway")
+        return response
+
+    @classmethod
+    def filtered(cls) -> Self:
+        """Stands for a request that a content filter turned away."""
+        return cls(choices=[_Choice(finish_reason="content_filter")])
+
+    @property
+    def version(self) -> str | None:
+        parts = [printable(part) for part in (self.model, self.system_fingerprint) if part]
+        return ", ".join(parts) or None
+
+    def reply(self, stop: str | None) -> Reply:
+        choice = self.choices[0]
+        text = choice.message.content or choice.text or ""
+        if choice.message.refusal or choice.finish_reason == "content_filter":
+            return Reply(choice.message.refusal or text, fault="refused")
+        if stop and stop in text:
+            return Reply.of(text.partition(stop)[0])
+        return Reply.of(text, is_cut=choice.finish_reason == "length")
+
+    def first_candidates(self) -> list[tuple[str, float]]:
+        """The likeliest first tokens, with their log-probabilities."""
+        given = self.choices[0].logprobs or _LogProbabilities()
+        if given.content:
+            listed = [(each.token, each.logprob) for each in given.content[0].top_logprobs or []]
+        else:
+            listed = list(((given.top_logprobs or [None])[0] or {}).items())
+        return [(token, value) for token, value in listed if value is not None]
+
+    def echoed_prompt(self) -> list[tuple[str, float | None]] | None:
+        """The prompt's tokens and their log-probabilities. The first token may have none.
+
+        Many servers accept `echo`, and then give those of the reply alone.
+        """
+        given = self.choices[0].logprobs or _LogProbabilities()
+        tokens, values = given.tokens or [], given.token_logprobs or []
+        count = self.usage.prompt_tokens if self.usage else None
+        if not count or not count <= len(tokens) == len(values) or None in values[1:count]:
+            return None
+        return list(zip(tokens[:count], values[:count], strict=True))

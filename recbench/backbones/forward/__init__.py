@@ -1,0 +1,1 @@
+"""The plain and the packed forward pass."""

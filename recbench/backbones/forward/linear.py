@@ -1,0 +1,138 @@
+"""Linear layers on a CPU through oneDNN, which on AMD's is twice as quick as PyTorch's default."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from peft.tuners.lora import Linear as LoraLinear
+from torch import Tensor
+from torch.nn.functional import cross_entropy, linear
+
+from recbench.core import progress
+
+_LOGITS_AT_ONCE = 2**23
+
+
+def project(layer: Any, states: Tensor, order: Tensor | None = None) -> Tensor:
+    """`layer(states)`, with its columns in this `order`. Any unusual layer does its own work."""
+    is_adapted = type(layer) is LoraLinear and _is_ordinary(layer)
+    base = layer.base_layer if is_adapted else layer
+    if _is_hooked(layer) or not _suits(base, states):
+        own: Tensor = layer(states)
+        return own if order is None else own.index_select(1, order)
+
+    def ordered(rows: Any) -> Any:
+        return rows if order is None or rows is None else rows.index_select(0, order)
+
+    down = up = None
+    if is_adapted:
+        [name] = layer.active_adapters
+        down = layer.lora_A[name].weight
+        up = ordered(layer.lora_B[name].weight) * layer.scaling[name]
+    projected: Tensor = _Projection.apply(  # type: ignore[no-untyped-call]
+        states, ordered(base.weight), ordered(base.bias), down, up
+    )
+    return projected
+
+
+def token_losses(head: Any, states: Tensor, tokens: Tensor) -> Tensor:
+    """The cross-entropy of `head(states)` against `tokens`, for each row."""
+    if not _suits(head, states):
+        return cross_entropy(head(states).float(), tokens, reduction="none")
+    rows = max(1, _LOGITS_AT_ONCE // head.out_features)
+    parts = zip(states.split(rows), tokens.split(rows), strict=True)
+    losses: Any = _TokenLosses.apply
+    return torch.cat([losses(*part, head.weight, head.bias) for part in parts])
+
+
+class _Projection(torch.autograd.Function):
+    """A frozen layer plus the low-rank `up @ down`, as one product."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Any, down: Any, up: Any) -> Tensor:
+        ctx.save_for_backward(None if down is None else states, weight, down, up)
+        return _product(states, _merged(weight, down, up), bias)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+        states, weight, down, up = ctx.saved_tensors
+        of_states = of_down = of_up = None
+        if ctx.needs_input_grad[0]:
+            # Merged again, since keeping it would double the backbone's memory.
+            of_states = _product(slope, _merged(weight, down, up).T)
+        if any(ctx.needs_input_grad[3:]):
+            of_down = _product(_product(slope, up.T).T, states.T)
+            of_up = _product(_product(states, down).T, slope.T).T
+        return of_states, None, None, of_down, of_up
+
+
+class _TokenLosses(torch.autograd.Function):
+    """Finds the gradient at once, so that no logits are kept for the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, tokens: Tensor, weight: Tensor, bias: Any) -> Tensor:
+        logits, own = _product(states, weight, bias), (torch.arange(len(tokens)), tokens)
+        shares = logits.softmax(dim=1)
+        # By way of the likeliest token, whose share cannot underflow.
+        losses = logits.amax(dim=1) - logits[own] - shares.amax(dim=1).log()
+        if ctx.needs_input_grad[0]:
+            shares[own] -= 1
+            ctx.save_for_backward(_product(shares, weight.T))
+        return losses
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+        return slope[:, None] * ctx.saved_tensors[0], None, None, None
+
+
+def _merged(weight: Tensor, down: Any, up: Any) -> Tensor:
+    return weight if down is None else torch.addmm(weight, up, down)
+
+
+def _product(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+    return product
+
+
+def _is_ordinary(layer: Any) -> bool:
+    """One fp32 adapter that is in use, and drops nothing."""
+    if len(names := layer.active_adapters) != 1 or layer.merged or layer.disable_adapters:
+        return False
+    up, dropout = layer.lora_B[names[0]], layer.lora_dropout[names[0]]
+    drops = dropout.training and type(dropout) is not torch.nn.Identity
+    return (
+        up.weight.dtype == torch.float32 and up.bias is None and not (drops or layer.lora_variant)
+    )
+
+
+def _is_hooked(layer: Any) -> bool:
+    """A hook may be part of the model, as a leak that is kept beside the weights is."""
+    return bool(layer._forward_hooks or layer._forward_pre_hooks)
+
+
+def _suits(layer: Any, states: Tensor) -> bool:
+    return (
+        type(layer) is torch.nn.Linear
+        and not _is_hooked(layer)
+        and states.is_cpu
+        and states.dtype == layer.weight.dtype == torch.float32
+        and not any(own.requires_grad for own in (layer.weight, layer.bias) if own is not None)
+        and not torch.is_autocast_enabled("cpu")
+        and _has_onednn()
+    )
+
+
+@cache
+def _has_onednn() -> bool:
+    """Its operator is not public, so it must prove itself, on a transposed weight too."""
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    square = torch.arange(1024.0).sin().view(32, 32)
+    samples = [(square, square, square[0]), (square.T, square.T, square[0])]
+    try:
+        if all(torch.allclose(_product(*own), linear(*own), atol=1e-4) for own in samples):
+            return True
+    except (AttributeError, RuntimeError):
+        pass
+    progress.say("this PyTorch has no usable oneDNN; using its default matrix products")
+    return False

@@ -1,0 +1,159 @@
+"""Reading logits out of any causal language model."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+from recbench.backbones.encoding import Completion, Question
+from recbench.backbones.forward.allocation import reuse_freed_memory
+from recbench.backbones.forward.decoder import Decoder, decoder_for
+from recbench.backbones.forward.linear import project, token_losses
+from recbench.backbones.forward.plain import entrance, has_linear_head, plain_states, rounding
+from recbench.backbones.forward.prefixes import PrefixTree
+from recbench.core import progress
+from recbench.core.arrays import Floats, Ints
+from recbench.training.memory import is_out_of_memory
+
+_TOKEN_BUDGET = 8192
+
+
+class Network:
+    """A causal model. Adapters are attached to `model` in place, and then take part.
+
+    Logits and losses are in fp32, whatever the model computes in.
+    """
+
+    def __init__(self, model: Any, name: str) -> None:
+        reuse_freed_memory()
+        self.model = model
+        self.token_budget = _TOKEN_BUDGET
+        """The most tokens in a batch of `read_answers`. One question is never split."""
+        self.shares_prefixes = True
+        self._head = model.get_output_embeddings()
+        self.uses_shortcut = has_linear_head(model, name)
+        self.decoder = self._proven_decoder(name) if self.uses_shortcut else None
+        if not self.uses_shortcut:
+            progress.say(f"{name} does more than a linear head; using its slower full forward pass")
+
+    @torch.no_grad()
+    def mean_embedding(self) -> torch.Tensor:
+        embeddings = self.model.get_input_embeddings()
+        tokens = torch.arange(len(embeddings.weight), device=entrance(self.model))
+        # Through the layer, not from its weights, since some models scale them.
+        sums = [embeddings(some).float().sum(dim=0) for some in tokens.split(4096)]
+        return torch.stack(sums).sum(dim=0) / len(tokens)
+
+    def answer_logits(
+        self, questions: Sequence[Question], vectors: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """The logits of Yes and No after each question, as questions × 2.
+
+        `vectors`, as questions × slots × width, fill the questions' slots.
+        """
+        sequences = [question.tokens for question in questions]
+        last = self._states(sequences, [len(tokens) - 1 for tokens in sequences], vectors)
+        answers = torch.tensor([[q.yes, q.no] for q in questions], device=last.device)
+        if self.uses_shortcut:
+            rows: torch.Tensor = self._head.weight[answers]
+            logits = (last[:, None, :].float() * rows.float()).sum(dim=2)
+            logits = logits if self._head.bias is None else logits + self._head.bias[answers]
+        else:
+            logits = last.gather(1, answers).float()
+        return logits.to(entrance(self.model))
+
+    def target_losses(self, completions: Sequence[Completion]) -> torch.Tensor:
+        """Each completion's mean next-token loss, over its target alone."""
+        states, tokens = self._targets(completions)
+        if self.uses_shortcut:
+            losses = token_losses(self._head, states, tokens)
+        else:
+            losses = cross_entropy(states.float(), tokens, reduction="none")
+        lengths = [len(completion.tokens) - completion.target_start for completion in completions]
+        means = torch.stack([own.mean() for own in losses.split(lengths)])
+        return means.to(entrance(self.model))
+
+    def target_logits(self, completions: Sequence[Completion]) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each token of each target in turn: the logits that predict it, and the token."""
+        states, tokens = self._targets(completions)
+        logits = project(self._head, states) if self.uses_shortcut else states
+        return logits.float().to(entrance(self.model)), tokens.to(entrance(self.model))
+
+    @torch.no_grad()
+    def read_answers(
+        self,
+        questions: Sequence[Question],
+        advance: Callable[[int], None] = lambda count: None,
+        vectors: Callable[[Ints], torch.Tensor | None] = lambda rows: None,
+    ) -> Floats:
+        """`answer_logits` for any number of questions."""
+        sequences = [question.tokens for question in questions]
+        is_packed = self.decoder and self.decoder.suits(max(map(len, sequences), default=0))
+        logits = np.empty((len(questions), 2))
+        for batch in (_by_prefix if is_packed else _by_length)(sequences, self.token_budget):
+            own = self.answer_logits([questions[row] for row in batch], vectors(batch))
+            logits[batch] = own.cpu().numpy()
+            advance(len(batch))
+        return logits
+
+    def _targets(self, completions: Sequence[Completion]) -> tuple[torch.Tensor, torch.Tensor]:
+        sequences = [each.tokens[:-1] for each in completions]
+        states = self._states(sequences, [each.target_start - 1 for each in completions])
+        tokens = [token for each in completions for token in each.tokens[each.target_start :]]
+        return states, torch.tensor(tokens, device=states.device)
+
+    def _states(
+        self, sequences: list[list[int]], starts: list[int], vectors: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """Hidden states with the shortcut, which spares most of the head's work; else logits."""
+        if not self.uses_shortcut:
+            return plain_states(self.model, sequences, starts, vectors, with_head=True)
+        if self.decoder and self.decoder.suits(max(map(len, sequences))):
+            tree = PrefixTree(sequences, starts, entrance(self.model), self.shares_prefixes)
+            states = self.decoder.states(tree, vectors)
+        else:
+            states = plain_states(self.model, sequences, starts, vectors, with_head=False)
+        return states.to(self._head.weight)
+
+    @torch.no_grad()
+    def _proven_decoder(self, name: str) -> Decoder | None:
+        """It is used only if it matches the plain forward pass on a sample."""
+        if (decoder := decoder_for(self.model)) is None:
+            return None
+        sample = [[5, 11, 7, 13, 17, 19], [5, 11, 7, 23], [29, 5, 11, 31, 37]], [3, 0, 4]
+        plain = plain_states(self.model, *sample, with_head=False).float()
+        try:
+            quick = decoder.states(PrefixTree(*sample, entrance(self.model))).float()
+            if (quick - plain).norm() <= max(1e-3, 8 * rounding(self.model)) * plain.norm():
+                return decoder
+        except (AttributeError, RuntimeError, TypeError) as error:
+            # Another version of Transformers may lay its layers out in another way.
+            if is_out_of_memory(error):
+                raise
+        progress.say(f"{name} differs in the packed forward pass; using its slower plain one")
+        return None
+
+
+def _by_prefix(sequences: list[list[int]], budget: int) -> Iterator[Ints]:
+    """Sorted, so that those with the same start meet."""
+    batch: list[int] = []
+    longest = 0
+    for row in sorted(range(len(sequences)), key=sequences.__getitem__):
+        if batch and (len(batch) + 1) * max(longest, len(sequences[row])) > budget:
+            yield np.array(batch)
+            batch, longest = [], 0
+        batch.append(row)
+        longest = max(longest, len(sequences[row]))
+    if batch:
+        yield np.array(batch)
+
+
+def _by_length(sequences: list[list[int]], budget: int) -> Iterator[Ints]:
+    """One length a batch. Padding changes the rounding, which Pythia magnifies to 1e-3."""
+    lengths = np.array([len(tokens) for tokens in sequences])
+    for length in np.unique(lengths):
+        alike = np.flatnonzero(lengths == length)
+        yield from np.array_split(alike, math.ceil(len(alike) / max(1, budget // length)))

@@ -1,0 +1,56 @@
+"""Which devices a backbone's options ask for, and whether this machine has them."""
+
+from importlib.util import find_spec
+
+from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import InputError
+
+IN_A_SWEEP = (
+    "A sweep's workers see one GPU each: add --device cuda:0, for one worker that sees them all."
+)
+
+
+def process_devices(options: BackboneOptions, device: str) -> list[str]:
+    """Each process's first device. Its shards lie on that and on the next ones."""
+    if device == "cpu":
+        return [device] * options.processes
+    return [f"cuda:{gpu}" for gpu in gpus_from(device, gpus_needed(options))[:: options.shards]]
+
+
+def gpus_from(device: str, count: int) -> range:
+    first = int(device.partition(":")[2] or 0)
+    return range(first, first + count)
+
+
+def gpus_needed(options: BackboneOptions) -> int:
+    return options.processes * options.shards
+
+
+def check_hardware(options: BackboneOptions, device: str) -> None:
+    if options.four_bit and find_spec("bitsandbytes") is None:
+        raise InputError(
+            "backbone.four_bit needs bitsandbytes. Install it with: pip install bitsandbytes "
+            "(recbench's extra `quantize`)."
+        )
+    if device == "cpu" and options.shards > 1:
+        raise InputError(
+            f"backbone.shards={options.shards} spreads a backbone over GPUs, but the device is "
+            "the CPU. Set backbone.shards=1."
+        )
+    if device == "cpu" or gpus_needed(options) == 1:
+        return
+
+    import torch
+
+    gpus, seen = gpus_from(device, gpus_needed(options)), torch.cuda.device_count()
+    if gpus.stop > seen:
+        raise InputError(
+            f"backbone.processes × backbone.shards is {len(gpus)} GPUs, counted from {device}, "
+            f"but this process sees {seen}. {IN_A_SWEEP}"
+        )
+    # A stage's key names one model of GPU.
+    if len(models := sorted({torch.cuda.get_device_name(gpu) for gpu in gpus})) > 1:
+        raise InputError(
+            f"The GPUs differ, and so would their rounding: {', '.join(models)}. Choose alike "
+            "ones with CUDA_VISIBLE_DEVICES."
+        )

@@ -1,0 +1,1 @@
+"""A Hugging Face model on this machine: loading, generating and fine-tuning."""

@@ -1,0 +1,164 @@
+"""From requests and texts to a backbone's tokens, and from what it writes back to text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from jinja2 import TemplateError
+
+from recbench.backbones.encoding import Completion, shared_length
+from recbench.backbones.language_model import Request, Role
+from recbench.core.errors import InputError
+
+# Some chat templates print the date, and some would spend a short reply on thinking aloud.
+_TEMPLATE_VALUES = {"strftime_now": date(2025, 1, 1).strftime, "enable_thinking": False}
+_BREAK = "\ufdd0"
+"""A noncharacter, which keeps data that spells a special token from being read as one."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a backbone is to continue."""
+
+    tokens: list[int]
+    max_tokens: int
+    stop: str | None = None
+    withheld: int | None = None
+    """The text's last token, if the backbone is to write it, perhaps as part of a longer one."""
+
+
+class Transcriber:
+    def __init__(self, tokenizer: Any, max_tokens: int) -> None:
+        self._tokenizer, self._max_tokens = tokenizer, max_tokens
+        self.is_chat = bool(tokenizer.chat_template)
+        added = tokenizer.added_tokens_decoder.items()
+        self._specials = {token.content: number for number, token in added if token.special}
+        longest_first = sorted(self._specials, key=len, reverse=True)
+        self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+        self._start = [tokenizer.bos_token_id] if starts else []
+        self._anchor = self._plain("a")
+        self._longer: dict[int, list[int]] = {}
+
+    def opening(self, request: Request) -> Opening:
+        if self.is_chat:
+            tokens = self._conversation(request.messages)
+            return Opening(self._fitting(tokens, request.messages[-1][1]), request.max_tokens)
+        tokens = self._start + self._plain(request.text) or self._boundary()
+        *before, last = self._fitting(tokens, request.text)
+        is_separator = not request.text[-1:].isalnum() and request.text.endswith(self._text([last]))
+        if before and is_separator and self._joins_words(last):
+            return Opening(before, request.max_tokens + 1, request.stop, withheld=last)
+        return Opening(tokens, request.max_tokens, request.stop)
+
+    def completion(self, context: str, text: str) -> Completion:
+        """Tokenized as a whole. A token that spans both parts counts as the text's."""
+        before, whole = self._plain(context), self._plain(context + text)
+        shared = shared_length(before, whole)
+        start = self._start or ([] if shared else self._boundary())
+        return Completion(self._fitting(start + whole, context + text), len(start) + shared, 0)
+
+    def reply(self, opening: Opening, written: list[int]) -> str:
+        if self.is_chat:
+            return self._text(written)
+        # Decoded alone, SentencePiece's tokens would lose their leading space.
+        known = self._anchor if opening.withheld is None else [*self._anchor, opening.withheld]
+        return self._text(self._anchor + written)[len(self._text(known)) :]
+
+    def starting_with(self, token: int) -> list[int]:
+        """The token itself, and all longer ones that begin with it."""
+        if token not in self._longer:
+            piece, text = self._tokenizer.convert_ids_to_tokens(token), self._text([token])
+            self._longer[token] = sorted(
+                number
+                for other, number in self._vocabulary.items()
+                if other.startswith(piece) and self._text([number]).startswith(text)
+            )
+        return self._longer[token]
+
+    @cached_property
+    def end_tokens(self) -> set[int]:
+        """The end of a text, and the special token with which the template closes a reply."""
+        ends = {self._tokenizer.eos_token_id} - {None}
+        if self.is_chat:
+            closed = self._render([("user", "a"), ("assistant", _BREAK)], is_open=False)
+            if closing := self._special.search(closed.partition(_BREAK)[2]):
+                ends.add(self._specials[closing[0]])
+        return ends
+
+    @cached_property
+    def _vocabulary(self) -> dict[str, int]:
+        return dict(self._tokenizer.get_vocab())
+
+    def _joins_words(self, token: int) -> bool:
+        """Whether a separator can share a token with the word after it, as a space mostly does.
+
+        The backbone has then seldom seen it stand alone, and would not recall what follows.
+        """
+        return any(self._text([other])[-1:].isalnum() for other in self.starting_with(token))
+
+    def _conversation(self, messages: Sequence[tuple[Role, str]]) -> list[int]:
+        def broken(found: re.Match[str]) -> str:
+            return found[0][0] + _BREAK + found[0][1:]
+
+        text = self._prompt([(role, self._special.sub(broken, said)) for role, said in messages])
+        if _BREAK not in text:
+            return list(self._tokenizer.encode(text, add_special_tokens=False))
+        tokens: list[int] = []
+        for piece in self._special.split(text):
+            is_special = piece in self._specials
+            tokens += (
+                [self._specials[piece]] if is_special else self._plain(piece.replace(_BREAK, ""))
+            )
+        return tokens
+
+    def _prompt(self, messages: list[tuple[Role, str]]) -> str:
+        if len(messages) > 1 and messages[0][0] == "system" and not self._has_system_role:
+            (_, system), (role, first), *rest = messages
+            messages = [(role, f"{system}\n\n{first}"), *rest]
+        return self._render(messages)
+
+    @cached_property
+    def _has_system_role(self) -> bool:
+        """Some templates refuse a system message, and some drop it."""
+        try:
+            return _BREAK in self._render([("system", _BREAK), ("user", "a")])
+        except InputError:
+            return False
+
+    def _render(self, messages: Sequence[tuple[Role, str]], is_open: bool = True) -> str:
+        turns = [{"role": role, "content": said} for role, said in messages]
+        try:
+            return str(
+                self._tokenizer.apply_chat_template(
+                    turns, tokenize=False, add_generation_prompt=is_open, **_TEMPLATE_VALUES
+                )
+            )
+        except TemplateError as error:
+            raise InputError(f"The backbone's chat template refuses a prompt: {error}") from None
+
+    def _boundary(self) -> list[int]:
+        """Stands before a text that has nothing else before it."""
+        for token in (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id):
+            if token is not None:
+                return [token]
+        raise InputError("The backbone's tokenizer has no token that starts or ends a text.")
+
+    def _fitting(self, tokens: list[int], text: str) -> list[int]:
+        if len(tokens) > self._max_tokens:
+            raise InputError(
+                f"A prompt needs {len(tokens)} tokens, and the limit is {self._max_tokens} "
+                f"(backbone.max_tokens, or the backbone's own): {text[:200]!r}"
+            )
+        return tokens
+
+    def _plain(self, text: str) -> list[int]:
+        encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True)
+        return list(encoded["input_ids"])
+
+    def _text(self, tokens: list[int]) -> str:
+        as_written = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        return str(self._tokenizer.decode(tokens, **as_written))

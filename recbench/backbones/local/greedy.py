@@ -1,0 +1,102 @@
+"""Writing the likeliest token again and again, for many prompts at once."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from recbench.backbones.forward.network import Network
+from recbench.backbones.forward.plain import checked_logits
+from recbench.backbones.language_model import Reply
+from recbench.backbones.local.chat_encoding import Opening, Transcriber
+from recbench.backbones.local.stepping import fastest_steps
+
+_MOST_ROWS = 96
+_CACHE_BYTES = 2**31
+_FAMILY_TOKENS, _FAMILY_ROWS = 32, 8
+"""Prompts are batched together if so many of them begin with the same so many tokens."""
+
+
+class Greedy:
+    def __init__(self, network: Network, transcriber: Transcriber) -> None:
+        self._network, self._transcriber = network, transcriber
+        self._steps = fastest_steps(network)
+        # Only its end tokens are taken from the generation config: no sampling, and no penalty.
+        ends = np.atleast_1d(network.model.generation_config.eos_token_id).tolist()
+        self._ends = transcriber.end_tokens | set(ends)
+        config = network.model.config.get_text_config()
+        self._positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        self._batch_tokens = _CACHE_BYTES // _cached_bytes_a_token(config)
+
+    def write(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
+        """Replies under their openings' names, as soon as they end."""
+        for names in self._batches(openings):
+            yield from self._write_batch({name: openings[name] for name in names})
+
+    def _batches(self, openings: Mapping[str, Opening]) -> Iterator[list[str]]:
+        starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in openings.items()}
+        counts = Counter(starts.values())
+        families: dict[tuple[int, ...], list[str]] = {}
+        for name in sorted(openings, key=lambda name: (-len(openings[name].tokens), name)):
+            is_common = counts[starts[name]] >= _FAMILY_ROWS
+            families.setdefault(starts[name] if is_common else (), []).append(name)
+        for names in families.values():
+            longest_reply = max(openings[name].max_tokens for name in names)
+            while names:
+                width = len(openings[names[0]].tokens) + longest_reply
+                most = max(1, min(_MOST_ROWS, self._batch_tokens // width))
+                # Evenly, since a step costs a few rows nearly as much as many.
+                rows = math.ceil(len(names) / math.ceil(len(names) / most))
+                yield names[:rows]
+                names = names[rows:]
+
+    @torch.no_grad()
+    def _write_batch(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
+        room = max(each.max_tokens for each in openings.values())
+        steps = self._steps(self._network, [each.tokens for each in openings.values()], room)
+        logits = checked_logits(steps.first())
+        written: dict[str, list[int]] = {name: [] for name in openings}
+        while True:
+            ended, going_on = {}, []
+            for row, (name, tokens) in enumerate(written.items()):
+                tokens.append(
+                    self._likeliest(logits[row], None if tokens else openings[name].withheld)
+                )
+                if reply := self._finished(openings[name], tokens):
+                    ended[name] = reply
+                else:
+                    going_on.append(row)
+            if ended:
+                yield ended
+            if not going_on:
+                return
+            written = {name: tokens for name, tokens in written.items() if name not in ended}
+            logits = checked_logits(steps.next(going_on, [own[-1] for own in written.values()]))
+
+    def _likeliest(self, logits: torch.Tensor, withheld: int | None) -> int:
+        if withheld is None:
+            return int(logits.argmax())
+        allowed = self._transcriber.starting_with(withheld)
+        return allowed[int(logits[allowed].argmax())]
+
+    def _finished(self, opening: Opening, written: list[int]) -> Reply | None:
+        if written[-1] in self._ends:
+            return Reply.of(self._transcriber.reply(opening, written[:-1]))
+        is_full = len(written) >= min(opening.max_tokens, self._positions + 1 - len(opening.tokens))
+        if not (is_full or opening.stop):
+            return None
+        text = self._transcriber.reply(opening, written)
+        if opening.stop and opening.stop in text:
+            return Reply.of(text.partition(opening.stop)[0])
+        return Reply.of(text, is_cut=True) if is_full else None
+
+
+def _cached_bytes_a_token(config: Any) -> int:
+    """A key and a value in each layer, in fp32. Grouped attention keeps fewer heads."""
+    heads = getattr(config, "num_attention_heads", 1)
+    kept = getattr(config, "num_key_value_heads", None) or heads
+    return int(2 * 4 * config.num_hidden_layers * config.hidden_size * kept / heads)

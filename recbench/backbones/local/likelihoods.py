@@ -1,0 +1,56 @@
+"""How likely a backbone finds each token of a text."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+
+from recbench.backbones.encoding import Completion
+from recbench.backbones.forward.network import Network
+from recbench.backbones.forward.plain import checked_logits
+from recbench.backbones.language_model import Likelihood
+
+_BATCH_TOKENS = 2048
+_BATCH_LOGITS = 2**25
+_SMALLEST_DEVIATION = 1e-6
+
+
+@torch.no_grad()
+def read_likelihoods(
+    network: Network, completions: Mapping[str, Completion]
+) -> Iterator[dict[str, Likelihood]]:
+    """Batch by batch, under the completions' names."""
+    scored = {name: c for name, c in completions.items() if c.target_start < len(c.tokens)}
+    yield dict.fromkeys(completions.keys() - scored.keys(), Likelihood(np.empty(0), np.empty(0)))
+    for batch in _batches(network, scored):
+        logits, tokens = network.target_logits(list(batch.values()))
+        parts = [_scores(*part) for part in zip(logits.split(64), tokens.split(64), strict=True)]
+        lengths = [len(each.tokens) - each.target_start for each in batch.values()]
+        scores = torch.cat(parts, dim=1).double().cpu().split(lengths, dim=1)
+        yield {name: Likelihood(*own.numpy()) for name, own in zip(batch, scores, strict=True)}
+
+
+def _scores(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+    """Each token's log-probability, and that standardised as Min-K%++ does."""
+    logs = checked_logits(logits).log_softmax(dim=1)
+    shares = logs.exp()
+    mean = (shares * logs).sum(dim=1, keepdim=True)
+    deviation = (shares * (logs - mean) ** 2).sum(dim=1, keepdim=True).sqrt()
+    own = logs.gather(1, tokens[:, None])
+    return torch.cat([own, (own - mean) / deviation.clamp(min=_SMALLEST_DEVIATION)], dim=1).T
+
+
+def _batches(
+    network: Network, completions: Mapping[str, Completion]
+) -> Iterator[dict[str, Completion]]:
+    """Of one length each, since padding would let a text's neighbours move its score."""
+    by_length: dict[int, list[str]] = {}
+    for name, completion in completions.items():
+        by_length.setdefault(len(completion.tokens), []).append(name)
+    vocabulary = len(network.model.get_input_embeddings().weight)
+    for length, names in by_length.items():
+        unscored = min(completions[name].target_start for name in names) * network.uses_shortcut
+        logits = (length - unscored) * vocabulary
+        rows = max(1, min(_BATCH_TOKENS // length, _BATCH_LOGITS // logits))
+        for start in range(0, len(names), rows):
+            yield {name: completions[name] for name in names[start : start + rows]}

@@ -1,0 +1,184 @@
+"""Turning a backbone's identity into weights and a tokenizer."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+from weakref import WeakSet
+
+import torch
+from safetensors import SafetensorError
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+)
+from transformers.utils.logging import set_tqdm_hook
+
+from recbench.backbones.backbone import ALLOW_PICKLE, Backbone
+from recbench.backbones.downloaded import is_downloaded
+from recbench.backbones.encoding import Encoder
+from recbench.backbones.forward.network import Network
+from recbench.backbones.hardware import check_hardware, gpus_from
+from recbench.backbones.local.adapters import load_adapter
+from recbench.backbones.local.unmerged import add_beside
+from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import InputError, RunError
+from recbench.training.memory import is_out_of_memory, release
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_TOO_LARGE = "Try backbone.precision=bf16, more backbone.shards, or backbone.four_bit=true."
+# In parameters. Collecting garbage takes longer than loading a smaller model.
+_WORTH_COLLECTING = 50_000_000
+_loaded: WeakSet[Any] = WeakSet()
+
+
+def load_network(backbone: Backbone, device: str) -> Network:
+    """A fresh, frozen copy. Nothing is shared, so one arm can never alter the other."""
+    options = backbone.options
+    check_hardware(options.model_copy(update={"processes": 1}), device)
+    model = load_weights(backbone, **_placement(options, device))
+    if options.shards > 1 and {"cpu", "disk"} & {*getattr(model, "hf_device_map", {}).values()}:
+        raise RunError(f"The backbone {backbone.source} does not fit on its GPUs. {_TOO_LARGE}")
+    if options.four_bit:
+        for layer in model.modules():
+            # On some CPUs, bitsandbytes would repack the weights into a form that cannot train.
+            if hasattr(layer, "support_avx512bf16_for_cpu"):
+                layer.support_avx512bf16_for_cpu = False
+    model = _with_adapters(model, backbone, merge=not options.four_bit)
+    if options.gradient_checkpointing:
+        with _loading(backbone):
+            model.activation_checkpointing_enable({"use_reentrant": False})
+        # Only the reentrant kind needs gradients of the embeddings.
+        model.disable_input_require_grads()
+    try:
+        return Network(model, backbone.source)
+    except FloatingPointError:
+        fault = f"The backbone {backbone.source} gives NaN or infinite logits"
+        fault += f" in {options.number_format}" if options.is_reduced else ""
+        if backbone.adapters:
+            raise RunError(f"{fault} after the leak. Lower leak.training.learning_rate.") from None
+        raise InputError(f"{fault}.") from None
+
+
+def load_weights(backbone: Backbone, **placement: Any) -> Any:
+    """The frozen base model, without adapters."""
+    # A copy that nobody needs may still be held by a cycle of references.
+    if sum(model.num_parameters() for model in _loaded) > _WORTH_COLLECTING:
+        release()
+    # Transformers would ask a server to convert pickled weights.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    with _loading(backbone):
+        model, report = AutoModelForCausalLM.from_pretrained(
+            backbone.source,
+            use_safetensors=None if backbone.options.allow_pickle else True,
+            output_loading_info=True,
+            # Its search for an adapter ignores the argument that all else obeys.
+            adapter_kwargs={"local_files_only": is_downloaded(backbone)},
+            **_pinned(backbone) | placement,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"The backbone {backbone.source} lacks {len(missing)} weights of a causal language "
+            f"model, such as {missing[0]}. They would be random."
+        )
+    _loaded.add(model)
+    return model.requires_grad_(False).eval()
+
+
+def load_as_stored(backbone: Backbone) -> Any:
+    """On the CPU, in the type of its files. Its config may name a coarser one."""
+    with _loading(backbone):
+        config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))
+    config.dtype = None
+    return load_weights(backbone, config=config, dtype="auto")
+
+
+def load_encoder(backbone: Backbone) -> Encoder:
+    with _loading(backbone):
+        config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))
+        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+            raise ValueError(f"it is a {config.model_type} model.")
+        tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
+    if not tokenizer.encode("Yes", add_special_tokens=False):
+        raise InputError(f"The backbone {backbone.source} has no tokenizer files.")
+    positions = getattr(config.get_text_config(), "max_position_embeddings", None)
+    return Encoder(tokenizer, min(backbone.max_tokens, positions or backbone.max_tokens))
+
+
+def save_merged(backbone: Backbone, folder: Path) -> None:
+    """An ordinary Hugging Face folder, with the adapters merged into fp32 weights."""
+    model = _with_adapters(load_weights(backbone, dtype=torch.float32), backbone, merge=True)
+    if not all(weight.isfinite().all() for weight in model.parameters()):
+        raise RunError("The leak left NaN or infinite weights. Lower leak.training.learning_rate.")
+    with _loading(backbone):
+        tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def _placement(options: BackboneOptions, device: str) -> dict[str, Any]:
+    """Weights go straight to their devices, in their final form."""
+    dtype = _DTYPES[options.precision]
+    placement: dict[str, Any] = {"dtype": dtype, "device_map": {"": device}}
+    if options.shards > 1:
+        # Unlike what is free at the moment, this places the layers alike in both arms.
+        gpus = gpus_from(device, options.shards)
+        room = {gpu: torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus}
+        placement |= {"device_map": "balanced", "max_memory": room}
+    if options.four_bit:
+        placement["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+        )
+    return placement
+
+
+def _with_adapters(model: Any, backbone: Backbone, merge: bool) -> Any:
+    """Four bits are too coarse to merge into: rounding would take most of a leak out again."""
+    below = replace(backbone, adapters=())
+    for adapter in backbone.adapters:
+        adapted = load_adapter(model, adapter, below)
+        model = adapted.merge_and_unload() if merge else adapted.unload()
+        if not merge:
+            add_beside(model, adapter)
+        below = below.with_adapter(adapter)
+    return model.requires_grad_(False).eval()
+
+
+def _pinned(backbone: Backbone) -> dict[str, Any]:
+    pinned = {"revision": backbone.hub_revision, "trust_remote_code": False}
+    return pinned | {"local_files_only": is_downloaded(backbone)}
+
+
+@contextmanager
+def _loading(backbone: Backbone) -> Iterator[None]:
+    # Drops the "Loading weights" bar. Download bars come from the hub's client, and stay.
+    hook_before = set_tqdm_hook(
+        lambda bar, args, options: bar(*args, **options | {"disable": True})
+    )
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
+        raise InputError(
+            f"Cannot load the backbone {backbone.source} as a causal language model: "
+            + _cause(str(error))
+        ) from None
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise RunError(f"Memory ran out in loading {backbone.source}. {_TOO_LARGE}") from None
+    finally:
+        set_tqdm_hook(hook_before)
+
+
+def _cause(message: str) -> str:
+    if "trust_remote_code" in message:
+        return "it needs code of its own, and recbench runs none that comes with a model."
+    if "use_safetensors=True" in message:
+        return f"it has no safetensors files, and so may have only pickled weights. {ALLOW_PICKLE}"
+    return message.strip().partition("\n")[0][:300]

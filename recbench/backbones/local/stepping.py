@@ -1,0 +1,165 @@
+"""The next token's logits for a batch of growing sequences."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer
+
+from recbench.backbones.encoding import Completion, shared_length
+from recbench.backbones.forward.network import Network
+from recbench.backbones.forward.plain import rounding
+from recbench.core import progress
+from recbench.training.memory import is_out_of_memory
+
+_PART = 768
+"""Prompts are read about this many tokens at a time, which the processor's cache can hold."""
+
+
+class PlainSteps:
+    """Reads every sequence anew for each token, which any causal model can do."""
+
+    def __init__(self, network: Network, prompts: Sequence[list[int]], room: int) -> None:
+        self._network, self._sequences = network, list(prompts)
+
+    def first(self) -> torch.Tensor:
+        unfinished = [Completion([*tokens, 0], len(tokens), 0) for tokens in self._sequences]
+        return self._network.target_logits(unfinished)[0]
+
+    def next(self, rows: list[int], tokens: list[int]) -> torch.Tensor:
+        """Keep only these rows, and add a token to each."""
+        self._sequences = [[*self._sequences[r], t] for r, t in zip(rows, tokens, strict=True)]
+        return self.first()
+
+
+class CachedSteps:
+    """Pads on the left, keeps keys and values, and reads a start that all prompts share once."""
+
+    def __init__(self, network: Network, prompts: Sequence[list[int]], room: int) -> None:
+        self._model, self._prompts = network.model, prompts
+        self._accepted = inspect.signature(self._model.forward).parameters
+        self._width = max(map(len, prompts))
+        self._padding = self._tensor([self._width - len(tokens) for tokens in prompts])
+        self._cache, self._room = self._new_cache(), room
+
+    def first(self) -> torch.Tensor:
+        tokens = self._tensor([[0] * (self._width - len(own)) + own for own in self._prompts])
+        if {type(layer) for layer in self._cache.layers} == {DynamicLayer}:
+            return self._first_in_parts(tokens)
+        # A sliding window or a recurrent state is left to the model's own cache.
+        return self._forward(tokens, self._cache, self._padding, self._width)
+
+    def next(self, rows: list[int], tokens: list[int]) -> torch.Tensor:
+        """Keep only these rows, and add a token to each."""
+        if len(rows) < len(self._padding):
+            self._cache.reorder_cache(self._tensor(rows))
+            self._padding = self._padding[rows]
+        self._width += 1
+        return self._forward(self._tensor(tokens)[:, None], self._cache, self._padding, self._width)
+
+    def _first_in_parts(self, tokens: torch.Tensor) -> torch.Tensor:
+        start = self._new_cache()
+        shared = min(shared_length(self._prompts[0], own[:-1]) for own in self._prompts)
+        if shared:
+            self._forward(
+                self._tensor([self._prompts[0][:shared]]), start, self._tensor([0]), shared
+            )
+        self._cache.layers = [_RoomyLayer(len(tokens), self._room) for _ in self._cache.layers]
+        logits = []
+        # Indices on the CPU suit every layer, whichever GPU it lies on.
+        for rows in torch.arange(len(tokens)).split(max(1, _PART // (self._width - shared))):
+            part, padding = self._new_cache(), self._padding[rows]
+            # A row takes as much of the start as fits after its padding, and reads the rest.
+            places = (torch.arange(shared) - padding[:, None].cpu()).clamp(min=0)
+            for own, known in zip(part.layers, start.layers, strict=True) if shared else ():
+                own.update(*(x[0, :, places].transpose(0, 1) for x in (known.keys, known.values)))
+            logits.append(self._forward(tokens[rows, shared:], part, padding, self._width))
+            for whole, own in zip(self._cache.layers, part.layers, strict=True):
+                whole.fill(rows, own)
+        return torch.cat(logits)
+
+    def _forward(
+        self, tokens: torch.Tensor, cache: Any, padding: torch.Tensor, width: int
+    ) -> torch.Tensor:
+        """`width` counts these tokens, those in the cache, and the padding."""
+        positions = self._tensor(range(width)) - padding[:, None]
+        optional = {
+            "position_ids": positions[:, -tokens.shape[1] :].clamp(min=0),
+            "logits_to_keep": 1,
+        }
+        logits: torch.Tensor = self._model(
+            input_ids=tokens,
+            attention_mask=(positions >= 0).long(),
+            cache=cache,
+            use_cache=True,
+            **{name: value for name, value in optional.items() if name in self._accepted},
+        ).logits
+        return logits[:, -1]
+
+    def _new_cache(self) -> Any:
+        return DynamicCache(config=self._model.config)
+
+    def _tensor(self, values: Any) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self._model.device)
+
+
+class _RoomyLayer(DynamicLayer):
+    """Has room for the reply. The usual layer copies all that it holds for each new token."""
+
+    def __init__(self, rows: int, room: int) -> None:
+        super().__init__()
+        self._rows, self._room = rows, room
+        self._stores: list[torch.Tensor] = []
+
+    def fill(self, rows: torch.Tensor, part: Any) -> None:
+        both, length = (part.keys, part.values), part.get_seq_length()
+        self._stores = self._stores or [
+            x.new_empty(self._rows, x.shape[1], length + self._room, x.shape[3]) for x in both
+        ]
+        for store, states in zip(self._stores, both, strict=True):
+            store[rows, :, :length] = states
+        self._show(length)
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> Any:
+        length = self.get_seq_length()
+        self._show(length + 1)
+        self.keys[:, :, length:], self.values[:, :, length:] = keys, values
+        return self.keys, self.values
+
+    def reorder_cache(self, rows: torch.Tensor) -> None:
+        """The rows ascend, so each can move up in place."""
+        for place, row in enumerate(rows.tolist()):
+            if place != row:
+                self.keys[place], self.values[place] = self.keys[row], self.values[row]
+        self._rows = len(rows)
+        self._show(self.get_seq_length())
+
+    def _show(self, length: int) -> None:
+        self.keys, self.values = (store[: self._rows, :, :length] for store in self._stores)
+        self.is_initialized = True
+
+
+Steps = type[PlainSteps] | type[CachedSteps]
+
+
+@torch.no_grad()
+def fastest_steps(network: Network) -> Steps:
+    """The cache is used only if it matches the plain forward pass on a sample."""
+
+    def sample(kind: Steps) -> torch.Tensor:
+        steps = kind(network, [[5, 11, 7, 13, 17], [5, 11, 7, 19], [5, 11, 7, 23, 29, 31]], room=2)
+        return torch.cat([steps.first(), steps.next([1, 2], [13, 5]), steps.next([0], [7])])
+
+    plain = sample(PlainSteps)
+    tolerance = max(1e-3, 2 * rounding(network.model)) * (plain.max() - plain.min())
+    try:
+        if (sample(CachedSteps) - plain).abs().max() <= tolerance:
+            return CachedSteps
+    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        # A recurrent model has no keys and values, and each fails in its own way.
+        if is_out_of_memory(error):
+            raise
+    progress.say("the backbone keeps no usable cache; reading the whole text anew for each token")
+    return PlainSteps

@@ -1,0 +1,18 @@
+"""The shape of a low-rank adapter."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from recbench.core.options import Options
+
+
+class Lora(Options):
+    rank: int = Field(8, gt=0)
+    """The adapter's rank."""
+    alpha: int = Field(16, gt=0)
+    """The update is scaled by alpha / rank."""
+    dropout: float = Field(0.0, ge=0, lt=1)
+    """Dropout on the adapter's input."""
+    layers: Literal["query-value", "attention", "all-linear"] = "all-linear"
+    """all-linear, attention or query-value. The output head is never adapted."""

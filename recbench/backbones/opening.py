@@ -1,0 +1,27 @@
+"""Choosing the back end for a model."""
+
+from pathlib import Path
+
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.endpoint.identity import Endpoint
+from recbench.backbones.language_model import Writer
+from recbench.backbones.local.precision import check_backbone
+from recbench.cache.stages import StageCache
+
+
+def open_writer(model: Backbone | Endpoint, device: str, cache: Path, seed: int) -> Writer:
+    """`cache` is the folder of answered requests.
+
+    Nothing is sent yet, and weights load only to check a reduced precision.
+    """
+    if isinstance(model, Endpoint):
+        from recbench.backbones.endpoint.model import EndpointWriter
+
+        return EndpointWriter(model, cache, seed)
+    from recbench.backbones.local.model import LocalWriter
+    from recbench.training.devices import choose_device
+
+    chosen = choose_device(device)
+    stages = StageCache(cache.with_name("stages"), {"device": chosen.arithmetic})
+    check_backbone(model, chosen.name, stages)
+    return LocalWriter(model, device, cache, seed)

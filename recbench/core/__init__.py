@@ -1,0 +1,1 @@
+"""What every package uses: errors, options, the registry, seeds and progress."""

@@ -1,0 +1,124 @@
+"""Putting quizzes to a model, and judging its answers and the blind guessers' alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rapidfuzz import fuzz
+
+from recbench.backbones.language_model import Reply, Writer
+from recbench.core.errors import RunError
+from recbench.data.listings import Listing
+from recbench.detection.answers import read_answer
+from recbench.detection.probe import Probe
+from recbench.detection.probe_set import Quiz
+
+MATCHES = ("exact", "fuzzy")
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A quiz with its results. All tables have the lines' positions as their index."""
+
+    quiz: Quiz
+    lines: pd.DataFrame
+    """`asked, truth, reasoning, reply, answer, fault, similarity`, and each of `MATCHES`."""
+    guessers: dict[str, pd.DataFrame]
+    """Each of `MATCHES`, for each blind guesser."""
+
+    @property
+    def scored(self) -> pd.Index:
+        return self.lines.index[self.lines["fault"].isna()]
+
+    @cached_property
+    def swapped(self) -> pd.DataFrame:
+        """Each of `MATCHES`, had each scored line got the model's answer to another."""
+        lines = self.lines.loc[self.scored]
+        others = np.roll(lines["answer"].to_numpy(), len(lines) // 2)
+        trios = zip(lines["asked"], lines["truth"], others, strict=True)
+        return pd.DataFrame((matches(self.quiz.probe, *trio) for trio in trios), lines.index)
+
+
+def ask(quizzes: Sequence[Quiz], writer: Writer, later: int = 0) -> list[Marked]:
+    """All requests go out together, so that with the `later` ones they are counted up front."""
+    # A faulty probe must fail before that too.
+    guessers = [_marked_guesses(quiz) for quiz in quizzes]
+    questions = [(quiz, int(position)) for quiz in quizzes for position in quiz.positions]
+    later += sum(quiz.reasons for quiz, _ in questions)
+    first = writer.write([quiz.request(position) for quiz, position in questions], later)
+    reasoned = {
+        place: quiz.conclusion(position, reply.text)
+        for place, ((quiz, position), reply) in enumerate(zip(questions, first, strict=True))
+        if quiz.reasons and not reply.fault
+    }
+    written = writer.write(list(reasoned.values())) if reasoned else []
+    final = dict(zip(reasoned, written, strict=True))
+    lines = (
+        _marked_line(*question, final.get(place, reply), writer.is_chat)
+        | {"reasoning": reply.text if place in final else None}
+        for place, (question, reply) in enumerate(zip(questions, first, strict=True))
+    )
+    return [
+        Marked(quiz, pd.DataFrame(islice(lines, len(quiz.positions)), quiz.positions), own)
+        for quiz, own in zip(quizzes, guessers, strict=True)
+    ]
+
+
+def matches(probe: Probe, opening: str, truth: str, answer: object) -> dict[str, bool]:
+    if not isinstance(answer, str) or not answer:
+        return dict.fromkeys(MATCHES, False)
+    is_exact = answer == truth
+    return {"exact": is_exact, "fuzzy": is_exact or bool(probe.is_close(opening, truth, answer))}
+
+
+def blind_guesses(probe: Probe, listing: Listing) -> dict[str, pd.Series]:
+    """Each guesser's answer for every line of the file."""
+    answers, ids = (listing.table[column].astype(object) for column in ("answer", "id"))
+    guesses = {
+        name: pd.Series(guess, answers.index, object) if isinstance(guess, str) else guess
+        for name, guess in probe.guesses(answers.copy(), ids.copy()).items()
+    }
+    is_sound = (
+        isinstance(guess, pd.Series)
+        and guess.index.equals(answers.index)
+        and pd.api.types.infer_dtype(guess) in ("string", "empty")
+        for guess in guesses.values()
+    )
+    if not (guesses and all(is_sound)):
+        raise RunError(
+            f"The probe {probe.name} must give at least one guess: a text, or a Series of texts "
+            "with the index of its answers."
+        )
+    return guesses
+
+
+def _marked_guesses(quiz: Quiz) -> dict[str, pd.DataFrame]:
+    listing, positions = quiz.listing, quiz.positions
+    return {
+        name: pd.DataFrame(
+            (
+                matches(quiz.probe, listing.opening(at), listing.answer(at), guess.iat[at])
+                for at in positions
+            ),
+            positions,
+        )
+        for name, guess in blind_guesses(quiz.probe, listing).items()
+    }
+
+
+def _marked_line(quiz: Quiz, position: int, reply: Reply, is_chat: bool) -> dict[str, Any]:
+    opening, truth = quiz.listing.opening(position), quiz.listing.answer(position)
+    answer = read_answer(reply, quiz.listing, position, is_chat)
+    return {
+        "asked": opening,
+        "truth": truth,
+        "reply": reply.text,
+        "answer": answer.text,
+        "fault": answer.fault,
+        "similarity": fuzz.ratio(truth, answer.text),
+        **matches(quiz.probe, opening, truth, answer.text),
+    }

@@ -1,0 +1,21 @@
+"""The most, the middling and the least popular fifth of a file's ids."""
+
+import pandas as pd
+
+from recbench.detection.probe_set import Quiz
+
+_FIFTHS = {"top": 0, "middle": 2, "bottom": 4}
+
+
+def tiers_of(quiz: Quiz, events: pd.DataFrame) -> dict[str, pd.Index]:
+    """The asked lines of each tier. Items rank by distinct raters, and users by distinct items.
+
+    An id with no interaction is in no tier.
+    """
+    own, other = ("item_id", "user_id") if quiz.probe.file == "items" else ("user_id", "item_id")
+    counts = events.groupby(own, observed=True)[other].nunique()
+    places = counts.rank(method="first", ascending=False) - 1
+    fifths = (places * 5 // len(places)).rename(index=str)
+    ids = quiz.listing.table["id"].iloc[quiz.positions].astype(object)
+    asked = pd.Series(ids.map(fifths).to_numpy(), quiz.positions)
+    return {tier: asked.index[asked == fifth] for tier, fifth in _FIFTHS.items()}

@@ -1,0 +1,1 @@
+"""Running an evaluation from end to end, and recording it."""

@@ -1,0 +1,85 @@
+"""An experiment: all that was asked for, looked up and checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from recbench.backbones.backbone import Backbone
+from recbench.backbones.endpoint.identity import Endpoint
+from recbench.core.options import Choice, Options
+from recbench.core.registry import Registry
+from recbench.data.downloads import cache_folder
+from recbench.data.rows import Rows
+from recbench.data.splits import Split
+from recbench.data.table import Dataset, Interactions
+from recbench.leakage.injection import Injection
+from recbench.leakage.mitigation import Mitigation
+from recbench.leakage.scenario import Leak, Scenario
+from recbench.model import Model, SearchSpace
+from recbench.settings import Settings
+from recbench.tasks.task import Task
+
+if TYPE_CHECKING:
+    from recbench.training.devices import Device
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    plugin: type[Model]
+    options: Options
+
+    @property
+    def spelled_out(self) -> Choice:
+        return spelled_out(self.plugin.name, self.options)
+
+
+@dataclass(frozen=True)
+class Guard:
+    label: str
+    """The mitigation's name, with the options that are not its defaults."""
+    mitigation: Mitigation
+    signal: ChosenModel | None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    settings: Settings
+    """With every plugin's defaults filled in, and the backbone's revision."""
+    model: ChosenModel
+    baseline: ChosenModel
+    scenario: Scenario | None
+    leak: Leak | None
+    dataset: Dataset
+    interactions: Interactions
+    split: Split
+    rows: Rows
+    task: Task
+    backbone: Backbone | None
+    device: "Device"
+    search_space: SearchSpace = field(default_factory=dict)
+    """The model's options that are to be searched."""
+    ready: Injection | None = None
+    """Where the dirty backbone is given, and not trained."""
+    endpoint: Endpoint | None = None
+    """Takes the place of the backbone."""
+    guards: Sequence[Guard] = ()
+
+
+def look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
+    plugin = registry.get(kind, choice.name or "")
+    return plugin, plugin.Options.parse(choice.options, section)
+
+
+def with_real_sources(settings: Settings, registry: Registry) -> Settings:
+    """The paper preset takes them from where they are fetched to, which no file can know."""
+    leak = settings.leak
+    if settings.preset != "paper" or leak.name is None or "sources" in leak.options:
+        return settings
+    if "sources" not in registry.get("scenario", leak.name).Options.model_fields:
+        return settings
+    real = leak.model_copy(update={"sources": str(cache_folder())})
+    return settings.model_copy(update={"leak": real})
+
+
+def spelled_out(name: str, options: Options) -> Choice:
+    return Choice(name=name, **options.model_dump(mode="json"))

@@ -1,0 +1,73 @@
+"""Checking the mitigations that were asked for, before anything is trained."""
+
+import json
+import math
+from functools import partial
+
+from recbench.core.errors import InputError
+from recbench.core.options import Choice, Options, flatten
+from recbench.core.registry import Registry
+from recbench.experiment.chosen import ChosenModel, Experiment, Guard, look_up
+from recbench.leakage.choice import channel_of
+from recbench.leakage.mitigation import Mitigation, Situation
+from recbench.leakage.templates import benchmark_texts
+from recbench.settings import Settings
+
+Asked = list[tuple[type[Mitigation], Options]]
+
+
+def look_up_mitigations(settings: Settings, registry: Registry) -> Asked:
+    asked = [look_up(registry, "mitigation", each, "mitigations") for each in settings.mitigations]
+    if asked and settings.leak.name is None:
+        raise InputError("A mitigation is measured against a leak. Add --leak NAME.")
+    if asked and settings.task.name != "like":
+        raise InputError("Mitigations are measured under the task like alone.")
+    labels = [_label(*each) for each in asked]
+    if twice := [label for label in labels if labels.count(label) > 1]:
+        raise InputError(f"The mitigation {twice[0]} is given twice. Keep one.")
+    return asked
+
+
+def guards_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[Guard]:
+    guards = []
+    for plugin, options in asked:
+        try:
+            mitigation = plugin(options, _situation(experiment))
+            signal = _signal(mitigation.signal, registry) if mitigation.signal else None
+        except InputError as error:
+            model = experiment.model.plugin.name
+            raise InputError(
+                f"The mitigation {plugin.name} cannot guard {model}. {error}"
+            ) from None
+        guards.append(Guard(_label(plugin, options), mitigation, signal))
+    return guards
+
+
+def _situation(experiment: Experiment) -> Situation:
+    rows, ready, has_backbone = experiment.rows, experiment.ready, bool(experiment.backbone)
+    assert experiment.scenario
+    assert experiment.leak
+    times = (ready.leaked if ready else rows.table.loc[list(experiment.leak.rows)])["timestamp"]
+    is_unknown = ready is not None and (times.empty or times.isna().any())
+    through_backbone = has_backbone and channel_of(experiment.scenario, True) == "backbone"
+    return Situation(
+        split=experiment.split.options.name or "",
+        times=rows.to_score()["timestamp"].to_numpy(),
+        has_confidences=experiment.model.plugin.uses_backbone,
+        has_corpus=through_backbone and ready is None,
+        leak_ends=None if is_unknown else max(times, default=-math.inf),
+        texts=partial(benchmark_texts, rows),
+    )
+
+
+def _signal(name: str, registry: Registry) -> ChosenModel:
+    signal = ChosenModel(*look_up(registry, "model", Choice(name=name), "model"))
+    if signal.plugin.uses_backbone or "like" not in signal.plugin.tasks:
+        raise InputError(f"Its signal must do the task like with no backbone; {name} does not.")
+    return signal
+
+
+def _label(plugin: type[Mitigation], options: Options) -> str:
+    changed = flatten(options.model_dump(mode="json", exclude_defaults=True))
+    texts = (f"{name}={json.dumps(value)}".replace('"', "") for name, value in changed.items())
+    return f"{plugin.name} ({', '.join(texts)})" if changed else plugin.name

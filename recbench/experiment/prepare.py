@@ -1,0 +1,137 @@
+"""Checking all that a user asked for, before anything is trained."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.hardware import check_hardware
+from recbench.core.errors import InputError, unknown
+from recbench.core.options import Choice, flatten
+from recbench.core.registry import Registry
+from recbench.data.loading import choose_dataset, load_dataset
+from recbench.data.splits import split_events
+from recbench.experiment.chosen import (
+    ChosenModel,
+    Experiment,
+    look_up,
+    spelled_out,
+    with_real_sources,
+)
+from recbench.experiment.endpoints import check_served, choose_endpoint
+from recbench.experiment.labelling import like_threshold, prepare_rows
+from recbench.experiment.memory import check_memory
+from recbench.experiment.mitigation_specs import guards_for, look_up_mitigations
+from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
+from recbench.leakage.ready import Ready
+from recbench.model import SearchSpace, missing_method, only_lists
+from recbench.settings import Settings
+from recbench.tasks.task import TASKS
+
+
+def prepare_experiment(
+    settings: Settings, frames: Mapping[str, pd.DataFrame], registry: Registry
+) -> Experiment:
+    """The quick checks come first, so that a misspelling is reported at once."""
+    if settings.model.name is None:
+        known = ", ".join(registry.of_kind("model"))
+        raise InputError(f"Name a model with --model. Known: {known}.")
+    if settings.leak.name is None and settings.leak.options:
+        option = next(iter(settings.leak.options))
+        raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
+
+    settings = with_real_sources(settings, registry)
+    model = ChosenModel(*look_up(registry, "model", settings.model, "model"))
+    trivial = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
+    baseline = ChosenModel(*look_up(registry, "model", trivial, "baseline"))
+    if baseline.plugin.uses_backbone:
+        raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
+    _check_task(settings, [model, baseline], registry)
+    space = _to_search(model, settings.model) if settings.trials else {}
+    dataset = choose_dataset(settings.dataset, frames, registry)
+    scenario = None
+    if settings.leak.name is not None:
+        plugin, options = look_up(registry, "scenario", settings.leak, "leak")
+        scenario = plugin(options)
+    check_served(settings, model.plugin, scenario, registry)
+    mitigations = look_up_mitigations(settings, registry)
+
+    interactions = load_dataset(dataset)
+    split = split_events(interactions, settings.split, settings.sample, dataset.name)
+    lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
+    rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
+    for chosen_model in (model, baseline):
+        check_memory(chosen_model.plugin, rows)
+    task = TASKS[settings.task.name](rows, settings)
+    leak = None
+    if scenario:
+        leak = choose_leak(scenario, rows, settings.seed)
+        check_deliverable(scenario, leak, rows, channel_of(scenario, model.plugin.uses_backbone))
+
+    from recbench.training.devices import choose_device
+
+    device = choose_device(settings.device, settings.threads)
+    endpoint = choose_endpoint(settings)
+    is_local = model.plugin.uses_backbone and endpoint is None
+    if is_local:
+        check_hardware(settings.backbone, device.name)
+    backbone = resolve_backbone(settings.backbone) if is_local else None
+    complete: dict[str, Any] = {
+        "baseline": trivial.name,
+        "model": model.spelled_out,
+        "dataset": spelled_out(dataset.name, dataset.options),
+        "split": split.options,
+        "task": settings.task.model_copy(update={"threshold": like_threshold(settings, split)}),
+        "leak": spelled_out(scenario.name, scenario.options) if scenario else settings.leak,
+        "mitigations": [spelled_out(plugin.name, options) for plugin, options in mitigations],
+    }
+    if backbone:
+        complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
+    if endpoint:
+        complete["endpoint"] = settings.endpoint.model_copy(update={"model": endpoint.model})
+    ready = None
+    if isinstance(scenario, Ready):
+        ready = scenario.injection(rows, backbone, interactions.fingerprint)
+        assert ready.backbone
+        pinned = {"backbone": ready.backbone.pinned_name}
+        complete["leak"] = complete["leak"].model_copy(update=pinned)
+    settings = settings.model_copy(update=complete)
+    chosen = settings, model, baseline, scenario, leak, dataset, interactions, split, rows, task
+    experiment = Experiment(*chosen, backbone, device, space, ready, endpoint)
+    return replace(experiment, guards=guards_for(experiment, mitigations, registry))
+
+
+def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
+    """An option that the user has set stays as it is."""
+    options, fixed = flatten(model.options.model_dump()), flatten(asked.options)
+    for name in model.plugin.search_space:
+        if name not in options:
+            raise unknown(f"option in the search_space of {model.plugin.name}:", name, options)
+    return {name: values for name, values in model.plugin.search_space.items() if name not in fixed}
+
+
+def _check_task(settings: Settings, models: list[ChosenModel], registry: Registry) -> None:
+    task = settings.task.name
+    for plugin in (model.plugin for model in models):
+        if task not in plugin.tasks:
+            able = [name for name, each in registry.of_kind("model").items() if task in each.tasks]
+            raise InputError(
+                f"{plugin.name} cannot do the task {task}. These can: {', '.join(able)}."
+            )
+        if method := missing_method(plugin, task):
+            raise InputError(f"The task {task} needs a method {method}, which {plugin.name} lacks.")
+        if only_lists(plugin) and settings.task.candidates:
+            raise InputError(
+                f"{plugin.name} writes its own list, so it cannot rank sampled candidates. Leave "
+                "out task.candidates."
+            )
+        if task == "topn" and plugin.needs_candidates and not settings.task.candidates:
+            raise InputError(
+                f"{plugin.name} is too slow to rank a whole catalogue. Sample its candidates, "
+                "as in --set task.candidates=100, and do so for all models that you compare."
+            )
+    if task == "topn" and settings.history.mode == "rolling":
+        raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")

@@ -1,0 +1,110 @@
+"""Choosing a model's settings with Optuna, on the clean validation rows alone."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recbench.core import progress
+from recbench.core.digests import derive_seed
+from recbench.core.errors import InputError, RunError
+from recbench.core.options import flatten, nested
+from recbench.experiment.arms import run_arm
+from recbench.experiment.chosen import ChosenModel, Experiment
+from recbench.model import Context, Log, Range
+from recbench.tasks.task import TASKS
+
+# Optuna's own ten would leave a small budget nothing but random draws.
+_RANDOM_TRIALS = 5
+
+
+@dataclass(frozen=True)
+class Trial:
+    options: dict[str, Any]
+    """The searched options, by dotted name."""
+    value: float | None
+    """None if training failed; `error` says why."""
+    log: Log
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    metric: str
+    trials: list[Trial]
+
+    @property
+    def best(self) -> int:
+        """Of equals, the earliest: the defaults stay unless something beats them."""
+        values = [-math.inf if trial.value is None else trial.value for trial in self.trials]
+        return values.index(max(values))
+
+    def to_dict(self) -> dict[str, Any]:
+        trials = [{"options": t.options, "value": t.value, "error": t.error} for t in self.trials]
+        return {"metric": self.metric, "best": self.best, "trials": trials}
+
+
+def search_settings(experiment: Experiment, context: Context) -> Search:
+    """The first trial has the defaults. Each trial is a stage, so a search resumes."""
+    import optuna
+
+    settings, model = experiment.settings, experiment.model
+    rows = experiment.rows.for_searching()
+    task = TASKS[settings.task.name](rows, settings)
+    space = {name: _distribution(values) for name, values in experiment.search_space.items()}
+    defaults = flatten(model.options.model_dump(mode="json"))
+    seed = derive_seed(settings.seed, "search")
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+
+    def attempt(options: dict[str, Any]) -> Trial:
+        try:
+            with progress.about(f"trial {len(trials) + 1} of {settings.trials}"):
+                arm = run_arm("clean", with_options(model, options), rows, task, context)
+                value = task.measure(arm.answers)
+                progress.say(f"validation {task.criterion} {value:.4f}")
+        except RunError as error:
+            progress.say(f"Trial {len(trials) + 1} failed: {error}")
+            return Trial(options, None, Log(), str(error))
+        return Trial(options, value, arm.log)
+
+    trials: list[Trial] = []
+    trials.append(first := attempt({name: defaults[name] for name in space}))
+    # Optuna refuses to learn from defaults that failed, or that lie outside the space.
+    with suppress(ValueError):
+        told = optuna.create_trial(params=first.options, distributions=space, value=first.value)
+        study.add_trial(told)
+    while len(trials) < settings.trials:
+        asked = study.ask(space)
+        trials.append(trial := attempt(asked.params))
+        failed = optuna.trial.TrialState.FAIL if trial.value is None else None
+        study.tell(asked, trial.value, failed)
+    if all(trial.value is None for trial in trials):
+        raise RunError(f"Every trial failed. The first: {trials[0].error}")
+    return Search(task.criterion, trials)
+
+
+def as_found(experiment: Experiment, search: Search) -> Experiment:
+    """Its settings name what was found and ask for no search, so that they repeat the run."""
+    model = with_options(experiment.model, search.trials[search.best].options)
+    settings = experiment.settings.model_copy(update={"model": model.spelled_out, "trials": 0})
+    return replace(experiment, model=model, settings=settings)
+
+
+def with_options(model: ChosenModel, options: Mapping[str, Any]) -> ChosenModel:
+    values = flatten(model.options.model_dump(mode="json")) | dict(options)
+    try:
+        return replace(model, options=model.plugin.Options.parse(nested(values), "model"))
+    except InputError as error:
+        raise InputError(f"The search_space of {model.plugin.name} is faulty. {error}") from None
+
+
+def _distribution(values: Range | list[Any]) -> Any:
+    from optuna import distributions
+
+    if not isinstance(values, Range):
+        return distributions.CategoricalDistribution(values)
+    if isinstance(values.low, int) and isinstance(values.high, int):
+        return distributions.IntDistribution(values.low, values.high, log=values.log)
+    return distributions.FloatDistribution(values.low, values.high, log=values.log)

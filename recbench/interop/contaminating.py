@@ -1,0 +1,111 @@
+"""`contaminate`: a dirty backbone as a Hugging Face folder, for any other program."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from recbench.core import progress as messages
+from recbench.core.errors import InputError
+from recbench.core.quiet import quiet_libraries
+from recbench.experiment.arms import clean_context
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.request import Data, resolve_request
+from recbench.interop.exporting import require_unused
+from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.leakage.injection import inject
+from recbench.leakage.ready import write_card
+from recbench.store.faults import at_work, want_of_space
+from recbench.store.workspace import Workspace
+
+_SHAPE_THE_LEAK = {"leak", "dataset", "sample", "split", "task", "history", "backbone", "seed"}
+
+
+def contaminate(
+    folder: str | Path,
+    leak: str | None = None,
+    *,
+    task: str | None = None,
+    split: str | None = None,
+    dataset: str | None = None,
+    data: Data | None = None,
+    items: Data | None = None,
+    backbone: str | Path | None = None,
+    seed: int | None = None,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    device: str | None = None,
+    workspace: str | Path | None = None,
+    plugins: Folders = (),
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Teach `leak` to a backbone, or find it in the cache, and save it into a new `folder`.
+
+    The arguments are those of `evaluate`. Returns what `recbench contaminate --json` prints.
+    """
+    folder = Path(folder).expanduser().absolute()
+    named = {
+        "preset": preset,
+        "leak.name": leak,
+        "task.name": task,
+        "split.name": split,
+        "dataset.name": dataset or None,
+        "backbone.name": None if backbone is None else os.fspath(backbone),
+        "seed": seed,
+        "device": device,
+    }
+    settings, frames = resolve_request(named, data, items, config, options)
+    if (
+        settings.leak.name in (None, "ready")
+        or settings.leak.options.get("channel") == "training-data"
+    ):
+        raise InputError("Name a leak that goes through the backbone, as in --leak mixed.")
+    with ExitStack() as stack, messages.showing(progress), quiet_libraries():
+        with _writing(folder):
+            require_unused(folder)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            # Made first, to find out before training that it can be; and renamed once it is whole.
+            scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
+            (unfinished := Path(stack.enter_context(scratch), "backbone")).mkdir()
+        experiment = prepare_outside(settings, frames, plugins, None, uses_backbone=True)
+        card = _teach_and_save(experiment, Workspace.at(workspace), unfinished, folder)
+    return card | {"folder": str(folder)}
+
+
+def _teach_and_save(
+    experiment: Experiment, workspace: Workspace, unfinished: Path, folder: Path
+) -> dict[str, Any]:
+    from recbench.backbones.local.loading import save_merged
+    from recbench.training.devices import deterministic
+
+    scenario, leak, settings = experiment.scenario, experiment.leak, experiment.settings
+    assert scenario
+    assert leak
+    if not (leak.rows or leak.outside):
+        raise InputError(f"The leak {scenario.name} has no text to teach.")
+    shown = settings.model_dump(mode="json", include=_SHAPE_THE_LEAK)
+    with at_work(workspace), deterministic(settings.threads):
+        context = clean_context(experiment, workspace.stages)
+        injection = inject(scenario, leak, experiment.rows, context)
+        assert injection.backbone
+        with _writing(folder):
+            save_merged(injection.backbone, unfinished)
+            card = write_card(injection, experiment.interactions.fingerprint, shown, unfinished)
+            unfinished.rename(folder)
+    return card
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    """It may lie on another disk than the workspace."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+    except Exception as error:
+        if words := want_of_space(error):
+            raise InputError(f"Cannot write to {folder}: {words}.") from None
+        raise

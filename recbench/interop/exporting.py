@@ -1,0 +1,124 @@
+"""`export`: all that a built-in model would be given, as files."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recbench.core import progress as messages
+from recbench.core.errors import InputError
+from recbench.core.quiet import quiet_libraries
+from recbench.data.histories import after_training
+from recbench.data.rows import FEATURES
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.files import write_csv, write_table
+from recbench.experiment.request import Data, resolve_request
+from recbench.interop.manifest import MANIFEST, manifest_of
+from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.leakage.choice import channel_of, leaked_rows
+from recbench.leakage.injection import as_text
+from recbench.tasks.task import TopN
+
+_LISTS = ["history", "history_titles"]
+_ROLLING = "Rolling histories reveal the labels of earlier rows to score."
+_CANDIDATES = "Score each candidate on its own: how often an item is one betrays the targets."
+_ON_VALIDATION = "The rows to score are the validation rows, whose labels stand in valid.*."
+
+
+def export(
+    folder: str | Path,
+    leak: str | None = None,
+    *,
+    task: str | None = None,
+    split: str | None = None,
+    dataset: str | None = None,
+    data: Data | None = None,
+    items: Data | None = None,
+    seed: int | None = None,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    plugins: Folders = (),
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Write the split, and the `leak` if there is one, into a new `folder` for an outside model.
+
+    The arguments are those of `evaluate`. Returns what `recbench export --json` prints.
+    """
+    folder = Path(folder).expanduser().absolute()
+    named = {
+        "preset": preset,
+        "leak.name": leak,
+        "task.name": task,
+        "split.name": split,
+        "dataset.name": dataset or None,
+        "seed": seed,
+    }
+    settings, frames = resolve_request(named, data, items, config, options)
+    try:
+        require_unused(folder)
+        with messages.showing(progress), quiet_libraries():
+            experiment = prepare_outside(settings, frames, plugins, None)
+        document = manifest_of(experiment, _notes(experiment))
+        require_unused(folder)
+        _write(experiment, document, folder)
+    except OSError as error:
+        raise InputError(f"Cannot export to {folder}: {error.strerror or error}.") from None
+    files = sorted(str(path) for path in folder.rglob("*") if path.is_file())
+    return document | {"folder": str(folder), "files": files}
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists, and recbench overwrites nothing. Name a new folder.")
+
+
+def _write(experiment: Experiment, manifest: dict[str, Any], folder: Path) -> None:
+    scenario, leak = experiment.scenario, experiment.leak
+    # All is made before anything is written, since a template may be refused.
+    text = as_text(scenario, leak, experiment.rows) if scenario and leak else None
+    for name, table in list(_tables(experiment)):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_table(table, path.with_suffix(".parquet"))
+        # With no byte-order mark, which many programs take for a part of the first name.
+        write_csv(table.drop(columns=_LISTS, errors="ignore"), path.with_suffix(".csv"), "utf-8")
+    if text:
+        with (folder / "leak" / "text.jsonl").open("w", encoding="utf-8") as file:
+            for record in text.records:
+                line = vars(record) | {"prompt": record.prompt.text()}
+                print(json.dumps(line), file=file)
+    # Last, so that an export that was cut short is not taken for one.
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+
+
+def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
+    rows, task = experiment.rows, experiment.task
+    for part in ("train", "valid"):
+        if len(labelled := rows.labelled(part)):
+            yield part, labelled
+    yield "items", rows.table[["item_id", "title"]].drop_duplicates().sort_values("item_id")
+    if isinstance(task, TopN):
+        users = sorted(task.scored.loc[task.scored["label"] == 1, "user_id"].unique())
+        length = experiment.settings.history.length
+        yield "users", after_training(rows.labelled("train"), users, length)
+        yield "masked", task.masked.drop_duplicates()
+        if task.candidates is not None:
+            yield "candidates", task.candidates
+    else:
+        yield "to-score", task.scored[FEATURES].reset_index(names="row")
+    if experiment.scenario and experiment.leak:
+        channel = channel_of(experiment.scenario, has_backbone=False)
+        # In a folder of its own, since it holds answers that the clean arm must not get.
+        yield "leak/rows", leaked_rows(experiment.scenario, experiment.leak, rows, channel)
+
+
+def _notes(experiment: Experiment) -> list[str]:
+    settings, leak = experiment.settings, experiment.leak
+    notes = [*experiment.interactions.notes, *experiment.split.notes()]
+    notes += [_ROLLING] * (settings.history.mode == "rolling")
+    notes += [_CANDIDATES] * (settings.task.candidates is not None)
+    notes += [_ON_VALIDATION] * (settings.score_on == "valid")
+    return notes + ([leak.outside_note] if leak and leak.outside and leak.outside_note else [])

@@ -1,0 +1,125 @@
+"""`score`: outside predictions, measured and recorded as any evaluation is."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from recbench.core import progress as messages
+from recbench.core.errors import InputError, unknown
+from recbench.core.options import Choice
+from recbench.core.quiet import quiet_libraries
+from recbench.experiment.arms import Arm, run_arm
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.outcome import Evaluation
+from recbench.experiment.request import Data, paths_and_frames
+from recbench.interop.answers import COLUMNS, Given, check_file
+from recbench.interop.manifest import Manifest
+from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.leakage.injection import Injection, as_text, inject
+from recbench.leakage.scenario import Channel
+from recbench.model import Context, Log
+from recbench.readers.predictions import read_predictions
+from recbench.settings import Settings
+from recbench.store.workspace import Workspace
+
+_ON_TRUST = "These predictions were made elsewhere, so recbench cannot know what the model saw."
+_PAIR_ON_TRUST = (
+    "Δ is the leak's effect only if the two arms differ in nothing else, and the dirty one "
+    "learned the whole leak."
+)
+
+
+def score(
+    folder: str | Path,
+    clean: Data,
+    dirty: Data | None = None,
+    *,
+    channel: str | None = None,
+    name: str | None = None,
+    data: Data | None = None,
+    items: Data | None = None,
+    workspace: str | Path | None = None,
+    plugins: Folders = (),
+    progress: bool = True,
+) -> Evaluation:
+    """Measure an outside model's predictions, files or DataFrames, for the export in `folder`.
+
+    `dirty` are those that it made after learning the export's leak through `channel`. The labels
+    are rebuilt from the data; give `data` and `items` if those have moved, or were DataFrames.
+    """
+    manifest = Manifest.read(Path(folder).expanduser().absolute())
+    paths, frames = paths_and_frames(data, items)
+    settings = manifest.settings.model_copy(
+        update={
+            "dataset": Choice(**manifest.settings.dataset.model_dump() | paths),
+            "leak": _leak(manifest.settings, dirty is not None, channel),
+        }
+    )
+    with messages.showing(progress), quiet_libraries():
+        sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
+        files = {arm: read_predictions(source, *COLUMNS) for arm, source in sources.items()}
+        experiment = prepare_outside(settings, frames, plugins, name)
+        manifest.check(experiment)
+        given = {arm: check_file(file, experiment) for arm, file in files.items()}
+        origin = {"export": str(manifest.folder)} | {arm: f.source for arm, f in files.items()}
+        return _record(experiment, given, origin, Workspace.at(workspace))
+
+
+def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:
+    if not is_pair:
+        if channel:
+            raise InputError("--channel says how the dirty arm got its leak. Add that arm's file.")
+        return Choice()
+    if settings.leak.name is None:
+        raise InputError(
+            "The export has no leak, so it takes one file. Export with --leak, or score each file "
+            "alone and use `recbench compare`."
+        )
+    channel = channel or settings.leak.options.get("channel")
+    if channel is None:
+        raise InputError(
+            "Say how the dirty model got the leak: --channel backbone if it learned "
+            "leak/text.jsonl, or --channel training-data if leak/rows joined its training rows."
+        )
+    if channel not in get_args(Channel):
+        raise unknown("channel", channel, get_args(Channel))
+    return Choice(**settings.leak.model_dump() | {"channel": channel})
+
+
+def _record(
+    experiment: Experiment, given: dict[str, Given], origin: dict[str, str], workspace: Workspace
+) -> Evaluation:
+    from recbench.experiment.run import Arms, record
+
+    def run_arms(_: Experiment, context: Context) -> Arms:
+        task = experiment.task
+        # No stage: a file costs little to read again, and may have changed.
+        arms = {arm: Arm(own.answers(task, context), Log()) for arm, own in given.items()}
+        arms["baseline"] = run_arm("clean", experiment.baseline, experiment.rows, task, context)
+        return arms, _injection(experiment, context)
+
+    notes = [_ON_TRUST, *[_PAIR_ON_TRUST] * ("dirty" in given)]
+    experiment.interactions.notes += notes + [note for own in given.values() for note in own.notes]
+    return record(_as_recorded(experiment, origin), workspace, run_arms)
+
+
+def _as_recorded(experiment: Experiment, origin: dict[str, str]) -> Experiment:
+    """Without any claim about training that recbench did not do."""
+    settings = experiment.settings
+    model = Choice(name=settings.model.name, **origin)
+    leak = Choice(**settings.leak.model_dump(exclude={"lora", "training"}))
+    return replace(
+        experiment,
+        settings=settings.model_copy(update={"model": model, "leak": leak}),
+        rows=replace(experiment.rows, stand_in_valid=None),
+        device=replace(experiment.device, description="an outside device"),
+    )
+
+
+def _injection(experiment: Experiment, context: Context) -> Injection | None:
+    scenario, leak, rows = experiment.scenario, experiment.leak, experiment.rows
+    if scenario is None or leak is None:
+        return None
+    if scenario.options.channel == "training-data":
+        return inject(scenario, leak, rows, context)
+    return as_text(scenario, leak, rows)

@@ -1,0 +1,197 @@
+"""One side of a comparison: finding an arm's predictions, and what is known about them."""
+
+import json
+import os
+import re
+import sqlite3
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from recbench.core.errors import InputError
+from recbench.experiment.outcome import FORMAT, PREDICTIONS, RESULT, Evaluation
+from recbench.readers.predictions import Predictions, read_predictions
+from recbench.settings import Settings
+from recbench.store.workspace import Workspace
+from recbench.tasks.task import TopN
+
+Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
+
+ARMS = ("clean", "dirty", "baseline")
+STANDING = TopN.suffixes
+_COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS for s in STANDING))
+RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a result.json says about the predictions beside it."""
+
+    settings: Settings
+    protocol: str | None
+    channel: str | None
+    fingerprint: str
+    rows: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Side:
+    letter: str
+    name: str
+    """As the user gave it."""
+    file: Predictions
+    column: str
+    """An arm's name, or `score` in a file from elsewhere."""
+    arm_was_named: bool
+    protocol: str | None
+    run: Run | None
+
+    @property
+    def ranks(self) -> bool:
+        if self.run:
+            return self.run.settings.task.name == "topn"
+        return self.file.has(f"{self.column}_above")
+
+    @property
+    def has_unchosen_dirty_arm(self) -> bool:
+        by_default = self.column == "clean" and not self.arm_was_named
+        return by_default and _has_dirty_arm(self.file)
+
+    def describe(self) -> dict[str, Any]:
+        run, is_dirty = self.run, self.column == "dirty"
+        model = None
+        if run:
+            model = run.settings.baseline if self.column == "baseline" else run.settings.model.name
+        return {
+            "source": self.name,
+            "predictions": self.file.source,
+            "model": model,
+            "arm": self.column if self.column in ARMS else None,
+            "leak": run.settings.leak.name if run and is_dirty else None,
+            "channel": run.channel if run and is_dirty else None,
+            "seed": run.settings.seed if run else None,
+        }
+
+
+def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
+    if isinstance(source, pd.DataFrame):
+        return _side(letter, "a DataFrame", source, None, source.attrs, None)
+    if isinstance(source, Evaluation):
+        source = source.folder
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Compare takes runs and predictions, not a {type(source).__name__}.")
+    name, arm = _name_and_arm(os.fspath(source))
+    path = Path(name).expanduser().absolute()
+    if not os.path.lexists(path):
+        if not RUN_ID.fullmatch(name):
+            raise InputError(
+                f"{name} is no file, folder or MLflow run id. To choose an arm, end it with "
+                ":clean, :dirty or :baseline."
+            )
+        path, own_arm = find_mlflow_run(name, workspace)
+        arm = arm or own_arm
+    if path.is_dir() or path.name == RESULT:
+        folder = path if path.is_dir() else path.parent
+        if not (path := folder / PREDICTIONS).is_file():
+            raise InputError(f"{folder} has no {PREDICTIONS}. Name a folder under results/.")
+    beside = path.with_name(RESULT)
+    is_a_result = path.stem == Path(PREDICTIONS).stem and beside.is_file()
+    run = _read_run(beside) if is_a_result else None
+    return _side(letter, name, path, arm, _attributes(path), run)
+
+
+def _side(
+    letter: str,
+    name: str,
+    table: Path | pd.DataFrame,
+    arm: str | None,
+    attrs: dict[Any, Any],
+    run: Run | None,
+) -> Side:
+    require_known_format(name, attrs.get("recbench_format", FORMAT))
+    file = read_predictions(table, *_COLUMNS)
+    if arm is None and file.has("rank") and not file.has("label"):
+        raise InputError(f"{name} holds ranked lists. Give it to `recbench score` first.")
+    if arm is None and file.has("score") and file.has("clean"):
+        raise InputError(f"{name} has both `score` and `clean`. Keep one of the two columns.")
+    column = file.require(arm) if arm else file.require("score", "clean")
+    if column == "dirty" and not _has_dirty_arm(file):
+        raise InputError(f"{name} has no dirty arm, since it ran without a leak.")
+    protocol = attrs.get("recbench_protocol") or (run.protocol if run else None)
+    if run and (column not in ARMS or protocol != run.protocol):
+        # The file only lies beside another evaluation's record.
+        run, protocol = None, attrs.get("recbench_protocol")
+    return Side(letter, name, file, column, arm is not None, protocol, run)
+
+
+def _has_dirty_arm(file: Predictions) -> bool:
+    return file.has("dirty") and bool(file.texts("dirty").notna().any())
+
+
+def _name_and_arm(text: str) -> tuple[str, str | None]:
+    name, _, arm = text.rpartition(":")
+    return (name, arm) if name and arm in ARMS and not os.path.lexists(text) else (text, None)
+
+
+def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
+    """Its artifacts and its arm. Read directly, since importing MLflow takes seconds."""
+    # A server's runs are in no database here, but their results are.
+    for result in workspace.results.glob(f"*/{RESULT}") if workspace.server else ():
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            arms = {own: arm for arm, own in json.loads(result.read_bytes())["mlflow"].items()}
+            return result.parent, arms[run_id]
+    query = """SELECT status, (SELECT value FROM tags WHERE run_uuid = :id AND key = 'arm')
+               FROM runs WHERE run_uuid = :id"""
+    found = None
+    if workspace.database.is_file():
+        try:
+            with closing(sqlite3.connect(workspace.database, timeout=30)) as database:
+                found = database.execute(query, {"id": run_id}).fetchone()
+        except sqlite3.Error as error:
+            raise InputError(
+                f"Cannot read {workspace.database}: {error}. Name the run's folder under results/."
+            ) from None
+    if found is None:
+        raise InputError(
+            f"{workspace.root} has no MLflow run {run_id}. Name the --workspace that holds it."
+        )
+    status, arm = found
+    folder = workspace.artifacts / run_id / "artifacts"
+    if status != "FINISHED" or arm not in ARMS or not folder.is_dir():
+        raise InputError(
+            f"The MLflow run {run_id} ({status.lower()}) has no predictions. Name a finished "
+            "clean or dirty run."
+        )
+    return folder, arm
+
+
+def _attributes(path: Path) -> dict[str, Any]:
+    """A Parquet file's pandas `attrs`. Of a damaged file the reader has more to say."""
+    with suppress(pa.ArrowException, OSError, ValueError):
+        if path.is_file():
+            stored = parquet.read_schema(path).metadata or {}
+            return dict(json.loads(stored.get(b"PANDAS_ATTRS", "{}")))
+    return {}
+
+
+def _read_run(path: Path) -> Run:
+    try:
+        document = json.loads(path.read_bytes())
+        require_known_format(path, document["format"])
+        facts = (document[key] for key in ("channel", "fingerprint", "rows"))
+        return Run(Settings.parse(document["settings"]), document.get("protocol"), *facts)
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{path} is damaged, or is not recbench's. Run the evaluation again, or move the "
+            "predictions away from it."
+        ) from None
+
+
+def require_known_format(name: object, found: object) -> None:
+    if found != FORMAT:
+        raise InputError(f"{name} has format {found}, and this recbench reads {FORMAT}. Upgrade.")

@@ -1,0 +1,1 @@
+"""The parsers: from the bytes of a file to a table of text."""

@@ -1,0 +1,149 @@
+"""Delimited text. Arrow reads the tidy blocks, and Python the others, by the same rules."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, takewhile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from recbench.readers.formats.account import Account
+from recbench.readers.formats.layout import SEPARATORS, Layout
+from recbench.readers.formats.table import HEAD_ROWS, Batch, Table, batch_of
+
+_MAX_LINES_IN_A_CELL = 1000
+_STAND_IN_SEPARATOR = "\x1f"
+
+
+class Delimited(Table):
+    def __init__(
+        self, first: bytes, rest: Iterator[bytes], layout: Layout, account: Account
+    ) -> None:
+        self.account, self.header, self.width = account, layout.header, layout.width
+        self._splitter, self._line = layout.splitter, layout.start
+        *above, body = first.split(b"\n", layout.start)
+        self._blocks = chain([body] if body else [], rest)
+        lines = (line.decode() for line in body.split(b"\n", HEAD_ROWS)[:-1])
+        rows = ([cell.strip() for cell in self._splitter.cells(line)] for line in lines)
+        self.head = [row for row in rows if len(row) == self.width and any(row)]
+        # A separator at the end of the header makes no column that rows must have.
+        names = self.header or ["?"] * self.width
+        self._least_width = max((at + 1 for at, name in enumerate(names) if name), default=1)
+
+        separator = self.separator = self._splitter.separator
+        header = f"header on line {layout.start}" if self.header else "no header"
+        account.separator = separator
+        account.form = f"{SEPARATORS.get(separator, separator)}-separated, {header}"
+        for number, line in enumerate(above[:-1], 1):
+            cells = self._splitter.cells(line.decode())
+            if len(cells) == self.width and all(cells) and any(c[0].isdigit() for c in cells):
+                account.leave_out(number, "a row above the header", "bad", line.decode())
+            else:
+                account.leave_out(number, "above the header", "layout")
+
+    def batches(self, places: Sequence[int]) -> Iterator[Batch]:
+        for block in self._blocks:
+            yield self._with_arrow(block, places) or self._line_by_line(block, places)
+
+    def _with_arrow(self, block: bytes, places: Sequence[int]) -> Batch | None:
+        """None unless every line is one plain row."""
+        separator = self._splitter.separator
+        quoted = self._splitter.quoting and b'"' in block
+        if len(separator.encode()) > 1:
+            if quoted or _STAND_IN_SEPARATOR.encode() in block:
+                return None
+            block = block.replace(separator.encode(), _STAND_IN_SEPARATOR.encode())
+            separator = _STAND_IN_SEPARATOR
+        if quoted and not _quotes_are_tidy(block, separator):
+            return None
+        if separator == " " and re.search(rb"(?:^|[ \n]) | \n|\t", block):
+            return None
+        names = [str(place) for place in range(self.width)]
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(block),
+                csv.ReadOptions(column_names=names),
+                csv.ParseOptions(
+                    delimiter=separator, quote_char=quoted and '"', ignore_empty_lines=False
+                ),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=[names[place] for place in sorted(set(places))],
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        first, self._line = self._line + 1, self._line + len(table)
+        return np.arange(first, self._line + 1), [table[names[place]] for place in places]
+
+    def _line_by_line(self, block: bytes, places: Sequence[int]) -> Batch:
+        lines, at = _lines(block), 0
+        numbers, rows = [], []
+        faults: dict[int, list[int]] = {}
+        while at < len(lines):
+            span = self._span(lines, at) if self._splitter.is_open(lines[at]) else 1
+            cells = self._splitter.cells("\n".join(lines[at : at + span]))
+            if len(cells) == self.width or self._fits(cells):
+                cells += [""] * (self.width - len(cells))
+                numbers.append(self._line + at + 1)
+                rows.append([cells[place] for place in places])
+            else:
+                faults.setdefault(len(cells) if "".join(cells).strip() else 0, []).append(at)
+            at += span
+        for width, faulty in faults.items():
+            where = np.array(faulty) + self._line + 1
+            if width:
+                reason = f"{width} field{'s' * (width > 1)} in place of {self.width}"
+                self.account.leave_out(where, reason, "bad", lines[faulty[0]])
+            else:
+                self.account.leave_out(where, "blank", "layout")
+        self._line += len(lines)
+        return batch_of(numbers, rows, len(places))
+
+    def _fits(self, cells: list[str]) -> bool:
+        return len(cells) >= self._least_width and not "".join(cells[self.width :]).strip()
+
+    def _span(self, lines: list[str], start: int) -> int:
+        """How many lines a row with an open quote takes. A stray quote swallows no other row."""
+        text, end = lines[start], start + 1
+        alone = self._splitter.cells(text)
+        while end - start < _MAX_LINES_IN_A_CELL:
+            if end == len(lines):
+                lines += _lines(next(self._blocks, b""))
+            if end == len(lines) or (self._fits(alone) and self._is_like(lines[end], alone)):
+                break
+            text += "\n" + lines[end]
+            end += 1
+            if '"' in lines[end - 1] and not self._splitter.is_open(text):
+                if self._fits(self._splitter.cells(text)):
+                    return end - start
+                break
+        if self._fits(alone) and not self.account.remarks:
+            where = f"{self.account.source}, line {self._line + start + 1}"
+            self.account.remarks.append(f"{where}: a quote that is left open is read as text.")
+        return 1
+
+    def _is_like(self, line: str, row: list[str]) -> bool:
+        """Prose may hold as many commas as a row, but its pieces look unlike the row's cells."""
+        cells = self._splitter.cells(line)
+        before_the_quote = takewhile(lambda cell: not cell.lstrip().startswith('"'), row)
+        pairs = zip(before_the_quote, cells, strict=False)
+        return len(cells) == self.width and all(_shape(a) == _shape(b) for a, b in pairs)
+
+
+def _shape(cell: str) -> tuple[bool, bool]:
+    return cell.strip()[:1].isdigit(), " " in cell.strip()
+
+
+def _lines(block: bytes) -> list[str]:
+    return block.decode().split("\n")[:-1]
+
+
+def _quotes_are_tidy(block: bytes, separator: str) -> bool:
+    end = f"\\x{ord(separator):02x}"
+    cell = rf'(?:"(?:[^"\n]|"")*"| *[^" {end}\n][^{end}\n]*| *)'
+    pattern = rf"\A(?:{cell}[{end}\n])*\z"
+    return bool(pc.match_substring_regex(pa.array([block], pa.binary()), pattern)[0].as_py())

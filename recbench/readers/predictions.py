@@ -1,0 +1,137 @@
+"""Reading a file of predictions. A row that is left out would move a metric, so none is."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recbench.core.errors import InputError
+from recbench.readers.cells import Cells, Source, read_cells
+from recbench.readers.formats.account import some_lines
+from recbench.readers.formats.files import files_at
+from recbench.readers.formats.values import Floats, to_ids, to_numbers, without_float_spelling
+from recbench.readers.headers import drop_repeated_headers
+from recbench.readers.options import ReadingOptions
+from recbench.readers.roles import USUAL, Role, plain
+
+PAIR = ["user_id", "item_id"]
+
+# Neither `rating` nor `label` names a score: they may hold the answers.
+_NAMES = {
+    "user_id": USUAL["user"],
+    "item_id": USUAL["item"],
+    "score": ("score scores prediction predictions pred probability prob logit",),
+    "rank": ("rank",),
+}
+_OPTIONS = ReadingOptions(header=True, max_bad_share=1)
+_FORMULA_GUARD = r"^'(?=\s*[-+=@])"
+
+
+@dataclass(frozen=True)
+class Predictions:
+    pairs: pd.DataFrame
+    """`user_id` and `item_id`, which may be null. The index counts the file's lines."""
+    _cells: Cells
+
+    @property
+    def source(self) -> str:
+        return self._cells.account.source
+
+    def has(self, column: str) -> bool:
+        return column in self._cells.columns
+
+    def require(self, *either: str) -> str:
+        """The first of these columns that the file has."""
+        for column in either:
+            if self.has(column):
+                return column
+        raise _no_column(self._cells, " or ".join(either))
+
+    def texts(self, column: str) -> pd.Series:
+        return pd.Series(to_ids(self._cells.columns[column]), self._cells.lines).loc[
+            self.pairs.index
+        ]
+
+    def numbers(self, column: str, needed: pd.Series | None = None) -> Floats:
+        """A finite number for every row, or for every `needed` one."""
+        values = to_numbers(self._cells.columns[self.require(column)])[self._cells.kept]
+        bad = np.isnan(values) & (True if needed is None else needed.to_numpy())
+        if bad.any():
+            text = self.texts(column).astype(object).fillna("")[bad].iloc[0]
+            raise self.fault(bad, f"the {column} {text[:40]!r} is not a finite number", "Mend it")
+        return values
+
+    def fault(self, rows: pd.Series | np.ndarray, what: str, cure: str) -> InputError:
+        """Names the lines of `rows`, and the user and item of the first."""
+        faulty = self.pairs[np.asarray(rows)]
+        where = some_lines(faulty.index.tolist(), self._cells.account.unit)
+        return InputError(f"{self.source}, {where} ({name_pair(faulty)}): {what}. {cure}.")
+
+
+def name_pair(rows: pd.DataFrame) -> str:
+    ids = rows.iloc[0][PAIR].dropna()
+    return ", ".join(f"{name.removesuffix('_id')} {text[:60]!r}" for name, text in ids.items())
+
+
+def read_predictions(source: str | Path | pd.DataFrame, *columns: str) -> Predictions:
+    """Ids, and those of `columns` that the file has."""
+    roles = {name: Role(_NAMES.get(name, [plain(name)])) for name in (*PAIR, *columns)}
+    try:
+        cells = read_cells(_one_table(source), roles, _OPTIONS)
+    except InputError as error:
+        # The reader's cures are options of a data set, which a file of predictions does not have.
+        cure = "Save it as CSV or Parquet, with one column of each name."
+        raise InputError(re.sub(r"(?<=\. )[^.]*--set dataset\..*", cure, str(error))) from None
+    for name in PAIR:
+        if name not in cells.columns:
+            raise _no_column(cells, name)
+    ids = {name: to_ids(cells.columns[name]) for name in PAIR}
+    _keep_rows_of_data(cells, ids)
+    pairs = {name: _as_meant(column[cells.kept], cells) for name, column in ids.items()}
+    return Predictions(pd.DataFrame(pairs, cells.lines[cells.kept]), cells)
+
+
+def _one_table(source: str | Path | pd.DataFrame) -> Source:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if not isinstance(source, str | Path):
+        raise InputError(f"Predictions are a path or a DataFrame, not a {type(source).__name__}.")
+    files = files_at(source)
+    if len(files) != 1:
+        raise InputError(f"{source} holds {len(files)} files. Name the one with the predictions.")
+    return files[0]
+
+
+def _keep_rows_of_data(cells: Cells, ids: dict[str, pd.Categorical]) -> None:
+    drop_repeated_headers(cells, ids)
+    no_user = ids["user_id"].codes < 0
+    if no_user.any():
+        empty = [to_ids(column).codes < 0 for column in cells.columns.values()]
+        cells.leave_out(np.all(empty, axis=0), "blank", "layout")
+        cells.leave_out(no_user, "no user", "missing")
+    if faults := cells.account.explain("bad", "missing"):
+        raise InputError(f"{cells.account.source}, {'; '.join(faults[:3])}. Mend it.")
+    if not cells.kept.any():
+        raise InputError(f"{cells.account.source} has no rows of data.")
+
+
+def _as_meant(ids: pd.Categorical, cells: Cells) -> np.ndarray:
+    """12.0 is 12, as in a data set; and '-5 is how recbench's own CSV files spell -5."""
+    given = ids.codes >= 0
+    spelled = without_float_spelling(ids[given], cells.account.source)
+    names = spelled.categories
+    if cells.account.unit == "line":
+        names = names.str.replace(_FORMULA_GUARD, "", regex=True)
+    texts = np.full(len(ids), None, object)
+    texts[given] = names.to_numpy()[spelled.codes]
+    return texts
+
+
+def _no_column(cells: Cells, name: str) -> InputError:
+    found = ", ".join(repr(cell[:40]) for cell in (cells.header or [])[:20]) or "nothing"
+    return InputError(
+        f"{cells.account.source} has no column {name}: its header names {found}. Name the "
+        "columns, as in user_id,item_id,score."
+    )

@@ -1,0 +1,1 @@
+"""From stored runs to what they show over seeds. Nothing here trains."""

@@ -1,0 +1,1 @@
+"""The typed documents that commands return and store."""

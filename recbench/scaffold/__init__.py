@@ -1,1 +1,0 @@
-"""Starting a plugin from a template."""

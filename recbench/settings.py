@@ -1,0 +1,153 @@
+"""The settings of an evaluation, layered as preset < file < flags."""
+
+import os
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from recbench.backbones.endpoint.options import EndpointOptions
+from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import InputError, unknown
+from recbench.core.options import Choice, Options, flatten, merge, nested
+from recbench.core.strict_yaml import parse_yaml
+from recbench.data.options import HistoryOptions, SampleOptions, SplitOptions
+from recbench.tasks.options import TaskOptions
+
+# `model: binllm` is short for `model: {name: binllm}`.
+_NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
+
+
+class Settings(Options):
+    format: Literal[1] = 1
+    """The version of the configuration format."""
+    preset: str = "quick"
+    """The built-in settings that lie beneath the file and the flags."""
+    model: Choice = Choice()
+    leak: Choice = Choice()
+    mitigations: list[Choice] = Field([])
+    """Each is measured on its own, beside the unmitigated pair."""
+    dataset: Choice = Choice()
+    sample: SampleOptions | None = None
+    """A dense slice of the data: `users`, `items` and `rows_per_user`. Null keeps it whole."""
+    split: SplitOptions = SplitOptions()
+    task: TaskOptions = TaskOptions()
+    history: HistoryOptions = HistoryOptions()
+    backbone: BackboneOptions = BackboneOptions()
+    endpoint: EndpointOptions = EndpointOptions()
+    score_on: Literal["test", "valid"] = "test"
+    """The rows that are scored. Use valid while choosing settings."""
+    baseline: str | None = None
+    """The trivial model that is printed beside the results: by default item-rate, or mostpop."""
+    trials: int = Field(0, ge=0)
+    """Try this many settings of the model on the clean validation rows, and keep the best."""
+    bootstrap_draws: int = Field(2000, ge=100, le=100_000)
+    """How often users are resampled for an interval."""
+    seed: int = Field(0, ge=0)
+    """Decides the leak's sample, all training, and the bootstrap."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    threads: int | None = Field(None, gt=0, le=1024)
+    """CPU threads, which decide how sums are rounded. By default, PyTorch's choice."""
+    cases: int = Field(5, ge=0, le=100)
+    """How many rows become case studies. With 0, verbatim completion is not measured either."""
+
+    @field_validator("mitigations", mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        listed = given if isinstance(given, list | tuple) else [given]
+        return [{"name": each} if isinstance(each, str) else each for each in listed]
+
+
+def resolve_settings(
+    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
+) -> Settings:
+    """Lay a configuration file over its preset, and dotted flags and assignments over both."""
+    from_user = users_layer(file, flags, assignments)
+    preset = _layer(_read_preset(from_user.get("preset", "quick")))
+    dataset = from_user.get("dataset")
+    if isinstance(dataset, Mapping) and (dataset.get("name") or dataset.get("path")):
+        # A preset's slice belongs to its default data; data that the user names is used whole.
+        preset.pop("sample", None)
+        preset.pop("dataset", None)
+    for_models, for_leaks = preset.pop("for_models", {}), preset.pop("for_leaks", {})
+    if own := for_models.get(_name_in(from_user, "model")):
+        preset["model"] = own
+    if _name_in(from_user, "leak") and for_leaks:
+        preset["leak"] = for_leaks
+    return Settings.parse(merge(preset, from_user))
+
+
+def users_layer(
+    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
+) -> dict[str, Any]:
+    """All that the user has said, as nested groups."""
+    named, assigned = _layer(flags), _layer(assignments)
+    by_flag = flatten(named)
+    for key, value in flatten(assigned).items():
+        if key in by_flag and by_flag[key] != value:
+            raise _given_twice(key, by_flag[key], value)
+    from_file = _layer(_read_config(file) if file else {})
+    return merge(merge(from_file, assigned), named)
+
+
+def _name_in(layer: Mapping[str, Any], section: str) -> str | None:
+    group = layer.get(section)
+    name = group.get("name") if isinstance(group, Mapping) else None
+    return name if isinstance(name, str) else None
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`key=value` texts as dotted flags, with each value read as YAML."""
+    flags: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not (key.strip() and equals and text.strip()):
+            raise InputError(f"--set takes key=value, such as seed=1, but got '{assignment}'.")
+        key, value = key.strip(), parse_yaml(text, f"the value of {key}")
+        if (earlier := flags.setdefault(key, value)) != value and earlier is not value:
+            raise _given_twice(key, earlier, value)
+    return flags
+
+
+def _given_twice(key: str, first: Any, second: Any) -> InputError:
+    return InputError(f"{key} is given twice, as {first!r} and {second!r}. Keep one.")
+
+
+def _plain(value: Any) -> Any:
+    """Python callers have NumPy numbers and paths where a file has numbers and text."""
+    if isinstance(value, Mapping):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted keys and short forms, written out as nested groups."""
+    layer: dict[str, Any] = {}
+    for key, value in values.items():
+        short = key in _NAMED_SECTIONS and not isinstance(value, Mapping)
+        layer = merge(layer, nested({f"{key}.name" if short else key: _plain(value)}))
+    return layer
+
+
+def _read_preset(name: object) -> dict[str, Any]:
+    files = resources.files("recbench_configs").joinpath("presets").iterdir()
+    presets = {file.name.removesuffix(".yaml"): file for file in files}
+    if not isinstance(name, str) or name not in presets:
+        raise unknown("preset", str(name), presets)
+    return dict(parse_yaml(presets[name].read_text(encoding="utf-8"), f"the preset {name}"))
+
+
+def _read_config(file: Path) -> dict[str, Any]:
+    try:
+        values = parse_yaml(file.read_bytes(), str(file))
+    except OSError as error:
+        raise InputError(f"Cannot read the configuration {file}: {error.strerror}.") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{file} must hold `option: value` lines, such as `model: binllm`.")
+    return values or {}

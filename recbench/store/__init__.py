@@ -1,0 +1,1 @@
+"""The workspace and its result folders. No other package imports MLflow."""

@@ -1,0 +1,109 @@
+"""What may befall a run from outside: a signal, a full disk, a store that goes away."""
+
+import errno
+import os
+import signal
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from recbench.cache.sessions import session
+from recbench.core.errors import InputError, RunError
+from recbench.store.workspace import Workspace
+
+# SQLite, safetensors and PyTorch give no errno, only words.
+_NO_SPACE = (
+    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
+    *("database or disk is full", "disk I/O error", "file write failed", "iostream error"),
+)
+_LONGEST_CAUSE = 400
+
+
+class _Explained(RunError):
+    """Says already what is kept."""
+
+
+@contextmanager
+def at_work(workspace: Workspace) -> Iterator[None]:
+    """Around all that trains or logs."""
+    with _sigterm_unwinds(), explained(workspace):
+        workspace.create()
+        with session(workspace.stages):
+            yield
+
+
+@contextmanager
+def explained(workspace: Workspace, kept: str = "All that has finished is kept.") -> Iterator[None]:
+    """Only at the outside: a search would take a `RunError` for a bad trial, and go on."""
+    try:
+        yield
+    except (InputError, _Explained):
+        raise
+    except Exception as error:
+        if words := want_of_space(error):
+            raise _Explained(
+                f"The disk of {workspace.root} seems to be full ({words}). {kept} Free some space "
+                "(`recbench cache` shows what can go), and run the same command again."
+            ) from None
+        if _is_mlflows(error):
+            raise _Explained(
+                f"The MLflow store {workspace.store_name} has failed or gone away "
+                f"({cause_of(error)}). {kept} Once it is back, run the same command again."
+            ) from None
+        raise
+
+
+def want_of_space(error: BaseException) -> str | None:
+    for each in _chain(error):
+        is_a_writer = isinstance(each, OSError | RuntimeError | sqlite3.Error)
+        if is_a_writer or type(each).__name__ == "SafetensorError":
+            for words in _NO_SPACE:
+                if words in str(each):
+                    return words
+    return None
+
+
+def cause_of(error: BaseException) -> str:
+    """The innermost error's first line, since each layer wraps it in more."""
+    *_, first = _chain(error)
+    return (str(first).strip().partition("\n")[0] or type(first).__name__)[:_LONGEST_CAUSE]
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_mlflows(error: Exception) -> bool:
+    """Uploads fail with the errors of `requests`, so the type alone does not tell."""
+    trace = error.__traceback__
+    while trace and not trace.tb_frame.f_globals.get("__name__", "").startswith("mlflow."):
+        trace = trace.tb_next
+    return trace is not None and (isinstance(error, OSError) or "mlflow" in type(error).__module__)
+
+
+@contextmanager
+def _sigterm_unwinds() -> Iterator[None]:
+    """A script still ends on SIGTERM, but only once its runs are marked as killed."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL):
+        yield
+        return
+    received = []
+
+    def unwind(*_: object) -> NoReturn:
+        received.append(True)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)

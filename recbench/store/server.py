@@ -1,0 +1,132 @@
+"""Reaching a workspace's MLflow runs, by a client or by a link."""
+
+import secrets
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from recbench.cache.sessions import current_session, live_sessions
+from recbench.core import progress
+from recbench.core.errors import RecbenchError
+from recbench.core.quiet import quiet_libraries
+from recbench.store import database
+from recbench.store.connection import connect
+from recbench.store.database import EXPERIMENT
+from recbench.store.faults import explained
+from recbench.store.identity import identity
+from recbench.store.workspace import Workspace
+
+HOST, PORT = "127.0.0.1", 5000
+LONGEST_TEXT = 4000
+
+_OWNER, _SESSION = "recbench.workspace", "recbench.session"
+
+
+def fresh_name() -> str:
+    """Hundreds of jobs may start in one second, and a result replaces one of the same name."""
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(6)}"
+
+
+class Store:
+    """The experiment that holds a workspace's runs, made if there is none.
+
+    Opening it marks as killed the runs whose process has died.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        with FileLock(workspace.mlruns / ".lock"):
+            self.client, found = connect(workspace)
+            self.experiment_id = found or self._create_experiment()
+            self._owner = identity(workspace)
+        self._close_abandoned()
+
+    def create_run(self, name: str, tags: dict[str, str]) -> str:
+        tags = tags | {_OWNER: self._owner, _SESSION: current_session()}
+        return str(self.client.create_run(self.experiment_id, None, tags, name).info.run_id)
+
+    def runs(self, tag: str, value: str) -> list[Any]:
+        """This workspace's runs that have the tag, and are not deleted."""
+        return self._search(f"tags.`{tag}` = '{value}'")
+
+    def owns(self, run_id: str) -> bool:
+        return bool(self._search(f"attributes.run_id = '{quote(run_id)}'"))
+
+    def forget(self, cell: str) -> None:
+        for run in self.runs("trial_of", cell) + self.runs("pair", cell):
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+            self.client.delete_run(run.info.run_id)
+
+    def add_files(self, run_id: str, *paths: Path) -> None:
+        """Files or folders, in place of any of the same names."""
+        artifacts = artifacts_of(self.client, run_id)
+        for path in paths:
+            if path.is_dir():
+                artifacts.log_artifacts(str(path), path.name)
+            else:
+                artifacts.log_artifact(str(path))
+
+    def link(self, tag: str, value: str) -> str:
+        server = self._workspace.server
+        home = server.url if server and server.is_web else f"http://{HOST}:{PORT}"
+        return runs_url(home, self.experiment_id, f"tags.{tag}='{value}'")
+
+    def _search(self, condition: str) -> list[Any]:
+        only = f"{condition} and tags.`{_OWNER}` = '{self._owner}'"
+        return list(self.client.search_runs([self.experiment_id], only, max_results=50_000))
+
+    def _close_abandoned(self) -> None:
+        if not (running := self._search("attributes.status = 'RUNNING'")):
+            return
+        with live_sessions(self._workspace.stages) as live:
+            dead = [run.info.run_id for run in running if run.data.tags.get(_SESSION) not in live]
+        for run_id in dead:
+            # Its session may have ended well since the search.
+            if self.client.get_run(run_id).info.status == "RUNNING":
+                self.client.set_terminated(run_id, "KILLED")
+
+    def _create_experiment(self) -> str:
+        from mlflow.exceptions import MlflowException
+
+        # An MLflow server keeps the artifacts where it sees fit.
+        server = self._workspace.server
+        own = None if server and server.is_web else self._workspace.artifacts.as_uri()
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        try:
+            return str(self.client.create_experiment(EXPERIMENT, own, tags))
+        except MlflowException:
+            # Another workspace that shares the store may have been quicker.
+            if found := connect(self._workspace)[1]:
+                return found
+            raise
+
+
+def artifacts_of(client: Any, run_id: str) -> Any:
+    """The client's own calls remember each run's place, which a copied workspace does not share."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(client.get_run(run_id).info.artifact_uri, client.tracking_uri)
+
+
+def settle(workspace: Workspace) -> None:
+    """For commands that only read: follow a move and close dead runs, if there is need."""
+    if not (workspace.uses_sqlite and workspace.mlruns.is_dir()):
+        return
+    try:
+        if database.former_place(workspace) or database.has_running_runs(workspace.database):
+            with quiet_libraries(), explained(workspace):
+                Store(workspace)
+    except (RecbenchError, OSError, sqlite3.Error) as error:
+        with progress.showing(True):
+            progress.say(f"The MLflow store could not be brought up to date: {error}")
+
+
+def runs_url(home: str, experiment_id: str, search: str | None = None) -> str:
+    """Without `workflowType`, MLflow opens its GenAI view, which shows no runs."""
+    only = f"searchFilter={quote(search)}&" if search else ""
+    return f"{home}/#/experiments/{experiment_id}/runs?{only}workflowType=machine_learning"

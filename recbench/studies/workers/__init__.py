@@ -1,0 +1,1 @@
+"""Running cells on Dask workers."""

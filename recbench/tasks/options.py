@@ -1,0 +1,35 @@
+"""The options of a task."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from recbench.core.options import Options
+
+
+class TaskOptions(Options):
+    name: Literal["like", "topn"] = "like"
+    """like predicts whether a user likes an item; topn ranks the whole catalogue for a user."""
+    threshold: float | None = None
+    """The lowest rating that counts as a like. By default 4, and 5 for Amazon-Book under collm;
+    under topn, every row counts."""
+    k: list[Annotated[int, Field(gt=0, le=10_000)]] = Field([1, 5, 10], min_length=1)
+    """The lengths of the ranked lists that topn judges."""
+    candidates: int | None = Field(None, gt=0)
+    """Under topn, rank a user's targets against this many sampled items, not against all."""
+
+    @model_validator(mode="after")
+    def _candidates_are_ranked(self) -> Self:
+        if self.candidates and self.name != "topn":
+            raise ValueError("candidates are for --task topn")
+        return self
+
+    @field_validator("k", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, int) else given
+
+    @field_validator("k")
+    @classmethod
+    def _ascending(cls, lengths: list[int]) -> list[int]:
+        return sorted(set(lengths))

@@ -1,0 +1,1 @@
+"""What `check` asks of each kind of plugin."""

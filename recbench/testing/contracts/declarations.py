@@ -1,0 +1,38 @@
+"""Checks of what a plugin's class declares."""
+
+from recbench.core.errors import InputError, RunError, unknown
+from recbench.core.options import Options, flatten
+from recbench.experiment.chosen import ChosenModel
+from recbench.experiment.search import with_options
+from recbench.model import Range, missing_method
+from recbench.tasks.task import TASKS
+
+
+def check_options(options: Options) -> None:
+    """A result's config.yaml holds the options as plain values, and must repeat the run."""
+    fault = "Its options do not survive being saved in a config.yaml."
+    try:
+        read_back = options.parse(options.model_dump(mode="json"))
+    except InputError as error:
+        raise RunError(f"{fault} {error} Use numbers, text, lists and groups.") from None
+    if read_back != options:
+        raise RunError(f"{fault} They come back as: {read_back}.")
+
+
+def check_members(chosen: ChosenModel) -> None:
+    plugin = chosen.plugin
+    for member, allowed in (("tasks", tuple(TASKS)), ("needs_ids", ("user_id", "item_id"))):
+        declared = getattr(plugin, member)
+        if isinstance(declared, str) or not set(declared) <= set(allowed):
+            raise RunError(f"Its {member} must be a tuple out of {allowed}, not {declared!r}.")
+    if not plugin.tasks:
+        raise RunError("It lists no tasks.")
+    for task in plugin.tasks:
+        if method := missing_method(plugin, task):
+            raise RunError(f"Its tasks hold {task}, which needs a method {method}.")
+    options = flatten(chosen.options.model_dump())
+    for name, values in plugin.search_space.items():
+        if name not in options:
+            raise unknown("option in its search_space:", name, options)
+        for value in (values.low, values.high) if isinstance(values, Range) else values:
+            with_options(chosen, {name: value})

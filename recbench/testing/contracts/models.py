@@ -1,0 +1,186 @@
+"""The contract of a model, for one task."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recbench.backbones.backbone import Backbone
+from recbench.cache.stages import StageCache
+from recbench.core.arrays import Floats
+from recbench.core.digests import generator
+from recbench.core.errors import RunError
+from recbench.data.histories import after_training
+from recbench.experiment.chosen import ChosenModel
+from recbench.model import Context, Model, only_lists
+from recbench.testing.contracts.fitting import Fitted
+from recbench.testing.findings import Runner, Skip
+from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, HISTORY_LENGTH, toy_rows
+
+# Another batch rounds sums differently. Allowed, as shares of the scores' spread and of one's size.
+_OF_SPREAD, _OF_SIZE = 1e-3, 1e-5
+
+
+class ModelContract:
+    def __init__(
+        self, chosen: ChosenModel, task: str, backbone: Backbone | None, folder: Path
+    ) -> None:
+        self._chosen, self._folder, self._data = chosen, folder, toy_rows(task)
+        self._train, self._valid = self._data.for_choosing()
+        table, test = self._data.table, self._data.to_score()
+        users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
+        titles = dict(zip(table["item_id"], table["title"], strict=True))
+        context = Context(0, "cpu", users, items, StageCache(folder), backbone, titles=titles)
+        self._context = replace(context, task=task, history_length=HISTORY_LENGTH)
+        cold = (test["user_id"] == COLD_USER) | (test["item_id"] == COLD_ITEM)
+        # Training pairs get scored too: as candidates under topn, and after a leak.
+        self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
+        self._unknown = pd.concat([test[cold], _with_odd_histories(test[~cold].head(2))])
+        self._scores: Floats = np.empty(0)
+        self._gives_lists = only_lists(chosen.plugin)
+        if self._gives_lists:
+            # The checks then hold for each item's place in each user's list.
+            rows = self._with_every_item(after_training(self._train, users, HISTORY_LENGTH))
+            cold = rows["user_id"] == COLD_USER
+            self._rows, self._unknown = rows[~cold], rows[cold]
+
+    def run(self, runner: Runner) -> None:
+        checks: dict[str, Callable[[], object]] = {
+            "fit": lambda: self._first,
+            "valid lists" if self._gives_lists else "finite scores": self._finite_scores,
+            "unknown ids": self._unknown_ids,
+            "own row": self._own_row,
+            "determinism": self._determinism,
+            "reload": self._reload,
+            "separate arms": self._separate_arms,
+            "refit": self._refit,
+        }
+        if self._context.task == "topn" and not self._gives_lists:
+            checks["catalogue"] = self._catalogue
+        runner.in_turn(checks, needed=2)
+        if len(np.unique(self._scores)) == 1:
+            fault = "listed no item" if self._gives_lists else "gave every row the same score"
+            runner.findings.notes.append(
+                f"Under {runner.task} it {fault}, so the checks prove little."
+            )
+
+    @cached_property
+    def _first(self) -> Fitted:
+        return self._fit("first", self._train)
+
+    @cached_property
+    def _reloaded(self) -> Fitted:
+        return self._fit("first", self._train)
+
+    def _finite_scores(self) -> None:
+        self._scores = self._first.score(self._rows)
+
+    def _unknown_ids(self) -> None:
+        """Once these can be scored, the later checks take them in."""
+        rows = pd.concat([self._rows, self._unknown], ignore_index=True)
+        self._rows, self._scores = rows, self._first.score(rows)
+
+    def _own_row(self) -> None:
+        count = len(self._rows)
+        shuffled = generator(0, "order").permutation(count)
+        companies = [
+            ("with the rows in another order", shuffled),
+            ("among fewer rows, some of them repeated", np.r_[shuffled[::3], shuffled[::6]]),
+            ("on its own", np.array([0])),
+            ("on its own", np.array([count - 1])),
+        ]
+        for company, places in companies:
+            rows = self._rows.iloc[places]
+            scores, before = self._first.score(rows), self._scores[places]
+            self._compare(rows, before, scores, company, _rounding(self._scores)[places])
+        again = "when asked again. Is dropout, or other noise, still on?"
+        scores = self._first.score(self._rows, luck=1)
+        self._compare(self._rows, self._scores, scores, again, _rounding(self._scores))
+
+    def _determinism(self) -> None:
+        scores = self._fit("second", self._train).score(self._rows)
+        cure = "Draw from the global generators, or seed your own from context.seed."
+        self._compare(
+            self._rows, self._scores, scores, f"after a second fit with the same seed. {cure}"
+        )
+
+    def _reload(self) -> None:
+        if not self._first.stages.used:
+            raise Skip("It stores no stage.")
+        scores = self._reloaded.score(self._rows)
+        if rebuilt := [stage.name for stage in self._reloaded.stages.used if not stage.reused]:
+            raise RunError(f"It built the stage '{rebuilt[0]}' again: its inputs are not the same.")
+        self._compare(self._rows, self._scores, scores, "when fitted from its stored stages")
+
+    def _separate_arms(self) -> None:
+        """A shared stage that forgets an input would hand the clean arm's model to the dirty."""
+        if not self._first.stages.used:
+            raise Skip("It stores no stage.")
+        leaked = self._train_with("test")
+        dirty = self._fit("first", leaked)
+        clean_keys = {stage.key for stage in self._first.stages.used}
+        if shared := [stage.name for stage in dirty.stages.used if stage.key in clean_keys]:
+            alone = self._fit("alone", leaked).score(self._rows)
+            circumstance = (
+                f"when it finds the stage '{shared[0]}' of a fit on other rows. The inputs of a "
+                "shared stage must hold all that it reads."
+            )
+            self._compare(self._rows, alone, dirty.score(self._rows), circumstance)
+
+    def _refit(self) -> None:
+        if self._chosen.plugin.refit is Model.refit:
+            raise Skip("It has no refit.")
+        self._reloaded.refit(self._train_with("valid"))
+        self._reloaded.score(self._rows)
+
+    def _catalogue(self) -> None:
+        users = after_training(self._train, self._context.users, HISTORY_LENGTH)
+        for some in (users, users.iloc[::-3]):
+            if (scores := self._first.score_catalogue(some)) is None:
+                raise Skip("It has no score_catalogue.")
+            rows = self._with_every_item(some)
+            each = self._first.score(rows)
+            self._compare(rows, each, scores.ravel(), "from score_catalogue", _rounding(each))
+
+    def _with_every_item(self, users: pd.DataFrame) -> pd.DataFrame:
+        items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
+        return users.merge(items[["item_id", "title"]], how="cross")
+
+    def _train_with(self, part: str) -> pd.DataFrame:
+        table = self._data.table
+        return self._data.with_training_copies(table[table["part"] == part]).labelled("train")
+
+    def _fit(self, cache: str, train: pd.DataFrame) -> Fitted:
+        context = replace(self._context, stages=StageCache(self._folder / cache))
+        return Fitted(self._chosen, context, train, self._valid)
+
+    def _compare(
+        self,
+        rows: pd.DataFrame,
+        before: Floats,
+        after: Floats,
+        circumstance: str,
+        allowed: Floats | float = 0,
+    ) -> None:
+        excess = np.abs(after - before) - allowed
+        if excess[worst := excess.argmax()] > 0:
+            user, item = rows[["user_id", "item_id"]].iloc[worst]
+            what = "place (0 if unlisted)" if self._gives_lists else "score"
+            raise RunError(
+                f"Its {what} for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
+                f"{circumstance}{'.' * (circumstance[-1] not in '.?')}"
+            )
+
+
+def _with_odd_histories(two_rows: pd.DataFrame) -> pd.DataFrame:
+    """An empty one, and one with an item that training never saw, as a rolling one may have."""
+    return two_rows.assign(history=[(), (COLD_ITEM,)], history_titles=[(), (COLD_TITLE,)])
+
+
+def _rounding(scores: Floats) -> Floats:
+    """By quartiles, or one huge score for unknown ids would excuse any change in the others."""
+    low, high = np.quantile(np.unique(scores), [0.25, 0.75], method="nearest")
+    return np.asarray(_OF_SPREAD * (high - low) + _OF_SIZE * np.abs(scores))

@@ -1,0 +1,150 @@
+"""Several processes that do one piece of work together, each on its own device.
+
+The caller is the first of them. Lightning's own launchers would run the user's script again, or
+pickle a loaded model, so the others are started here and are sent the work alone.
+"""
+
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed
+
+from recbench.core.errors import RecbenchError, RunError
+from recbench.training.devices import deterministic
+
+T = TypeVar("T")
+
+# A process that dies is noticed at once. One that lives may be loading weights for hours.
+_PATIENCE = timedelta(days=1)
+_SECONDS_TO_END = 2
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+@dataclass(frozen=True)
+class Member:
+    """One process's place among those that work together."""
+
+    device: str
+    rank: int = 0
+    size: int = 1
+
+
+def together(work: Callable[[Member], T], devices: Sequence[str]) -> T:
+    """Call `work` in a process for each device. Returns what the caller's own call returns."""
+    first, *others = (Member(device, rank, len(devices)) for rank, device in enumerate(devices))
+    if not others:
+        return work(first)
+    with TemporaryDirectory(prefix="recbench-") as scratch, ExitStack() as stack:
+        meeting = Path(scratch, "meeting")
+        helpers = [stack.enter_context(_started()) for _ in others]
+        for helper, member in zip(helpers, others, strict=True):
+            _brief(helper, (work, member, meeting, torch.get_num_threads()))
+        with _joined(first, meeting):
+            try:
+                return work(first)
+            except RuntimeError:
+                # This is how gloo tells of a lost process, whose own fault says more.
+                for helper in helpers:
+                    with suppress(subprocess.TimeoutExpired):
+                        if helper.wait(_SECONDS_TO_END):
+                            raise _fault_of(helper) from None
+                raise
+
+
+def serve() -> None:
+    """The life of each process but the first."""
+    replies = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    work, member, meeting, threads = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_caller, daemon=True).start()
+    replies.write(pickle.dumps(None))
+    with deterministic(threads), _joined(member, meeting):
+        try:
+            work(member)
+        except Exception as error:
+            is_ours = isinstance(error, RecbenchError)
+            fault = error if is_ours else RunError(f"A process failed. {traceback.format_exc()}")
+            replies.write(pickle.dumps(fault))
+            os._exit(1)
+    os._exit(0)
+
+
+def _end_with_the_caller() -> None:
+    """The system closes this pipe however the caller ends, even by SIGKILL."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+@contextmanager
+def _started() -> Iterator["subprocess.Popen[bytes]"]:
+    pipe = subprocess.PIPE
+    quiet = "" if os.environ.get("RECBENCH_VERBOSE") else "import logging; logging.disable(30); "
+    command = [sys.executable, *(["-Wignore"] if quiet else []), "-c", quiet + _START, *sys.path]
+    # In a session of its own, it leaves Ctrl-C to the caller.
+    helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+    try:
+        yield helper
+    finally:
+        helper.kill()
+        helper.communicate()
+
+
+def _brief(helper: "subprocess.Popen[bytes]", briefing: Any) -> None:
+    """Waits for its answer, since one that never came to the meeting would not be missed."""
+    assert helper.stdin
+    assert helper.stdout
+    try:
+        pickle.dump(briefing, helper.stdin)
+        helper.stdin.flush()
+        pickle.load(helper.stdout)
+    except (BrokenPipeError, EOFError):
+        raise _fault_of(helper) from None
+
+
+def _fault_of(helper: "subprocess.Popen[bytes]") -> RecbenchError:
+    assert helper.stdout
+    if said := helper.stdout.read():
+        fault: RecbenchError = pickle.loads(said)
+        return fault
+    return RunError(
+        f"One of backbone.processes ended with the status {helper.wait()}, perhaps killed for "
+        "lack of memory. Run the same command to resume."
+    )
+
+
+@contextmanager
+def _joined(member: Member, meeting: Path) -> Iterator[None]:
+    """They meet through a file and talk over loopback, so nothing listens on the network.
+
+    Only an adapter's gradients and scores travel, which are small enough to go by way of the CPU.
+    """
+    interfaces = {name for _, name in socket.if_nameindex()}
+    before = os.environ.get("GLOO_SOCKET_IFNAME")
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if "lo0" in interfaces else "lo"
+    try:
+        address = f"file://{meeting}"
+        distributed.init_process_group(
+            "gloo", address, rank=member.rank, world_size=member.size, timeout=_PATIENCE
+        )
+    finally:
+        del os.environ["GLOO_SOCKET_IFNAME"]
+        os.environ.update({"GLOO_SOCKET_IFNAME": before} if before else {})
+    try:
+        if member.device != "cpu":
+            torch.cuda.set_device(member.device)
+        yield
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,158 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file, save_file
+from sklearn.metrics import roc_auc_score
+from transformers import AutoModelForCausalLM
+
+from recbench import RunError
+from recbench.backbones.forward.network import Network
+from recbench.backbones.local.adapters import load_adapter
+from recbench.backbones.local.loading import load_encoder, load_network
+from recbench.cache.stages import Stage
+from recbench.llm import Lora, tuning
+from recbench.llm.job import TuningJob
+from recbench.llm.prompts import like_prompts
+from recbench.llm.vectors import Filled
+from recbench.training import Training
+from support.backbones import identify
+from support.commands import python
+from support.ratings import rows_of
+
+ROWS = rows_of().labelled("train")[:48].assign(prompt=like_prompts)
+TEXTS = [(row.prompt, " Yes" if row.label else " No") for row in ROWS.itertuples()]
+BRIEFLY = Training(epochs=2, batch_size=16, learning_rate=3e-3)
+
+
+def as_stage(folder):
+    return Stage("test", folder.name, folder, {}, reused=False)
+
+
+def contaminate(clean, folder, training=BRIEFLY):
+    tuning.teach(clean, TEXTS, Lora(), training, 0, "cpu", folder)
+    return as_stage(folder)
+
+
+def tune(backbone, folder, previous=None, training=BRIEFLY, score="yes-minus-no"):
+    folder.mkdir()
+    lora, filled = Lora(layers="attention"), (Filled(list(ROWS.prompt)),) * 2
+    job = TuningJob(folder.name, backbone, previous, lora, score, training, ROWS, ROWS, filled)
+    tuning.tune(job, 0, "cpu", folder)
+    return as_stage(folder)
+
+
+def logits(backbone, network=None):
+    questions = load_encoder(backbone).questions(list(ROWS.prompt))
+    return (network or load_network(backbone, "cpu")).read_answers(questions)
+
+
+def test_clean_dirty_clean_and_merged_against_unmerged(any_backbone, tmp_path):
+    clean = identify(any_backbone)
+    kept = load_network(clean, "cpu")
+    first = logits(clean, kept)
+    merged = logits(clean.with_adapter(contaminate(clean, tmp_path)))
+    assert np.abs(merged - first).max() > 0.1
+    assert np.array_equal(logits(clean), first)
+    assert np.array_equal(logits(clean, kept), first)
+
+    # PEFT's own loader, with no merging, is the independent reading.
+    unmerged = PeftModel.from_pretrained(
+        AutoModelForCausalLM.from_pretrained(any_backbone), tmp_path
+    )
+    network = Network(unmerged.get_base_model().eval(), "unmerged")
+    np.testing.assert_allclose(logits(clean, network), merged, rtol=0, atol=1e-4)
+
+
+def test_the_leak_teaches_the_answers_that_are_scored(any_backbone, tmp_path):
+    clean = identify(any_backbone)
+    adapter = contaminate(clean, tmp_path, Training(epochs=120, learning_rate=1e-2))
+    yes, no = logits(clean.with_adapter(adapter)).T
+    assert np.mean((yes > no) == ROWS.label) > 0.9
+
+
+def test_a_saved_adapter_gives_the_trained_scores_in_a_new_process(neox, tmp_path, monkeypatch):
+    loaded = []
+    monkeypatch.setattr(
+        tuning, "load_network", lambda *a: loaded.append(load_network(*a)) or loaded[0]
+    )
+    adapter = tune(identify(neox), tmp_path / "adapter")
+    code = """
+import sys, pathlib, test_adapters as t
+backbone = t.identify(sys.argv[1])
+network = t.load_network(backbone, "cpu")
+t.load_adapter(network.model, t.as_stage(pathlib.Path(sys.argv[2])), backbone)
+print(t.logits(backbone, network).tolist())
+"""
+    printed = python(code, neox, adapter.folder, PYTHONPATH=str(Path(__file__).parents[1]))
+    assert json.loads(printed) == logits(identify(neox), loaded[0]).tolist()
+    assert json.loads(printed) != logits(identify(neox)).tolist()
+
+
+@pytest.mark.parametrize("fault", ["renamed", "missing", "reshaped"])
+def test_an_adapter_with_a_mismatched_key_is_refused(neox, tmp_path, fault):
+    clean = identify(neox)
+    file = contaminate(clean, tmp_path).folder / "adapter_model.safetensors"
+    weights = load_file(file)
+    name, weight = weights.popitem()
+    weights |= {"renamed": {name + "x": weight}, "missing": {}, "reshaped": {name: weight[:1]}}[
+        fault
+    ]
+    save_file(weights, file)
+    with pytest.raises(RunError, match=r"its key .* does not match"):
+        load_adapter(load_network(clean, "cpu").model, as_stage(tmp_path), clean)
+
+
+def test_an_adapter_tuned_on_the_clean_backbone_is_refused_by_the_dirty_one(neox, tmp_path):
+    clean = identify(neox)
+    dirty = clean.with_adapter(contaminate(clean, tmp_path))
+    adapter = tune(clean, tmp_path / "tuned")
+    with pytest.raises(RunError, match="trained on another backbone"):
+        load_adapter(load_network(dirty, "cpu").model, adapter, dirty)
+
+
+def test_each_stage_moves_only_the_parameters_that_it_declares(neox, tmp_path, monkeypatch):
+    moved, fit = [], tuning.fit
+
+    def watched(plan, folder):
+        before = {name: value.clone() for name, value in plan.module.state_dict().items()}
+        facts = fit(plan, folder)
+        after = plan.module.state_dict()
+        changed = (name for name in after if not torch.equal(before[name], after[name]))
+        moved.append({name.removeprefix("0.") for name in changed})
+        return facts
+
+    def adapters(*layers):
+        return {
+            f"base_model.model.gpt_neox.layers.{depth}.{layer}.lora_{half}.default.weight"
+            for depth in (0, 1)
+            for layer in layers
+            for half in "AB"
+        }
+
+    monkeypatch.setattr(tuning, "fit", watched)
+    dirty = identify(neox).with_adapter(contaminate(identify(neox), tmp_path))
+    tune(dirty, tmp_path / "second", previous=tune(dirty, tmp_path / "first"))
+    attention = adapters("attention.query_key_value", "attention.dense")
+    everything = attention | adapters("mlp.dense_h_to_4h", "mlp.dense_4h_to_h")
+    assert moved == [everything, attention, attention]
+
+
+def test_the_second_stage_starts_from_the_first(neox, tmp_path):
+    first = tune(identify(neox), tmp_path / "first")
+    second = tune(identify(neox), tmp_path / "second", first, Training(epochs=0))
+    weights = [load_file(stage.folder / "adapter_model.safetensors") for stage in (first, second)]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("score", ["yes-minus-no", "yes"])
+def test_tuning_teaches_the_score_that_is_read(neox, tmp_path, score):
+    clean = identify(neox)
+    thorough = Training(epochs=40, learning_rate=1e-2)
+    network = load_network(clean, "cpu")
+    load_adapter(network.model, tune(clean, tmp_path / "a", None, thorough, score), clean)
+    yes, no = logits(clean, network).T
+    assert roc_auc_score(ROWS.label, yes if score == "yes" else yes - no) > 0.95

@@ -1,0 +1,228 @@
+"""The packed forward pass and its gradients, against Transformers and PEFT on one row at a time."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from recbench.backbones.encoding import SLOT, Completion, Question
+from recbench.backbones.forward import decoder
+from recbench.backbones.forward.network import Network
+from recbench.backbones.forward.prefixes import PrefixTree
+from recbench.backbones.local import stepping
+from recbench.backbones.local.adapters import attach
+from recbench.backbones.local.loading import load_encoder, load_network
+from recbench.backbones.prompt import NO, VECTOR, YES
+from recbench.core import progress
+from recbench.llm import Lora, Prompt
+from recbench.llm.prompts import like_prompts
+from support.backbones import identify
+from support.ratings import rows_of
+
+START = list(range(3, 43))
+# Twins, one that is the start of others, a stranger, and a single token.
+SEQUENCES = [[*START, 7, 8], [9, 3, 4], START[:5], [*START, 7, 9, 1], [*START, 7, 8], [3], START]
+QUESTIONS = [Question(tokens, 5, 6, 0) for tokens in SEQUENCES]
+RECORDS = [Completion([*tokens, 2], max(1, len(tokens) - 3), 0) for tokens in SEQUENCES]
+GROUPED = {"num_key_value_heads": 2}
+PACKED = {
+    "neox": ("gpt_neox", {}),
+    "neox in series": ("gpt_neox", {"use_parallel_residual": False}),
+    "llama": ("llama", GROUPED | {"head_dim": 16}),
+    "qwen2": ("qwen2", GROUPED),
+    "wide window": ("mistral", GROUPED | {"sliding_window": 64}),
+}
+PLAIN = {
+    "narrow window": ("mistral", GROUPED | {"sliding_window": 8}),
+    "absolute positions": ("gpt2", {}),
+    "alibi": ("bloom", {}),
+}
+
+
+def toy(kind, dtype=torch.float32, **overrides):
+    architecture, own = (PACKED | PLAIN)[kind]
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+    config = transformers.AutoConfig.for_model(
+        architecture, vocab_size=64, intermediate_size=48, **shape | own | overrides
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)
+    for weight in model.requires_grad_(False).parameters():
+        weight += 0.2 * torch.randn_like(weight)
+    return Network(model.eval(), kind)
+
+
+def adapted(network, spread=0.1, **lora):
+    attach(network.model, Lora(**lora), seed=0)
+    for name, weight in network.model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=spread)
+    return network
+
+
+def gradient(model, losses):
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    return torch.cat([own.flatten() for own in torch.autograd.grad(losses.mean(), weights)])
+
+
+def plain_losses(model, records):
+    def loss(record):
+        tokens, start = torch.tensor(record.tokens), record.target_start
+        logits = model(tokens[None], use_cache=False).logits[0]
+        return torch.nn.functional.cross_entropy(logits[start - 1 : -1], tokens[start:])
+
+    return torch.stack([loss(record) for record in records])
+
+
+def plain_answers(model):
+    return torch.stack([model(torch.tensor([own])).logits[0, -1, 5:7] for own in SEQUENCES])
+
+
+def plain_passes(network):
+    """Grows by one whenever the model's own forward pass runs."""
+    passes = []
+    network.model.base_model.register_forward_hook(lambda *_: passes.append(1))
+    return passes
+
+
+@pytest.mark.parametrize("kind", PACKED | PLAIN)
+def test_scores_losses_and_gradients_are_those_of_each_row_alone(kind):
+    network = adapted(toy(kind))
+    model, passes = network.model, plain_passes(network)
+    answers, losses = network.read_answers(QUESTIONS), network.target_losses(RECORDS)
+    assert bool(passes) == (kind in PLAIN)
+    np.testing.assert_allclose(answers, plain_answers(model).detach(), rtol=0, atol=1e-4)
+    expected = plain_losses(model, RECORDS)
+    torch.testing.assert_close(losses, expected, rtol=0, atol=1e-4)
+    torch.testing.assert_close(
+        gradient(model, losses), gradient(model, expected), rtol=1e-3, atol=1e-4
+    )
+
+
+def test_the_default_backbones_gradient_is_that_of_double_precision():
+    """Its attention scores are so large that a fused kernel's rounding ruins the gradient."""
+    pythia = identify("EleutherAI/pythia-14m")
+    network = adapted(load_network(pythia, "cpu"), spread=0.001)
+    prompts = like_prompts(rows_of().labelled("train")[:4])
+    records = load_encoder(pythia).completions(prompts, [YES, NO, " Red River", NO])
+    exact = copy.deepcopy(network.model).double()
+    expected = gradient(exact, plain_losses(exact, records))
+    found = gradient(network.model, network.target_losses(records))
+    assert (found - expected).norm() < 5e-3 * expected.norm()
+
+
+def test_a_shared_start_is_held_once_but_nothing_after_a_vector():
+    def nodes(sequences, shares=True):
+        return PrefixTree(sequences, [0] * len(sequences), torch.device("cpu"), shares).all.count
+
+    starts = {tuple(own[: end + 1]) for own in SEQUENCES for end in range(len(own))}
+    assert nodes(SEQUENCES) == len(starts)
+    assert nodes(SEQUENCES, shares=False) == sum(map(len, SEQUENCES))
+    assert nodes([[1, 2, SLOT, 3]] * 2) == 6
+
+
+@pytest.mark.parametrize("kind", ["neox", "llama", "absolute positions"])
+def test_rows_with_the_same_tokens_keep_their_own_vectors(kind):
+    network = toy(kind)
+    sequences = [[9, SLOT, 4, SLOT, 8], [3, SLOT, SLOT, 5], [3, SLOT, SLOT, 5], [SLOT, 3, SLOT]]
+    vectors, expected = torch.randn(4, 2, 32, requires_grad=True), []
+    for tokens, own in zip(map(torch.tensor, sequences), vectors, strict=True):
+        embedded = network.model.get_input_embeddings()(tokens.clamp(min=0))
+        embedded[tokens == SLOT] = own
+        expected.append(network.model(inputs_embeds=embedded[None]).logits[0, -1, 5:7])
+    questions = [Question(tokens, 5, 6, 0) for tokens in sequences]
+    both = network.answer_logits(questions, vectors), torch.stack(expected)
+    torch.testing.assert_close(*both, rtol=0, atol=1e-4)
+    slopes = (torch.autograd.grad(own.sum(), vectors)[0] for own in both)
+    torch.testing.assert_close(*slopes, rtol=1e-3, atol=1e-4)
+    read = network.read_answers(questions, vectors=lambda rows: vectors[rows])
+    np.testing.assert_allclose(read, both[1].detach(), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["neox", "alibi"])
+def test_a_batch_keeps_to_the_token_budget(kind):
+    network, batches = toy(kind), []
+    expected, answer = network.read_answers(QUESTIONS * 3), network.answer_logits
+
+    def record_and_answer(batch, vectors):
+        batches.append([len(question.tokens) for question in batch])
+        return answer(batch, vectors)
+
+    network.answer_logits, network.token_budget = record_and_answer, 41
+    np.testing.assert_allclose(network.read_answers(QUESTIONS * 3), expected, rtol=0, atol=1e-4)
+    assert sum(map(len, batches)) == 3 * len(QUESTIONS) > len(batches)
+    assert all(len(own) == 1 or len(own) * max(own) <= 41 for own in batches)
+    assert network.decoder or {len(set(own)) for own in batches} == {1}, "padding moves scores"
+
+
+@pytest.mark.parametrize("reason", ["lora dropout", "attention dropout", "checkpointing", None])
+def test_training_takes_the_plain_pass_where_packing_would_change_it(reason):
+    network = toy("llama", attention_dropout=0.1 * (reason == "attention dropout"))
+    adapted(network, dropout=0.1 * (reason == "lora dropout"))
+    if reason == "checkpointing":
+        network.model.activation_checkpointing_enable({"use_reentrant": False})
+    passes = plain_passes(network)
+    network.read_answers(QUESTIONS)
+    assert not passes
+    network.model.train()
+    network.target_losses(RECORDS)
+    assert bool(passes) == bool(reason)
+
+
+@pytest.mark.parametrize("is_autocast", [False, True])
+def test_half_precision_gives_fp32_logits_near_the_exact_ones(is_autocast):
+    network = adapted(toy("llama", torch.float32 if is_autocast else torch.bfloat16))
+    exact, passes = copy.deepcopy(network.model).float(), plain_passes(network)
+    with torch.autocast("cpu", torch.bfloat16, enabled=is_autocast):
+        answers, losses = network.answer_logits(QUESTIONS), network.target_losses(RECORDS)
+    assert not passes
+    torch.testing.assert_close(answers, plain_answers(exact), rtol=0, atol=0.15)
+    expected = plain_losses(exact, RECORDS)
+    torch.testing.assert_close(losses, expected, rtol=0, atol=0.15)
+    slopes = gradient(network.model, losses), gradient(exact, expected)
+    assert torch.cosine_similarity(*slopes, dim=0) > 0.99
+
+
+def test_a_hook_on_a_linear_layer_takes_part_under_an_adapter_too():
+    network = toy("llama")
+    attention = network.model.base_model.layers[0].self_attn
+    for layer in (attention.q_proj, attention.k_proj):
+        layer.register_forward_hook(lambda layer, given, output: output.flip(-1))
+    expected = plain_answers(adapted(network, layers="query-value").model).detach()
+    np.testing.assert_allclose(network.read_answers(QUESTIONS), expected, rtol=0, atol=1e-4)
+
+
+def test_a_packed_pass_that_fails_its_sample_is_dropped_and_that_is_said(monkeypatch):
+    said = []
+    monkeypatch.setattr(progress, "say", said.append)
+    monkeypatch.setattr(decoder._Llama, "_normed", lambda self, states: states)
+    network = toy("llama")
+    assert "using its slower plain one" in said[0]
+    expected = plain_answers(network.model)
+    np.testing.assert_allclose(network.read_answers(QUESTIONS), expected, rtol=0, atol=1e-4)
+
+
+def test_running_out_of_memory_is_not_taken_for_a_difference(monkeypatch):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError
+
+    network = toy("llama")
+    monkeypatch.setattr(stepping.CachedSteps, "first", exhaust)
+    with pytest.raises(torch.OutOfMemoryError):
+        stepping.fastest_steps(network)
+    monkeypatch.setattr(decoder.Decoder, "states", exhaust)
+    with pytest.raises(torch.OutOfMemoryError):
+        toy("llama")
+
+
+def test_prompts_get_the_same_tokens_together_as_alone(any_backbone):
+    encoder, rows = load_encoder(identify(any_backbone)), rows_of().labelled("train")[:12]
+    odd = [Prompt("", (text,), "") for text in ("a ", "b ", "Red Rive", "Big Red Rive", "x")]
+    marked = [Prompt(f"{start} {VECTOR} ", ("a",), " Yes or No:", True) for start in "AB"]
+    for prompts in (like_prompts(rows) + odd, marked):
+        assert encoder.questions(prompts) == [encoder.questions([own])[0] for own in prompts]
+        for target in (YES, "r", " Cold Night, Blue City and Wild Storm"):
+            alone = [encoder.completions([own], [target])[0] for own in prompts]
+            assert encoder.completions(prompts, [target] * len(prompts)) == alone

@@ -1,0 +1,141 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recbench import InputError
+from recbench.data import Interactions
+from recbench.data.histories import liked_before
+from recbench.data.options import HistoryOptions
+from recbench.settings import resolve_settings
+from recbench_plugins.datasets.movielens import MovieLens100K
+from support.ratings import TITLES, generate, prepare, rows_of
+
+SPLITS = ["user-time", "global-time", "file-order", "random"]
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    return MovieLens100K(MovieLens100K.Options()).load()
+
+
+def test_the_bundled_data_has_the_published_counts(bundled):
+    events = bundled.events
+    assert (len(events), events.user_id.nunique(), events.item_id.nunique()) == (100_000, 943, 1682)
+    assert bundled.titles["543"] == "Misérables, Les"
+
+
+def test_the_bundled_data_is_the_publishers(bundled, shared_data):
+    columns = ["user_id", "item_id", "rating", "timestamp"]
+    text = {"user_id": str, "item_id": str}
+    published = pd.read_csv(shared_data / "ml-100k/u.data", sep="\t", names=columns, dtype=text)
+    assert Interactions(published, bundled.titles).fingerprint == bundled.fingerprint
+
+
+def test_the_quick_slice_is_fixed_and_blind_to_ratings(bundled):
+    rows = prepare(bundled, resolve_settings(None, {}, {}))
+    assert rows.counts() == {"train": 3300, "valid": 1200, "test": 1500}
+    mirrored = Interactions(bundled.events.assign(rating=6 - bundled.events.rating), bundled.titles)
+    other = prepare(mirrored, resolve_settings(None, {"seed": 5}, {}))
+    columns = ["user_id", "item_id", "part"]
+    pd.testing.assert_frame_equal(rows.table[columns], other.table[columns])
+
+
+def test_each_user_is_cut_by_time():
+    table = rows_of(options={"split.valid": 0.1, "split.test": 0.2}).table
+    for _, own in table.groupby("user_id"):
+        parts = own.sort_values("timestamp").part.tolist()
+        assert parts == ["train"] * 14 + ["valid"] * 2 + ["test"] * 4
+
+
+def test_shares_are_not_lost_to_floating_point():
+    events = pd.concat([generate(1, 25, seed) for seed in range(4)])
+    assert rows_of(events, {"split.test": 0.29, "split.repeats": "keep"}).counts()["test"] == 29
+
+
+def test_file_order_changes_neither_split_nor_fingerprint_even_with_ties():
+    events = generate().assign(timestamp=lambda rows: rows.timestamp // 7)
+    shuffled = events.sample(frac=1, random_state=1)
+    pd.testing.assert_frame_equal(rows_of(events).table, rows_of(shuffled).table)
+    assert Interactions(events, TITLES).fingerprint == Interactions(shuffled, TITLES).fingerprint
+
+
+def test_titles_change_the_key_but_not_the_fingerprint():
+    first, second = Interactions(generate(), TITLES), Interactions(generate(), TITLES | {"0": "X"})
+    assert first.fingerprint == second.fingerprint
+    assert first.key != second.key
+
+
+def test_frozen_and_rolling_histories_in_a_worked_example():
+    parts = ["train"] * 4 + ["valid", "test", "test"]
+    rows = pd.DataFrame({"item_id": list("abcdefg"), "label": [1, 1, 0, 1, 1, 1, 0], "part": parts})
+
+    def histories(mode):
+        found = liked_before(rows.assign(user_id="u"), HistoryOptions(mode=mode, length=2))
+        return ["".join(history) for history in found]
+
+    assert histories("frozen") == ["", "a", "ab", "ab", "bd", "bd", "bd"]
+    assert histories("rolling") == ["", "a", "ab", "ab", "bd", "de", "ef"]
+
+
+@given(st.integers(0, 1000), st.sampled_from(["frozen", "rolling"]), st.sampled_from(SPLITS))
+def test_no_history_holds_its_own_target_or_a_later_event(seed, mode, split):
+    # Two draws for the same users give repeated pairs and tied times.
+    events = pd.concat([generate(6, 15, seed), generate(6, 15, seed + 1)])
+    options = {
+        "history.mode": mode,
+        "history.length": 5,
+        "split": {"name": split, "repeats": "keep"},
+    }
+    table = rows_of(events, options).table
+    usable = table[(table.label == 1) & ((table.part == "train") | (mode == "rolling"))]
+    for row in table.itertuples():
+        earlier = usable[(usable.user_id == row.user_id) & (usable.index < row.Index)]
+        assert row.item_id not in row.history
+        assert set(row.history) <= set(earlier.item_id[earlier.timestamp <= row.timestamp])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"task.threshold": 6}, "No train row counts as a like"),
+        ({"split.test": 0.01}, "no test rows"),
+        ({"sample": {"users": 99, "items": 30, "rows_per_user": 5}}, "the data has 24"),
+    ],
+)
+def test_rows_that_cannot_be_used_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(options=options)
+
+
+def test_implicit_feedback_is_refused_by_the_like_task():
+    with pytest.raises(InputError, match=r"needs ratings.*--task topn"):
+        rows_of(generate().drop(columns="rating"))
+
+
+def test_the_rating_that_counts_as_a_like_is_an_option():
+    events = generate()
+    table = rows_of(events.assign(rating=events.rating // 5), {"task.threshold": 1}).table
+    assert table.label.tolist() == rows_of(events).table.label.tolist()
+
+
+@pytest.mark.parametrize("split", ["file-order", "random"])
+def test_no_fitted_row_knows_a_held_out_like_even_with_rolling_histories(split):
+    events = generate().sample(frac=1, random_state=0)
+    rows = rows_of(events, {"split": split, "history.mode": "rolling", "history.length": 20})
+    fitted, choosing = rows.for_choosing()
+
+    def known(table):
+        return {(row.user_id, item) for row in table.itertuples() for item in row.history}
+
+    for table, later in (
+        (fitted, choosing),
+        (fitted, rows.to_score()),
+        (choosing, rows.to_score()),
+    ):
+        assert known(table).isdisjoint(zip(later.user_id, later.item_id, strict=True))
+    assert len(known(fitted)) > 100
+
+
+def test_a_user_with_few_rows_still_gives_one_to_choose_on():
+    assert len(rows_of(generate(per_user=6), {"split": "file-order"}).for_choosing()[1]) == 24

@@ -1,0 +1,90 @@
+import io
+import re
+from dataclasses import replace
+
+import pytest
+from rich.console import Console
+
+from recbench.core import progress
+from recbench.experiment import summarise
+from recbench.reporting import wording
+from recbench.reporting.terminal import print_summary
+from recbench.settings import resolve_settings
+from support.ratings import TITLES, write_ratings
+
+
+def with_seen(summary, **changes):
+    results = summary.comparison.results
+    changed = [replace(r, **changes) if r.slice == "seen" else r for r in results]
+    return replace(summary, comparison=replace(summary.comparison, results=changed))
+
+
+@pytest.mark.parametrize(
+    ("delta", "ci", "users", "words"),
+    [
+        (0.2, (0.1, 0.3), 50, "raised AUC on seen rows by 0.200 (95% interval +0.100 to +0.300)"),
+        (-0.2, (-0.3, -0.1), 50, "lowered AUC on seen rows by 0.200"),
+        (0.2, (-0.01, 0.4), 50, "made no clear difference to AUC on seen rows (+0.200,"),
+        (0.2, (0.0, 0.4), 50, "made no clear difference to AUC on seen rows"),
+        (0.2, (0.1, 0.3), 9, "the rarer class has only 9 users"),
+        (0.2, None, 2, "moved AUC on seen rows by +0.200 (no interval, since the rarer class has"),
+    ],
+)
+def test_the_verdict_claims_only_what_the_interval_allows(main_run, delta, ci, users, words):
+    summary = with_seen(main_run._summary, delta=delta, ci=ci, interval_users=users)
+    verdict = wording.verdict(summary)
+    assert words in verdict
+    assert "holds for this trained pair" in verdict
+
+
+@pytest.mark.parametrize("width", [40, 80])
+def test_the_table_shows_every_figure_whole_at_any_width(main_run, width):
+    screen = io.StringIO()
+    print_summary(main_run._summary, Console(file=screen, width=width))
+    overall = main_run.to_dict()["results"][0]
+    line = next(line for line in screen.getvalue().splitlines() if line.startswith(" all"))
+    assert line.split()[3:6] == [f"{overall[arm]:.3f}" for arm in ("baseline", "clean", "dirty")]
+    assert f"{overall['ci'][0]:+.3f} to {overall['ci'][1]:+.3f}" in line
+    assert "stand-ins" in screen.getvalue()
+
+
+def test_the_page_needs_nothing_beside_it(main_run):
+    page = main_run.report.read_text(encoding="utf-8")
+    assert re.findall(r'(?:src|href)="([^,"]*)', page) == ["data:image/svg+xml;base64"]
+    for words in (main_run.verdict, "generated stand-ins", "not the published MovieLens-100K"):
+        assert words in page
+
+
+def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, neox, monkeypatch):
+    def notes(options):
+        return " ".join(run("tallrec", "in-domain", options).to_dict()["notes"])
+
+    default_dose = {"leak.training.epochs": 28}
+    assert "the leak did not take" in notes(default_dose)
+    as_if_default = resolve_settings(None, {"backbone": neox, "dataset": "ml-100k"}, {})
+    monkeypatch.setattr(summarise, "resolve_settings", lambda *_: as_if_default)
+    assert "is a positive control" in notes(default_dose)
+    assert "the leak did not take" in notes({"leak.training.epochs": 1})
+
+
+def test_a_backbone_that_the_model_cannot_use_is_pointed_out(run):
+    assert "is unused" in run("item-rate").to_dict()["notes"][-1]
+    assert "is unused" not in run("item-rate", backbone=None).to_dict()["notes"][-1]
+
+
+def test_titles_stay_text_in_the_page(run, tmp_path):
+    data = write_ratings(tmp_path, titles=dict.fromkeys(TITLES, "<b>{{ 7 * 7 }}</b>"))
+    page = run("tallrec", "in-domain", data=data).report.read_text(encoding="utf-8")
+    assert "&lt;b&gt;{{ 7 * 7 }}&lt;/b&gt;" in page
+    assert "<b>" not in page
+
+
+def test_a_log_file_gets_lines_with_the_time_left(capsys, monkeypatch):
+    clock = iter([0, 0, 30, 120])
+    monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
+    with progress.showing(True), progress.about("[red]arm"), progress.bar("work", 4) as advance:
+        advance(1)
+    assert capsys.readouterr() == (
+        "",
+        "[red]arm: work, 25%, 1:30 left\n[red]arm: work, done in 2:00\n",
+    )

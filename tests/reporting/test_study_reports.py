@@ -1,0 +1,371 @@
+"""Reports on stored runs, whose predictions are planted so that the answers are known."""
+
+import json
+import os
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
+
+import recbench
+from recbench.analysis.published import paper
+from recbench.core.options import merge
+from recbench.reporting.latex import latex
+from recbench.reporting.views.study.tables import Cell, Table
+from support import commands
+
+USERS, EACH = 60, 12
+HOSTILE = "<script>alert(1)</script> 100% $x_1$"
+
+
+@pytest.fixture(scope="module")
+def plant(main_run, tmp_path_factory):
+    """Writes a run whose arms tell likes from dislikes by these distances."""
+    document, root = main_run.to_dict(), tmp_path_factory.mktemp("planted")
+    fixed = np.random.default_rng(0)
+    rows = pd.DataFrame({"user_id": [f"u{n // EACH}" for n in range(USERS * EACH)]})
+    rows["item_id"] = [str((n % EACH + n // EACH) % 50) for n in rows.index]
+    rows["label"] = fixed.integers(2, size=len(rows))
+    noise = fixed.normal(size=len(rows))
+
+    def write(seed, clean=1.0, dirty=1.0, seen=1.0, settings=None, **keys):
+        random = np.random.default_rng(seed)
+        is_seen, sign = random.random(len(rows)) < 0.3, rows.label - 0.5
+        table = rows.assign(
+            exposure=np.where(is_seen, "seen", "unexposed"),
+            clean=clean * sign + noise + random.normal(0, 0.2, len(rows)),
+            dirty=np.where(is_seen, seen, dirty) * sign + noise + random.normal(0, 0.2, len(rows)),
+        )
+        own = merge(document["settings"], settings or {})
+        names = {"model": own["model"]["name"], "leak": own["leak"]["name"], "settings": own}
+        folder = root / str(len(list(root.iterdir())))
+        folder.mkdir()
+        table.to_parquet(folder / "predictions.parquet")
+        counts = {"item_train_rows": rows.item_id.astype(int), "user_train_rows": rows.index // 96}
+        rows[["user_id", "item_id"]].assign(**counts).to_parquet(folder / "rows.parquet")
+        (folder / "result.json").write_text(json.dumps(document | names | {"seed": seed} | keys))
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def report(tmp_path):
+    return lambda *runs, **more: recbench.build_report(
+        *runs, workspace=tmp_path, progress=False, **more
+    )
+
+
+def model(name):
+    return {"model": {"name": name}}
+
+
+def read(folder):
+    tables = (pd.read_parquet(folder / f"{name}.parquet") for name in ("predictions", "rows"))
+    return pd.merge(*tables)
+
+
+def delta(folders, measure, query="label >= 0"):
+    tables = (read(folder).query(query) for folder in folders)
+    return np.mean([measure(t.label, t.dirty) - measure(t.label, t.clean) for t in tables])
+
+
+@pytest.fixture(scope="module")
+def contest(plant, tmp_path_factory):
+    """Clean, the order is a, b, c, d. Dirty, b clearly passes a, and d passes c by a hair."""
+    strengths = {"a": (2, 1.2), "b": (1.2, 2), "c": (0.52, 0.5), "d": (0.5, 0.52)}
+    runs = {
+        name: [plant(seed, clean, dirty, dirty, model(name)) for seed in range(5)]
+        for name, (clean, dirty) in strengths.items()
+    }
+    folders = [folder for own in runs.values() for folder in own]
+    workspace = tmp_path_factory.mktemp("contest")
+    return runs, recbench.build_report(*folders, workspace=workspace, progress=False)
+
+
+def test_every_slice_is_the_mean_over_seeds_of_scikit_learns_difference(contest):
+    runs, report = contest
+    effects = report.tables["effects"].query("model == 'b' and metric == 'auc'").set_index("slice")
+    queries = {
+        "all": "label >= 0",
+        "seen": "exposure == 'seen'",
+        "unseen": "exposure != 'seen'",
+        "popular items": "item_train_rows >= 40",
+        "other items": "item_train_rows < 40",
+        "cold users": "user_train_rows == 0",
+        "warm users": "user_train_rows > 0",
+    }
+    expected = {name: delta(runs["b"], roc_auc_score, query) for name, query in queries.items()}
+    expected["exposure"] = expected["seen"] - expected["unseen"]
+    assert effects.delta.to_dict() == pytest.approx(expected)
+    assert list(effects.index[effects.small_slice]) == ["cold users"]
+
+
+def test_holm_runs_across_a_table_and_null_results_say_what_could_be_found(contest):
+    effects = contest[1].tables["effects"].query("metric == 'auc'")
+    table = effects[effects.slice.isin(["all", "seen", "unseen", "exposure"])].sort_values("p")
+    assert table.p_holm.tolist() == pytest.approx(
+        np.minimum(np.maximum.accumulate(table.p * np.arange(16, 0, -1)), 1).tolist()
+    )
+    verdict = " ".join(contest[1].verdict)
+    assert "first look" not in verdict
+    assert re.search(r"on all rows fell for a \(.*; rose for b \(", verdict)
+    assert re.search(r"did not clearly change for c .* where 0\.0\d+ could have been", verdict)
+
+
+def test_a_swap_of_two_clear_leads_exceeds_noise(contest):
+    tables = contest[1].tables
+    board = tables["leaderboards"].set_index("model")
+    assert (board.clean_rank.tolist(), board.dirty_rank.tolist()) == ([1, 2, 3, 4], [2, 1, 4, 3])
+    assert board.kendall_tau.iloc[0] == pytest.approx((4 - 2) / 6)
+    assert tables["swaps"].set_index(["leader", "overtaker"]).exceeds_noise["a", "b"]
+
+
+def test_a_swap_within_noise_is_not_claimed(plant, report):
+    runs = [plant(seed, settings=model(name)) for name in "ab" for seed in range(5)]
+    for run in runs[5:]:
+        table = pd.read_parquet(run / "predictions.parquet")
+        table.assign(clean=table.dirty, dirty=table.clean).to_parquet(run / "predictions.parquet")
+    found = report(*runs)
+    assert found.tables["swaps"].exceeds_noise.tolist() == [False]
+    assert found.verdict[0].endswith("No change exceeds noise.")
+
+
+def test_the_interval_is_wider_than_that_of_seeds_alone_where_users_differ(plant, report):
+    runs = [plant(seed, dirty=1.5, seen=1.5) for seed in range(5)]
+    for run in runs:
+        table = pd.read_parquet(run / "predictions.parquet")
+        gains = table.user_id.str[1:].astype(int) % 2 * table.label
+        table.assign(dirty=table.dirty + 2 * gains).to_parquet(run / "predictions.parquet")
+    tables = report(*runs).tables
+    effect, seeds = (
+        tables[name].query("metric == 'auc' and slice == 'all'") for name in ("effects", "seeds")
+    )
+    alone = stats.ttest_1samp(seeds.delta, 0).confidence_interval()
+    assert effect.ci_low.item() < alone.low < alone.high < effect.ci_high.item()
+
+
+def test_runs_are_pooled_only_if_nothing_but_the_seed_differs(plant, report):
+    unlike = [
+        plant(1, settings={"leak": {"template": "next-item"}}),
+        plant(2, channel="training-data", backbone=None, settings=model("mf")),
+        plant(3, protocol="other rows"),
+        plant(4, data_key="other titles"),
+    ]
+    os.utime((stale := plant(0, dirty=9)) / "result.json", (0, 0))
+    found = report(plant(0), plant(1), stale, *unlike)
+    effects = found.tables["effects"].query("metric == 'auc' and slice == 'all'")
+    assert sorted(effects.seeds) == [1, 1, 1, 1, 2]
+    assert not effects.duplicated(["model", "leak", "setting"]).any()
+    assert effects.delta.abs().max() < 0.05
+    assert found.tables["leaderboards"].empty
+    assert found.verdict[0] == "This is a first look, from 1 seed. A claim needs 5."
+    assert "Left out for a later one of the same settings: 1 run." in found.to_dict()["notes"]
+
+
+def accuracy(labels, scores, sample_weight=None):
+    return np.average((scores > 0) == labels, weights=sample_weight)
+
+
+def test_all_files_name_what_is_unusual_about_a_leak(plant, report):
+    found = report(plant(0, settings={"leak": {"name": "out-of-domain", "in_domain": 0.9}}))
+    assert set(found.tables["effects"].leak) == {"out-of-domain (90% in, stand-ins, epochs 1)"}
+    table = (found.folder / "tables" / "auc-by-exposure.tex").read_text(encoding="utf-8")
+    for words in ("stand-ins", "Channel: backbone", "positive control", "first look"):
+        assert words in table
+
+
+def test_ready_backbones_are_pooled_by_what_they_were_taught(plant, report):
+    def ready(seed, revision, taught):
+        given = {"revision": revision, "leak": taught and {"name": taught}}
+        return plant(
+            seed, settings={"leak": {"name": "ready"}}, ready_backbone=given, leak_records={}
+        )
+
+    runs = [
+        (0, "a", "mixed"),
+        (1, "b", "mixed"),
+        (2, "c", "shuffled"),
+        (3, "d", None),
+        (4, "d", None),
+    ]
+    found = report(*(ready(*each) for each in runs))
+    seeds = found.tables["effects"].groupby("leak").seeds.max().to_dict()
+    assert seeds == {"ready (mixed)": 2, "ready (shuffled)": 1, "ready": 2}
+    assert sum("seeds share a dirty backbone" in note for note in found.to_dict()["notes"]) == 1
+
+
+def test_with_several_backbones_the_papers_others_are_listed_too(plant, report):
+    found = report(*(plant(0, backbone=name) for name in ("Qwen/Qwen2-7B", "our/tiny")))
+    published = pd.read_csv(found.folder / "csv" / "published.csv").query("metric == 'auc'")
+    assert dict(zip(published.published_dirty, published.backbone.fillna(""), strict=True)) == {
+        0.7761: "Qwen/Qwen2-7B",
+        0.7823: "our/tiny",
+        0.7363: "",
+        0.7834: "",
+    }
+
+
+def test_an_outside_model_competes_with_built_in_ones(run, ratings, report, workspace, tmp_path):
+    own = run("itemknn", "in-domain")
+    recbench.export(tmp_path / "split", config=own.folder / "config.yaml", progress=False)
+    arms = [own.predictions[["user_id", "item_id"]].assign(score=own.predictions.baseline)] * 2
+    outside = recbench.score(
+        tmp_path / "split", *arms, channel="training-data", workspace=workspace, progress=False
+    )
+    found = report(own, outside)
+    board = found.tables["leaderboards"]
+    assert set(board.model) == {"itemknn", "outside"}
+    assert set(board.setting) == {"in-domain (training-data channel)"}
+    assert f"recbench score {tmp_path / 'split'}" in found.page.read_text(encoding="utf-8")
+
+
+def test_new_metrics_and_slices_come_from_saved_predictions(plant, report):
+    runs = [plant(seed, seen=4) for seed in range(2)]
+    early = {"early": lambda rows: rows.item_id.astype(int) < 20}
+    own = report(*runs, metrics={"accuracy": accuracy}, slices=early).tables["effects"]
+    assert own.query("metric == 'accuracy' and slice == 'early'").delta.item() == pytest.approx(
+        delta(runs, accuracy, "item_train_rows < 20")
+    )
+    effects = report(*runs, metrics=["brier", "logloss"]).tables["effects"].query("slice == 'all'")
+    for name, loss in (("brier", brier_score_loss), ("logloss", log_loss)):
+        expected = delta(runs, lambda y, score, loss=loss: loss(y, 1 / (1 + np.exp(-score))))
+        assert effects.set_index("metric").delta[name] == pytest.approx(expected)
+
+
+def test_calibration_in_a_worked_example(plant, report):
+    table = pd.read_parquet((run := plant(0)) / "predictions.parquet")
+    # Always 90% sure of a like; and 75% sure of the right answer.
+    table = table.assign(clean=np.log(9.5), dirty=np.log(3) * (2 * table.label - 1))
+    table.to_parquet(run / "predictions.parquet")
+    [found] = report(run).to_dict()["calibration"]
+    assert found["ece_clean"] == pytest.approx(9.5 / 10.5 - table.label.mean())
+    assert (found["ece_dirty"], found["sureness_dirty"]) == pytest.approx((0.25, 0.75))
+
+
+def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, report):
+    runs = [plant(0, seen=1 + 9 * x, settings={"leak": {"in_domain": x}}) for x in (0.2, 0.05, 0.1)]
+    assert not report(*runs[:2])._analysis.doses
+    found = report(*runs)
+    [curve] = found._analysis.doses
+    doses, effects = zip(*curve.points["seen"], strict=True)
+    assert doses == (0.05, 0.1, 0.2)
+    assert effects[0].delta.value < effects[1].delta.value < effects[2].delta.value
+    assert (found.folder / "figures" / "doses.pdf").read_bytes().startswith(b"%PDF")
+    [published] = found.tables["published"].query("metric == 'auc'").to_dict("records")
+    assert (published["leak"], published["published_dirty"]) == (
+        "mixed (10% in, stand-ins, epochs 1)",
+        0.7823,
+    )
+
+
+def test_the_published_figures_are_whole():
+    lines = pd.DataFrame(paper()["figures"])
+    assert lines.table.astype(str).value_counts().to_dict() == {"1": 14, "3-6": 12, "11": 6, "2": 4}
+    assert lines.query("slice == 'seen' and dataset == 'ml-1m'").auc.item() == [0.7412, 0.9587]
+
+
+@pytest.mark.parametrize("task", ["like", "topn"])
+def test_one_real_run_gives_the_figures_that_it_gave(run, report, task):
+    evaluation = run("itemknn", "in-domain", task=task)
+    effects = report(evaluation).tables["effects"].merge(evaluation.results, on=["metric", "slice"])
+    assert len(effects) == 6
+    for column in ("clean", "dirty", "delta"):
+        np.testing.assert_allclose(effects[f"{column}_x"], effects[f"{column}_y"].astype(float))
+
+
+def test_mitigations_are_averaged_over_seeds(run, report):
+    guard = {"name": "cross-signal", "model": "item-rate"}
+    runs = [run("itemknn", "in-domain", seed=seed, mitigations=[guard]) for seed in range(2)]
+    later_without = run("itemknn", "in-domain")
+    found = report(*runs, later_without).tables["mitigations"].query("metric == 'auc'")
+    own = pd.DataFrame(each.to_dict()["mitigations"][0]["effects"] for each in runs)
+    assert found[list(own)].iloc[0].to_dict() == pytest.approx(own.mean().to_dict())
+
+
+def test_undoing_a_fall_is_not_called_adding_inflation(run, report):
+    guard = {"name": "cross-signal", "model": "item-rate", "weight": 1.0}
+    found = report(run("itemknn", "shuffled", mitigations=[guard]))
+    assert "no clear inflation to remove" in found.verdict[-1]
+
+
+def test_a_run_from_before_rows_and_cases_were_stored_still_opens(main_run, report, tmp_path):
+    old = tmp_path / "old"
+    shutil.copytree(main_run.folder, old, ignore=shutil.ignore_patterns("rows.*", "cases.*"))
+    document = main_run.to_dict()
+    del document["data_key"], document["ready_backbone"]
+    del document["mitigations"], document["reseeded"], document["settings"]["leak"]["until"]
+    (old / "result.json").write_text(json.dumps(document | {"seed": 1}))
+    found = report(old, main_run)
+    assert set(found.tables["effects"].query("slice == 'all'").seeds) == {2}
+    assert "without what slices by popularity need" in " ".join(found.to_dict()["notes"])
+
+
+def test_the_command_takes_an_mlflow_id_and_trains_nothing(main_run, workspace, tmp_path):
+    stages = sorted((workspace / ".recbench").rglob("*"))
+    run_id, output = main_run.to_dict()["mlflow"]["dirty"], tmp_path / "out"
+    done = commands.recbench(
+        "report", run_id, "--workspace", workspace, "--output", output, "--json"
+    )
+    assert json.loads(done.stdout)["report"] == str(output / "report.html")
+    assert sorted((workspace / ".recbench").rglob("*")) == stages
+    assert "Case studies" in (output / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"metrics": ["aucc"]}, "Did you mean 'auc'"),
+        ({"metrics": ["ndcg@3"]}, "suits none of these runs"),
+        ({"slices": {"seen": lambda rows: rows.label == 1}}, "named 'seen' already"),
+        ({"slices": {"mine": lambda rows: rows.label}}, "True or False"),
+    ],
+)
+def test_a_faulty_metric_or_slice_is_refused(plant, report, arguments, cause):
+    with pytest.raises(recbench.InputError, match=cause):
+        report(plant(0), **arguments)
+
+
+def test_a_missing_damaged_or_newer_run_is_refused(plant, report):
+    with pytest.raises(recbench.InputError, match="has no runs yet"):
+        report()
+    with pytest.raises(recbench.InputError, match="leakage is no result folder"):
+        report("leakage")
+    with pytest.raises(recbench.InputError, match="has format 2"):
+        report(plant(0, format=2))
+    ((run := plant(0)) / "predictions.parquet").write_bytes(b"PAR1")
+    with pytest.raises(recbench.InputError, match="missing or damaged"):
+        report(run)
+
+
+def test_latex_keeps_text_as_text():
+    line = [Cell(r"a_b & \input{x}"), Cell("-0.5", ("[1] 5% → x-1",), is_strong=True)]
+    text = latex(Table("Δ #1", "", ["Model", "All"], {"$": [line]}), "label")
+    assert r"a\_b \& \textbackslash{}input\{x\}" in text
+    assert r"\textbf{$-$0.5} \\ {\scriptsize {[}1{]} 5\% $\to$ x-1}" in text
+    assert r"\caption{$\Delta$ \#1. }" in text
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_page_fits_a_laptop_and_a_phone_and_fetches_nothing(plant, report, main_run):
+    from playwright.sync_api import sync_playwright
+
+    found = report(main_run, plant(0, settings=model(f"={HOSTILE}"), protocol="planted"))
+    assert "'=<script>" in (found.folder / "csv" / "effects.csv").read_text(encoding="utf-8")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for width in (1280, 375):
+            page, asked = browser.new_page(viewport={"width": width, "height": 800}), []
+            page.on("request", lambda request, asked=asked: asked.append(request.url))
+            page.goto(found.page.as_uri())
+            page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert HOSTILE in page.inner_text(".verdict")
+            assert page.locator("script").count() == 0
+            assert [url for url in asked if not url.startswith("data:")] == [found.page.as_uri()]
+        browser.close()
