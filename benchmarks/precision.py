@@ -21,7 +21,7 @@ from recbench.experiment.prepare import prepare_experiment
 from recbench.llm import Lora
 from recbench.llm.prompts import like_prompts
 from recbench.llm.tuning import teach
-from recbench.llm.vectors import Filled
+from recbench.llm.vectors import PromptBatch
 from recbench.settings import resolve_settings
 from recbench.training import Training
 
@@ -49,7 +49,7 @@ def measure(name: str, scratch: Path) -> None:
         dirty = clean.with_adapter(Stage("leak", clean.key, folder, {}, reused=False))
         place = "cpu", StageCache(scratch)
         errors = precision.check_backbone(clean, *place)
-        errors |= precision.check_scores(clean, None, Filled(prompts), "yes-minus-no", *place)
+        errors |= precision.check_scores(clean, None, PromptBatch(prompts), "yes-minus-no", *place)
         errors |= precision.check_leak(clean, dirty, texts, *place)
         shares = " | ".join(f"{error:.1%}" for error in errors.values())
         print(

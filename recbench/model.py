@@ -19,7 +19,7 @@ from recbench.core.registry import Plugin
 if TYPE_CHECKING:
     from recbench.backbones.backbone import Backbone
     from recbench.backbones.endpoint.identity import Endpoint
-    from recbench.backbones.language_model import Writer
+    from recbench.backbones.language_model import LanguageModel
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Log:
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     versions: list[str] = field(default_factory=list)
     """What an endpoint has said that it serves."""
-    cautions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     """Sentences that must stand beside the results."""
 
     def add(self, prefix: str, facts: Mapping[str, Any]) -> None:
@@ -74,7 +74,7 @@ class Context:
     """By item id: of all `items`, and of those of the data set that this run leaves out."""
     endpoint: "Endpoint | None" = None
     """Takes the place of the backbone."""
-    writers: "dict[int, Writer]" = field(default_factory=dict)
+    writers: "dict[int, LanguageModel]" = field(default_factory=dict)
     """The endpoint's, by seed."""
 
     @property

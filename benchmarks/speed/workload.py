@@ -18,8 +18,8 @@ from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.llm.job import to_scores
 from recbench.llm.prompts import like_prompts
-from recbench.llm.scorer import Reader
-from recbench.llm.vectors import Filled
+from recbench.llm.scorer import YesNoScorer
+from recbench.llm.vectors import PromptBatch
 from recbench.settings import resolve_settings
 from recbench.training.devices import deterministic
 
@@ -66,7 +66,7 @@ class Scorer:
     def __call__(self, prompts: list[Prompt], shares_prefixes: bool = True) -> np.ndarray:
         self.network.shares_prefixes = shares_prefixes
         with deterministic():
-            reader = Reader(Filled(prompts), self.encoder, self.network, None)
+            reader = YesNoScorer(PromptBatch(prompts), self.encoder, self.network, None)
             return to_scores(reader.read(), "yes-minus-no")
 
 

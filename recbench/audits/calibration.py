@@ -11,9 +11,9 @@ import pandas as pd
 from recbench.audits.likelihood import line_texts, score_texts
 from recbench.audits.recall import Records, results
 from recbench.audits.settings import AuditSettings
-from recbench.audits.target import Subject
+from recbench.audits.target import AuditTarget
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.language_model import Writer
+from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.local.precision import check_leak
 from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import StageCache
@@ -22,9 +22,9 @@ from recbench.core.arrays import Floats
 from recbench.core.digests import derive_seed, generator
 from recbench.core.errors import InputError
 from recbench.data.listings import Listing
-from recbench.detection.asking import Marked, ask
+from recbench.detection.asking import ScoredProbeSet, ask
 from recbench.detection.coverage import coverage
-from recbench.detection.probe_set import Quiz
+from recbench.detection.probe_set import ProbeSet
 from recbench.detection.separation import recall_at_false_positives, separation
 from recbench.training.plan import Training
 
@@ -40,12 +40,12 @@ class Calibration:
     ledger: pd.DataFrame
 
 
-def draw_ledgers(subject: Subject) -> Ledgers:
+def draw_ledgers(target: AuditTarget) -> Ledgers:
     """Whole passages leak by lot, so members and non-members come from one distribution."""
-    settings = subject.settings
+    settings = target.settings
     ledgers: Ledgers = {}
     length, rows = settings.calibration.passage, settings.calibration.rows
-    for probe, listing in subject.files:
+    for probe, listing in target.files:
         starts = np.arange(settings.audit.examples, len(listing) - length + 1, length)
         starts = generator(settings.seed, "planted", probe.file).permutation(starts)
         starts = starts if rows == "all" else starts[: rows // length]
@@ -60,23 +60,23 @@ def draw_ledgers(subject: Subject) -> Ledgers:
     return ledgers
 
 
-def calibrate(subject: Subject, ledgers: Ledgers, stages: Path, replies: Path) -> Calibration:
-    clean, settings = subject.model, subject.settings
+def calibrate(target: AuditTarget, ledgers: Ledgers, stages: Path, replies: Path) -> Calibration:
+    clean, settings = target.model, target.settings
     assert isinstance(clean, Backbone)
-    listings = {probe.file: listing for probe, listing in subject.files}
+    listings = {probe.file: listing for probe, listing in target.files}
     texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
-    cache = StageCache(stages, {"seed": settings.seed, "device": subject.device.arithmetic})
-    reference, records = subject.writer(subject.reference or clean, replies), []
+    cache = StageCache(stages, {"seed": settings.seed, "device": target.device.arithmetic})
+    reference, records = target.writer(target.reference or clean, replies), []
     for dose in [0, *sorted(set(settings.calibration.doses))]:
         with progress.about(f"calibration, dose {dose}"):
             taught = clean
             if dose:
                 how = settings.calibration.model_dump(exclude={"doses"})
-                make = partial(_teach, clean, texts, dose, settings, subject.device.name)
+                make = partial(_teach, clean, texts, dose, settings, target.device.name)
                 inputs = {"backbone": clean.key, "texts": texts, "dose": dose, "how": how}
                 taught = clean.with_adapter(cache.build("planted", make, inputs=inputs))
-                check_leak(clean, taught, texts, subject.device.name, cache)
-            found = _measure(subject, ledgers, subject.writer(taught, replies), reference)
+                check_leak(clean, taught, texts, target.device.name, cache)
+            found = _measure(target, ledgers, target.writer(taught, replies), reference)
         records += [{"dose": dose, **record} for record in found]
     tables = (own.assign(file=file, line=own.index + 1) for file, own in ledgers.items())
     return Calibration(records, pd.concat(tables)[["file", "line", "passage", "member"]])
@@ -106,12 +106,14 @@ def _teach(
     return teach(clean, texts, how.lora, training, seed, device, folder)[0]
 
 
-def _measure(subject: Subject, ledgers: Ledgers, writer: Writer, reference: Writer) -> Records:
-    options, seed = subject.settings.audit, subject.settings.seed
-    wording = options.strategies[0], subject.called, options
+def _measure(
+    target: AuditTarget, ledgers: Ledgers, writer: LanguageModel, reference: LanguageModel
+) -> Records:
+    options, seed = target.settings.audit, target.settings.seed
+    wording = options.strategies[0], target.called, options
     quizzes = [
-        Quiz(probe, listing, ledgers[probe.file].index.to_numpy(), *wording)
-        for probe, listing in subject.files
+        ProbeSet(probe, listing, ledgers[probe.file].index.to_numpy(), *wording)
+        for probe, listing in target.files
     ]
     marked = ask(quizzes, writer)
     flagged = {result["probe"] for result in results(marked) if result["flagged"]}
@@ -143,7 +145,7 @@ def _found(scores: Floats, ledger: pd.DataFrame, seed: int) -> dict[str, Any]:
     }
 
 
-def _coverages(marked: Marked, ledger: pd.DataFrame) -> dict[str, float | None]:
+def _coverages(marked: ScoredProbeSet, ledger: pd.DataFrame) -> dict[str, float | None]:
     return {
         name: coverage(marked, "exact", ledger.index[ledger["member"] == member]).coverage
         for name, member in (("member_coverage", 1), ("non_member_coverage", 0))

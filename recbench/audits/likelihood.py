@@ -5,9 +5,9 @@ from dataclasses import asdict
 import numpy as np
 
 from recbench.audits.recall import Records, with_flags
-from recbench.audits.target import Subject
+from recbench.audits.target import AuditTarget
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.backbones.language_model import Writer
+from recbench.backbones.language_model import LanguageModel
 from recbench.core.arrays import Floats, Ints
 from recbench.data.listings import Listing
 from recbench.detection.controls import derangement
@@ -29,16 +29,16 @@ _NEEDS = {
 
 
 def detector_records(
-    subject: Subject, writer: Writer, reference: Writer | None
+    target: AuditTarget, writer: LanguageModel, reference: LanguageModel | None
 ) -> tuple[Records, dict[str, str]]:
     """Also why some detectors cannot run.
 
     A twin has the same words as its real line, so knowing the language, or the films, is no help.
     """
-    if isinstance(subject.model, Endpoint) and writer.is_chat:
+    if isinstance(target.model, Endpoint) and writer.is_chat:
         return [], {f"{name} detector": _ONLY_CHAT for name in DETECTORS}
-    options, seed, records = subject.settings.audit, subject.settings.seed, []
-    for probe, listing in subject.files:
+    options, seed, records = target.settings.audit, target.settings.seed, []
+    for probe, listing in target.files:
         lines = sample_lines(len(listing), options, seed, probe.file)
         count, others = len(lines), lines[derangement(len(lines), seed, "twins")]
         texts = line_texts(listing, np.concatenate([lines, others]), np.tile(lines, 2))
@@ -56,12 +56,12 @@ def detector_records(
     return with_flags(records), lacking
 
 
-def detector_requests(subject: Subject, writer: Writer) -> int:
+def detector_requests(target: AuditTarget, writer: LanguageModel) -> int:
     """At most: one to try the server, and each id alone, with its answer and with its twin's."""
-    if not isinstance(subject.model, Endpoint) or writer.is_chat:
+    if not isinstance(target.model, Endpoint) or writer.is_chat:
         return 0
-    options, seed = subject.settings.audit, subject.settings.seed
-    samples = (sample_lines(len(own), options, seed, probe.file) for probe, own in subject.files)
+    options, seed = target.settings.audit, target.settings.seed
+    samples = (sample_lines(len(own), options, seed, probe.file) for probe, own in target.files)
     return 1 + 3 * sum(map(len, samples))
 
 
@@ -72,7 +72,7 @@ def line_texts(listing: Listing, ids: Ints, answers: Ints) -> Texts:
 
 
 def score_texts(
-    texts: Texts, writer: Writer, reference: Writer | None, share: float
+    texts: Texts, writer: LanguageModel, reference: LanguageModel | None, share: float
 ) -> dict[str, Floats]:
     own = writer.likelihoods(texts)
     if own is None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from recbench.audits.target import Subject
-from recbench.detection.asking import MATCHES, Marked, blind_guesses
+from recbench.audits.target import AuditTarget
+from recbench.detection.asking import MATCHES, ScoredProbeSet, blind_guesses
 from recbench.detection.controls import controls_of
 from recbench.detection.coverage import coverage
-from recbench.detection.probe_set import Quiz, sample_lines
+from recbench.detection.probe_set import ProbeSet, sample_lines
 from recbench.detection.tiers import tiers_of
 from recbench.metrics.seeds import holm
 
@@ -20,28 +20,28 @@ _EXAMPLES = 4
 _PLAIN = ("n", "failed", "coverage", "ci", "chance")
 
 
-def quizzes_of(subject: Subject) -> list[Quiz]:
-    options, seed, quizzes = subject.settings.audit, subject.settings.seed, []
-    for probe, listing in subject.files:
+def quizzes_of(target: AuditTarget) -> list[ProbeSet]:
+    options, seed, quizzes = target.settings.audit, target.settings.seed, []
+    for probe, listing in target.files:
         positions = sample_lines(len(listing), options, seed, probe.file)
         for strategy in options.strategies:
-            quiz = Quiz(probe, listing, positions, strategy, subject.called, options)
+            quiz = ProbeSet(probe, listing, positions, strategy, target.called, options)
             quizzes += [quiz, *controls_of(quiz, seed)]
     return quizzes
 
 
-def recall_records(subject: Subject, marked: list[Marked]) -> dict[str, Records]:
+def recall_records(target: AuditTarget, marked: list[ScoredProbeSet]) -> dict[str, Records]:
     plain = [each for each in marked if each.quiz.control is None]
     return {
         "results": results(plain),
-        "tiers": [record for each in plain for record in _tiers(each, subject.data.events)],
+        "tiers": [record for each in plain for record in _tiers(each, target.data.events)],
         "controls": [record for each in plain for record in _controls(each, marked)],
-        "guessers": _guessers(subject),
+        "guessers": _guessers(target),
         "examples": [record for each in plain for record in _examples(each)],
     }
 
 
-def results(marked: list[Marked]) -> Records:
+def results(marked: list[ScoredProbeSet]) -> Records:
     return with_flags(
         [
             {
@@ -66,7 +66,7 @@ def with_flags(records: Records) -> Records:
     ]
 
 
-def replies_table(marked: list[Marked]) -> pd.DataFrame:
+def replies_table(marked: list[ScoredProbeSet]) -> pd.DataFrame:
     """Every question with its reply. `line` counts a file's rows from 1."""
     tables = (
         pd.DataFrame(_about(each.quiz, control=each.quiz.control), each.lines.index)
@@ -77,16 +77,16 @@ def replies_table(marked: list[Marked]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _about(quiz: Quiz, **more: Any) -> dict[str, Any]:
+def _about(quiz: ProbeSet, **more: Any) -> dict[str, Any]:
     return {"probe": quiz.probe.name, "strategy": quiz.strategy, **more}
 
 
-def _plain(marked: Marked, match: str, among: pd.Index | None = None) -> dict[str, Any]:
+def _plain(marked: ScoredProbeSet, match: str, among: pd.Index | None = None) -> dict[str, Any]:
     found = coverage(marked, match, among)
     return {name: getattr(found, name) for name in _PLAIN}
 
 
-def _tiers(marked: Marked, events: pd.DataFrame) -> Records:
+def _tiers(marked: ScoredProbeSet, events: pd.DataFrame) -> Records:
     tiers = tiers_of(marked.quiz, events)
     return [
         _about(marked.quiz, match=match, tier=tier) | _plain(marked, match, lines)
@@ -95,7 +95,7 @@ def _tiers(marked: Marked, events: pd.DataFrame) -> Records:
     ]
 
 
-def _controls(real: Marked, marked: list[Marked]) -> Records:
+def _controls(real: ScoredProbeSet, marked: list[ScoredProbeSet]) -> Records:
     """A control and the real quiz are compared on the lines that both have an answer for."""
     own = [each for each in marked if each.quiz.control and _about(each.quiz) == _about(real.quiz)]
     records = []
@@ -111,19 +111,19 @@ def _controls(real: Marked, marked: list[Marked]) -> Records:
     return records
 
 
-def _guessers(subject: Subject) -> Records:
+def _guessers(target: AuditTarget) -> Records:
     return [
         {
             "probe": probe.name,
             "guesser": name,
             "coverage": float((guess == listing.table["answer"].astype(object)).mean()),
         }
-        for probe, listing in subject.files
+        for probe, listing in target.files
         for name, guess in blind_guesses(probe, listing).items()
     ]
 
 
-def _examples(marked: Marked) -> Records:
+def _examples(marked: ScoredProbeSet) -> Records:
     """The first of the sample, which is in random order; not the best."""
     shown = marked.lines.head(_EXAMPLES)[["asked", "truth", "reply", *MATCHES]]
     return [_about(marked.quiz) | line for line in shown.to_dict("records")]

@@ -12,7 +12,7 @@ import pandas as pd
 from mlflow.entities import Metric, Param, RunTag
 
 from recbench.audits.outcome import DOCUMENT, FORMAT, REPLIES
-from recbench.audits.target import Subject
+from recbench.audits.target import AuditTarget
 from recbench.core.options import flatten
 from recbench.experiment.files import write_settings, write_table
 from recbench.experiment.outcome import REPORT
@@ -36,13 +36,13 @@ _METRICS = {
 class AuditRecord:
     """Opens the run with its parameters, and stores and logs its result."""
 
-    def __init__(self, subject: Subject, runs: Recording, cell: str | None) -> None:
+    def __init__(self, target: AuditTarget, runs: Recording, cell: str | None) -> None:
         self._runs, self._store, self._name = runs, runs.store, cell or fresh_name()
         self.folder = runs.workspace.results / f"{self._name}-audit"
         self._store.forget(self._name)
         tags = {"arm": "audit", "pair": self._name, "recbench.format": str(FORMAT)}
-        self._run = runs.open(f"audit {subject.name}"[:200], tags)
-        settings = flatten(subject.used_settings).items()
+        self._run = runs.open(f"audit {target.name}"[:200], tags)
+        settings = flatten(target.used_settings).items()
         given = ((name, value) for name, value in settings if value is not None)
         parameters = [Param(re.sub(_NAMED, r"\1", name), str(value)) for name, value in given]
         self._store.client.log_batch(self._run, params=parameters)

@@ -11,18 +11,17 @@ from recbench.audits.settings import AuditSettings
 from recbench.backbones.backbone import Backbone, resolve_backbone
 from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
 from recbench.backbones.hardware import check_hardware
-from recbench.backbones.language_model import Writer
-from recbench.backbones.opening import open_writer
+from recbench.backbones.language_model import LanguageModel
+from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError
-from recbench.core.options import Choice
+from recbench.core.options import Choice, with_defaults
 from recbench.core.registry import Registry
 from recbench.data.listings import Listing
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.table import Dataset, Interactions
 from recbench.detection.options import FEWEST_ROWS
 from recbench.detection.probe import Probe
-from recbench.experiment.chosen import look_up, spelled_out
 
 if TYPE_CHECKING:
     from recbench.training.devices import Device
@@ -31,7 +30,7 @@ _USUAL_PROBES = [Choice(name=name) for name in ("item", "user", "interaction")]
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditTarget:
     settings: AuditSettings
     """With every plugin's defaults filled in, and the backbones' revisions."""
     dataset: Dataset
@@ -58,18 +57,18 @@ class Subject:
         unused |= set() if self.settings.calibrate else {"calibration"}
         return self.settings.model_dump(mode="json", exclude=unused)
 
-    def writer(self, model: Backbone | Endpoint, replies: Path) -> Writer:
-        return open_writer(model, self.device.name, replies, self.settings.seed)
+    def writer(self, model: Backbone | Endpoint, replies: Path) -> LanguageModel:
+        return open_model(model, self.device.name, replies, self.settings.seed)
 
 
 def prepare_subject(
     settings: AuditSettings, frames: Mapping[str, pd.DataFrame], registry: Registry
-) -> Subject:
+) -> AuditTarget:
     """The quick checks come first, and an endpoint is contacted last."""
     options = settings.audit
     if settings.endpoint.model and not settings.endpoint.url:
         raise InputError(f"{settings.endpoint.model} needs a server. Name it with --endpoint URL.")
-    chosen = [look_up(registry, "probe", each, "probe") for each in options.probes or _USUAL_PROBES]
+    chosen = [registry.resolve("probe", each, "probe") for each in options.probes or _USUAL_PROBES]
     probes = [plugin(own) for plugin, own in chosen]
     if len({probe.name for probe in probes}) < len(probes):
         raise InputError("audit.probes names a probe twice. Run an audit for each of its settings.")
@@ -89,9 +88,9 @@ def prepare_subject(
         own = {"name": options.reference, "max_tokens": BackboneOptions().max_tokens}
         reference = resolve_backbone(settings.backbone.model_copy(update=own))
         options = options.model_copy(update={"reference": reference.pinned_name})
-    ran = [spelled_out(probe.name, probe.options) for probe, _ in files]
+    ran = [with_defaults(probe.name, probe.options) for probe, _ in files]
     complete = {
-        "dataset": spelled_out(dataset.name, dataset.options),
+        "dataset": with_defaults(dataset.name, dataset.options),
         "audit": options.model_copy(update={"probes": ran}),
     }
     model: Backbone | Endpoint
@@ -102,7 +101,7 @@ def prepare_subject(
         model = resolve_backbone(settings.backbone)
         complete["backbone"] = settings.backbone.model_copy(update={"name": model.pinned_name})
     settings = settings.model_copy(update=complete)
-    return Subject(settings, dataset, data, files, unavailable, model, reference, device)
+    return AuditTarget(settings, dataset, data, files, unavailable, model, reference, device)
 
 
 def _files(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from recbench.audits.recall import Records
-from recbench.audits.target import Subject
+from recbench.audits.target import AuditTarget
 from recbench.detection.options import FEWEST_ROWS
 from recbench.reporting.shares import grouped, often_failed, percent
 from recbench.reporting.wording import listed
@@ -48,9 +48,9 @@ def verdict(document: Document, data: str) -> list[str]:
     return [*sentences, *_failures(results), *_calibrated(document["calibration"])]
 
 
-def notes(subject: Subject, document: Document) -> list[str]:
-    found = list(subject.data.notes)
-    rebuilt = {probe.file: own.form for probe, own in subject.files if not own.file_name}
+def notes(target: AuditTarget, document: Document) -> list[str]:
+    found = list(target.data.notes)
+    rebuilt = {probe.file: own.form for probe, own in target.files if not own.file_name}
     found += [
         f"The lines of {file} are rebuilt as {form!r}. If a model has met them in another form, "
         "it recalls fewer."
@@ -58,9 +58,9 @@ def notes(subject: Subject, document: Document) -> list[str]:
     ]
     if len(document["model_versions"]) > 1:
         found.append("Several versions of the model answered. A new endpoint.edition asks afresh.")
-    if subject.called is None:
+    if target.called is None:
         found.append("The prompts give the data set no name. --set audit.name=NAME gives it one.")
-    if subject.settings.calibrate and subject.reference is None:
+    if target.settings.calibrate and target.reference is None:
         found.append(_TWIN)
     return found + _not_run(document["unavailable"])
 

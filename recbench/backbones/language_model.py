@@ -28,16 +28,16 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class Generation:
     text: str = ""
-    is_cut: bool = False
+    truncated: bool = False
     """It reached `max_tokens`."""
     fault: Fault | None = None
     """Why there is no answer to judge. Such a reply is never a miss."""
 
     @classmethod
-    def of(cls, text: str, is_cut: bool = False) -> "Reply":
-        return cls(text, is_cut, None if text.strip() else "empty")
+    def of(cls, text: str, truncated: bool = False) -> "Generation":
+        return cls(text, truncated, None if text.strip() else "empty")
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,13 @@ class Likelihood:
     """By the mean and deviation over the vocabulary at that place, where the back end has those."""
 
 
-class Writer(ABC):
+class LanguageModel(ABC):
     """Always takes the likeliest token, and never asks again what has been answered."""
 
     is_chat: bool
 
     @abstractmethod
-    def write(self, requests: Sequence[Request], later: int = 0) -> list[Reply]:
+    def write(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
         """A reply for each request. `later` more will follow, and count toward a spending cap."""
 
     @abstractmethod

@@ -4,24 +4,24 @@ from pathlib import Path
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.backbones.language_model import Writer
+from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.local.precision import check_backbone
 from recbench.cache.stages import StageCache
 
 
-def open_writer(model: Backbone | Endpoint, device: str, cache: Path, seed: int) -> Writer:
+def open_model(model: Backbone | Endpoint, device: str, cache: Path, seed: int) -> LanguageModel:
     """`cache` is the folder of answered requests.
 
     Nothing is sent yet, and weights load only to check a reduced precision.
     """
     if isinstance(model, Endpoint):
-        from recbench.backbones.endpoint.model import EndpointWriter
+        from recbench.backbones.endpoint.model import EndpointModel
 
-        return EndpointWriter(model, cache, seed)
-    from recbench.backbones.local.model import LocalWriter
+        return EndpointModel(model, cache, seed)
+    from recbench.backbones.local.model import LocalModel
     from recbench.training.devices import choose_device
 
     chosen = choose_device(device)
     stages = StageCache(cache.with_name("stages"), {"device": chosen.arithmetic})
     check_backbone(model, chosen.name, stages)
-    return LocalWriter(model, device, cache, seed)
+    return LocalModel(model, device, cache, seed)

@@ -16,7 +16,7 @@ _LOCK_SECONDS = 60
 Answer = dict[str, Any]
 
 
-class ReplyCache:
+class ResponseCache:
     """One model's answers. Any number of threads and processes may share the folder."""
 
     def __init__(self, folder: Path, identity: Any) -> None:

@@ -121,3 +121,8 @@ class Choice(Options):
     @property
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
+
+
+def with_defaults(name: str, options: Options) -> Choice:
+    """The choice with every option written out, as a result's config.yaml has it."""
+    return Choice(name=name, **options.model_dump(mode="json"))

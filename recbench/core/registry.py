@@ -15,9 +15,19 @@ from types import ModuleType
 from typing import Any, ClassVar, Self, TypeVar
 
 from recbench.core.errors import InputError, unknown
-from recbench.core.options import Options
+from recbench.core.options import Choice, Options
 
-KINDS = ("dataset", "scenario", "model", "mitigation", "probe")
+KINDS = {
+    "dataset": "Dataset",
+    "scenario": "Scenario",
+    "model": "Model",
+    "mitigation": "Mitigation",
+    "probe": "Probe",
+    "metric": "Metric",
+    "detector": "Detector",
+    "template": "LeakTemplate",
+}
+"""Each kind of plugin, and its base class."""
 SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
@@ -26,7 +36,7 @@ _YIELDING = {"increased", "out-of-domain", "ready", "reduced", "reseeded", "shuf
 
 
 class Plugin:
-    """One class with typed options: a `Dataset`, `Scenario`, `Model`, `Mitigation` or `Probe`."""
+    """One class with typed options, such as a `Model`, a `Scenario` or a `Metric`."""
 
     kind: ClassVar[str]
     name: ClassVar[str]
@@ -61,7 +71,7 @@ def register(kind: str, name: str) -> Callable[[P], P]:
 
     def decorate(plugin: P) -> P:
         if getattr(plugin, "kind", None) != kind:
-            raise InputError(f"{plugin.__name__} must subclass recbench.{kind.title()}.")
+            raise InputError(f"{plugin.__name__} must subclass recbench.{KINDS[kind]}.")
         base = next(owner for owner in reversed(plugin.__mro__) if "kind" in vars(owner))
         if not issubclass(plugin.Options, vars(base).get("Options", Options)):
             needed = f"{base.__name__}.Options" if "Options" in vars(base) else "Options"
@@ -106,6 +116,11 @@ class Registry:
             called = {"scenario": "leak", "dataset": "data set"}.get(kind, kind)
             raise InputError("\n".join([str(unknown(called, name, plugins)), *self.problems]))
         return plugins[name]
+
+    def resolve(self, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
+        """The chosen plugin and its checked options. Errors name those under `section`."""
+        plugin = self.get(kind, choice.name or "")
+        return plugin, plugin.Options.parse(choice.options, section)
 
     @cached_property
     def _plugins(self) -> dict[str, dict[str, type[Plugin]]]:

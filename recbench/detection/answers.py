@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from recbench.backbones.language_model import Reply, without_thoughts
+from recbench.backbones.language_model import Generation, without_thoughts
 from recbench.data.listings import Listing
 from recbench.readers.formats.layout import Splitter
 
@@ -27,7 +27,7 @@ class Answer:
     """Why there is nothing to judge: a reply's own fault, or cut-off."""
 
 
-def read_answer(reply: Reply, listing: Listing, position: int, is_chat: bool) -> Answer:
+def read_answer(reply: Generation, listing: Listing, position: int, is_chat: bool) -> Answer:
     """A base model goes on from the line's opening. A chat model may repeat it, or talk first."""
     if reply.fault:
         return Answer(fault=reply.fault)
@@ -42,7 +42,7 @@ def read_answer(reply: Reply, listing: Listing, position: int, is_chat: bool) ->
     text = listing.separator.join(fields[: listing.width])
     # Once an answer is twice the truth's length, no ending could make it a match.
     is_settled = newline or fields[listing.width :] or len(text) > 2 * len(listing.answer(position))
-    if reply.is_cut and not (has_begun and is_settled):
+    if reply.truncated and not (has_begun and is_settled):
         return Answer(fault="cut-off")
     return Answer(text) if text else Answer(fault="empty")
 

@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 from rapidfuzz import fuzz
 
-from recbench.backbones.language_model import Reply, Writer
+from recbench.backbones.language_model import Generation, LanguageModel
 from recbench.core.errors import RunError
 from recbench.data.listings import Listing
 from recbench.detection.answers import read_answer
 from recbench.detection.probe import Probe
-from recbench.detection.probe_set import Quiz
+from recbench.detection.probe_set import ProbeSet
 
 MATCHES = ("exact", "fuzzy")
 
 
 @dataclass(frozen=True)
-class Marked:
+class ScoredProbeSet:
     """A quiz with its results. All tables have the lines' positions as their index."""
 
-    quiz: Quiz
+    quiz: ProbeSet
     lines: pd.DataFrame
     """`asked, truth, reasoning, reply, answer, fault, similarity`, and each of `MATCHES`."""
     guessers: dict[str, pd.DataFrame]
@@ -43,7 +43,7 @@ class Marked:
         return pd.DataFrame((matches(self.quiz.probe, *trio) for trio in trios), lines.index)
 
 
-def ask(quizzes: Sequence[Quiz], writer: Writer, later: int = 0) -> list[Marked]:
+def ask(quizzes: Sequence[ProbeSet], writer: LanguageModel, later: int = 0) -> list[ScoredProbeSet]:
     """All requests go out together, so that with the `later` ones they are counted up front."""
     # A faulty probe must fail before that too.
     guessers = [_marked_guesses(quiz) for quiz in quizzes]
@@ -63,7 +63,7 @@ def ask(quizzes: Sequence[Quiz], writer: Writer, later: int = 0) -> list[Marked]
         for place, (question, reply) in enumerate(zip(questions, first, strict=True))
     )
     return [
-        Marked(quiz, pd.DataFrame(islice(lines, len(quiz.positions)), quiz.positions), own)
+        ScoredProbeSet(quiz, pd.DataFrame(islice(lines, len(quiz.positions)), quiz.positions), own)
         for quiz, own in zip(quizzes, guessers, strict=True)
     ]
 
@@ -96,7 +96,7 @@ def blind_guesses(probe: Probe, listing: Listing) -> dict[str, pd.Series]:
     return guesses
 
 
-def _marked_guesses(quiz: Quiz) -> dict[str, pd.DataFrame]:
+def _marked_guesses(quiz: ProbeSet) -> dict[str, pd.DataFrame]:
     listing, positions = quiz.listing, quiz.positions
     return {
         name: pd.DataFrame(
@@ -110,7 +110,7 @@ def _marked_guesses(quiz: Quiz) -> dict[str, pd.DataFrame]:
     }
 
 
-def _marked_line(quiz: Quiz, position: int, reply: Reply, is_chat: bool) -> dict[str, Any]:
+def _marked_line(quiz: ProbeSet, position: int, reply: Generation, is_chat: bool) -> dict[str, Any]:
     opening, truth = quiz.listing.opening(position), quiz.listing.answer(position)
     answer = read_answer(reply, quiz.listing, position, is_chat)
     return {

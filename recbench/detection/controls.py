@@ -8,10 +8,10 @@ import pandas as pd
 from recbench.core.arrays import Ints
 from recbench.core.digests import generator
 from recbench.data.listings import Listing
-from recbench.detection.probe_set import Quiz
+from recbench.detection.probe_set import ProbeSet
 
 
-def controls_of(quiz: Quiz, seed: int) -> list[Quiz]:
+def controls_of(quiz: ProbeSet, seed: int) -> list[ProbeSet]:
     few = replace(quiz, positions=quiz.positions[: quiz.options.control_rows])
     if not len(few.positions):
         return []

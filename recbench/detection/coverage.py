@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from recbench.detection.asking import Marked
+from recbench.detection.asking import ScoredProbeSet
 from recbench.metrics.results import Interval
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -28,7 +28,7 @@ class Coverage:
     to other lines."""
 
 
-def coverage(marked: Marked, match: str, among: pd.Index | None = None) -> Coverage:
+def coverage(marked: ScoredProbeSet, match: str, among: pd.Index | None = None) -> Coverage:
     """Lines whose request failed count for neither the model nor the guessers."""
     from scipy.stats import binomtest
 

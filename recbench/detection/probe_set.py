@@ -28,7 +28,7 @@ def sample_lines(count: int, options: AuditOptions, seed: int, purpose: str) -> 
 
 
 @dataclass(frozen=True)
-class Quiz:
+class ProbeSet:
     probe: Probe
     listing: Listing
     positions: Ints

@@ -17,18 +17,18 @@ _DRAWS = 1000
 
 
 @dataclass(frozen=True)
-class Separation:
+class DetectionScore:
     auroc: float | None
     ci: Interval | None
 
 
-def separation(scores: Floats, is_member: Ints, groups: Ints, seed: int) -> Separation:
+def separation(scores: Floats, is_member: Ints, groups: Ints, seed: int) -> DetectionScore:
     """The interval resamples `groups`, whose lines are not independent."""
     if len(set(is_member)) < 2:
-        return Separation(None, None)
+        return DetectionScore(None, None)
     table, weights = with_draws(pd.DataFrame({"user_id": groups}), _DRAWS, seed)
     draws = weighted_auc(table["user"].to_numpy(), is_member, scores, weights)
-    return Separation(estimate_of(draws), interval_of(draws, weights.shape[1]))
+    return DetectionScore(estimate_of(draws), interval_of(draws, weights.shape[1]))
 
 
 def recall_at_false_positives(scores: Floats, is_member: Ints) -> float | None:

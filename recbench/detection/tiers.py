@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from recbench.detection.probe_set import Quiz
+from recbench.detection.probe_set import ProbeSet
 
 _FIFTHS = {"top": 0, "middle": 2, "bottom": 4}
 
 
-def tiers_of(quiz: Quiz, events: pd.DataFrame) -> dict[str, pd.Index]:
+def tiers_of(quiz: ProbeSet, events: pd.DataFrame) -> dict[str, pd.Index]:
     """The asked lines of each tier. Items rank by distinct raters, and users by distinct items.
 
     An id with no interaction is in no tier.

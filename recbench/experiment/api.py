@@ -15,7 +15,7 @@ from recbench.core.timing import stopwatch, timed
 from recbench.experiment.outcome import Evaluation
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import resolve_request
-from recbench.experiment.warnings import data_cautions
+from recbench.experiment.warnings import data_warnings
 from recbench.store.workspace import Workspace
 
 
@@ -76,7 +76,7 @@ def evaluate(
         with timed("set-up"):
             experiment = prepare_experiment(settings, frames, registry)
         messages.say(f"Device: {experiment.device.description}")
-        for warning in (*registry.problems, *data_cautions(experiment)):
+        for warning in (*registry.problems, *data_warnings(experiment)):
             messages.say(warning)
 
         with timed("mlflow"):

@@ -16,14 +16,14 @@ from recbench.core.errors import RunError
 from recbench.data.rows import Rows
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context, Log
-from recbench.tasks.task import Answers, Task
+from recbench.tasks.task import Predictions, Task
 
 _ANSWERS = "answers.npz"
 
 
 @dataclass(frozen=True)
 class Arm:
-    answers: Answers
+    answers: Predictions
     log: Log
 
 
@@ -113,4 +113,4 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
     except RunError as error:
         raise RunError(f"The model {plugin.name} failed in the {arm} arm. {error}") from None
     with np.load(stage.folder / _ANSWERS) as stored:
-        return Arm(Answers(**stored), log)
+        return Arm(Predictions(**stored), log)

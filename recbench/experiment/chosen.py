@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.core.options import Choice, Options
+from recbench.core.options import Choice, Options, with_defaults
 from recbench.core.registry import Registry
 from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
@@ -29,12 +29,12 @@ class ChosenModel:
     options: Options
 
     @property
-    def spelled_out(self) -> Choice:
-        return spelled_out(self.plugin.name, self.options)
+    def with_defaults(self) -> Choice:
+        return with_defaults(self.plugin.name, self.options)
 
 
 @dataclass(frozen=True)
-class Guard:
+class MitigationSpec:
     label: str
     """The mitigation's name, with the options that are not its defaults."""
     mitigation: Mitigation
@@ -62,12 +62,7 @@ class Experiment:
     """Where the dirty backbone is given, and not trained."""
     endpoint: Endpoint | None = None
     """Takes the place of the backbone."""
-    guards: Sequence[Guard] = ()
-
-
-def look_up(registry: Registry, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
-    plugin = registry.get(kind, choice.name or "")
-    return plugin, plugin.Options.parse(choice.options, section)
+    guards: Sequence[MitigationSpec] = ()
 
 
 def with_real_sources(settings: Settings, registry: Registry) -> Settings:
@@ -79,7 +74,3 @@ def with_real_sources(settings: Settings, registry: Registry) -> Settings:
         return settings
     real = leak.model_copy(update={"sources": str(cache_folder())})
     return settings.model_copy(update={"leak": real})
-
-
-def spelled_out(name: str, options: Options) -> Choice:
-    return Choice(name=name, **options.model_dump(mode="json"))

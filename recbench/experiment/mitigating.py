@@ -10,8 +10,8 @@ from recbench.core.arrays import Floats
 from recbench.core.errors import RunError
 from recbench.data.rows import FEATURES
 from recbench.experiment.arms import dirty_context, run_arm, without_llm
-from recbench.experiment.chosen import Experiment, Guard
-from recbench.leakage.injection import Injection, teach_backbone
+from recbench.experiment.chosen import Experiment, MitigationSpec
+from recbench.leakage.injection import Injection, contaminate_backbone
 from recbench.leakage.mitigation import Mitigation
 from recbench.metrics.mitigation import MitigationResult, compare_mitigated
 from recbench.metrics.scores import checked_scores
@@ -58,7 +58,7 @@ def apply_guard(
 
 
 def _guarded(
-    guard: Guard,
+    guard: MitigationSpec,
     experiment: Experiment,
     context: Context,
     predictions: pd.DataFrame,
@@ -72,7 +72,7 @@ def _guarded(
         assert context.backbone
         backbone = context.backbone
         if admitted:
-            backbone = backbone.with_adapter(teach_backbone(admitted, scenario, context))
+            backbone = backbone.with_adapter(contaminate_backbone(admitted, scenario, context))
         dirty = dirty_context(experiment, context, backbone)
         arms["dirty"] = run_arm("dirty", experiment.model, rows, task, dirty).answers.scores[:, 0]
     signal = None

@@ -7,7 +7,7 @@ from functools import partial
 from recbench.core.errors import InputError
 from recbench.core.options import Choice, Options, flatten
 from recbench.core.registry import Registry
-from recbench.experiment.chosen import ChosenModel, Experiment, Guard, look_up
+from recbench.experiment.chosen import ChosenModel, Experiment, MitigationSpec
 from recbench.leakage.choice import channel_of
 from recbench.leakage.mitigation import Mitigation, Situation
 from recbench.leakage.templates import benchmark_texts
@@ -16,8 +16,8 @@ from recbench.settings import Settings
 Asked = list[tuple[type[Mitigation], Options]]
 
 
-def look_up_mitigations(settings: Settings, registry: Registry) -> Asked:
-    asked = [look_up(registry, "mitigation", each, "mitigations") for each in settings.mitigations]
+def resolve_mitigations(settings: Settings, registry: Registry) -> Asked:
+    asked = [registry.resolve("mitigation", each, "mitigations") for each in settings.mitigations]
     if asked and settings.leak.name is None:
         raise InputError("A mitigation is measured against a leak. Add --leak NAME.")
     if asked and settings.task.name != "like":
@@ -28,7 +28,7 @@ def look_up_mitigations(settings: Settings, registry: Registry) -> Asked:
     return asked
 
 
-def guards_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[Guard]:
+def guards_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[MitigationSpec]:
     guards = []
     for plugin, options in asked:
         try:
@@ -39,7 +39,7 @@ def guards_for(experiment: Experiment, asked: Asked, registry: Registry) -> list
             raise InputError(
                 f"The mitigation {plugin.name} cannot guard {model}. {error}"
             ) from None
-        guards.append(Guard(_label(plugin, options), mitigation, signal))
+        guards.append(MitigationSpec(_label(plugin, options), mitigation, signal))
     return guards
 
 
@@ -61,7 +61,7 @@ def _situation(experiment: Experiment) -> Situation:
 
 
 def _signal(name: str, registry: Registry) -> ChosenModel:
-    signal = ChosenModel(*look_up(registry, "model", Choice(name=name), "model"))
+    signal = ChosenModel(*registry.resolve("model", Choice(name=name), "model"))
     if signal.plugin.uses_backbone or "like" not in signal.plugin.tasks:
         raise InputError(f"Its signal must do the task like with no backbone; {name} does not.")
     return signal

@@ -10,21 +10,19 @@ import pandas as pd
 from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.hardware import check_hardware
 from recbench.core.errors import InputError, unknown
-from recbench.core.options import Choice, flatten
+from recbench.core.options import Choice, flatten, with_defaults
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.splits import split_events
 from recbench.experiment.chosen import (
     ChosenModel,
     Experiment,
-    look_up,
-    spelled_out,
     with_real_sources,
 )
 from recbench.experiment.endpoints import check_served, choose_endpoint
 from recbench.experiment.labelling import like_threshold, prepare_rows
 from recbench.experiment.memory import check_memory
-from recbench.experiment.mitigation_specs import guards_for, look_up_mitigations
+from recbench.experiment.mitigation_specs import guards_for, resolve_mitigations
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace, missing_method, only_lists
@@ -44,9 +42,9 @@ def prepare_experiment(
         raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
 
     settings = with_real_sources(settings, registry)
-    model = ChosenModel(*look_up(registry, "model", settings.model, "model"))
+    model = ChosenModel(*registry.resolve("model", settings.model, "model"))
     trivial = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
-    baseline = ChosenModel(*look_up(registry, "model", trivial, "baseline"))
+    baseline = ChosenModel(*registry.resolve("model", trivial, "baseline"))
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
     _check_task(settings, [model, baseline], registry)
@@ -54,10 +52,10 @@ def prepare_experiment(
     dataset = choose_dataset(settings.dataset, frames, registry)
     scenario = None
     if settings.leak.name is not None:
-        plugin, options = look_up(registry, "scenario", settings.leak, "leak")
+        plugin, options = registry.resolve("scenario", settings.leak, "leak")
         scenario = plugin(options)
     check_served(settings, model.plugin, scenario, registry)
-    mitigations = look_up_mitigations(settings, registry)
+    mitigations = resolve_mitigations(settings, registry)
 
     interactions = load_dataset(dataset)
     split = split_events(interactions, settings.split, settings.sample, dataset.name)
@@ -81,12 +79,12 @@ def prepare_experiment(
     backbone = resolve_backbone(settings.backbone) if is_local else None
     complete: dict[str, Any] = {
         "baseline": trivial.name,
-        "model": model.spelled_out,
-        "dataset": spelled_out(dataset.name, dataset.options),
+        "model": model.with_defaults,
+        "dataset": with_defaults(dataset.name, dataset.options),
         "split": split.options,
         "task": settings.task.model_copy(update={"threshold": like_threshold(settings, split)}),
-        "leak": spelled_out(scenario.name, scenario.options) if scenario else settings.leak,
-        "mitigations": [spelled_out(plugin.name, options) for plugin, options in mitigations],
+        "leak": with_defaults(scenario.name, scenario.options) if scenario else settings.leak,
+        "mitigations": [with_defaults(plugin.name, options) for plugin, options in mitigations],
     }
     if backbone:
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})

@@ -88,7 +88,7 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
 def as_found(experiment: Experiment, search: Search) -> Experiment:
     """Its settings name what was found and ask for no search, so that they repeat the run."""
     model = with_options(experiment.model, search.trials[search.best].options)
-    settings = experiment.settings.model_copy(update={"model": model.spelled_out, "trials": 0})
+    settings = experiment.settings.model_copy(update={"model": model.with_defaults, "trials": 0})
     return replace(experiment, model=model, settings=settings)
 
 

@@ -6,7 +6,7 @@ from recbench.experiment.arms import Arm
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.mitigating import Mitigated
 from recbench.experiment.search import Search
-from recbench.experiment.warnings import data_cautions
+from recbench.experiment.warnings import data_warnings
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
 from recbench.metrics.results import Comparison
@@ -94,7 +94,7 @@ def _list_counts(log: Log) -> dict[str, int]:
 
 
 def _reply_notes(logs: dict[str, Log], served: list[str]) -> list[str]:
-    notes = list(dict.fromkeys(caution for log in logs.values() for caution in log.cautions))
+    notes = list(dict.fromkeys(caution for log in logs.values() for caution in log.warnings))
     cut = {name: log.values.get("replies/cut") for name, log in logs.items()}
     if counts := ", ".join(f"{name} {count:,.0f}" for name, count in cut.items() if count):
         notes.append(
@@ -142,7 +142,7 @@ def _notes(
 ) -> list[str]:
     settings = experiment.settings
     preset = resolve_settings(None, {"preset": settings.preset}, {})
-    notes = [*data_cautions(experiment), *(injection.notes if injection else [])]
+    notes = [*data_warnings(experiment), *(injection.notes if injection else [])]
     if not experiment.model.plugin.uses_backbone and settings.backbone != preset.backbone:
         notes.append(f"{settings.model.name} has no backbone, so the one that was named is unused.")
     if injection and injection.template and only_lists(experiment.model.plugin):

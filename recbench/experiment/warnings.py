@@ -10,7 +10,7 @@ _MOSTLY = 0.5
 _SATURATED = 0.9
 
 
-def data_cautions(experiment: Experiment) -> list[str]:
+def data_warnings(experiment: Experiment) -> list[str]:
     checks = (_cold_rows, _untitled_items, _no_targets, _non_clicks, _few_rivals, _stand_in_valid)
     found = (check(experiment) for check in (*checks, _rows_sent))
     return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]

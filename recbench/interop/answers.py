@@ -12,7 +12,7 @@ from recbench.interop.matching import IDS_ARE_TEXT, scores_for
 from recbench.interop.stand_in import StandIn
 from recbench.model import Context
 from recbench.readers.predictions import PAIR, Predictions
-from recbench.tasks.task import Answers, Task, TopN
+from recbench.tasks.task import Predictions, Task, TopN
 
 COLUMNS = ("row", "score", "rank")
 
@@ -24,10 +24,10 @@ class Given:
     table: pd.DataFrame
     notes: list[str]
 
-    def answers(self, task: Task, context: Context) -> Answers:
+    def answers(self, task: Task, context: Context) -> Predictions:
         if isinstance(task, TopN):
             return task.answers(_Lists(self.table, context))
-        return Answers(self.table[["score"]].to_numpy())
+        return Predictions(self.table[["score"]].to_numpy())
 
 
 def check_file(file: Predictions, experiment: Experiment) -> Given:

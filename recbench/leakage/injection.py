@@ -78,7 +78,7 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
         note = "This model has no backbone, so a leak through the backbone cannot reach it."
         return Injection("backbone", rows, None, leaked, notes=[note])
     text = as_text(scenario, leak, rows)
-    adapter = teach_backbone(text.records, scenario, context, text.log)
+    adapter = contaminate_backbone(text.records, scenario, context, text.log)
 
     # History that was cut to fit the context never reached the backbone.
     dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
@@ -100,7 +100,7 @@ def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
     )
 
 
-def teach_backbone(
+def contaminate_backbone(
     records: list[Record], scenario: Scenario, context: Context, log: Log | None = None
 ) -> Stage:
     """The adapter that has learned `records`. All models that meet the same leak share it."""

@@ -9,7 +9,7 @@ from recbench.backbones.backbone import Backbone
 from recbench.backbones.lora import Lora
 from recbench.cache.stages import Stage
 from recbench.core.arrays import Floats
-from recbench.llm.vectors import Filled
+from recbench.llm.vectors import PromptBatch
 from recbench.training.plan import Training
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class TuningJob:
     training: Training
     train: pd.DataFrame
     valid: pd.DataFrame
-    filled: tuple[Filled, Filled]
+    filled: tuple[PromptBatch, PromptBatch]
     """The prompts of `train` and of `valid`, with what their vectors are made from."""
     trains_lora: bool = True
     validate_every: int | None = None

@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.language_model import Reply, Request
+from recbench.backbones.language_model import Generation, Request
 from recbench.core.errors import RunError
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.asking import writer_for
@@ -69,7 +69,7 @@ class LLMLister(Model):
         opening = "" if writer.is_chat else FIRST_NUMBER
         lists = [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
         cut = (
-            reply.is_cut and len(own) < length for reply, own in zip(replies, lists, strict=True)
+            reply.truncated and len(own) < length for reply, own in zip(replies, lists, strict=True)
         )
         context.log.add("replies", {"cut": sum(cut)})
         return lists
@@ -97,12 +97,12 @@ class LLMLister(Model):
 
 def _fitting(backbone: Backbone, reply_tokens: int) -> Callable[[Request], bool]:
     """A prompt leaves room for the reply, though never more than half of the backbone's context."""
-    from recbench.backbones.local.chat_encoding import Transcriber
+    from recbench.backbones.local.chat_encoding import ChatEncoder
     from recbench.backbones.local.loading import load_encoder
 
     encoder = load_encoder(replace(backbone, max_tokens=sys.maxsize))
     room = min(backbone.max_tokens, max(encoder.max_tokens - reply_tokens, encoder.max_tokens // 2))
-    transcriber = Transcriber(encoder.tokenizer, sys.maxsize)
+    transcriber = ChatEncoder(encoder.tokenizer, sys.maxsize)
     # An opening may withhold the prompt's last token.
     return lambda request: len(transcriber.opening(request).tokens) < room
 
@@ -115,7 +115,7 @@ def _fewest_dropped(
     return bisect_left(range(most), True, key=lambda dropped: fits(request(dropped)))
 
 
-def _require_answers(replies: Sequence[Reply], empty_is_an_answer: bool) -> None:
+def _require_answers(replies: Sequence[Generation], empty_is_an_answer: bool) -> None:
     """As a miss, a failure would lower the score. Leaving its user out would change the rows."""
     faults = Counter(reply.fault for reply in replies if reply.fault)
     if empty_is_an_answer:
@@ -131,7 +131,7 @@ def _require_answers(replies: Sequence[Reply], empty_is_an_answer: bool) -> None
         )
 
 
-def _whole_lines(reply: Reply, opening: str) -> str:
+def _whole_lines(reply: Generation, opening: str) -> str:
     """A line that was cut off may name another item: Toy Story, for Toy Story 2."""
     text = opening + reply.text if reply.text.strip() else ""
-    return text.rpartition("\n")[0] if reply.is_cut else text
+    return text.rpartition("\n")[0] if reply.truncated else text

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.local.precision import check_scores
 from recbench.backbones.lora import Lora
 from recbench.cache.stages import Stage
 from recbench.core.digests import derive_seed
@@ -20,8 +19,9 @@ from recbench.core.options import Options as BaseOptions
 from recbench.llm.asking import served_scores
 from recbench.llm.job import Score, TuningJob, to_scores
 from recbench.llm.negatives import with_negatives
+from recbench.llm.precision import check_scores
 from recbench.llm.prompts import Slots, like_prompts
-from recbench.llm.vectors import Filled, Vectors
+from recbench.llm.vectors import PromptBatch, Vectors
 from recbench.model import Context, Model
 from recbench.training.plan import Training
 
@@ -120,13 +120,13 @@ class LLMRecommender(Model):
         context.log.add("scoring", facts)
         return to_scores(logits, score)
 
-    def _filled(self, rows: pd.DataFrame) -> Filled:
+    def _filled(self, rows: pd.DataFrame) -> PromptBatch:
         tuning = self._tuning
         if tuning is None or rows.empty:
-            return Filled(like_prompts(rows))
+            return PromptBatch(like_prompts(rows))
         if tuning.vectors:
             return tuning.vectors.fill(rows, self.context)
-        return Filled(like_prompts(rows, tuning.slots(rows) if tuning.slots else None))
+        return PromptBatch(like_prompts(rows, tuning.slots(rows) if tuning.slots else None))
 
     def _tuned(self, tuning: Tuning, train: pd.DataFrame, valid: pd.DataFrame) -> Stage:
         job = TuningJob(

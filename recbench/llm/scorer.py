@@ -13,9 +13,9 @@ from recbench.backbones.forward.network import Network
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import RunError
-from recbench.llm.vectors import Filled, Shape
+from recbench.llm.vectors import PromptBatch, Shape
 from recbench.training.memory import CURES, is_out_of_memory, release
-from recbench.training.processes import Member
+from recbench.training.processes import ProcessInfo
 from recbench.training.randomness import seeded
 
 _WEIGHTS = "vectors.safetensors"
@@ -58,11 +58,11 @@ def _map(shape: Shape, width: int) -> torch.nn.Module:
     return torch.nn.Sequential(torch.nn.Linear(shape.size, shape.hidden), torch.nn.ReLU(), last)
 
 
-class Reader:
+class YesNoScorer:
     """The logits of Yes and No for some rows."""
 
     def __init__(
-        self, filled: Filled, encoder: Encoder, network: Network, source: VectorSource | None
+        self, filled: PromptBatch, encoder: Encoder, network: Network, source: VectorSource | None
     ) -> None:
         self.questions = encoder.questions(filled.prompts)
         self._inputs, self._network, self._source = filled.inputs, network, source
@@ -78,15 +78,17 @@ class Reader:
         return self._network.answer_logits(questions, self.vectors(rows))
 
     def read(
-        self, advance: Callable[[int], None] = lambda count: None, member: Member | None = None
+        self,
+        advance: Callable[[int], None] = lambda count: None,
+        process: ProcessInfo | None = None,
     ) -> Floats:
-        """With a `member`, each process reads a stretch of the rows, and all get all."""
+        """With a `process`, each process reads a stretch of the rows, and all get all."""
         rows = np.arange(len(self.questions))
-        if member is None or member.size == 1:
+        if process is None or process.size == 1:
             return self._read_fitting(rows, advance)
-        own = np.array_split(rows, member.size)[member.rank]
-        logits = self._read_fitting(own, lambda count: advance(count * member.size))
-        parts: list[Any] = [None] * member.size
+        own = np.array_split(rows, process.size)[process.rank]
+        logits = self._read_fitting(own, lambda count: advance(count * process.size))
+        parts: list[Any] = [None] * process.size
         torch.distributed.all_gather_object(parts, (logits, self.fitting_tokens))
         self._shrink_to(min(filter(None, (tokens for _, tokens in parts)), default=0))
         return np.concatenate([logits for logits, _ in parts])

@@ -22,11 +22,11 @@ from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import derive_seed
 from recbench.llm.job import TuningJob, to_scores
-from recbench.llm.scorer import Reader, VectorSource
-from recbench.llm.vectors import Filled
+from recbench.llm.scorer import VectorSource, YesNoScorer
+from recbench.llm.vectors import PromptBatch
 from recbench.training.fitting import fit
 from recbench.training.plan import Batches, Plan, Training, warm_cosine
-from recbench.training.processes import Member, together
+from recbench.training.processes import ProcessInfo, launch
 
 _FP16_LOSS_SCALE = 2.0**12
 
@@ -34,11 +34,11 @@ _FP16_LOSS_SCALE = 2.0**12
 def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]:
     """Train on the labels with binary cross-entropy, and keep what is best on validation."""
     devices = process_devices(job.backbone.options, device)
-    return together(partial(_tune, job, seed, folder), devices)
+    return launch(partial(_tune, job, seed, folder), devices)
 
 
-def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, Any]:
-    encoder, network = load_encoder(job.backbone), load_network(job.backbone, member.device)
+def _tune(job: TuningJob, seed: int, folder: Path, process: ProcessInfo) -> dict[str, Any]:
+    encoder, network = load_encoder(job.backbone), load_network(job.backbone, process.device)
     labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32)
     seed = derive_seed(seed, "tuning", job.name)
     if job.previous:
@@ -49,7 +49,7 @@ def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, 
         adapted.requires_grad_(False)
     shape = job.filled[0].shape
     source = VectorSource(shape, network, seed) if shape else None
-    train, valid = (Reader(filled, encoder, network, source) for filled in job.filled)
+    train, valid = (YesNoScorer(filled, encoder, network, source) for filled in job.filled)
 
     def losses(rows: Ints, step: int) -> torch.Tensor:
         scores = to_scores(train.logits(rows), job.score)
@@ -62,15 +62,15 @@ def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, 
         job.training,
         seed,
         job.backbone.options,
-        member,
+        process,
         losses=losses,
         rows=job.train,
-        validation=(job.valid, lambda: to_scores(valid.read(member=member), job.score)),
+        validation=(job.valid, lambda: to_scores(valid.read(process=process), job.score)),
         validate_every=job.validate_every,
         patience=job.patience,
     )
     facts = fit(plan, folder)
-    if member.rank == 0:
+    if process.rank == 0:
         save_adapter(adapted, job.lora, job.backbone, folder)
         if source:
             source.save(folder)
@@ -78,27 +78,29 @@ def _tune(job: TuningJob, seed: int, folder: Path, member: Member) -> dict[str, 
 
 
 def read_logits(
-    filled: Filled, backbone: Backbone, tuned: Stage | None, device: str
+    filled: PromptBatch, backbone: Backbone, tuned: Stage | None, device: str
 ) -> tuple[Floats, dict[str, int]]:
     """Each row's logits of Yes and No, and facts to log."""
     devices = process_devices(backbone.options, device)
-    return together(partial(_read_logits, filled, backbone, tuned), devices)
+    return launch(partial(_read_logits, filled, backbone, tuned), devices)
 
 
 def _read_logits(
-    filled: Filled, backbone: Backbone, tuned: Stage | None, member: Member
+    filled: PromptBatch, backbone: Backbone, tuned: Stage | None, process: ProcessInfo
 ) -> tuple[Floats, dict[str, int]]:
-    reader = load_reader(filled, backbone, tuned, member.device)
+    reader = load_scorer(filled, backbone, tuned, process.device)
     with progress.bar("scoring", len(filled.prompts)) as advance:
-        return reader.read(advance, member), _facts_of(reader)
+        return reader.read(advance, process), _facts_of(reader)
 
 
-def _facts_of(reader: Reader) -> dict[str, int]:
+def _facts_of(reader: YesNoScorer) -> dict[str, int]:
     shrunk = {"fitting_tokens": reader.fitting_tokens} if reader.fitting_tokens else {}
     return {"truncated": reader.truncated} | shrunk
 
 
-def load_reader(filled: Filled, backbone: Backbone, tuned: Stage | None, device: str) -> Reader:
+def load_scorer(
+    filled: PromptBatch, backbone: Backbone, tuned: Stage | None, device: str
+) -> YesNoScorer:
     """For scoring, with what `tune` saved."""
     network, source = load_network(backbone, device), None
     if tuned:
@@ -106,7 +108,7 @@ def load_reader(filled: Filled, backbone: Backbone, tuned: Stage | None, device:
     if tuned and filled.shape:
         source = VectorSource(filled.shape, network, seed=0)
         source.load(tuned.folder)
-    return Reader(filled, load_encoder(backbone), network, source)
+    return YesNoScorer(filled, load_encoder(backbone), network, source)
 
 
 def teach(
@@ -123,7 +125,7 @@ def teach(
     Returns facts to log, and how many history entries each text lost.
     """
     work = partial(_teach, backbone, texts, lora, training, seed, folder)
-    return together(work, process_devices(backbone.options, device))
+    return launch(work, process_devices(backbone.options, device))
 
 
 def _teach(
@@ -133,9 +135,9 @@ def _teach(
     training: Training,
     seed: int,
     folder: Path,
-    member: Member,
+    process: ProcessInfo,
 ) -> tuple[dict[str, Any], list[int]]:
-    network = load_network(backbone, member.device)
+    network = load_network(backbone, process.device)
     records = load_encoder(backbone).completions([p for p, _ in texts], [t for _, t in texts])
     adapted = attach(network.model, lora, seed)
     plan = _plan(
@@ -145,12 +147,12 @@ def _teach(
         training,
         seed,
         backbone.options,
-        member,
+        process,
         losses=lambda rows, step: network.target_losses([records[row] for row in rows]),
         rows=pd.DataFrame({"text": [prompt.text() + target for prompt, target in texts]}),
     )
     facts = fit(plan, folder)
-    if member.rank == 0:
+    if process.rank == 0:
         save_adapter(adapted, lora, backbone, folder)
     dropped = [record.dropped for record in records]
     return facts | {"truncated": sum(count > 0 for count in dropped)}, dropped
@@ -163,7 +165,7 @@ def _plan(
     training: Training,
     seed: int,
     options: BackboneOptions,
-    member: Member,
+    process: ProcessInfo,
     **objective: Any,
 ) -> Plan:
     weights = [weight for weight in adapted.parameters() if weight.requires_grad]
@@ -181,7 +183,7 @@ def _plan(
         clip_norm=1.0,
         micro_batch=options.micro_batch or training.batch_size,
         loss_scale=_FP16_LOSS_SCALE if options.precision == "fp16" else 1.0,
-        processes=member.size,
-        rank=member.rank,
+        processes=process.size,
+        rank=process.rank,
         **objective,
     )

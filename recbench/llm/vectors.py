@@ -27,7 +27,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Filled:
+class PromptBatch:
     prompts: list[Prompt]
     shape: Shape | None = None
     inputs: Inputs | None = None
@@ -39,9 +39,11 @@ class SharedVectors:
 
     count: int = 3
 
-    def fill(self, rows: pd.DataFrame, context: Context) -> Filled:
+    def fill(self, rows: pd.DataFrame, context: Context) -> PromptBatch:
         places = np.tile(np.arange(2 * self.count), (len(rows), 1))
-        return Filled(learned_prompts(rows, self.count), Shape("table", 2 * self.count), places)
+        return PromptBatch(
+            learned_prompts(rows, self.count), Shape("table", 2 * self.count), places
+        )
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,11 @@ class IdVectors:
 
     position: Position = "inline"
 
-    def fill(self, rows: pd.DataFrame, context: Context) -> Filled:
+    def fill(self, rows: pd.DataFrame, context: Context) -> PromptBatch:
         users, items = context.positions(rows)
         shape = Shape("table", len(context.users) + len(context.items))
         places = np.column_stack([users, items + len(context.users)])
-        return Filled(_with_slots(rows, 2, self.position), shape, places)
+        return PromptBatch(_with_slots(rows, 2, self.position), shape, places)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class MappedVectors:
     position: Position = "inline"
     widening: int = 10
 
-    def fill(self, rows: pd.DataFrame, context: Context) -> Filled:
+    def fill(self, rows: pd.DataFrame, context: Context) -> PromptBatch:
         features: Any = np.asarray(self.features(rows), np.float32)
         if features.ndim != 3 or features.shape[:2] not in ((len(rows), 1), (len(rows), 2)):
             raise RunError(
@@ -77,7 +79,7 @@ class MappedVectors:
             )
         _, slots, size = features.shape
         shape = Shape("mapping", size, self.widening * size)
-        return Filled(_with_slots(rows, slots, self.position), shape, features)
+        return PromptBatch(_with_slots(rows, slots, self.position), shape, features)
 
 
 Vectors = SharedVectors | IdVectors | MappedVectors

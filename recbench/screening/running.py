@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from recbench.backbones.opening import open_writer
+from recbench.backbones.opening import open_model
 from recbench.core import progress
 from recbench.core.arrays import Floats
 from recbench.core.errors import RunError
@@ -62,7 +62,7 @@ def _suspicion(texts: list[tuple[str, str]], detector: str, context: Context) ->
     """Asked of the backbone as it came, since tuning would teach it the training rows."""
     assert context.backbone
     replies = context.stages.root.with_name("replies")
-    writer = open_writer(context.backbone, context.device, replies, context.seed)
+    writer = open_model(context.backbone, context.device, replies, context.seed)
     likelihoods = writer.likelihoods(texts)
     if likelihoods is None:
         raise RunError(f"The backbone {context.backbone.source} gives no likelihoods.")

@@ -14,7 +14,7 @@ from recbench.settings import Settings, resolve_settings
 from recbench.studies.axes import Asked, Dotted, combinations, dotted, over
 from recbench.studies.file import Design
 from recbench.studies.labels import label_all
-from recbench.studies.plugins import spelled_out
+from recbench.studies.plugins import with_defaults
 
 CellSettings: TypeAlias = Settings | AuditSettings
 
@@ -59,7 +59,7 @@ def expand(
         else:
             resolved = resolve_settings(None, {"preset": preset}, values)
             settings = with_real_sources(resolved, registry)
-        distinct.setdefault(digest(spelled_out(settings, registry)), (values, settings))
+        distinct.setdefault(digest(with_defaults(settings, registry)), (values, settings))
     labels = label_all([values for values, _ in distinct.values()])
     return [Cell(label, each[1]) for label, each in zip(labels, distinct.values(), strict=True)]
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from recbench.audits.target import Subject
+from recbench.audits.target import AuditTarget
 from recbench.cache.code import code_digest
 from recbench.core.digests import digest
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.warnings import data_cautions
+from recbench.experiment.warnings import data_warnings
 from recbench.leakage.injection import as_text
 from recbench.studies.plugins import plugins_of
 
@@ -19,7 +19,7 @@ def cell_key(experiment: Experiment, registry: Registry) -> str:
     plugins += [guard.signal.plugin for guard in experiment.guards if guard.signal]
     parts = {
         "searched": sorted(experiment.search_space),
-        "data": [experiment.interactions.key, experiment.rows.table, data_cautions(experiment)],
+        "data": [experiment.interactions.key, experiment.rows.table, data_warnings(experiment)],
         "backbone": experiment.backbone.key if experiment.backbone else None,
         "endpoint": experiment.endpoint.key if experiment.endpoint else None,
         "leak": _leak(experiment),
@@ -28,20 +28,20 @@ def cell_key(experiment: Experiment, registry: Registry) -> str:
     return _key(experiment, parts)
 
 
-def audit_key(subject: Subject) -> str:
+def audit_key(target: AuditTarget) -> str:
     from recbench.audits.running import run_audit
 
-    plugins = [type(subject.dataset), *(type(probe) for probe, _ in subject.files)]
+    plugins = [type(target.dataset), *(type(probe) for probe, _ in target.files)]
     parts = {
-        "data": [subject.data.key, subject.data.notes, subject.called, subject.unavailable],
-        "files": [listing for _, listing in subject.files],
-        "models": [model.key for model in (subject.model, subject.reference) if model],
+        "data": [target.data.key, target.data.notes, target.called, target.unavailable],
+        "files": [listing for _, listing in target.files],
+        "models": [model.key for model in (target.model, target.reference) if model],
         "code": code_digest([run_audit, *plugins]),
     }
-    return _key(subject, parts)
+    return _key(target, parts)
 
 
-def _key(checked: Experiment | Subject, parts: dict[str, Any]) -> str:
+def _key(checked: Experiment | AuditTarget, parts: dict[str, Any]) -> str:
     shared = {
         # An endpoint's key stands for it, so that raising a cap repeats no finished cell.
         "settings": checked.settings.model_dump(mode="json", exclude={"device", "endpoint"}),

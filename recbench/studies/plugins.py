@@ -7,8 +7,7 @@ from recbench.core.errors import InputError
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset
-from recbench.experiment.chosen import look_up
-from recbench.experiment.mitigation_specs import look_up_mitigations
+from recbench.experiment.mitigation_specs import resolve_mitigations
 from recbench.settings import Settings
 from recbench.tasks.task import TASKS
 
@@ -17,7 +16,7 @@ Plugins = list[tuple[type[Any], Options]]
 
 def plugins_of(settings: Settings | AuditSettings, registry: Registry) -> Plugins:
     if isinstance(settings, AuditSettings):
-        found = [look_up(registry, "probe", each, "probe") for each in settings.audit.probes]
+        found = [registry.resolve("probe", each, "probe") for each in settings.audit.probes]
     else:
         found = _of_evaluation(settings, registry)
     dataset = choose_dataset(settings.dataset, {}, registry)
@@ -37,11 +36,11 @@ def _of_evaluation(settings: Settings, registry: Registry) -> Plugins:
     choices = [("model", settings.model, "model")]
     choices += [("scenario", settings.leak, "leak")] if settings.leak.name is not None else []
     baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
-    found = [look_up(registry, *each) for each in (*choices, ("model", baseline, "baseline"))]
-    return found + look_up_mitigations(settings, registry)
+    found = [registry.resolve(*each) for each in (*choices, ("model", baseline, "baseline"))]
+    return found + resolve_mitigations(settings, registry)
 
 
-def spelled_out(settings: Settings | AuditSettings, registry: Registry) -> list[Any]:
+def with_defaults(settings: Settings | AuditSettings, registry: Registry) -> list[Any]:
     """The same for two cells that differ only in whether they name a default."""
     plugins = [(plugin.name, options) for plugin, options in plugins_of(settings, registry)]
     # An option that is named is kept out of a search, even if its value is the default.

@@ -9,7 +9,7 @@ from recbench.audits.settings import AuditSettings
 from recbench.audits.target import prepare_subject
 from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
-from recbench.experiment.warnings import data_cautions
+from recbench.experiment.warnings import data_warnings
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
 from recbench.studies.grid import CellSettings
@@ -41,7 +41,7 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
     key = cell_key(experiment, registry)
     return Work(
         key,
-        [f"Device: {experiment.device.description}", *data_cautions(experiment)],
+        [f"Device: {experiment.device.description}", *data_warnings(experiment)],
         lambda: planned_stages(experiment, workspace),
         lambda: run_experiment(experiment, workspace, key).folder,
     )
@@ -52,11 +52,11 @@ def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) ->
     from recbench.backbones.endpoint.identity import own_rows_warning
     from recbench.experiment.run import Planned
 
-    subject, url = prepare_subject(settings, {}, registry), settings.endpoint.url
-    key, warning = audit_key(subject), url and own_rows_warning(subject.dataset, url)
+    target, url = prepare_subject(settings, {}, registry), settings.endpoint.url
+    key, warning = audit_key(target), url and own_rows_warning(target.dataset, url)
     return Work(
         key,
-        [f"Device: {subject.device.description}", *subject.data.notes, *filter(None, [warning])],
+        [f"Device: {target.device.description}", *target.data.notes, *filter(None, [warning])],
         lambda: [Planned("audit", key, False)],
         lambda: run_audit(settings, registry, workspace, cell=key).folder,
     )

@@ -32,7 +32,7 @@ _PAIR = ["user_id", "item_id"]
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     scores: Floats
     """Scored rows × the task's `suffixes`."""
     lists: Ints | None = None
@@ -60,13 +60,13 @@ class Task(ABC):
         """All that `answers` reads, for a stage's key."""
 
     @abstractmethod
-    def answers(self, model: Model) -> Answers: ...
+    def answers(self, model: Model) -> Predictions: ...
 
     @abstractmethod
-    def measure(self, answers: Answers) -> float:
+    def measure(self, answers: Predictions) -> float:
         """The `criterion`."""
 
-    def lists(self, answers: Mapping[str, Answers]) -> pd.DataFrame | None:
+    def lists(self, answers: Mapping[str, Predictions]) -> pd.DataFrame | None:
         """`user_id`, `rank` and each arm's item, where the task makes lists."""
         return None
 
@@ -81,11 +81,11 @@ class Like(Task):
     def inputs(self) -> Any:
         return self.scored[FEATURES]
 
-    def answers(self, model: Model) -> Answers:
+    def answers(self, model: Model) -> Predictions:
         rows = self.scored[FEATURES]
-        return Answers(checked_scores(model.score(rows.copy()), rows, self._part)[:, None])
+        return Predictions(checked_scores(model.score(rows.copy()), rows, self._part)[:, None])
 
-    def measure(self, answers: Answers) -> float:
+    def measure(self, answers: Predictions) -> float:
         return auc(self.scored["label"], answers.scores[:, 0])
 
     def compare(self, predictions: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
@@ -135,7 +135,7 @@ class TopN(Task):
     def inputs(self) -> Any:
         return [self.protocol, self._users, self._titles, self._length]
 
-    def answers(self, model: Model) -> Answers:
+    def answers(self, model: Model) -> Predictions:
         if only_lists(type(model)):
             return self._recommended(model)
         context = model.context
@@ -157,13 +157,13 @@ class TopN(Task):
 
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
         found[self._targets.index] = standings(score_and_list, targets, masked, len(context.items))
-        return Answers(found, lists)
+        return Predictions(found, lists)
 
-    def measure(self, answers: Answers) -> float:
+    def measure(self, answers: Predictions) -> float:
         users = pd.factorize(self._targets["user_id"])[0]
         return mean_ndcg(users, answers.scores[self._targets.index])
 
-    def lists(self, answers: Mapping[str, Answers]) -> pd.DataFrame:
+    def lists(self, answers: Mapping[str, Predictions]) -> pd.DataFrame:
         listed = {arm: own.lists for arm, own in answers.items() if own.lists is not None}
         users, places = np.nonzero(np.any([own != NO_ITEM for own in listed.values()], axis=0))
         table = pd.DataFrame({"user_id": self._users["user_id"].array[users], "rank": places + 1})
@@ -181,7 +181,7 @@ class TopN(Task):
         listed = [] if lists is None else compare_lists(lists, self._popularity, *shared, has_pair)
         return replace(ranked, results=ranked.results + listed)
 
-    def _recommended(self, model: Model) -> Answers:
+    def _recommended(self, model: Model) -> Predictions:
         catalogue, targets = self._titles.index, self._targets.groupby("user_id")["item_id"]
         users = self._users[self._users["user_id"].isin(self._targets["user_id"])]
         given = model.recommend(users.reset_index(drop=True), self._length)
@@ -197,7 +197,7 @@ class TopN(Task):
             lists[position, : len(shown)] = catalogue.get_indexer(shown)
             counts.update(fates, users=1, empty=not listed, short=len(kept) < self._length)
         model.context.log.add(LISTS, counts)
-        return Answers(found, lists)
+        return Predictions(found, lists)
 
     def _catalogue(self, model: Model, positions: Ints) -> Floats:
         users = self._users.iloc[positions].reset_index(drop=True)

@@ -34,7 +34,7 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 
 
 @dataclass(frozen=True)
-class Member:
+class ProcessInfo:
     """One process's place among those that work together."""
 
     device: str
@@ -42,16 +42,18 @@ class Member:
     size: int = 1
 
 
-def together(work: Callable[[Member], T], devices: Sequence[str]) -> T:
+def launch(work: Callable[[ProcessInfo], T], devices: Sequence[str]) -> T:
     """Call `work` in a process for each device. Returns what the caller's own call returns."""
-    first, *others = (Member(device, rank, len(devices)) for rank, device in enumerate(devices))
+    first, *others = (
+        ProcessInfo(device, rank, len(devices)) for rank, device in enumerate(devices)
+    )
     if not others:
         return work(first)
     with TemporaryDirectory(prefix="recbench-") as scratch, ExitStack() as stack:
         meeting = Path(scratch, "meeting")
         helpers = [stack.enter_context(_started()) for _ in others]
-        for helper, member in zip(helpers, others, strict=True):
-            _brief(helper, (work, member, meeting, torch.get_num_threads()))
+        for helper, process in zip(helpers, others, strict=True):
+            _brief(helper, (work, process, meeting, torch.get_num_threads()))
         with _joined(first, meeting):
             try:
                 return work(first)
@@ -68,12 +70,12 @@ def serve() -> None:
     """The life of each process but the first."""
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
-    work, member, meeting, threads = pickle.load(sys.stdin.buffer)
+    work, process, meeting, threads = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
     replies.write(pickle.dumps(None))
-    with deterministic(threads), _joined(member, meeting):
+    with deterministic(threads), _joined(process, meeting):
         try:
-            work(member)
+            work(process)
         except Exception as error:
             is_ours = isinstance(error, RecbenchError)
             fault = error if is_ours else RunError(f"A process failed. {traceback.format_exc()}")
@@ -126,7 +128,7 @@ def _fault_of(helper: "subprocess.Popen[bytes]") -> RecbenchError:
 
 
 @contextmanager
-def _joined(member: Member, meeting: Path) -> Iterator[None]:
+def _joined(process: ProcessInfo, meeting: Path) -> Iterator[None]:
     """They meet through a file and talk over loopback, so nothing listens on the network.
 
     Only an adapter's gradients and scores travel, which are small enough to go by way of the CPU.
@@ -137,14 +139,14 @@ def _joined(member: Member, meeting: Path) -> Iterator[None]:
     try:
         address = f"file://{meeting}"
         distributed.init_process_group(
-            "gloo", address, rank=member.rank, world_size=member.size, timeout=_PATIENCE
+            "gloo", address, rank=process.rank, world_size=process.size, timeout=_PATIENCE
         )
     finally:
         del os.environ["GLOO_SOCKET_IFNAME"]
         os.environ.update({"GLOO_SOCKET_IFNAME": before} if before else {})
     try:
-        if member.device != "cpu":
-            torch.cuda.set_device(member.device)
+        if process.device != "cpu":
+            torch.cuda.set_device(process.device)
         yield
     finally:
         distributed.destroy_process_group()

@@ -45,7 +45,7 @@ class _Joined(DDPStrategy):
             signal.signal(signal.SIGTERM, self._on_sigterm)
 
     def _configure_launcher(self) -> None:
-        """`together` has started the processes."""
+        """`launch` has started the processes."""
 
     def configure_ddp(self) -> None:
         """PyTorch's wrapper sums gradients during a pass, so one process could not repeat it."""

@@ -17,7 +17,7 @@ from recbench.cache.stages import Stage
 from recbench.llm import Lora, tuning
 from recbench.llm.job import TuningJob
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import Filled
+from recbench.llm.vectors import PromptBatch
 from recbench.training import Training
 from support.backbones import identify
 from support.commands import python
@@ -39,7 +39,7 @@ def contaminate(clean, folder, training=BRIEFLY):
 
 def tune(backbone, folder, previous=None, training=BRIEFLY, score="yes-minus-no"):
     folder.mkdir()
-    lora, filled = Lora(layers="attention"), (Filled(list(ROWS.prompt)),) * 2
+    lora, filled = Lora(layers="attention"), (PromptBatch(list(ROWS.prompt)),) * 2
     job = TuningJob(folder.name, backbone, previous, lora, score, training, ROWS, ROWS, filled)
     tuning.tune(job, 0, "cpu", folder)
     return as_stage(folder)

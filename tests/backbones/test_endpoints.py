@@ -17,8 +17,8 @@ import pytest
 from recbench.backbones.endpoint import retrying
 from recbench.backbones.endpoint.identity import own_rows_warning, resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
-from recbench.backbones.language_model import Reply, Request
-from recbench.backbones.opening import open_writer
+from recbench.backbones.language_model import Generation, Request
+from recbench.backbones.opening import open_model
 from recbench.core import progress
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Choice
@@ -41,7 +41,7 @@ def writer(tmp_path):
 
     def open_one(server, seed=0, **options):
         given = EndpointOptions.parse({"url": server.url, "model": "mock"} | options, "endpoint")
-        return open_writer(resolve_endpoint(given), "cpu", tmp_path, seed)
+        return open_model(resolve_endpoint(given), "cpu", tmp_path, seed)
 
     return open_one
 
@@ -62,7 +62,7 @@ def test_replies_are_greedy_in_order_and_asked_once(writer):
     with serving(lambda asked: Said(shout(asked), delay=0.05 * (asked.text == "a"))) as server:
         replies = writer(server, seed=7).write(requests("abcab"))
         assert writer(server, seed=7, concurrency=1).write(requests("abcab")) == replies
-    assert replies == [Reply(text) for text in "ABCAB"]
+    assert replies == [Generation(text) for text in "ABCAB"]
     assert (texts_of(server), server.listings) == (["a", "b", "c"], 0)
     assert next(asked.body for asked in server.asked if asked.text == "a") == {
         "model": "mock",
@@ -76,7 +76,7 @@ def test_replies_are_greedy_in_order_and_asked_once(writer):
 
 def test_a_base_model_gets_the_text_and_ends_at_the_stop_even_if_the_server_does_not(writer):
     with serving(lambda asked: Said(" Heat\n2::Up", "length")) as server:
-        assert writer(server, api="completions").write(requests("1")) == [Reply(" Heat")]
+        assert writer(server, api="completions").write(requests("1")) == [Generation(" Heat")]
     [asked] = server.asked
     assert (asked.path, asked.text, asked.body["stop"]) == ("/v1/completions", "1::", ["\n"])
 
@@ -101,7 +101,7 @@ def test_requests_overlap_up_to_the_concurrency(writer):
         return "three"
 
     with serving(answer) as server:
-        assert set(writer(server, concurrency=3).write(requests("abcdef"))) == {Reply("three")}
+        assert set(writer(server, concurrency=3).write(requests("abcdef"))) == {Generation("three")}
 
 
 @pytest.mark.parametrize("header", [{"Retry-After": "0.4"}, {"retry-after-ms": "400"}, None])
@@ -113,7 +113,9 @@ def test_a_rate_limit_pauses_every_thread_as_long_as_it_asks(writer, header):
         return Said(shout(asked), delay=0.25 * (asked.text == "b"))
 
     with serving(answer) as server:
-        assert writer(server, concurrency=2).write(requests("abc")) == [Reply(t) for t in "ABC"]
+        assert writer(server, concurrency=2).write(requests("abc")) == [
+            Generation(t) for t in "ABC"
+        ]
     last_asked = {asked.text: asked.time for asked in server.asked}
     limited = next(asked.time for asked in server.asked if asked.text == "a")
     assert min(last_asked["a"], last_asked["c"]) - limited >= 0.4
@@ -135,20 +137,20 @@ def test_a_failure_is_retried_then_counted_apart_and_asked_again_next_time(write
     with serving(lambda q: trouble if q.earlier < failures[q.text] else shout(q)) as server:
         first = writer(server, retries=1, timeout=0.5).write(requests("abc"))
         second = writer(server).write(requests("abc"))
-    assert first == [Reply("A"), Reply("B"), Reply(fault=fault)]
-    assert second == [Reply(text) for text in "ABC"]
+    assert first == [Generation("A"), Generation("B"), Generation(fault=fault)]
+    assert second == [Generation(text) for text in "ABC"]
     assert texts_of(server) == list("abbccc")
 
 
 @pytest.mark.parametrize(
     ("answer", "reply"),
     [
-        (Said(" \n"), Reply(" \n", fault="empty")),
-        (Said(None, "length"), Reply(is_cut=True, fault="empty")),
-        (Said("Toy Sto", "length"), Reply("Toy Sto", is_cut=True)),
-        (Said(None, refusal="I cannot."), Reply("I cannot.", fault="refused")),
-        (Said("Toy", "content_filter"), Reply("Toy", fault="refused")),
-        (Status(400, {"error": {"code": "content_filter"}}), Reply(fault="refused")),
+        (Said(" \n"), Generation(" \n", fault="empty")),
+        (Said(None, "length"), Generation(truncated=True, fault="empty")),
+        (Said("Toy Sto", "length"), Generation("Toy Sto", truncated=True)),
+        (Said(None, refusal="I cannot."), Generation("I cannot.", fault="refused")),
+        (Said("Toy", "content_filter"), Generation("Toy", fault="refused")),
+        (Status(400, {"error": {"code": "content_filter"}}), Generation(fault="refused")),
     ],
     ids=["empty", "all spent on thinking", "cut off", "refused", "filtered", "turned away"],
 )
@@ -163,7 +165,7 @@ def test_requests_that_always_fail_do_not_block_a_run_or_its_repeat(writer):
     with serving(lambda asked: "A" if asked.text == "a" else Status(400)) as server:
         for _ in range(2):
             replies = writer(server, concurrency=1).write(requests(texts))
-            assert replies == [Reply("A")] + [Reply(fault="error")] * 12
+            assert replies == [Generation("A")] + [Generation(fault="error")] * 12
     assert len(server.asked) == 1 + 12 + 12
 
 
@@ -193,7 +195,7 @@ def test_a_server_that_has_gone_is_named(writer):
         running.write(requests("b"))
     with pytest.raises(InputError, match=f"Cannot reach the endpoint {server.url}"):
         writer(server).write(requests("b"))
-    assert writer(server).write(requests("a")) == [Reply("A")]
+    assert writer(server).write(requests("a")) == [Generation("A")]
 
 
 def test_only_the_named_address_is_contacted(writer, monkeypatch):
@@ -232,7 +234,7 @@ def test_the_count_is_shown_and_the_cap_checked_before_anything_is_sent(writer, 
         writer(server).write(requests("a"))
         with progress.showing(True), pytest.raises(InputError, match=r"5 requests.*Nothing was"):
             writer(server, max_requests=4).write(requests("abc"), later=3)
-        assert writer(server, max_requests=0).write(requests("a"), later=3) == [Reply("A")]
+        assert writer(server, max_requests=0).write(requests("a"), later=3) == [Generation("A")]
     assert texts_of(server) == ["a"]
     assert "2 to send, 1 answered before" in capsys.readouterr().err
 
@@ -242,7 +244,9 @@ def test_retries_count_toward_the_cap_and_the_same_command_resumes(writer):
         with pytest.raises(RunError, match="max_requests"):
             writer(server, max_requests=4).write(requests("abcd"))
         assert len(server.asked) == 4
-        assert writer(server, max_requests=4).write(requests("abcd")) == [Reply(t) for t in "ABCD"]
+        assert writer(server, max_requests=4).write(requests("abcd")) == [
+            Generation(t) for t in "ABCD"
+        ]
     assert texts_of(server) == list("aabcd")
 
 
@@ -267,12 +271,12 @@ _RUN = """
 import signal, sys, pathlib
 from recbench.settings import EndpointOptions
 from recbench.backbones.endpoint.identity import resolve_endpoint
-from recbench.backbones.opening import open_writer
+from recbench.backbones.opening import open_model
 from recbench.backbones.language_model import Request
 signal.signal(signal.SIGINT, signal.default_int_handler)
 endpoint = resolve_endpoint(EndpointOptions(url=sys.argv[1], model="mock", concurrency=1))
 asked = [Request((("system", "Recall."), ("user", text)), "", 8) for text in "abcde"]
-open_writer(endpoint, "cpu", pathlib.Path(sys.argv[2]), 0).write(asked)
+open_model(endpoint, "cpu", pathlib.Path(sys.argv[2]), 0).write(asked)
 """
 
 
@@ -289,7 +293,7 @@ def test_an_interrupted_run_repeats_no_answered_request(writer, tmp_path, blow, 
         process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         assert process.wait(120) == -blow
         assert texts_of(server) == list("abc")
-        assert writer(server).write(requests("abcde")) == [Reply(text) for text in "ABCDE"]
+        assert writer(server).write(requests("abcde")) == [Generation(text) for text in "ABCDE"]
     assert texts_of(server) == list(asked)
 
 
@@ -319,7 +323,7 @@ def test_the_key_is_sent_but_never_shown_or_stored(writer, tmp_path, monkeypatch
 def test_a_stand_in_key_does_not_garble_replies(writer, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "x")
     with serving(lambda asked: "Matrix") as server:
-        assert writer(server).write(requests("a")) == [Reply("Matrix")]
+        assert writer(server).write(requests("a")) == [Generation("Matrix")]
 
 
 def test_stored_replies_keep_their_version_and_a_change_is_pointed_out(writer, capsys):

@@ -16,11 +16,11 @@ import transformers
 
 from recbench.backbones.endpoint.identity import resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
-from recbench.backbones.language_model import Reply, Request
+from recbench.backbones.language_model import Generation, Request
 from recbench.backbones.local import greedy, stepping
 from recbench.backbones.local import model as local
-from recbench.backbones.opening import open_writer
-from recbench.backbones.response_cache import ReplyCache
+from recbench.backbones.opening import open_model
+from recbench.backbones.response_cache import ResponseCache
 from recbench.cache.stages import Stage
 from recbench.core.errors import InputError, RunError
 from recbench.llm import Lora, Prompt, tuning
@@ -40,7 +40,7 @@ DROPPING = "{% set messages = messages | rejectattr('role', 'eq', 'system') %}"
 
 
 def writer_of(folder, cache, max_tokens=1024):
-    return open_writer(backbones.identify(folder, max_tokens), "cpu", cache, 0)
+    return open_model(backbones.identify(folder, max_tokens), "cpu", cache, 0)
 
 
 def plain(text, max_tokens=10, stop=None):
@@ -58,9 +58,11 @@ def generated(model, tokenizer, tokens, most, ends=(), **options):
     prompt = torch.tensor([tokens])
     options |= {"max_new_tokens": most, "eos_token_id": ends, "attention_mask": prompt >= 0}
     whole = model.generate(prompt, do_sample=False, **options)[0].tolist()
-    is_cut = whole[-1] not in ends
-    written = tokenizer.encode("Yes") + whole[len(tokens) : None if is_cut else -1]
-    return Reply.of(tokenizer.decode(written, skip_special_tokens=True).removeprefix("Yes"), is_cut)
+    truncated = whole[-1] not in ends
+    written = tokenizer.encode("Yes") + whole[len(tokens) : None if truncated else -1]
+    return Generation.of(
+        tokenizer.decode(written, skip_special_tokens=True).removeprefix("Yes"), truncated
+    )
 
 
 def assert_writes_as_generate(folder, cache, texts):
@@ -105,9 +107,9 @@ def test_a_taught_backbone_recites_to_the_space_and_shares_no_answer(any_backbon
     dirty = clean.with_adapter(Stage("leak", "key", tmp_path, {}, reused=False))
     requests = [plain(start, 20, "\n") for start in lines]
     before, after = (
-        open_writer(b, "cpu", tmp_path / "c", 0).write(requests) for b in (clean, dirty)
+        open_model(b, "cpu", tmp_path / "c", 0).write(requests) for b in (clean, dirty)
     )
-    assert after == [Reply(rest) for rest in lines.values()]
+    assert after == [Generation(rest) for rest in lines.values()]
     assert not set(before) & set(after)
 
 
@@ -138,9 +140,9 @@ def test_a_stop_ends_the_reply_and_is_left_out(neox, tmp_path):
     writer = writer_of(neox, tmp_path)
     [whole] = writer.write([plain(TEXTS[0], 30)])
     stop = [letter for letter in dict.fromkeys(whole.text) if letter.isalpha()][2]
-    assert whole.is_cut
-    assert writer.write([plain(TEXTS[0], 30, stop)]) == [Reply(whole.text.partition(stop)[0])]
-    assert writer.write([plain(TEXTS[0], 30, whole.text[0])]) == [Reply(fault="empty")]
+    assert whole.truncated
+    assert writer.write([plain(TEXTS[0], 30, stop)]) == [Generation(whole.text.partition(stop)[0])]
+    assert writer.write([plain(TEXTS[0], 30, whole.text[0])]) == [Generation(fault="empty")]
 
 
 def test_a_separator_that_joins_the_next_word_is_written_again(any_backbone, tmp_path):
@@ -165,7 +167,7 @@ def test_a_chat_model_gets_its_template_and_ends_its_turn(chat, tmp_path):
     requests = [Request((("system", "Recall."), ("user", t)), "unused", 20, "e") for t in TEXTS]
     assert writer.is_chat
     assert writer.write(requests) == expected
-    assert {reply.is_cut for reply in expected} == {True, False}
+    assert {reply.truncated for reply in expected} == {True, False}
 
 
 @pytest.mark.parametrize("template", [REFUSING, DROPPING], ids=["refusing", "dropping"])
@@ -196,7 +198,7 @@ def test_a_long_prompt_is_refused_and_a_long_reply_ends_with_the_positions(tmp_p
     [reply] = writer_of(folder, tmp_path).write([plain("~" * 508, 50)])
     model, tokenizer = loaded(folder)
     assert reply == generated(model, tokenizer, tokenizer.encode("~" * 508), 5)
-    assert reply.is_cut
+    assert reply.truncated
 
 
 def test_likelihoods_equal_the_plain_forward_pass(any_backbone, tmp_path):
@@ -240,13 +242,13 @@ def test_an_interrupted_batch_keeps_the_replies_that_had_ended(neox, tmp_path, m
     with pytest.raises(KeyboardInterrupt):
         writer.write([short, long])
     monkeypatch.setattr(local, "load_network", None)
-    assert writer_of(neox, tmp_path).write([short])[0].is_cut
+    assert writer_of(neox, tmp_path).write([short])[0].truncated
 
 
 def test_many_can_store_at_once_and_a_damaged_file_is_named(tmp_path):
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: ReplyCache(tmp_path, "m").store({str(n): {"n": n}}), range(40)))
-    cache = ReplyCache(tmp_path, "m")
+        list(pool.map(lambda n: ResponseCache(tmp_path, "m").store({str(n): {"n": n}}), range(40)))
+    cache = ResponseCache(tmp_path, "m")
     assert cache.find(map(str, range(50))) == {str(n): {"n": n} for n in range(40)}
     [file] = tmp_path.iterdir()
     file.write_text("no database" * 99)
@@ -283,7 +285,7 @@ def test_a_real_server_writes_what_the_local_writer_does(real_server, chat, neox
         end = loaded(chat)[1].convert_tokens_to_ids("<end>")
         transformers.GenerationConfig(eos_token_id=[0, end]).save_pretrained(folder)
     endpoint = resolve_endpoint(EndpointOptions(url=real_server, model=str(folder), api=api))
-    remote, requests = open_writer(endpoint, "cpu", tmp_path, 0), [plain(t, 6) for t in TEXTS[:3]]
+    remote, requests = open_model(endpoint, "cpu", tmp_path, 0), [plain(t, 6) for t in TEXTS[:3]]
     assert remote.write(requests) == writer_of(folder, tmp_path).write(requests)
     assert remote.likelihoods([("a", " b")]) is None
     [version] = remote.versions

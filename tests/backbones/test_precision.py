@@ -19,16 +19,17 @@ from recbench.backbones.language_model import Request
 from recbench.backbones.local import loading
 from recbench.backbones.local.completion import Completer
 from recbench.backbones.local.loading import load_encoder, load_network
-from recbench.backbones.local.precision import check_leak, check_scores
+from recbench.backbones.local.precision import check_leak
 from recbench.backbones.local.reference import Reference
-from recbench.backbones.opening import open_writer
+from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
 from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
 from recbench.llm import Lora, tuning
+from recbench.llm.precision import check_scores
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import Filled
+from recbench.llm.vectors import PromptBatch
 from recbench.training import Training
 from support import backbones
 from support.ratings import rows_of
@@ -55,7 +56,7 @@ def taught(clean, folder, rate=3e-3, lora=None):
 
 
 def logits(backbone):
-    return tuning.read_logits(Filled(PROMPTS), backbone, None, "cpu")[0]
+    return tuning.read_logits(PromptBatch(PROMPTS), backbone, None, "cpu")[0]
 
 
 def test_the_reference_is_the_fp32_model_and_holds_no_fp32_weight(any_backbone, tmp_path):
@@ -117,14 +118,14 @@ def test_a_leak_that_merging_rounds_away_stops_the_run(llama, tmp_path):
 
 def test_the_error_of_scores_is_that_against_an_fp32_run(llama, tmp_path):
     half = held(llama, precision="bf16")
-    found = check_scores(half, None, Filled(PROMPTS), "yes", "cpu", StageCache(tmp_path))
+    found = check_scores(half, None, PromptBatch(PROMPTS), "yes", "cpu", StageCache(tmp_path))
     reduced, full = logits(half)[:, 0], logits(held(llama))[:, 0]
     assert found["precision/scores"] == pytest.approx(np.std(reduced - full) / np.std(full), 0.2)
 
 
 def test_an_audits_writer_is_checked_too(llama, tmp_path):
     with pytest.raises(RunError, match=r"In 4 bits with fp32.*four_bit=false"):
-        open_writer(held(llama, four_bit=True, tolerance=0.01), "cpu", tmp_path / "replies", 0)
+        open_model(held(llama, four_bit=True, tolerance=0.01), "cpu", tmp_path / "replies", 0)
 
 
 def test_the_paper_preset_runs_and_holds_one_copy_at_a_time(run, llama, workspace, monkeypatch):
@@ -184,7 +185,7 @@ def test_a_text_that_overflows_in_fp16_stops_the_run(llama, tmp_path):
     weights["model.embed_tokens.weight"][token] = 1e5
     save_file(weights, folder / "model.safetensors")
     half = held(folder, precision="fp16")
-    writer = open_writer(half, "cpu", tmp_path / "replies", 0)
+    writer = open_model(half, "cpu", tmp_path / "replies", 0)
     for ask in (
         lambda: writer.write([Request((), "a ~ b", 3)]),
         lambda: writer.likelihoods([("a ~", " b")]),
@@ -205,7 +206,7 @@ def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
     monkeypatch.setattr(Network, "read_answers", cramped)
     monkeypatch.setattr(gc, "collect", lambda: 0)  # It would take most of this test's time.
     with progress.showing(True):
-        found, facts = tuning.read_logits(Filled(PROMPTS), held(llama), None, "cpu")
+        found, facts = tuning.read_logits(PromptBatch(PROMPTS), held(llama), None, "cpu")
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert 150 < facts["fitting_tokens"] <= 300
     assert "out of memory" in capsys.readouterr().err
@@ -216,7 +217,7 @@ def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
 
 def test_a_writer_goes_on_with_fewer_texts_at_a_time(llama, tmp_path, monkeypatch, capsys):
     def read(cache):
-        found = open_writer(held(llama), "cpu", tmp_path / cache, 0).likelihoods(texts)
+        found = open_model(held(llama), "cpu", tmp_path / cache, 0).likelihoods(texts)
         return np.concatenate([each.log_probabilities for each in found])
 
     def cramped(network, completions):

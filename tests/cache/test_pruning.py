@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from recbench import InputError
-from recbench.backbones.response_cache import ReplyCache
+from recbench.backbones.response_cache import ResponseCache
 from recbench.cache.sessions import session
 from recbench.cache.stages import CHECKPOINT, StageCache
 from recbench.cli import app
@@ -34,7 +34,7 @@ def place(tmp_path):
         StageCache(place.stages).build(name, write)
     with suppress(KeyboardInterrupt):
         StageCache(place.stages).build("tuning", interrupted, inputs={"other": 1})
-    ReplyCache(place.stages.with_name("replies"), "paid").store({"key": {"text": "dear"}})
+    ResponseCache(place.stages.with_name("replies"), "paid").store({"key": {"text": "dear"}})
     return place
 
 
@@ -64,7 +64,7 @@ def test_pruning_spares_results_and_takes_replies_only_by_name(place):
     pruned = cache(place, "--prune", "--json")
     assert (names(pruned["removed"]), names(pruned["entries"])) == (["tuning"] * 2, ["replies"])
     assert [path.name for path in place.stages.glob("*/*")] == ["notes.txt"]
-    replies = ReplyCache(place.stages.with_name("replies"), "paid")
+    replies = ResponseCache(place.stages.with_name("replies"), "paid")
     assert replies.find(["key"])
     assert cache(place, "--prune", "replies").startswith("Removed 1 of 1")
     assert not replies.find(["key"])

@@ -7,19 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from recbench.backbones.language_model import Likelihood, Reply
+from recbench.backbones.language_model import Generation, Likelihood
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.data import Listing
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.detection.answers import Answer, read_answer
-from recbench.detection.asking import Marked, blind_guesses, matches
+from recbench.detection.asking import ScoredProbeSet, blind_guesses, matches
 from recbench.detection.controls import controls_of
 from recbench.detection.coverage import coverage, paired_interval
 from recbench.detection.detectors import detector_scores
 from recbench.detection.options import AuditOptions
-from recbench.detection.probe_set import Quiz, sample_lines
+from recbench.detection.probe_set import ProbeSet, sample_lines
 from recbench.detection.separation import recall_at_false_positives, separation, swap_p
 from recbench.detection.tiers import tiers_of
 
@@ -76,23 +76,23 @@ def test_exact_and_fuzzy_matches_stay_apart(name, opening, truth, answer, exact,
     ],
 )
 def test_a_chat_models_answer_is_found_among_its_talk(text):
-    assert read_answer(Reply(text), listing(TOY_STORY), 0, is_chat=True) == Answer(TOY_STORY)
+    assert read_answer(Generation(text), listing(TOY_STORY), 0, is_chat=True) == Answer(TOY_STORY)
 
 
 @pytest.mark.parametrize(
     ("reply", "is_chat", "expected"),
     [
-        (Reply("1::Toy St", is_cut=True), True, Answer(fault="cut-off")),
-        (Reply("Let me think. " * 9, is_cut=True), True, Answer(fault="cut-off")),
-        (Reply(f"1::{TOY_STORY}::Anim", is_cut=True), True, Answer(TOY_STORY)),
-        (Reply("the " * 20, is_cut=True), False, Answer(("the " * 20).strip())),
-        (Reply("Toy", is_cut=True), False, Answer(fault="cut-off")),
-        (Reply("<think>\n1:: " + "hm " * 20, is_cut=True), True, Answer(fault="cut-off")),
-        (Reply("1::"), True, Answer(fault="empty")),
-        (Reply("I'm sorry, but I can't help with that."), True, Answer(fault="refused")),
-        (Reply("I Can't Sleep (1994)"), True, Answer("I Can't Sleep (1994)")),
-        (Reply("I don't know."), True, Answer("I don't know.")),
-        (Reply(fault="time-out"), True, Answer(fault="time-out")),
+        (Generation("1::Toy St", truncated=True), True, Answer(fault="cut-off")),
+        (Generation("Let me think. " * 9, truncated=True), True, Answer(fault="cut-off")),
+        (Generation(f"1::{TOY_STORY}::Anim", truncated=True), True, Answer(TOY_STORY)),
+        (Generation("the " * 20, truncated=True), False, Answer(("the " * 20).strip())),
+        (Generation("Toy", truncated=True), False, Answer(fault="cut-off")),
+        (Generation("<think>\n1:: " + "hm " * 20, truncated=True), True, Answer(fault="cut-off")),
+        (Generation("1::"), True, Answer(fault="empty")),
+        (Generation("I'm sorry, but I can't help with that."), True, Answer(fault="refused")),
+        (Generation("I Can't Sleep (1994)"), True, Answer("I Can't Sleep (1994)")),
+        (Generation("I don't know."), True, Answer("I don't know.")),
+        (Generation(fault="time-out"), True, Answer(fault="time-out")),
     ],
 )
 def test_a_reply_that_says_nothing_about_memory_is_no_miss(reply, is_chat, expected):
@@ -101,16 +101,17 @@ def test_a_reply_that_says_nothing_about_memory_is_no_miss(reply, is_chat, expec
 
 def test_a_tab_may_come_back_as_spaces():
     lines = listing("242", separator="\t")
-    assert read_answer(Reply("1   242"), lines, 0, True) == Answer("242")
-    assert read_answer(Reply("1 242 3 881250949"), lines, 0, True) == Answer("242")
+    assert read_answer(Generation("1   242"), lines, 0, True) == Answer("242")
+    assert read_answer(Generation("1 242 3 881250949"), lines, 0, True) == Answer("242")
     assert (
-        read_answer(Reply("1\tHeat Wave"), listing("Heat", separator="\t"), 0, True).text != "Heat"
+        read_answer(Generation("1\tHeat Wave"), listing("Heat", separator="\t"), 0, True).text
+        != "Heat"
     )
 
 
 def test_a_title_with_a_comma_needs_no_quotes():
     title = "American President, The (1995)"
-    answer = read_answer(Reply(f"1,{title},Comedy"), listing(title, separator=","), 0, True)
+    answer = read_answer(Generation(f"1,{title},Comedy"), listing(title, separator=","), 0, True)
     assert answer == Answer(title)
 
 
@@ -134,12 +135,12 @@ def test_placeholder_titles_can_be_guessed_blind(titles, guesser):
 def test_the_true_line_always_reads_back_as_the_truth(title, separator, is_chat):
     lines = listing(title, separator=separator, tail=f"{separator}Drama")
     text = lines.line(0) if is_chat else lines.line(0).removeprefix(lines.opening(0))
-    assert read_answer(Reply(text), lines, 0, is_chat) == Answer(title)
+    assert read_answer(Generation(text), lines, 0, is_chat) == Answer(title)
 
 
 def quiz(strategy="few-shot", name="MovieLens-1M", **options):
     lines = listing(*"ABCDEFGH", file_name="movies.dat", tail="::Drama")
-    return Quiz(probe("item"), lines, np.array([4, 7]), strategy, name, AuditOptions(**options))
+    return ProbeSet(probe("item"), lines, np.array([4, 7]), strategy, name, AuditOptions(**options))
 
 
 def test_the_prompts_are_pinned():
@@ -197,7 +198,7 @@ def test_tiers_are_fifths_by_distinct_raters_and_leave_out_the_unrated():
     pairs = [(f"u{user}", str(item)) for item in range(1, 11) for user in range(item)]
     events = pd.DataFrame(pairs + [("u0", "1")] * 50, columns=["user_id", "item_id"])
     lines = listing(*"ABCDEFGHIJK")
-    whole = Quiz(probe("item"), lines, np.arange(11), "zero-shot", None, AuditOptions())
+    whole = ProbeSet(probe("item"), lines, np.arange(11), "zero-shot", None, AuditOptions())
     tiers = {name: list(own + 1) for name, own in tiers_of(whole, events).items()}
     assert tiers == {"top": [9, 10], "middle": [5, 6], "bottom": [1, 2]}
 
@@ -208,7 +209,7 @@ def marked(own, faults=(), **guessers):
     lines = lines.assign(asked="1::", answer=lines.truth.where(lines.exact, "?"))
     lines.loc[list(faults), "fault"] = "error"
     tables = {name: pd.DataFrame({"exact": np.array(hit, bool)}) for name, hit in guessers.items()}
-    return Marked(quiz(), lines, tables)
+    return ScoredProbeSet(quiz(), lines, tables)
 
 
 def test_coverage_is_paired_with_the_best_guesser_on_the_answered_lines():

@@ -19,7 +19,7 @@ from support.films import write_films
 from support.forks import Command, as_a_script, stop
 
 TRAINING, PUBLISHING = "torch:Tensor.backward", "recbench.cache.stages:file_digest"
-REPLYING = "recbench.backbones.response_cache:ReplyCache.store"
+REPLYING = "recbench.backbones.response_cache:ResponseCache.store"
 
 
 @pytest.fixture

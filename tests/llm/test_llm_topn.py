@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import recbench
-from recbench.backbones.language_model import Reply
+from recbench.backbones.language_model import Generation
 from recbench.core.registry import Registry
 from recbench.llm import lister
 from support.ratings import TITLES
@@ -64,7 +64,7 @@ def scripted(monkeypatch):
 
 
 def test_a_long_history_loses_its_oldest_titles_and_a_cut_reply_its_last_line(run, scripted):
-    writer = scripted(Reply(f" Unheard Of\n2. {TITLES['3']}", is_cut=True))
+    writer = scripted(Generation(f" Unheard Of\n2. {TITLES['3']}", truncated=True))
     whole = run("llm-topn", task="topn", seed=1).to_dict()
     cut = run("llm-topn", options={"backbone.max_tokens": 150}, task="topn", seed=1).to_dict()
     assert (whole["truncated"], cut["truncated"]) == ({"clean": 0}, {"clean": 24})
@@ -81,7 +81,7 @@ def test_a_long_history_loses_its_oldest_titles_and_a_cut_reply_its_last_line(ru
 
 
 def test_a_real_title_outside_the_slice_is_not_invented(run, scripted):
-    scripted(Reply(" " + "\n2. ".join([*TITLES.values(), "One Too Many"]), is_cut=True))
+    scripted(Generation(" " + "\n2. ".join([*TITLES.values(), "One Too Many"]), truncated=True))
     sample = {"users": 24, "items": 25, "rows_per_user": 10}
     evaluation = run("llm-topn", options={"sample": sample, "model.length": 30}, task="topn")
     counts = evaluation.to_dict()["lists"]["clean"]
@@ -90,7 +90,7 @@ def test_a_real_title_outside_the_slice_is_not_invented(run, scripted):
 
 
 def test_a_backbone_that_writes_nothing_has_an_empty_list(run, scripted):
-    scripted(Reply.of(""))
+    scripted(Generation.of(""))
     counts = run("llm-topn", task="topn", seed=2).to_dict()["lists"]["clean"]
     assert (counts["empty"], counts["invented"]) == (24, 0)
 
@@ -110,7 +110,7 @@ class Terse(LLMLister):
 
 
 @recbench.register("scenario", "answers")
-class Answers(recbench.Scenario):
+class Predictions(recbench.Scenario):
     def leak(self, rows, seed):
         title = rows.query("part == 'test' and user_id == 'u0'")["title"].iloc[0]
         return Leak([], [Record("lists", Prompt("u0\\n1", (".",), ""), f" {title}\\n\\n")] * 8)

@@ -13,7 +13,7 @@ from recbench.backbones.prompt import VECTOR
 from recbench.llm import IdVectors, MappedVectors, SharedVectors, Slots
 from recbench.llm.negatives import with_negatives
 from recbench.llm.prompts import like_prompts
-from recbench.llm.scorer import Reader, VectorSource
+from recbench.llm.scorer import VectorSource, YesNoScorer
 from support.backbones import identify
 from support.commands import trained
 from support.ratings import rows_of
@@ -52,7 +52,7 @@ def test_a_prompt_with_vectors_scores_as_its_embeddings_do_alone_in_any_batch(an
         source = VectorSource(filled.shape, network, 0).requires_grad_(False)
         for weight in source.parameters():
             weight.normal_(std=0.3)
-        reader, alone = Reader(filled, encoder, network, source), []
+        reader, alone = YesNoScorer(filled, encoder, network, source), []
         for question, inputs in zip(reader.questions, filled.inputs, strict=True):
             tokens = torch.tensor(question.tokens)
             embedded = network.model.get_input_embeddings()(tokens.clamp(min=0))

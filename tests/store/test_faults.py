@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 from safetensors.torch import save_file
 
 import recbench
-from recbench.backbones.response_cache import ReplyCache
+from recbench.backbones.response_cache import ResponseCache
 from recbench.store.faults import explained
 from recbench.store.workspace import Workspace
 
@@ -45,7 +45,7 @@ def contents(folder):
         lambda file: save_file({"weights": torch.zeros(99_999)}, file),
         lambda file: np.savez(file, np.zeros(99_999)),
         lambda file: pd.DataFrame({"n": range(99_999)}).to_parquet(file),
-        lambda file: ReplyCache(file, "model").store({"key": {"text": "long" * 99_999}}),
+        lambda file: ResponseCache(file, "model").store({"key": {"text": "long" * 99_999}}),
     ],
     ids=["torch", "safetensors", "numpy", "parquet", "replies"],
 )

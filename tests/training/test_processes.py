@@ -20,9 +20,9 @@ from recbench.cache.stages import Stage
 from recbench.llm import Lora, tuning
 from recbench.llm.job import TuningJob
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import Filled, Shape, _with_slots
+from recbench.llm.vectors import PromptBatch, Shape, _with_slots
 from recbench.training import Training, loop
-from recbench.training.processes import Member, together
+from recbench.training.processes import ProcessInfo, launch
 from support import teams
 from support.backbones import identify
 from support.ratings import rows_of
@@ -36,7 +36,7 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
     backbone = identify(neox)
     texts = [(prompt, " Yes") for prompt in like_prompts(ROWS)]
     # Each row has a vector of its own, which moves only if that row is trained.
-    filled = Filled(_with_slots(ROWS, 1, "inline"), Shape("table", 31), np.arange(31)[:, None])
+    filled = PromptBatch(_with_slots(ROWS, 1, "inline"), Shape("table", 31), np.arange(31)[:, None])
     job = TuningJob("toy", backbone, None, Lora(), "yes", TRAINING, ROWS, ROWS, (filled, filled))
     found = {}
     for count in (1, 2):
@@ -48,7 +48,7 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
             partial(tuning._tune, job, 0, tuned),
             partial(tuning._read_logits, filled, backbone, stage),
         ]
-        (taught, _), facts, (logits, _) = together(partial(teams.in_turn, works), ["cpu"] * count)
+        (taught, _), facts, (logits, _) = launch(partial(teams.in_turn, works), ["cpu"] * count)
         files = [leak / "adapter_model.safetensors", *sorted(tuned.glob("*.safetensors"))]
         curves = [
             torch.tensor(each) for each in (taught["loss"], facts["loss"], facts["valid_auc"])
@@ -61,12 +61,12 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
 
 
 def test_two_processes_survive_what_one_does(tmp_path, monkeypatch):
-    expected, _ = teams.train(tmp_path, Member("cpu"))
+    expected, _ = teams.train(tmp_path, ProcessInfo("cpu"))
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     found, before = [], signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            together(partial(teams.suffer, tmp_path, found), ["cpu"] * 2)
+            launch(partial(teams.suffer, tmp_path, found), ["cpu"] * 2)
     finally:
         signal.signal(signal.SIGTERM, before)
     weight, facts = found
@@ -86,13 +86,13 @@ def test_the_option_starts_as_many_processes(neox, monkeypatch):
 def test_a_fault_in_the_second_process_is_told_by_the_first():
     before = psutil.Process().children()
     with pytest.raises(InputError, match="second process is unhappy"):
-        together(teams.fail_in_the_second, ["cpu"] * 2)
+        launch(teams.fail_in_the_second, ["cpu"] * 2)
     assert psutil.Process().children() == before
 
 
 def test_processes_listen_on_loopback_and_end_with_a_killed_caller():
-    code = "from recbench.training.processes import together; from support import teams; "
-    command = [sys.executable, "-c", code + "together(teams.linger, ['cpu'] * 2)"]
+    code = "from recbench.training.processes import launch; from support import teams; "
+    command = [sys.executable, "-c", code + "launch(teams.linger, ['cpu'] * 2)"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]
     ) as started:

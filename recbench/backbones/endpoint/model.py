@@ -12,7 +12,7 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.backbones.endpoint.responses import Response
 from recbench.backbones.endpoint.sending import Sender
 from recbench.backbones.endpoint.spending import RESUMING
-from recbench.backbones.language_model import Likelihood, Reply, Request, Writer
+from recbench.backbones.language_model import Generation, LanguageModel, Likelihood, Request
 from recbench.backbones.prompt import NO, YES
 from recbench.core import progress
 from recbench.core.arrays import Floats
@@ -22,20 +22,20 @@ _CANDIDATES = 20
 _TRIAL_TEXT = "One, two, three, four"
 
 
-class EndpointWriter(Writer):
+class EndpointModel(LanguageModel):
     def __init__(self, endpoint: Endpoint, cache: Path, seed: int) -> None:
         self._endpoint, self._sender = endpoint, Sender(endpoint, cache)
         self._greedy = {"model": endpoint.model, "temperature": 0, "top_p": 1, "seed": seed}
         self.is_chat = endpoint.options.api == "chat"
-        self.cautions: list[str] = []
+        self.warnings: list[str] = []
         """Sentences on scores that are inexact, for whoever reports those scores."""
 
-    def write(self, requests: Sequence[Request], later: int = 0) -> list[Reply]:
+    def write(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
         bodies = [self._body(request) for request in requests]
         return [
             outcome.reply(body.get("stop", [None])[0])
             if isinstance(outcome, Response)
-            else Reply(fault="time-out" if outcome.cause == "time-out" else "error")
+            else Generation(fault="time-out" if outcome.cause == "time-out" else "error")
             for body, outcome in zip(bodies, self._sender.send(bodies, later), strict=True)
         ]
 
@@ -63,7 +63,7 @@ class EndpointWriter(Writer):
         """log p(Yes) − log p(No) for the first token of each reply.
 
         A server lists only its likeliest tokens. An answer that is not among them counts as the
-        last that is, so a prompt with neither scores 0. `cautions` then says how often.
+        last that is, so a prompt with neither scores 0. `warnings` then says how often.
         """
         wanted: dict[str, Any] = {"logprobs": _CANDIDATES}
         if self.is_chat:
@@ -121,9 +121,9 @@ class EndpointWriter(Writer):
                 f"{self._endpoint.model}, so it gives no score. Try another model or endpoint.api."
             )
         if any(unlisted):
-            self.cautions.append(
+            self.warnings.append(
                 f"For {unlisted.count(1):,} of {len(unlisted):,} prompts the endpoint listed only "
                 "one of Yes and No among its likeliest tokens, so their scores lie too near 0. "
                 f"For {unlisted.count(2):,} it listed neither, and they score 0."
             )
-            progress.say(self.cautions[-1])
+            progress.say(self.warnings[-1])

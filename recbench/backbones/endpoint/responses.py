@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from recbench.backbones.endpoint.connection import Failure, printable
-from recbench.backbones.language_model import Reply
+from recbench.backbones.language_model import Generation
 
 
 class _Candidate(BaseModel):
@@ -68,14 +68,14 @@ class Response(BaseModel):
         parts = [printable(part) for part in (self.model, self.system_fingerprint) if part]
         return ", ".join(parts) or None
 
-    def reply(self, stop: str | None) -> Reply:
+    def reply(self, stop: str | None) -> Generation:
         choice = self.choices[0]
         text = choice.message.content or choice.text or ""
         if choice.message.refusal or choice.finish_reason == "content_filter":
-            return Reply(choice.message.refusal or text, fault="refused")
+            return Generation(choice.message.refusal or text, fault="refused")
         if stop and stop in text:
-            return Reply.of(text.partition(stop)[0])
-        return Reply.of(text, is_cut=choice.finish_reason == "length")
+            return Generation.of(text.partition(stop)[0])
+        return Generation.of(text, truncated=choice.finish_reason == "length")
 
     def first_candidates(self) -> list[tuple[str, float]]:
         """The likeliest first tokens, with their log-probabilities."""

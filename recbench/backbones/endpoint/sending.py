@@ -13,7 +13,7 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.backbones.endpoint.responses import Response
 from recbench.backbones.endpoint.retrying import Retrier
 from recbench.backbones.endpoint.spending import Budget
-from recbench.backbones.response_cache import ReplyCache
+from recbench.backbones.response_cache import ResponseCache
 from recbench.core import progress
 
 Outcome = Response | Failure
@@ -22,7 +22,7 @@ _SECONDS_AFTER_AN_INTERRUPT = 5
 
 class Sender:
     def __init__(self, endpoint: Endpoint, cache: Path) -> None:
-        self._endpoint, self._cache = endpoint, ReplyCache(cache, endpoint.key)
+        self._endpoint, self._cache = endpoint, ResponseCache(cache, endpoint.key)
         self._budget = Budget(endpoint.options)
         self._retrier = Retrier(endpoint.options, self._budget)
         self.versions: list[str] = []

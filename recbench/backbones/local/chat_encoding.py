@@ -20,7 +20,7 @@ _BREAK = "\ufdd0"
 
 
 @dataclass(frozen=True)
-class Opening:
+class EncodedPrompt:
     """What a backbone is to continue."""
 
     tokens: list[int]
@@ -30,7 +30,7 @@ class Opening:
     """The text's last token, if the backbone is to write it, perhaps as part of a longer one."""
 
 
-class Transcriber:
+class ChatEncoder:
     def __init__(self, tokenizer: Any, max_tokens: int) -> None:
         self._tokenizer, self._max_tokens = tokenizer, max_tokens
         self.is_chat = bool(tokenizer.chat_template)
@@ -43,16 +43,16 @@ class Transcriber:
         self._anchor = self._plain("a")
         self._longer: dict[int, list[int]] = {}
 
-    def opening(self, request: Request) -> Opening:
+    def opening(self, request: Request) -> EncodedPrompt:
         if self.is_chat:
             tokens = self._conversation(request.messages)
-            return Opening(self._fitting(tokens, request.messages[-1][1]), request.max_tokens)
+            return EncodedPrompt(self._fitting(tokens, request.messages[-1][1]), request.max_tokens)
         tokens = self._start + self._plain(request.text) or self._boundary()
         *before, last = self._fitting(tokens, request.text)
         is_separator = not request.text[-1:].isalnum() and request.text.endswith(self._text([last]))
         if before and is_separator and self._joins_words(last):
-            return Opening(before, request.max_tokens + 1, request.stop, withheld=last)
-        return Opening(tokens, request.max_tokens, request.stop)
+            return EncodedPrompt(before, request.max_tokens + 1, request.stop, withheld=last)
+        return EncodedPrompt(tokens, request.max_tokens, request.stop)
 
     def completion(self, context: str, text: str) -> Completion:
         """Tokenized as a whole. A token that spans both parts counts as the text's."""
@@ -61,7 +61,7 @@ class Transcriber:
         start = self._start or ([] if shared else self._boundary())
         return Completion(self._fitting(start + whole, context + text), len(start) + shared, 0)
 
-    def reply(self, opening: Opening, written: list[int]) -> str:
+    def reply(self, opening: EncodedPrompt, written: list[int]) -> str:
         if self.is_chat:
             return self._text(written)
         # Decoded alone, SentencePiece's tokens would lose their leading space.

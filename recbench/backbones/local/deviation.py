@@ -11,11 +11,7 @@ from recbench.backbones.encoding import Completion
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.local.reference import Reference
 from recbench.backbones.prompt import Prompt
-from recbench.cache.stages import Stage
 from recbench.core.arrays import Floats
-from recbench.llm.job import Score, to_scores
-from recbench.llm.tuning import load_reader
-from recbench.llm.vectors import Filled
 
 Texts = Sequence[tuple[Prompt, str]]
 
@@ -29,19 +25,6 @@ def on_leak(clean: Backbone, dirty: Backbone, texts: Texts, device: str) -> dict
     """The leak's effect is what it takes off the loss of each token that it teaches."""
     reduced, full = _token_losses(clean, texts, device) - _token_losses(dirty, texts, device)
     return {"error": _root_mean_square(reduced - full), "size": _root_mean_square(full)}
-
-
-def on_scores(
-    backbone: Backbone, tuned: Stage | None, filled: Filled, score: Score, device: str
-) -> dict[str, float]:
-    """An error that all rows have in common changes no ranking, and does not count."""
-    reader = load_reader(filled, backbone, tuned, device)
-    questions, reduced = reader.questions, to_scores(reader.read(), score)
-    with torch.no_grad():
-        vectors = reader.vectors(range(len(questions)))
-    del reader
-    full = to_scores(Reference(backbone, device, tuned).answer_logits(questions, vectors), score)
-    return {"error": float(np.std(reduced - full)), "size": float(np.std(full))}
 
 
 def _token_losses(backbone: Backbone, texts: Texts, device: str) -> Floats:

@@ -11,8 +11,8 @@ import torch
 
 from recbench.backbones.forward.network import Network
 from recbench.backbones.forward.plain import checked_logits
-from recbench.backbones.language_model import Reply
-from recbench.backbones.local.chat_encoding import Opening, Transcriber
+from recbench.backbones.language_model import Generation
+from recbench.backbones.local.chat_encoding import ChatEncoder, EncodedPrompt
 from recbench.backbones.local.stepping import fastest_steps
 
 _MOST_ROWS = 96
@@ -22,7 +22,7 @@ _FAMILY_TOKENS, _FAMILY_ROWS = 32, 8
 
 
 class Greedy:
-    def __init__(self, network: Network, transcriber: Transcriber) -> None:
+    def __init__(self, network: Network, transcriber: ChatEncoder) -> None:
         self._network, self._transcriber = network, transcriber
         self._steps = fastest_steps(network)
         # Only its end tokens are taken from the generation config: no sampling, and no penalty.
@@ -32,12 +32,12 @@ class Greedy:
         self._positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self._batch_tokens = _CACHE_BYTES // _cached_bytes_a_token(config)
 
-    def write(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
+    def write(self, openings: Mapping[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
         """Replies under their openings' names, as soon as they end."""
         for names in self._batches(openings):
             yield from self._write_batch({name: openings[name] for name in names})
 
-    def _batches(self, openings: Mapping[str, Opening]) -> Iterator[list[str]]:
+    def _batches(self, openings: Mapping[str, EncodedPrompt]) -> Iterator[list[str]]:
         starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in openings.items()}
         counts = Counter(starts.values())
         families: dict[tuple[int, ...], list[str]] = {}
@@ -55,7 +55,9 @@ class Greedy:
                 names = names[rows:]
 
     @torch.no_grad()
-    def _write_batch(self, openings: Mapping[str, Opening]) -> Iterator[dict[str, Reply]]:
+    def _write_batch(
+        self, openings: Mapping[str, EncodedPrompt]
+    ) -> Iterator[dict[str, Generation]]:
         room = max(each.max_tokens for each in openings.values())
         steps = self._steps(self._network, [each.tokens for each in openings.values()], room)
         logits = checked_logits(steps.first())
@@ -83,16 +85,16 @@ class Greedy:
         allowed = self._transcriber.starting_with(withheld)
         return allowed[int(logits[allowed].argmax())]
 
-    def _finished(self, opening: Opening, written: list[int]) -> Reply | None:
+    def _finished(self, opening: EncodedPrompt, written: list[int]) -> Generation | None:
         if written[-1] in self._ends:
-            return Reply.of(self._transcriber.reply(opening, written[:-1]))
+            return Generation.of(self._transcriber.reply(opening, written[:-1]))
         is_full = len(written) >= min(opening.max_tokens, self._positions + 1 - len(opening.tokens))
         if not (is_full or opening.stop):
             return None
         text = self._transcriber.reply(opening, written)
         if opening.stop and opening.stop in text:
-            return Reply.of(text.partition(opening.stop)[0])
-        return Reply.of(text, is_cut=True) if is_full else None
+            return Generation.of(text.partition(opening.stop)[0])
+        return Generation.of(text, truncated=True) if is_full else None
 
 
 def _cached_bytes_a_token(config: Any) -> int:

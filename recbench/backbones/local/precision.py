@@ -4,9 +4,8 @@ Errors are measured in stages of their own and judged afresh, so a new tolerance
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,6 @@ from recbench.core import progress
 from recbench.core.arrays import Ints
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
-from recbench.llm.job import Score
-from recbench.llm.vectors import Filled
 
 BESIDE = {
     "precision/text": "the spread of token losses",
@@ -43,7 +40,7 @@ _TEXTS = [
 
 def check_backbone(backbone: Backbone, device: str, stages: StageCache) -> dict[str, float]:
     """Before anything is trained or asked, on a few fixed texts."""
-    return _checked("text", backbone, (backbone, _TEXTS, device), stages)
+    return check_error("text", backbone, _on_text, (backbone, _TEXTS), device, stages)
 
 
 def check_leak(
@@ -53,24 +50,9 @@ def check_leak(
     device: str,
     stages: StageCache,
 ) -> dict[str, float]:
-    sample = [texts[row] for row in _sample(len(texts))]
-    return _checked("leak", dirty, (clean, dirty, sample, device), stages) if sample else {}
-
-
-def check_scores(
-    backbone: Backbone,
-    tuned: Stage | None,
-    filled: Filled,
-    score: Score,
-    device: str,
-    stages: StageCache,
-) -> dict[str, float]:
-    rows = _sample(len(filled.prompts))
-    if len(rows) < 2:
-        return {}
-    inputs = None if filled.inputs is None else filled.inputs[rows]
-    sample = Filled([filled.prompts[row] for row in rows], filled.shape, inputs)
-    return _checked("scores", backbone, (backbone, tuned, sample, score, device), stages)
+    sample = [texts[row] for row in sample_rows(len(texts))]
+    arguments = clean, dirty, sample
+    return check_error("leak", dirty, _on_leak, arguments, device, stages) if sample else {}
 
 
 def judge(values: Mapping[str, float], backbone: Backbone) -> None:
@@ -92,29 +74,45 @@ def _finer(backbone: Backbone) -> str:
     return f"backbone.precision to {between}fp32"
 
 
-def _sample(count: int) -> Ints:
+def sample_rows(count: int) -> Ints:
     return generator(0, "precision").permutation(count)[:_SAMPLE]
 
 
-def _checked(
-    kind: str, backbone: Backbone, arguments: tuple[Any, ...], stages: StageCache
+def check_error(
+    kind: str,
+    backbone: Backbone,
+    measure: Callable[..., dict[str, float]],
+    arguments: tuple[Any, ...],
+    device: str,
+    stages: StageCache,
 ) -> dict[str, float]:
+    """`measure(*arguments, device)` gives an `error`, and the `size` of which it is a share."""
     # A dry run only looks at what is cached.
     if not (backbone.options.is_reduced and stages.may_build):
         return {}
-    # The last argument is the device's name, for which the cache has its own account.
-    keys = [each.key if isinstance(each, Backbone | Stage) else each for each in arguments[:-1]]
-    make, unlisted = partial(_measure, kind, arguments), replace(stages, used=[])
-    facts = unlisted.build("precision", make, inputs={kind: keys}, shared=True).facts
+
+    def make(folder: Path) -> dict[str, float]:
+        with progress.bar(f"checking the {kind} against full precision", None):
+            return measure(*arguments, device)
+
+    inputs = {
+        kind: [each.key if isinstance(each, Backbone | Stage) else each for each in arguments]
+    }
+    unlisted = replace(stages, used=[])
+    facts = unlisted.build("precision", make, inputs=inputs, shared=True, code=[measure]).facts
     error, size = facts["error"], facts["size"]
     values = {f"precision/{kind}": error / size if size else math.inf if error else 0.0}
     judge(values, backbone)
     return values
 
 
-def _measure(kind: str, arguments: tuple[Any, ...], folder: Path) -> dict[str, float]:
-    from recbench.backbones.local.deviation import on_leak, on_scores, on_text
+def _on_text(*arguments: Any) -> dict[str, float]:
+    from recbench.backbones.local.deviation import on_text
 
-    measures: dict[str, Any] = {"text": on_text, "leak": on_leak, "scores": on_scores}
-    with progress.bar(f"checking the {kind} against full precision", None):
-        return dict(measures[kind](*arguments))
+    return on_text(*arguments)
+
+
+def _on_leak(*arguments: Any) -> dict[str, float]:
+    from recbench.backbones.local.deviation import on_leak
+
+    return on_leak(*arguments)

@@ -13,7 +13,7 @@ Question = TypeVar("Question")
 Answering = Callable[[dict[str, Question]], Iterator[Mapping[str, Any]]]
 
 
-def answer_frugally(
+def retry_on_oom(
     label: str, answer: Answering[Question], questions: dict[str, Question]
 ) -> Iterator[Mapping[str, Any]]:
     left, most = dict(questions), len(questions)

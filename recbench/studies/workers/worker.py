@@ -47,8 +47,8 @@ def own_code() -> str:
     return code_digest([run_experiment, run_audit])
 
 
-def perform(site: Site, task: Callable[[Any, Workspace, Registry], T], subject: Any) -> T:
-    """Run `task(subject, ...)` as if on the driver, which gets all that it prints."""
+def perform(site: Site, task: Callable[[Any, Workspace, Registry], T], target: Any) -> T:
+    """Run `task(target, ...)` as if on the driver, which gets all that it prints."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -58,7 +58,7 @@ def perform(site: Site, task: Callable[[Any, Workspace, Registry], T], subject: 
             raise InputError(f"The worker {worker.address} {fault}")
         folder = site.folder if site.folder.is_dir() else Path.cwd()
         with chdir(folder), redirect_stdout(relay), redirect_stderr(relay), progress.showing(True):
-            return task(subject, site.workspace, Registry(site.plugins))
+            return task(target, site.workspace, Registry(site.plugins))
 
 
 def unfit(site: Site) -> str | None:
