@@ -11,7 +11,7 @@ from recbench.experiment.chosen import Experiment
 from recbench.interop.matching import IDS_ARE_TEXT, scores_for
 from recbench.interop.stand_in import StandIn
 from recbench.model import Context
-from recbench.readers.predictions import PAIR, Predictions
+from recbench.readers.predictions import PAIR, PredictionFile
 from recbench.tasks.task import Predictions, Task, TopN
 
 COLUMNS = ("row", "score", "rank")
@@ -30,7 +30,7 @@ class Given:
         return Predictions(self.table[["score"]].to_numpy())
 
 
-def check_file(file: Predictions, experiment: Experiment) -> Given:
+def check_file(file: PredictionFile, experiment: Experiment) -> Given:
     task = experiment.task
     if isinstance(task, TopN):
         return _check_lists(file, task, experiment)
@@ -38,7 +38,7 @@ def check_file(file: Predictions, experiment: Experiment) -> Given:
     return Given(task.scored[PAIR].assign(score=scores), [])
 
 
-def _check_lists(file: Predictions, task: TopN, experiment: Experiment) -> Given:
+def _check_lists(file: PredictionFile, task: TopN, experiment: Experiment) -> Given:
     column, pairs = file.require("rank", "score"), file.pairs
     # A line with no item stands for an empty list.
     is_listed = pairs["item_id"].notna()

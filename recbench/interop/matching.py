@@ -6,12 +6,12 @@ from numpy.typing import ArrayLike
 
 from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import InputError
-from recbench.readers.predictions import PAIR, Predictions, name_pair
+from recbench.readers.predictions import PAIR, PredictionFile, name_pair
 
 IDS_ARE_TEXT = "ids are text, so 007 is not 7"
 
 
-def scores_for(rows: pd.DataFrame, file: Predictions, column: str, whose: str) -> Floats:
+def scores_for(rows: pd.DataFrame, file: PredictionFile, column: str, whose: str) -> Floats:
     """The file's score for each of `rows`. `whose` says in messages which rows those are."""
     scores = file.numbers(column)
     wanted, given = rows[PAIR], file.pairs
@@ -24,7 +24,7 @@ def scores_for(rows: pd.DataFrame, file: Predictions, column: str, whose: str) -
     return scores[places_in(file, given, wanted, whose)]
 
 
-def places_in(file: Predictions, given: pd.DataFrame, wanted: pd.DataFrame, whose: str) -> Ints:
+def places_in(file: PredictionFile, given: pd.DataFrame, wanted: pd.DataFrame, whose: str) -> Ints:
     """Where each wanted row stands among the given ones. Equal rows are taken in their order."""
     keys = pd.concat([given, wanted]).groupby(list(wanted), dropna=False).ngroup().to_numpy()
     own, asked = keys[: len(given)], keys[len(given) :]
@@ -48,7 +48,7 @@ def _numbered(keys: ArrayLike) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([keys, pd.Series(keys).groupby(keys).cumcount()])
 
 
-def _require_one_score_a_pair(wanted: pd.DataFrame, file: Predictions, scores: Floats) -> None:
+def _require_one_score_a_pair(wanted: pd.DataFrame, file: PredictionFile, scores: Floats) -> None:
     """Otherwise the order of the lines would decide which label a score meets."""
     recurring = pd.MultiIndex.from_frame(wanted[wanted.duplicated()])
     distinct = file.pairs.assign(score=scores).groupby(PAIR)["score"].transform("nunique")

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from recbench.core.errors import InputError
 from recbench.experiment.outcome import FORMAT, PREDICTIONS, RESULT, Evaluation
-from recbench.readers.predictions import Predictions, read_predictions
+from recbench.readers.predictions import PredictionFile, read_predictions
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
 from recbench.tasks.task import TopN
@@ -44,7 +44,7 @@ class Side:
     letter: str
     name: str
     """As the user gave it."""
-    file: Predictions
+    file: PredictionFile
     column: str
     """An arm's name, or `score` in a file from elsewhere."""
     arm_was_named: bool
@@ -129,7 +129,7 @@ def _side(
     return Side(letter, name, file, column, arm is not None, protocol, run)
 
 
-def _has_dirty_arm(file: Predictions) -> bool:
+def _has_dirty_arm(file: PredictionFile) -> bool:
     return file.has("dirty") and bool(file.texts("dirty").notna().any())
 
 

@@ -30,7 +30,7 @@ _FORMULA_GUARD = r"^'(?=\s*[-+=@])"
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionFile:
     pairs: pd.DataFrame
     """`user_id` and `item_id`, which may be null. The index counts the file's lines."""
     _cells: Cells
@@ -75,7 +75,7 @@ def name_pair(rows: pd.DataFrame) -> str:
     return ", ".join(f"{name.removesuffix('_id')} {text[:60]!r}" for name, text in ids.items())
 
 
-def read_predictions(source: str | Path | pd.DataFrame, *columns: str) -> Predictions:
+def read_predictions(source: str | Path | pd.DataFrame, *columns: str) -> PredictionFile:
     """Ids, and those of `columns` that the file has."""
     roles = {name: Role(_NAMES.get(name, [plain(name)])) for name in (*PAIR, *columns)}
     try:
@@ -90,14 +90,16 @@ def read_predictions(source: str | Path | pd.DataFrame, *columns: str) -> Predic
     ids = {name: to_ids(cells.columns[name]) for name in PAIR}
     _keep_rows_of_data(cells, ids)
     pairs = {name: _as_meant(column[cells.kept], cells) for name, column in ids.items()}
-    return Predictions(pd.DataFrame(pairs, cells.lines[cells.kept]), cells)
+    return PredictionFile(pd.DataFrame(pairs, cells.lines[cells.kept]), cells)
 
 
 def _one_table(source: str | Path | pd.DataFrame) -> Source:
     if isinstance(source, pd.DataFrame):
         return source
     if not isinstance(source, str | Path):
-        raise InputError(f"Predictions are a path or a DataFrame, not a {type(source).__name__}.")
+        raise InputError(
+            f"PredictionFile are a path or a DataFrame, not a {type(source).__name__}."
+        )
     files = files_at(source)
     if len(files) != 1:
         raise InputError(f"{source} holds {len(files)} files. Name the one with the predictions.")
