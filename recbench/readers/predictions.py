@@ -97,9 +97,7 @@ def _one_table(source: str | Path | pd.DataFrame) -> Source:
     if isinstance(source, pd.DataFrame):
         return source
     if not isinstance(source, str | Path):
-        raise InputError(
-            f"PredictionFile are a path or a DataFrame, not a {type(source).__name__}."
-        )
+        raise InputError(f"Predictions are a path or a DataFrame, not a {type(source).__name__}.")
     files = files_at(source)
     if len(files) != 1:
         raise InputError(f"{source} holds {len(files)} files. Name the one with the predictions.")
