@@ -1,0 +1,150 @@
+"""The documents of one evaluation: result.json and cases.json."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from recbench.core.timing import Timing
+from recbench.metrics.mitigation import MitigationResult
+from recbench.metrics.results import Comparison, ExposureEffect, Result
+from recbench.results.base import Document, Part
+from recbench.results.files import PREDICTIONS, REPORT
+from recbench.settings import Settings
+
+OUTSIDE = "outside"
+"""The name of a model whose predictions were made elsewhere, or that name's prefix."""
+
+
+class TrialResult(Part):
+    options: dict[str, Any]
+    value: float | None
+    error: str | None
+
+
+class SearchResult(Part):
+    metric: str
+    best: int
+    """The chosen trial's place in `trials`."""
+    trials: list[TrialResult]
+
+
+class ServedModel(Part):
+    url: str
+    model: str | None
+    versions: list[str]
+    """What the endpoint has said that it serves."""
+
+
+class ReadyBackbone(Part):
+    revision: str
+    leak: dict[str, Any] | None
+    """The settings of the leak that it was trained on, if those are known."""
+
+
+class StageUse(Part):
+    name: str
+    key: str
+    reused: bool
+
+
+class EvalResult(Document):
+    """All that is known about one evaluation. Every output is written from this."""
+
+    format: int = 1
+    model: str
+    dataset: str
+    leak: str | None
+    task: str
+    channel: str | None
+    reseeded: bool
+    seed: int
+    device: str
+    rows: dict[str, int]
+    split: str
+    warmth: dict[str, dict[str, int]]
+    """For each part of the split, its warm and its cold rows."""
+    leaked_rows: dict[str, int] | None
+    """Leaked benchmark rows, by part of the split."""
+    leak_records: dict[str, int] | None
+    """Records that the backbone was trained on, by source."""
+    leak_template: str | None = None
+    """None where no row was written as text."""
+    used_dirty_backbone: bool | None = None
+    """False if the model ignored it. None if there was none, or if that is not known."""
+    results: list[Result]
+    exposure_effects: list[ExposureEffect]
+    mitigations: list[MitigationResult]
+    verdict: str
+    notes: list[str]
+    truncated: dict[str, int]
+    """Prompts that lost history, in each arm and in the leak."""
+    lists: dict[str, dict[str, int]] | None
+    """For each arm of a model that gives lists: what became of their entries."""
+    predictions: Path
+    report: Path
+    mlflow: dict[str, str | None]
+    """The id of each arm's run."""
+    mlflow_url: str
+    fingerprint: str
+    data_key: str
+    """Like the fingerprint, but covers the titles too."""
+    protocol: str
+    """A digest of what was asked: the scored rows and, under topn, their negatives."""
+    search: SearchResult | None
+    backbone: str | None
+    backbone_revision: str | None
+    endpoint: ServedModel | None
+    ready_backbone: ReadyBackbone | None
+    stages: list[StageUse]
+    timings: list[Timing]
+    settings: Settings
+    """Plugins are only named here, so a run opens after its plugin is gone."""
+    versions: dict[str, str]
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(self.results, self.exposure_effects)
+
+    @property
+    def run_ids(self) -> list[str]:
+        """Of its MLflow runs."""
+        return [run_id for run_id in self.mlflow.values() if run_id]
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether `recbench score` made it."""
+        return self.model.partition("-")[0] == OUTSIDE
+
+    def moved_to(self, folder: Path) -> Self:
+        own = {"predictions": folder / PREDICTIONS, "report": folder / REPORT}
+        return self.model_copy(update=own)
+
+
+class CaseRecord(Part):
+    prompt: str
+    target: str
+
+
+class TopItem(Part):
+    title: str
+    seen: bool
+
+
+class Case(Part):
+    """A row that the leak moved far. Each dictionary has an entry for each arm."""
+
+    user_id: str
+    item_id: str
+    exposure: str
+    title: str
+    label: int
+    prompt: str
+    record: CaseRecord
+    """As it was leaked, or would have been."""
+    confidence: dict[str, float]
+    generation: dict[str, str]
+    top: dict[str, list[TopItem]]
+
+
+class CaseStudies(Document):
+    format: int = 1
+    cases: list[Case]

@@ -1,0 +1,15 @@
+"""The names of the files in a result folder."""
+
+REPORT, CONFIG, LEDGER = "report.html", "config.yaml", "ledger.parquet"
+
+RESULT, CASES, LEAK_SAMPLE = "result.json", "cases.json", "leak-sample.txt"
+PREDICTIONS, PREDICTIONS_CSV = "predictions.parquet", "predictions.csv"
+ROWS, LISTS, MITIGATIONS = "rows.parquet", "lists.parquet", "mitigations.parquet"
+
+AUDIT, REPLIES = "audit.json", "replies.parquet"
+SCREENING, SCREENED_ROWS = "screening.json", "screened-rows.parquet"
+STUDY = "study.json"
+MANIFEST = "export.json"
+
+TABLE_FORMAT = 1
+"""Every Parquet file holds this as its attribute `recbench_format`."""
