@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +15,7 @@ from recbench.core.errors import InputError
 from recbench.experiment.outcome import FORMAT, PREDICTIONS, RESULT, Evaluation
 from recbench.readers.predictions import PredictionFile, read_predictions
 from recbench.settings import Settings
+from recbench.store.finding import RUN_ID, find_mlflow_run
 from recbench.store.workspace import Workspace
 from recbench.tasks.task import TopN
 
@@ -25,7 +24,6 @@ Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
 ARMS = ("clean", "dirty", "baseline")
 STANDING = TopN.suffixes
 _COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS for s in STANDING))
-RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
@@ -136,38 +134,6 @@ def _has_dirty_arm(file: PredictionFile) -> bool:
 def _name_and_arm(text: str) -> tuple[str, str | None]:
     name, _, arm = text.rpartition(":")
     return (name, arm) if name and arm in ARMS and not os.path.lexists(text) else (text, None)
-
-
-def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
-    """Its artifacts and its arm. Read directly, since importing MLflow takes seconds."""
-    # A server's runs are in no database here, but their results are.
-    for result in workspace.results.glob(f"*/{RESULT}") if workspace.server else ():
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            arms = {own: arm for arm, own in json.loads(result.read_bytes())["mlflow"].items()}
-            return result.parent, arms[run_id]
-    query = """SELECT status, (SELECT value FROM tags WHERE run_uuid = :id AND key = 'arm')
-               FROM runs WHERE run_uuid = :id"""
-    found = None
-    if workspace.database.is_file():
-        try:
-            with closing(sqlite3.connect(workspace.database, timeout=30)) as database:
-                found = database.execute(query, {"id": run_id}).fetchone()
-        except sqlite3.Error as error:
-            raise InputError(
-                f"Cannot read {workspace.database}: {error}. Name the run's folder under results/."
-            ) from None
-    if found is None:
-        raise InputError(
-            f"{workspace.root} has no MLflow run {run_id}. Name the --workspace that holds it."
-        )
-    status, arm = found
-    folder = workspace.artifacts / run_id / "artifacts"
-    if status != "FINISHED" or arm not in ARMS or not folder.is_dir():
-        raise InputError(
-            f"The MLflow run {run_id} ({status.lower()}) has no predictions. Name a finished "
-            "clean or dirty run."
-        )
-    return folder, arm
 
 
 def _attributes(path: Path) -> dict[str, Any]:

@@ -1,9 +1,20 @@
 """Writing results whole or not at all, so that no fault spoils one that was there before."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from recbench.core.errors import InputError
+from recbench.results.base import Document
+from recbench.results.files import TABLE_FORMAT
+
+Content: TypeAlias = Document | pd.DataFrame | str | bytes
+Files: TypeAlias = Mapping[str, Content | None]
+"""By name. None stands for a file that this result lacks."""
 
 
 @contextmanager
@@ -22,10 +33,41 @@ def new_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    new = path.with_name(f".{path.name}.partial")
+def replace_file(path: Path, content: Content) -> None:
+    new = path.with_name(f".partial-{path.name}")
     try:
-        new.write_bytes(content)
+        write(new, content)
         new.replace(path)
     finally:
         new.unlink(missing_ok=True)
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists, and recbench overwrites nothing. Name a new folder.")
+
+
+def write(path: Path, content: Content) -> None:
+    """A table becomes CSV or Parquet, as the name says."""
+    if isinstance(content, pd.DataFrame):
+        (write_csv if path.suffix == ".csv" else write_table)(content, path)
+        return
+    text = content.to_json() if isinstance(content, Document) else content
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    versioned = table.copy(deep=False)
+    versioned.attrs = {"recbench_format": TABLE_FORMAT, **table.attrs}
+    versioned.to_parquet(path, index=False)
+
+
+def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8-sig") -> None:
+    """A spreadsheet runs text that starts like a formula, and needs a mark to read UTF-8."""
+    inert = {name: table[name].map(_as_text) for name in table.select_dtypes(object)}
+    table.assign(**inert).to_csv(path, index=False, encoding=encoding)
+
+
+def _as_text(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("-", "+", "=", "@"))
+    return f"'{cell}" if is_formula else cell

@@ -13,7 +13,7 @@ from recbench.store.workspace import Workspace
 _RETRIES, _SECONDS = 4, 120
 
 
-class Recording:
+class Recording:  # SHIM: use store.recorder
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.store = workspace, Store(workspace)
         self._open: list[str] = []

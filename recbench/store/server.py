@@ -3,6 +3,7 @@
 import secrets
 import sqlite3
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +14,8 @@ from recbench.cache.sessions import current_session, live_sessions
 from recbench.core import progress
 from recbench.core.errors import RecbenchError
 from recbench.core.quiet import quiet_libraries
+from recbench.model import metric_name
+from recbench.results.logged import RunData
 from recbench.store import database
 from recbench.store.connection import connect
 from recbench.store.database import EXPERIMENT
@@ -21,7 +24,7 @@ from recbench.store.identity import identity
 from recbench.store.workspace import Workspace
 
 HOST, PORT = "127.0.0.1", 5000
-LONGEST_TEXT = 4000
+LONGEST_TEXT = 5000
 
 _OWNER, _SESSION = "recbench.workspace", "recbench.session"
 
@@ -45,9 +48,24 @@ class Store:
             self._owner = identity(workspace)
         self._close_abandoned()
 
-    def create_run(self, name: str, tags: dict[str, str]) -> str:
-        tags = tags | {_OWNER: self._owner, _SESSION: current_session()}
-        return str(self.client.create_run(self.experiment_id, None, tags, name).info.run_id)
+    def create_run(self, title: str, tags: Mapping[str, str | None]) -> str:
+        own = _texts({**tags, _OWNER: self._owner, _SESSION: current_session()})
+        return str(self.client.create_run(self.experiment_id, None, own, title[:200]).info.run_id)
+
+    def log(self, run_id: str, data: RunData, known: Mapping[str, float] = {}) -> None:
+        """Figures that are `known` to the run already are not logged again."""
+        from mlflow.entities import Metric, Param, RunTag
+
+        metrics, now = [], int(time.time() * 1000)
+        for given, value in data.metrics.items():
+            name = metric_name(given.replace(":", "-"))
+            if isinstance(value, Sequence):
+                metrics += [Metric(name, y, now, step) for step, y in value]
+            elif value not in (None, known.get(name)):
+                metrics.append(Metric(name, value, now, 0))
+        params = [Param(*each) for each in _texts(data.params).items()]
+        tags = [RunTag(*each) for each in _texts(data.tags).items()]
+        self.client.log_batch(run_id, metrics, params, tags)
 
     def runs(self, tag: str, value: str) -> list[Any]:
         """This workspace's runs that have the tag, and are not deleted."""
@@ -104,6 +122,28 @@ class Store:
             if found := connect(self._workspace)[1]:
                 return found
             raise
+
+
+def _texts(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value)[:LONGEST_TEXT] for name, value in values.items() if value is not None}
+
+
+def logged_files(workspace: Workspace, run_ids: Sequence[str]) -> set[str]:
+    """The first run's artifacts; none unless all the runs are there and finished."""
+    if workspace.uses_sqlite and not workspace.database.is_file():
+        return set()
+    from mlflow.exceptions import MlflowException
+
+    client, _ = connect(workspace)
+    try:
+        runs = [client.get_run(run_id).info for run_id in run_ids]
+        if {(run.status, run.lifecycle_stage) for run in runs} != {("FINISHED", "active")}:
+            return set()
+        return {artifact.path for artifact in artifacts_of(client, run_ids[0]).list_artifacts()}
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return set()
+        raise
 
 
 def artifacts_of(client: Any, run_id: str) -> Any:

@@ -1,0 +1,155 @@
+"""Recording a command's result: its folder in the workspace, and its runs in MLflow."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from recbench.core import progress
+from recbench.core.errors import InputError
+from recbench.core.timing import timed
+from recbench.results.base import Document
+from recbench.results.logged import RunData
+from recbench.store.connection import impatient
+from recbench.store.faults import at_work, explained
+from recbench.store.publishing import Files, new_folder, replace_file, write
+from recbench.store.server import Store, fresh_name
+from recbench.store.workspace import Workspace
+
+# About half a minute, in which a server can restart.
+_RETRIES, _SECONDS = 4, 120
+
+
+class Recorder:
+    """Opens MLflow runs, publishes a result's folder, and only then logs its figures.
+
+        with Recorder.start(workspace, AuditResult, cell) as recorder:
+            run_id = recorder.open("audit", RunData(params, tags={"pair": recorder.name}))
+            result = ...
+            recorder.publish(recorder.folder("audit"), {AUDIT: result, REPLIES: table})
+            recorder.finish({run_id: run_data(result)})
+
+    Runs that are still open after an error or an interruption are marked failed or killed.
+    """
+
+    def __init__(self, workspace: Workspace, format: int, name: str, scope: ExitStack) -> None:
+        self.workspace, self.name = workspace, name
+        self._store, self._format, self._scope = Store(workspace), format, scope
+        self._open: list[str] = []
+        self._published: list[Path] = []
+
+    @classmethod
+    @contextmanager
+    def start(
+        cls, workspace: Workspace, document: type[Document], cell: str | None = None
+    ) -> Iterator[Self]:
+        """Finds out at once whether the workspace and its store can take a `document`.
+
+        A study's `cell` becomes the recorder's `name`, and the runs of earlier attempts, which
+        have it as their tag `pair` or `trial_of`, are deleted.
+        """
+        scope = ExitStack()
+        with at_work(workspace):
+            with timed("mlflow"):
+                recorder = cls(workspace, document.current_format(), cell or fresh_name(), scope)
+                if cell:
+                    recorder._store.forget(cell)
+            try:
+                with scope:
+                    yield recorder
+            except BaseException as error:
+                recorder._abandon(error)
+                raise
+
+    def open(self, title: str, data: RunData, dataset: tuple[str, str] | None = None) -> str:
+        """A new run's id. `dataset` is a name and a fingerprint."""
+        from mlflow.entities import Dataset, DatasetInput
+
+        with timed("mlflow"):
+            tags = {**data.tags, "recbench.format": str(self._format)}
+            self._open.append(run_id := self._store.create_run(title, tags))
+            self._store.log(run_id, replace(data, tags={}))
+            if dataset:
+                name, fingerprint = dataset
+                used = DatasetInput(Dataset(name, fingerprint[:8], "code", "{}"))
+                self._store.client.log_inputs(run_id, [used])
+        return run_id
+
+    def close(self, run_id: str, status: str) -> None:
+        """End a run that has no files, such as a trial's."""
+        self._store.client.set_terminated(run_id, status)
+        self._open = [other for other in self._open if other != run_id]
+
+    def find(self, tag: str, value: str) -> str | None:
+        """The id of an earlier run of this workspace, which `finish` can add to."""
+        return next((str(run.info.run_id) for run in self._store.runs(tag, value)), None)
+
+    def link(self, tag: str, value: str) -> str:
+        """The address of MLflow's page of the runs that have the tag."""
+        return self._store.link(tag, value)
+
+    def gather(self, tag: str, run_ids: Collection[str]) -> str:
+        """Give the tag to these runs and no others, and link to them."""
+        tagged = {run.info.run_id for run in self._store.runs(tag, "true")}
+        for run_id in tagged.difference(run_ids):
+            self._store.client.delete_tag(run_id, tag)
+        for run_id in set(run_ids) - tagged:
+            self._store.client.set_tag(run_id, tag, "true")
+        return self.link(tag, "true")
+
+    def folder(self, *words: str | None) -> Path:
+        """The place for this result, under the recorder's `name` followed by `words`."""
+        name = "-".join(filter(None, [self.name, *words]))
+        return self.workspace.results / name.replace(":", "-")
+
+    def publish(self, folder: Path, files: Files, keep_others: bool = False) -> None:
+        """The folder appears whole or not at all. With `keep_others`, each file does."""
+        contents = {name: content for name, content in files.items() if content is not None}
+        if keep_others:
+            folder.mkdir(exist_ok=True)
+            for name, content in contents.items():
+                replace_file(folder / name, content)
+        else:
+            with new_folder(folder) as unfinished:
+                for name, content in contents.items():
+                    write(unfinished / name, content)
+        self._published = [folder / name for name in contents]
+        kept = f"The result is safe in {folder}, but is not logged."
+        self._scope.enter_context(explained(self.workspace, kept))
+        self._scope.enter_context(impatient(_RETRIES, _SECONDS))
+
+    def finish(self, runs: Mapping[str, RunData], status: str = "FINISHED") -> None:
+        """Give each run a copy of the published files, and its data. Then end them all."""
+        for run_id, data in runs.items():
+            self._store.add_files(run_id, *self._published)
+            self._store.log(run_id, data)
+        for run_id in runs:
+            self.close(run_id, status)
+
+    def _abandon(self, error: BaseException) -> None:
+        """What the store cannot take now, the next command marks as killed."""
+        has_failed = isinstance(error, Exception)
+        with suppress(Exception), impatient():
+            for run_id in self._open:
+                if has_failed:
+                    self._store.log(run_id, RunData(tags={"error": str(error)}))
+                self.close(run_id, "FAILED" if has_failed else "KILLED")
+
+
+def attach(workspace: Workspace, run_id: str, files: Sequence[Path], data: RunData) -> bool:
+    """Add files or folders, and what is new in `data`, to a finished run of this workspace."""
+    with explained(workspace):
+        try:
+            store = Store(workspace)
+        except InputError as error:
+            # The files are written, and whoever asked for them must still be told where.
+            with progress.showing(True):
+                progress.say(f"Not logged: {error}")
+            return False
+        if not store.owns(run_id):
+            progress.say(f"Not logged: {workspace.store_name} has no such run of this workspace.")
+            return False
+        store.add_files(run_id, *files)
+        store.log(run_id, data, known=store.client.get_run(run_id).data.metrics)
+    return True
