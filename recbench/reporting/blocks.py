@@ -1,45 +1,167 @@
-"""What a page is made of. The page, LaTeX and the terminal each lay these out."""
+"""What a view is made of. A view is a `Section`, whose heading is its title.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+`to_terminal`, `to_html` and `to_latex` lay blocks out. All text in a block is plain: none of them
+reads it as markup.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure as Drawing
+
+Medium: TypeAlias = Literal["page", "terminal"]
+Block: TypeAlias = "Section | Text | KeyValues | Table | Figure | Only"
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. An aside is faint, an item has a bullet, and code keeps its line breaks."""
+
+    text: str
+    style: Literal["plain", "strong", "aside", "item", "code"] = "plain"
+
+
+@dataclass(frozen=True)
+class KeyValues:
+    """Named values, one a line. Those that are None are left out.
+
+    A value may be a `Text`, which a page shows as code, or a tuple of them.
+    """
+
+    pairs: Mapping[str, object] | Sequence[tuple[str, object]]
+
+    @property
+    def lines(self) -> list[tuple[str, tuple[Text, ...] | str]]:
+        pairs = self.pairs.items() if isinstance(self.pairs, Mapping) else self.pairs
+        return [(key, _spans(value)) for key, value in pairs if value is not None]
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str = ""
     below: tuple[str, ...] = ()
+    """Lines of small print."""
     is_strong: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
+    """Its title, caption and headings may each be empty. With a title, it gets a LaTeX file."""
+
     title: str
     caption: str
-    headings: list[str]
-    groups: dict[str, list[list[Cell]]]
-    """Lines under their heading. Each line's first cell names it."""
+    headings: Sequence[str]
+    groups: Mapping[str, Sequence[Sequence[Cell | str]]]
+    """Lines under their heading, which may be empty. Each line's first cell names it."""
+    align: str = "l"
+    """`l` or `r` for the first columns. The others are aligned right."""
+
+    @property
+    def cells(self) -> dict[str, list[list[Cell]]]:
+        return {
+            heading: [[Cell(c) if isinstance(c, str) else c for c in line] for line in lines]
+            for heading, lines in self.groups.items()
+            if lines
+        }
+
+    @property
+    def sides(self) -> str:
+        """`l` or `r` for every column."""
+        widths = (len(line) for lines in self.groups.values() for line in lines)
+        return self.align.ljust(max(widths, default=0), "r")
 
 
 @dataclass(frozen=True)
-class Plot:
+class Figure:
+    """Only a page shows it, and only then is it drawn."""
+
     name: str
     caption: str
-    draw: "Callable[[bool], Figure]"
-    """Narrow, or else wide."""
+    draw: "Callable[[bool], Drawing]"
+    """Narrow, for a phone, or else wide."""
+    has_narrow: bool = True
+    """Without a narrow form, the wide one scrolls on a phone."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """Blocks under a heading, which may be empty. A section with nothing in it is left out.
+
+    In a terminal it starts after a blank line. Its style matters on a page alone: `folded` and
+    `unfolded` open at a click, a `verdict` stands out, a `card` has a rule above it, and `arms`
+    sets a clean and a dirty section side by side.
+    """
+
     heading: str
-    plots: list[Plot] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    """The page shows the first, and folds the others away."""
-    remark: str = ""
+    blocks: Sequence[Block] = ()
+    tables: Sequence[Table] = ()  # SHIM
+    remark: str = ""  # SHIM
+    style: Literal["plain", "folded", "unfolded", "verdict", "card", "arms"] = field(
+        default="plain", kw_only=True
+    )
 
     @property
-    def is_empty(self) -> bool:
-        return not (self.plots or self.tables or self.remark)
+    def is_empty(self) -> bool:  # SHIM
+        return not (self.blocks or self.tables or self.remark)
+
+
+@dataclass(frozen=True)
+class Only:
+    medium: Medium
+    blocks: Sequence[Block]
+
+
+Plot = Figure  # SHIM
+
+
+def page_only(*blocks: Block) -> Only:
+    return Only("page", blocks)
+
+
+def terminal_only(*blocks: Block) -> Only:
+    return Only("terminal", blocks)
+
+
+def asides(texts: Iterable[str]) -> list[Text]:
+    return [Text(text, "aside") for text in texts]
+
+
+def folded(heading: str, *blocks: Block) -> Section:
+    return Section(heading, blocks, style="folded")
+
+
+def fold_after_first(tables: Iterable[Table]) -> list[Block]:
+    return [folded(table.title, table) if at else table for at, table in enumerate(tables)]
+
+
+def shown(section: Section, medium: Medium) -> Section:
+    """The section as this medium has it, without `Only` and without empty blocks."""
+    return replace(section, blocks=list(_shown(section.blocks, medium)))
+
+
+def walk(section: Section) -> Iterator[Block]:
+    """All blocks within a section that is `shown`, in reading order."""
+    for block in section.blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from walk(block)
+
+
+def _shown(blocks: Sequence[Block], medium: Medium) -> Iterator[Block]:
+    for block in blocks:
+        match block:
+            case Only():
+                yield from _shown(block.blocks if block.medium == medium else (), medium)
+            case Section() if (inner := shown(block, medium)).blocks:
+                yield inner
+            case Text(text=content) | Table(cells=content) | KeyValues(lines=content) if content:
+                yield block
+            case Figure() if medium == "page":
+                yield block
+
+
+def _spans(value: object) -> tuple[Text, ...] | str:
+    parts = value if isinstance(value, tuple) else (value,)
+    return parts if parts and all(isinstance(part, Text) for part in parts) else str(value)

@@ -1,28 +1,53 @@
 """Writing a report: one page that needs nothing beside it, and the files for a paper."""
 
-import base64
 import re
 import shutil
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
 
 from recbench.experiment.files import write_csv
 from recbench.experiment.outcome import REPORT
-from recbench.reporting.blocks import Plot, Section
-from recbench.reporting.figures.evaluation import STYLE, image_of
-from recbench.reporting.latex import latex
-from recbench.reporting.page import render
+from recbench.reporting.blocks import Figure, Section, Table, shown, walk
+from recbench.reporting.figures.canvas import image_of
+from recbench.reporting.html import to_html
+from recbench.reporting.latex import to_latex
 
 _FOLDERS = ("csv", "figures", "tables")
 
 
-def write_page(
+def write_report(
+    view: Section, scope: Sequence[str], records: Mapping[str, list[dict[str, Any]]], folder: Path
+) -> list[Path]:
+    """Write a view's page, its figures as PDF, its tables as LaTeX, and `records` as CSV.
+
+    Returns the page and the folders beside it. Those of an earlier report are replaced. In a
+    paper, a table stands without the notes of its page, so `scope` joins each caption.
+    """
+    files = {REPORT: to_html(view).encode()}
+    for block in walk(shown(view, "page")):
+        if isinstance(block, Figure):
+            name = _unused(block.name, "figures/{}.pdf", files)
+            files[f"figures/{name}.pdf"], _ = image_of(block, "pdf")
+        elif isinstance(block, Table) and block.title:
+            name = _unused(block.title, "tables/{}.tex", files)
+            table = replace(block, caption=" ".join([block.caption, *scope]))
+            files[f"tables/{name}.tex"] = to_latex(table, name).encode(errors="replace")
+    remove_report(folder)
+    for name in _FOLDERS:
+        (folder / name).mkdir(parents=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for name, rows in records.items():
+        if rows:
+            write_csv(pd.DataFrame(map(_flat, rows)), folder / "csv" / f"{name}.csv")
+    return [folder / name for name in (REPORT, *_FOLDERS)]
+
+
+def write_page(  # SHIM
     template: str,
     sections: Sequence[Section],
     scope: Sequence[str],
@@ -30,29 +55,15 @@ def write_page(
     folder: Path,
     **values: Any,
 ) -> list[Path]:
-    """Returns the page and the folders beside it. Those of an earlier report are replaced.
+    from recbench.reporting.html import _images
+    from recbench.reporting.page import render
 
-    In a paper, a table stands without the notes of its page, so `scope` joins each caption.
-    """
-    files: dict[str, bytes] = {}
-    images = {}
-    for plot in (plot for section in sections for plot in section.plots):
-        name = _unused(plot.name, "figures/{}.pdf", files)
-        images[plot.name], files[f"figures/{name}.pdf"] = _drawn(plot)
-    for table in (table for section in sections for table in section.tables):
-        name = _unused(table.title, "tables/{}.tex", files)
-        caption = " ".join([table.caption, *scope])
-        files[f"tables/{name}.tex"] = latex(replace(table, caption=caption), name).encode()
+    blocks = [block for section in sections for block in (*section.blocks, *section.tables)]
+    files = write_report(Section("", blocks), scope, records, folder)
+    images = {block.name: _images(block) for block in blocks if isinstance(block, Figure)}
     page = render(template, sections=sections, images=images, **values)
-    remove_report(folder)
-    for name in _FOLDERS:
-        (folder / name).mkdir(parents=True)
-    for name, content in (files | {REPORT: page.encode(errors="replace")}).items():
-        (folder / name).write_bytes(content)
-    for name, rows in records.items():
-        if rows:
-            write_csv(pd.DataFrame(rows), folder / "csv" / f"{name}.csv")
-    return [folder / name for name in (REPORT, *_FOLDERS)]
+    (folder / REPORT).write_bytes(page.encode(errors="replace"))
+    return files
 
 
 def remove_report(folder: Path) -> None:
@@ -61,14 +72,15 @@ def remove_report(folder: Path) -> None:
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
-def _drawn(plot: Plot) -> tuple[dict[str, Any], bytes]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        # A name in a script that the font lacks still stands in the tables.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        wide, narrow = plot.draw(False), plot.draw(True)
-        svgs = (base64.b64encode(image_of(each, "svg")).decode() for each in (wide, narrow))
-        image = dict(zip(("wide", "narrow"), svgs, strict=True)) | {"inches": wide.get_figwidth()}
-        return image, image_of(wide, "pdf")
+def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
+    """In a spreadsheet, each end of an interval needs a column."""
+    columns: dict[str, Any] = {}
+    for key, value in record.items():
+        if key == "ci" or key.endswith("_ci"):
+            columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
+        else:
+            columns[key] = value
+    return columns
 
 
 def _unused(title: str, path: str, files: Mapping[str, bytes]) -> str:

@@ -25,22 +25,23 @@ _ESCAPES = str.maketrans(
 _NEGATIVE = re.compile(r"(?<![\w)])-(?=\d)")
 
 
-def latex(table: Table, label: str) -> str:
-    width = len(table.headings)
+def to_latex(table: Table, label: str) -> str:
+    width = len(table.sides)
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}",
         r"\centering\footnotesize",
         rf"\caption{{{_text(table.title)}. {_text(table.caption)}}}",
         rf"\label{{tab:{label}}}\smallskip",
-        rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
+        rf"\begin{{tabular}}{{{table.sides}}}",
         r"\toprule",
         " & ".join(map(_text, table.headings)) + r" \\",
     ]
-    for heading, own in table.groups.items():
-        lines += [r"\midrule", rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_text(heading)}}}}} \\"]
-        for name, *cells in own:
-            lines.append(" & ".join([_cell(name, "l"), *(_cell(c, "r") for c in cells)]) + r" \\")
+    for heading, own in table.cells.items():
+        lines.append(r"\midrule")
+        if heading:
+            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_text(heading)}}}}} \\")
+        lines += [" & ".join(map(_cell, line, table.sides)) + r" \\" for line in own]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""])
 
 

@@ -1,46 +1,21 @@
 """An audit's shares in words, each beside its chance level."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from recbench.reporting.blocks import Cell
-from recbench.reporting.wording import UNDEFINED, level
+from recbench.reporting.formatting import UNDEFINED
+from recbench.reporting.formatting import between as between  # SHIM
+from recbench.reporting.formatting import p_value as p_value  # SHIM
+from recbench.reporting.formatting import parameter_count as parameter_count  # SHIM
+from recbench.reporting.formatting import percent as percent  # SHIM
+from recbench.reporting.formatting import span as span  # SHIM
 
 Record: TypeAlias = Mapping[str, Any]
 """An entry in one of the lists of `audit.json`."""
 
 TIERS = ("top", "middle", "bottom")
 MATCHES = ("exact", "fuzzy")
-
-
-def percent(share: float | None, sign: str = "") -> str:
-    """Only a share of exactly nothing reads as zero.
-
-    >>> percent(0), percent(0.00033), percent(0.1304, "+")
-    ('0.0%', '0.033%', '+13.0%')
-    """
-    if share is None:
-        return UNDEFINED
-    digits = ".2g" if 0 < abs(share) < 0.0005 else ".1f"
-    return f"{100 * share:{sign if share else ''}{digits}}%"
-
-
-def span(ci: Sequence[float] | None, sign: str = "") -> str:
-    return " to ".join(percent(end, sign) for end in ci) if ci else "no interval"
-
-
-def between(ci: Sequence[float] | None, metric: str) -> str:
-    return " to ".join(level(end, metric) for end in ci) if ci else "no interval"
-
-
-def parameter_count(count: float) -> str:
-    rounded = float(f"{count:.3g}")
-    unit, scale = ("billion", 1e9) if rounded >= 1e9 else ("million", 1e6)
-    return f"{rounded / scale:,g} {unit}"
-
-
-def p_value(p: float | None) -> str:
-    return "no test" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def beside_chance(record: Record | None, *more: str) -> Cell:

@@ -14,7 +14,7 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import recbench
 from recbench.analysis.published import paper
 from recbench.core.options import merge
-from recbench.reporting.latex import latex
+from recbench.reporting.latex import to_latex
 from recbench.reporting.views.study.tables import Cell, Table
 from support import commands
 
@@ -344,7 +344,7 @@ def test_a_missing_damaged_or_newer_run_is_refused(plant, report):
 
 def test_latex_keeps_text_as_text():
     line = [Cell(r"a_b & \input{x}"), Cell("-0.5", ("[1] 5% → x-1",), is_strong=True)]
-    text = latex(Table("Δ #1", "", ["Model", "All"], {"$": [line]}), "label")
+    text = to_latex(Table("Δ #1", "", ["Model", "All"], {"$": [line]}), "label")
     assert r"a\_b \& \textbackslash{}input\{x\}" in text
     assert r"\textbf{$-$0.5} \\ {\scriptsize {[}1{]} 5\% $\to$ x-1}" in text
     assert r"\caption{$\Delta$ \#1. }" in text

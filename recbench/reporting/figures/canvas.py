@@ -1,14 +1,36 @@
-"""Empty figures. Each is wide, for a page of print, or narrow, for a phone."""
+"""Empty figures, and images of drawn ones. Each is wide, for print, or narrow, for a phone."""
 
+import io
 import math
 import textwrap
-from typing import Any
+import warnings
+from typing import Any, Literal
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from recbench.reporting import blocks
+
+CLEAN, DIRTY, INK, FAINT = "#0072b2", "#d55e00", "#1f2328", "#8c959f"
 _WIDE, _NARROW = 8.0, 3.7
+_STYLE: Any = {"font.size": 10, "svg.hashsalt": "recbench", "text.parse_math": False}
+# Publishers refuse the default, Type 3 fonts.
+_STYLE["pdf.fonttype"] = 42
+
+
+def image_of(
+    figure: blocks.Figure, kind: Literal["svg", "pdf"], narrow: bool = False
+) -> tuple[bytes, float]:
+    """The image, and its width in inches. The same figure always gives the same bytes."""
+    image, date = io.BytesIO(), "Date" if kind == "svg" else "CreationDate"
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # A name in a script that the font lacks still stands in the tables.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        drawing = figure.draw(narrow)
+        drawing.savefig(image, format=kind, metadata={date: None, "Creator": None})
+    return image.getvalue(), drawing.get_figwidth()
 
 
 def blank(narrow: bool, height: float) -> Figure:

@@ -1,0 +1,80 @@
+"""How numbers, and the names of metrics, are written in every output."""
+
+from collections.abc import Iterable, Sequence
+
+UNDEFINED = "n/a"
+FEW_USERS_MARK = "*"
+
+
+def level(value: float | None, metric: str) -> str:
+    """Ranking metrics are small, and papers give them a fourth decimal."""
+    return UNDEFINED if value is None else f"{value:.{4 if '@' in metric else 3}f}"
+
+
+def signed(value: float | None, metric: str) -> str:
+    if value == 0:
+        return "0"
+    return ("+" if value is not None and value > 0 else "") + level(value, metric)
+
+
+def between(ci: Sequence[float] | None, metric: str) -> str:
+    """The interval of a score."""
+    return " to ".join(level(end, metric) for end in ci) if ci else "no interval"
+
+
+def signed_between(ci: Sequence[float] | None, metric: str, has_few_users: bool = False) -> str:
+    """The interval of a difference.
+
+    >>> signed_between((-0.01, 0.2), "auc", has_few_users=True)
+    '-0.010 to +0.200*'
+    """
+    if ci is None:
+        return UNDEFINED
+    return " to ".join(signed(end, metric) for end in ci) + FEW_USERS_MARK * has_few_users
+
+
+def with_interval(value: float | None, ci: Sequence[float] | None, metric: str) -> str:
+    if ci is None or not any(ci):
+        return signed(value, metric)
+    return f"{signed(value, metric)} ({signed(ci[0], metric)}, {signed(ci[1], metric)})"
+
+
+def percent(share: float | None, sign: str = "") -> str:
+    """Only a share of exactly nothing reads as zero.
+
+    >>> percent(0), percent(0.00033), percent(0.1304, "+")
+    ('0.0%', '0.033%', '+13.0%')
+    """
+    if share is None:
+        return UNDEFINED
+    digits = ".2g" if 0 < abs(share) < 0.0005 else ".1f"
+    return f"{100 * share:{sign if share else ''}{digits}}%"
+
+
+def span(ci: Sequence[float] | None, sign: str = "") -> str:
+    """The interval of a share."""
+    return " to ".join(percent(end, sign) for end in ci) if ci else "no interval"
+
+
+def p_value(p: float | None) -> str:
+    return "no test" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def parameter_count(count: float) -> str:
+    rounded = float(f"{count:.3g}")
+    unit, scale = ("billion", 1e9) if rounded >= 1e9 else ("million", 1e6)
+    return f"{rounded / scale:,g} {unit}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def named(metric: str) -> str:
+    is_an_initialism = metric.partition("@")[0] in ("auc", "uauc", "hr", "ndcg", "mrr")
+    return metric.upper().replace("NDCG", "nDCG") if is_an_initialism else metric

@@ -1,0 +1,56 @@
+import io
+
+from rich.console import Console
+
+from recbench.reporting.blocks import (
+    Cell,
+    Figure,
+    KeyValues,
+    Section,
+    Table,
+    Text,
+    folded,
+    page_only,
+    terminal_only,
+)
+from recbench.reporting.console import to_terminal
+from recbench.reporting.figures.canvas import blank
+from recbench.reporting.html import to_html
+
+MARKUP = "[bold]<i>:smile:"
+
+
+def printed(view, width=80):
+    screen = io.StringIO()
+    to_terminal(view, Console(file=screen, width=width))
+    return [line.rstrip() for line in screen.getvalue().splitlines()]
+
+
+def test_a_terminal_table_is_compact_and_never_cut_short():
+    table = Table("", "Noted.", ["rows", "n", "clean"], {"AUC": [["all", "100", Cell("0.639")]]})
+    view = Section("Title", [KeyValues({"Run": "seed 0", "Gone": None}), table])
+    lines = ["rows   n clean", "─" * 14, "AUC", " all 100 0.639", "Noted."]
+    assert printed(view) == ["", "Title", "Run         seed 0", "", *lines]
+    assert printed(view, width=8)[-5:] == lines
+
+
+def test_each_medium_shows_its_own_blocks_and_no_empty_section():
+    figure = Figure("plot", "Drawn.", lambda narrow: blank(narrow, 1))
+    paged = Section("Paged", [page_only(Text("on paper")), figure])
+    view = Section("Title", [paged, folded("Typed", terminal_only(Text("on screen")))])
+    assert printed(view) == ["", "Title", "", "Typed", "on screen"]
+    page = to_html(view)
+    assert all(text in page for text in ("<h2>Paged", "on paper", "Drawn.", "<source"))
+    assert "Typed" not in page
+
+
+def test_text_stays_text_in_every_place():
+    table = Table(MARKUP, MARKUP, [MARKUP], {MARKUP: [[Cell(MARKUP, (MARKUP,))]]})
+    pairs = KeyValues([(MARKUP, MARKUP), ("code", Text(MARKUP))])
+    texts = [Text(MARKUP, "code"), Text(f"{MARKUP}\x1b[2J")]
+    view = Section(MARKUP, [Section("Inner", [table, pairs, *texts])])
+    text, page = "\n".join(printed(view)), to_html(view)
+    assert text.count(MARKUP) == 12
+    assert "\x1b" not in text
+    assert "<i>" not in page
+    assert page.count("[bold]&lt;i&gt;:smile:") >= 12
