@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -10,13 +9,13 @@ from rich.filesize import decimal
 
 from recbench.cache import inventory
 from recbench.cache.inventory import REPLIES, Entry
-from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, console, flag, print_json
+from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, flag, show
 from recbench.core.errors import InputError, unknown
-from recbench.reporting.terminal import print_lines
+from recbench.reporting.blocks import Table, Text
+from recbench.results.data import CacheResult
 from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 
-FORMAT = 1
 _DAY = 24 * 3600
 # An empty cache is no reason to refuse these.
 _BUILT_IN = {"completions", "hash", "leak", "planted", "precision", "recbole", "scores", "tuning"}
@@ -49,19 +48,12 @@ def command(
     settle(place)
     gone = set(removed)
     kept = [entry for entry in chosen if entry not in gone]
-    if as_json:
-        lists = {"entries": kept, "removed": removed}
-        records = {k: [asdict(e) | {"path": str(e.path)} for e in own] for k, own in lists.items()}
-        sizes = {"bytes": _size(kept), "removed_bytes": _size(removed)}
-        print_json({"format": FORMAT, "workspace": str(place.root), **records, **sizes})
-        return
-    output = console()
+    sizes = {"bytes": _size(kept), "removed_bytes": _size(removed)}
+    result = CacheResult(workspace=place.root, entries=kept, removed=removed, **sizes)
+    outcome = "" if kept else f"No such entries are cached in {place.root}."
     if prune:
-        output.print(f"Removed {len(removed):,} of {len(chosen):,}: {decimal(_size(removed))}.")
-    if kept:
-        print_lines(_table(kept), output)
-    elif not prune:
-        output.print(f"No such entries are cached in {place.root}.", soft_wrap=True)
+        outcome = f"Removed {len(removed):,} of {len(chosen):,}: {decimal(result.removed_bytes)}."
+    show(result, as_json, Text(outcome, "code"), _table(kept))
 
 
 def _choose(entries: list[Entry], names: Sequence[str] | None, days: float | None) -> list[Entry]:
@@ -73,16 +65,16 @@ def _choose(entries: list[Entry], names: Sequence[str] | None, days: float | Non
     return [e for e in named if days is None or e.last_used <= time.time() - days * _DAY]
 
 
-def _table(entries: list[Entry]) -> list[list[str]]:
+def _table(entries: list[Entry]) -> Table:
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
         groups.setdefault(entry.name, []).append(entry)
-    lines = [["", "entries", "unfinished", "in use", "size", "last used"]]
-    for name, own in [*groups.items(), ("all", entries)]:
+    lines = []
+    for name, own in [*groups.items(), ("all", entries)] if entries else []:
         counts = len(own), sum(not e.finished for e in own), sum(e.in_use for e in own)
         last = time.strftime("%Y-%m-%d %H:%M", time.localtime(max(e.last_used for e in own)))
         lines.append([name, *(f"{count:,}" for count in counts), decimal(_size(own)), last])
-    return lines
+    return Table("", "", ["", "entries", "unfinished", "in use", "size", "last used"], {"": lines})
 
 
 def _size(entries: list[Entry]) -> int:

@@ -2,11 +2,9 @@
 
 from typing import Annotated
 
-import typer
-
-from recbench.cli.shared import JsonFlag, WorkspaceFlag, console, print_json
+from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, show
 from recbench.interop.difference import compare
-from recbench.reporting.views.compare import print_contrast
+from recbench.reporting.views.compare import compare_view
 from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 
@@ -14,15 +12,12 @@ _SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty 
 
 
 def command(
-    a: Annotated[str, typer.Argument(metavar="A", help=_SIDE, show_default=False)],
-    b: Annotated[str, typer.Argument(metavar="B", help="The same.", show_default=False)],
+    a: Annotated[str, argument("A", _SIDE)],
+    b: Annotated[str, argument("B", "The same.")],
     workspace: WorkspaceFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give the difference B − A between two runs or files on the same rows, with its interval."""
     settle(Workspace.at(workspace))
-    difference = compare(a, b, workspace=workspace)
-    if as_json:
-        print_json(difference.to_dict())
-    else:
-        print_contrast(difference._contrast, console())
+    result = compare(a, b, workspace=workspace)._result
+    show(result, as_json, compare_view(result))

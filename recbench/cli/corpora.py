@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from recbench.cli.shared import (
     BackboneFlag,
@@ -20,13 +20,14 @@ from recbench.cli.shared import (
     TaskFlag,
     WorkspaceFlag,
     argument,
-    console,
     flag,
-    print_json,
     resumable,
+    show,
 )
 from recbench.interop.contaminating import contaminate
 from recbench.interop.deduplicating import deduplicate
+from recbench.reporting.blocks import Text
+from recbench.results.interop import ContaminateResult, DedupResult
 from recbench.settings import parse_assignments
 
 
@@ -67,12 +68,10 @@ def contaminate_command(
             workspace=workspace,
             plugins=plugins or (),
         )
-    records = sum(document["leak_records"].values())
-    _print(
-        document,
-        f"Wrote {document['folder']}: {document['base']} after {records:,} records.",
-        as_json,
-    )
+    result = ContaminateResult.model_validate(document)
+    records = sum(result.leak_records.values())
+    outcome = f"Wrote {result.folder}: {result.base} after {records:,} records."
+    show(result, as_json, Text("\n".join([outcome, *result.notes]), "code"))
 
 
 def dedup_command(
@@ -105,12 +104,8 @@ def dedup_command(
             options=parse_assignments(assignments or []),
             plugins=plugins or (),
         )
-    counts = f"{document['dropped']:,} of {document['documents']:,} documents"
-    _print(document, f"Wrote {document['output']}, without {counts}.", as_json)
-
-
-def _print(document: dict[str, Any], outcome: str, as_json: bool) -> None:
-    if as_json:
-        print_json(document)
-    else:
-        console().print("\n".join([outcome, *document["notes"]]), soft_wrap=True)
+    result = DedupResult.model_validate(document)
+    outcome = (
+        f"Wrote {result.output}, without {result.dropped:,} of {result.documents:,} documents."
+    )
+    show(result, as_json, Text("\n".join([outcome, *result.notes]), "code"))

@@ -19,16 +19,16 @@ from recbench.cli.shared import (
     SplitFlag,
     TaskFlag,
     WorkspaceFlag,
-    console,
     flag,
-    print_json,
-    print_links,
+    links,
     resumable,
+    show,
 )
 from recbench.core.timing import Timing
 from recbench.experiment.api import evaluate
-from recbench.experiment.outcome import Evaluation
-from recbench.reporting.terminal import print_pairs, print_summary
+from recbench.reporting.blocks import KeyValues, Section
+from recbench.reporting.views.evaluation import evaluation_view
+from recbench.results.evaluation import Evaluation
 from recbench.settings import parse_assignments
 
 
@@ -85,13 +85,10 @@ def command(
 
 
 def print_evaluation(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
-    if as_json:
-        print_json(evaluation.to_dict())
-        return
-    output = console()
-    print_summary(evaluation._summary, output)
-    print_links(evaluation.report, evaluation.to_dict()["mlflow_url"], workspace, output)
-    print_pairs({"Time": _time_line(evaluation._timings)}, output)
+    result = evaluation._result
+    places = links(result.report, result.mlflow_url, workspace)
+    closing = KeyValues(places | {"Time": _time_line(result.timings)})
+    show(result, as_json, evaluation_view(result), Section("", [closing]))
 
 
 def _time_line(timings: Sequence[Timing]) -> str:

@@ -20,13 +20,14 @@ from recbench.cli.shared import (
     WorkspaceFlag,
     argument,
     command_line,
-    console,
     flag,
-    print_json,
+    show,
 )
 from recbench.interop.exporting import export
 from recbench.interop.scoring import score
-from recbench.reporting.terminal import print_pairs
+from recbench.reporting.blocks import KeyValues, asides
+from recbench.reporting.views.evaluation import by_part
+from recbench.results.interop import ExportResult
 from recbench.settings import parse_assignments
 
 
@@ -62,25 +63,20 @@ def export_command(
             options=parse_assignments(assignments or []),
             plugins=plugins or (),
         )
-    if as_json:
-        print_json(document)
-        return
-    output = console()
-    tables = {Path(file).relative_to(document["folder"]).as_posix() for file in document["files"]}
-    dirty = ["dirty.csv", "--channel", "CHANNEL"] if document["leak"] else []
+    result = ExportResult.model_validate(document)
+    names = (file.relative_to(result.folder).as_posix() for file in result.files)
+    dirty = ["dirty.csv", "--channel", "CHANNEL"] if result.leak else []
     lines = {
-        "Folder": document["folder"],
-        "Rows": " / ".join(f"{count:,} {part}" for part, count in document["rows"].items()),
-        "Files": ", ".join(sorted(name for name in tables if not name.endswith(".parquet"))),
+        "Folder": result.folder,
+        "Rows": by_part(result.rows),
+        "Files": ", ".join(name for name in names if not name.endswith(".parquet")),
         "": "(each CSV also as Parquet, with histories)",
         "Predict": "user_id,item_id,score for each row of to-score.csv"
-        if document["task"] == "like"
+        if result.task == "like"
         else "user_id,item_id,score (or rank) for the best items of each user in users.csv",
         "Then": command_line("score", str(folder), "clean.csv", *dirty, workspace=workspace),
     }
-    print_pairs(lines, output)
-    for note in document["notes"]:
-        output.print(note, style="dim")
+    show(result, as_json, KeyValues(lines), *asides(result.notes))
 
 
 def score_command(

@@ -14,7 +14,9 @@ import typer
 from rich.console import Console
 
 from recbench.data.options import SplitName
-from recbench.reporting.terminal import print_pairs
+from recbench.reporting.blocks import Block, KeyValues, Section
+from recbench.reporting.console import to_terminal
+from recbench.results.base import Document
 from recbench.store.workspace import Workspace
 
 
@@ -80,12 +82,23 @@ def command_line(*words: str, workspace: Path | None = None) -> str:
     return shlex.join([os.environ.get("RECBENCH_COMMAND", "recbench"), *words, *place])
 
 
-def print_links(report: Path, mlflow_url: str, workspace: Path | None, output: Console) -> None:
-    links = {"Report": str(report), "MLflow": mlflow_url}
+def links(report: Path, mlflow_url: str, workspace: Path | None) -> dict[str, str]:
+    lines = {"Report": str(report), "MLflow": mlflow_url}
     if Workspace.at(workspace).uses_sqlite:
-        links[""] = f"(start it with: {command_line('ui', workspace=workspace)})"
-    output.print()
-    print_pairs(links, output)
+        lines[""] = f"(start it with: {command_line('ui', workspace=workspace)})"
+    return lines
+
+
+def print_links(report: Path, mlflow_url: str, workspace: Path | None, output: Console) -> None:
+    to_terminal(Section("", [KeyValues(links(report, mlflow_url, workspace))]), output)
+
+
+def show(result: Document, as_json: bool, *view: Block) -> None:
+    """A command's one output."""
+    if as_json:
+        print(result.to_json())
+    else:
+        to_terminal(Section("", view), console())
 
 
 def print_json(document: Any) -> None:

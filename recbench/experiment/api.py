@@ -1,6 +1,5 @@
 """`evaluate`: the same model on a clean and on a contaminated backbone."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
 from recbench.core.timing import stopwatch, timed
-from recbench.experiment.outcome import Evaluation
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import resolve_request
 from recbench.experiment.warnings import data_warnings
+from recbench.results.evaluation import Evaluation
 from recbench.store.workspace import Workspace
 
 
@@ -50,25 +49,15 @@ def evaluate(
     """
     if dirty_backbone is not None and leak not in (None, "ready"):
         raise InputError(f"--dirty-backbone stands in for a leak. Leave out --leak {leak}.")
-    named = {
-        "preset": preset,
-        "model.name": model,
-        "leak.name": leak or (None if dirty_backbone is None else "ready"),
-        "leak.backbone": None if dirty_backbone is None else os.fspath(dirty_backbone),
-        "mitigations": mitigations or None,
-        "task.name": task,
-        "split.name": split,
-        "dataset.name": dataset or None,
-        "backbone.name": None if backbone is None else os.fspath(backbone),
-        "endpoint.url": endpoint,
-        "seed": seed,
-        "trials": trials,
-        "device": device,
-    }
-    settings, frames = resolve_request(named, data, items, config, options)
+    named: dict[str, Any] = {"model": model, "task": task, "split": split, "dataset": dataset}
+    named |= {"leak": leak or (None if dirty_backbone is None else "ready")}
+    named |= {"leak.backbone": dirty_backbone, "mitigations": mitigations or None}
+    named |= {"endpoint.url": endpoint, "seed": seed, "trials": trials}
+    named |= {"preset": preset, "device": device}
+    settings, frames = resolve_request(named | {"backbone": backbone}, data, items, config, options)
     if settings.endpoint.url and backbone is not None:
         # Then it names the model that the server is asked for.
-        named["endpoint.model"] = named.pop("backbone.name")
+        named["endpoint.model"] = backbone
         settings, frames = resolve_request(named, data, items, config, options)
     registry = Registry(plugins)
 
@@ -79,7 +68,7 @@ def evaluate(
         for warning in (*registry.problems, *data_warnings(experiment)):
             messages.say(warning)
 
-        with timed("mlflow"):
+        with timed("set-up"):
             from recbench.experiment.run import run_experiment
 
         return run_experiment(experiment, Workspace.at(workspace))

@@ -13,6 +13,8 @@ from recbench.settings import Settings, resolve_settings
 Data: TypeAlias = str | Path | pd.DataFrame
 Frames: TypeAlias = dict[str, pd.DataFrame]
 
+_CHOICES = ("model", "leak", "dataset", "task", "split", "backbone")
+
 
 def resolve_request(
     named: Mapping[str, Any],
@@ -28,9 +30,12 @@ def resolve_request(
 def flags_and_frames(
     named: Mapping[str, Any], data: Data | None, items: Data | None
 ) -> tuple[dict[str, Any], Frames]:
-    """`named` holds dotted settings, with None for those that were not given."""
+    """`named` holds settings, with None for those not given. `model` is short for `model.name`."""
     paths, frames = paths_and_frames(data, items)
-    flags = {key: value for key, value in named.items() if value is not None}
+    given = {key: value for key, value in named.items() if value is not None}
+    flags = {f"{key}.name" if key in _CHOICES else key: value for key, value in given.items()}
+    if flags.get("dataset.name") == "":
+        del flags["dataset.name"]
     flags |= {f"dataset.{option}": path for option, path in paths.items()}
     if "path" in frames and not flags.get("dataset.name"):
         flags["dataset.name"] = "file"

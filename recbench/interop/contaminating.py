@@ -1,6 +1,5 @@
 """`contaminate`: a dirty backbone as a Hugging Face folder, for any other program."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,11 +12,12 @@ from recbench.core.quiet import quiet_libraries
 from recbench.experiment.arms import clean_context
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
-from recbench.interop.exporting import require_unused
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.injection import inject
 from recbench.leakage.ready import write_card
+from recbench.results.interop import ContaminateResult
 from recbench.store.faults import at_work, want_of_space
+from recbench.store.publishing import require_unused
 from recbench.store.workspace import Workspace
 
 _SHAPE_THE_LEAK = {"leak", "dataset", "sample", "split", "task", "history", "backbone", "seed"}
@@ -42,21 +42,19 @@ def contaminate(
     plugins: Folders = (),
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Teach `leak` to a backbone, or find it in the cache, and save it into a new `folder`.
+    """Train a backbone on `leak`, or find it in the cache, and save it into a new `folder`.
 
     The arguments are those of `evaluate`. Returns what `recbench contaminate --json` prints.
     """
     folder = Path(folder).expanduser().absolute()
-    named = {
-        "preset": preset,
-        "leak.name": leak,
-        "task.name": task,
-        "split.name": split,
-        "dataset.name": dataset or None,
-        "backbone.name": None if backbone is None else os.fspath(backbone),
-        "seed": seed,
-        "device": device,
+    named: dict[str, Any] = {
+        "leak": leak,
+        "task": task,
+        "split": split,
+        "dataset": dataset,
+        "backbone": backbone,
     }
+    named |= {"seed": seed, "preset": preset, "device": device}
     settings, frames = resolve_request(named, data, items, config, options)
     if (
         settings.leak.name in (None, "ready")
@@ -71,11 +69,11 @@ def contaminate(
             scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
             (unfinished := Path(stack.enter_context(scratch), "backbone")).mkdir()
         experiment = prepare_outside(settings, frames, plugins, None, uses_backbone=True)
-        card = _teach_and_save(experiment, Workspace.at(workspace), unfinished, folder)
-    return card | {"folder": str(folder)}
+        card = _train_and_save(experiment, Workspace.at(workspace), unfinished, folder)
+    return ContaminateResult(**card, folder=folder).to_dict()
 
 
-def _teach_and_save(
+def _train_and_save(
     experiment: Experiment, workspace: Workspace, unfinished: Path, folder: Path
 ) -> dict[str, Any]:
     from recbench.backbones.local.loading import save_merged

@@ -17,8 +17,8 @@ from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.fingerprints import Fingerprints
 from recbench.leakage.templates import benchmark_texts, templates_of
 from recbench.readers.formats.files import File
+from recbench.results.interop import DedupResult
 
-FORMAT = 1
 _LINES_LISTED = 100
 _FALSE_POSITIVES = 1e-9
 _NO_LINES = "The benchmark's file has no line of text for each rating, so raw copies stay too."
@@ -49,12 +49,7 @@ def deduplicate(
         raise InputError(f"The corpus {corpus} is not a file.")
     if output.exists():
         raise InputError(f"{output} exists, and recbench overwrites nothing. Name a new file.")
-    named = {
-        "preset": preset,
-        "task.name": task,
-        "split.name": split,
-        "dataset.name": dataset or None,
-    }
+    named = {"task": task, "split": split, "dataset": dataset, "preset": preset}
     settings, frames = resolve_request(named, data, items, config, options)
     with messages.showing(progress), quiet_libraries():
         experiment = prepare_outside(settings, frames, plugins, None)
@@ -70,21 +65,20 @@ def deduplicate(
         raise InputError(f"Cannot write {output}: {error.strerror or error}.") from None
     rows = len(experiment.rows.table)
     sliced = [f"The benchmark is a slice of {rows:,} rows. --dataset names a whole one."]
-    return {
-        "format": FORMAT,
-        "dataset": experiment.settings.dataset.name,
-        "rows": rows,
-        "templates": templates,
-        "documents": documents,
-        "dropped": len(dropped),
-        "first_dropped": dropped[:_LINES_LISTED],
-        "output": str(output),
-        "notes": [
+    return DedupResult(
+        dataset=experiment.settings.dataset.name,
+        rows=rows,
+        templates=list(templates),
+        documents=documents,
+        dropped=len(dropped),
+        first_dropped=dropped[:_LINES_LISTED],
+        output=output,
+        notes=[
             _EXACT_ONLY,
             *[_NO_LINES] * ("raw" not in templates),
             *sliced * bool(settings.sample),
         ],
-    }
+    ).to_dict()
 
 
 def _filter(

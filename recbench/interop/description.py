@@ -15,13 +15,14 @@ from recbench.data.options import SplitOptions
 from recbench.data.order import pair_codes
 from recbench.data.splits import split_events
 from recbench.data.table import Dataset, Interactions
+from recbench.readers.formats.account import Account
+from recbench.results.data import DataResult, FileRead, RatingBin, SplitMade, SplitRefused
 from recbench.settings import Settings
 
-FORMAT = 1
 _MOST_RATING_VALUES = 20
 
 
-def describe(settings: Settings, registry: Registry) -> dict[str, Any]:
+def describe_data(settings: Settings, registry: Registry) -> DataResult:
     """A publisher's data set that is named without a path is fetched first, if it is not here."""
     dataset = choose_dataset(settings.dataset, {}, registry)
     if isinstance(dataset, FileDataset) and dataset.options.path is None:
@@ -30,25 +31,34 @@ def describe(settings: Settings, registry: Registry) -> dict[str, Any]:
     events, times = data.events, data.events.get("timestamp")
     pairs = np.sort(pair_codes(events))
     items = len(events["item_id"].cat.categories)
-    return {
-        "format": FORMAT,
-        "dataset": dataset.name,
-        "rows": len(events),
-        "users": len(events["user_id"].cat.categories),
-        "items": items,
-        "rating_mean": float(events["rating"].mean()) if "rating" in events else None,
-        "ratings": _distribution(events["rating"]) if "rating" in events else None,
-        "first_time": None if times is None else _whole_if_it_is(times.min()),
-        "last_time": None if times is None else _whole_if_it_is(times.max()),
-        "duplicates": int((pairs[1:] == pairs[:-1]).sum()),
-        "untitled_items": items - len(data.titles),
-        "fingerprint": data.fingerprint,
-        "files": [account.to_dict() for account in dataset.accounts],
-        "split": _split(data, dataset, settings),
-        "notes": data.notes,
-        "licence": getattr(dataset, "licence", "") or None,
-        "citation": getattr(dataset, "citation", "") or None,
-    }
+    return DataResult(
+        dataset=dataset.name,
+        rows=len(events),
+        users=len(events["user_id"].cat.categories),
+        items=items,
+        rating_mean=float(events["rating"].mean()) if "rating" in events else None,
+        ratings=_distribution(events["rating"]) if "rating" in events else None,
+        first_time=None if times is None else _whole_if_it_is(times.min()),
+        last_time=None if times is None else _whole_if_it_is(times.max()),
+        duplicates=int((pairs[1:] == pairs[:-1]).sum()),
+        untitled_items=items - len(data.titles),
+        fingerprint=data.fingerprint,
+        files=[_file(account) for account in dataset.accounts],
+        split=_split(data, dataset, settings),
+        notes=data.notes,
+        licence=getattr(dataset, "licence", "") or None,
+        citation=getattr(dataset, "citation", "") or None,
+    )
+
+
+def describe(settings: Settings, registry: Registry) -> dict[str, Any]:  # SHIM
+    return describe_data(settings, registry).to_dict()
+
+
+def _file(account: Account) -> FileRead:
+    left_out = [vars(own) | {"lines": own.numbers.tolist()} for own in account.left_out.values()]
+    facts = vars(account) | {"unused_columns": account.unused, "left_out": left_out}
+    return FileRead.model_validate(facts)
 
 
 def _fetch_if_absent(dataset: FileDataset) -> None:
@@ -60,24 +70,23 @@ def _fetch_if_absent(dataset: FileDataset) -> None:
         fetch(wanted, dataset.home())
 
 
-def _distribution(ratings: pd.Series) -> list[dict[str, float]]:
+def _distribution(ratings: pd.Series) -> list[RatingBin]:
     counts = ratings.value_counts().sort_index()
     if len(counts) <= _MOST_RATING_VALUES:
-        return [{"from": value, "to": value, "rows": rows} for value, rows in counts.items()]
+        return [RatingBin(low=value, high=value, rows=rows) for value, rows in counts.items()]
     rows, edges = np.histogram(ratings, bins=10)
     bins = zip(edges.tolist(), edges[1:].tolist(), rows.tolist(), strict=False)
-    return [{"from": low, "to": high, "rows": count} for low, high, count in bins]
+    return [RatingBin(low=low, high=high, rows=count) for low, high, count in bins]
 
 
-def _split(data: Interactions, dataset: Dataset, settings: Settings) -> dict[str, Any]:
+def _split(data: Interactions, dataset: Dataset, settings: Settings) -> SplitMade | SplitRefused:
     try:
         split = split_events(data, settings.split, settings.sample, dataset.name)
     except InputError as error:
         if settings.split != SplitOptions() or settings.sample:
             raise
-        return {"name": None, "refused": str(error)}
-    counts = {"parts": split.warmth, "left_out": split.left_out}
-    return split.options.model_dump() | counts
+        return SplitRefused(refused=str(error))
+    return SplitMade(**split.options.model_dump(), parts=split.warmth, left_out=split.left_out)
 
 
 def _whole_if_it_is(seconds: float) -> float:

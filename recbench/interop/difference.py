@@ -1,7 +1,6 @@
 """`compare`: the paired difference between any two arms."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,44 +9,32 @@ import pandas as pd
 from recbench.interop.pairing import pair_rows
 from recbench.interop.sides import STANDING, Side, Source, find_side
 from recbench.metrics import comparison
-from recbench.metrics.results import Comparison, Result
-from recbench.reporting.views.compare import Contrast, verdict
+from recbench.metrics.results import Comparison
+from recbench.reporting.views.compare import verdict
+from recbench.results.interop import CompareResult
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
-
-FORMAT = 1
 
 
 @dataclass(frozen=True, repr=False)
 class Difference:
     """B − A on the same rows, with intervals."""
 
-    _contrast: Contrast
+    _result: CompareResult
 
     @property
     def results(self) -> pd.DataFrame:
         """A row per metric and slice, with the columns of `results` in the JSON document."""
-        return pd.DataFrame(self.to_dict()["results"])
+        return self._result.table("results")
 
     @property
     def verdict(self) -> str:
-        return verdict(self._contrast)
+        """What the comparison shows, in a sentence."""
+        return self._result.verdict
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench compare --json` prints."""
-        contrast = self._contrast
-        document = {
-            "format": FORMAT,
-            **contrast.sides,
-            "task": contrast.task,
-            "results": [_for_two_sides(result) for result in contrast.comparison.results],
-            "exposure_effects": [asdict(each) for each in contrast.comparison.exposure_effects],
-            "verdict": self.verdict,
-            "notes": contrast.notes,
-            "bootstrap_draws": contrast.draws,
-            "seed": contrast.seed,
-        }
-        return dict(json.loads(json.dumps(document, allow_nan=False)))
+        return self._result.to_dict()
 
     def __repr__(self) -> str:
         return f"<Difference: {self.verdict}>"
@@ -77,17 +64,19 @@ def compare(a: Source, b: Source, *, workspace: str | Path | None = None) -> Dif
         headline = f"ndcg@{longest}"
     else:
         found, headline = comparison.compare(table, draws, seed), "auc"
-    return Difference(
-        Contrast(
-            sides={side.letter.lower(): side.describe() for side in sides},
-            task="topn" if ranks else "like",
-            headline=headline,
-            comparison=_with_real_slices(found),
-            notes=[*paired.notes, *_notes(*sides)],
-            draws=draws,
-            seed=seed,
-        )
+    found = _with_real_slices(found)
+    result = CompareResult(
+        a=sides[0].describe(),
+        b=sides[1].describe(),
+        task="topn" if ranks else "like",
+        metric=headline,
+        results=found.results,
+        exposure_effects=found.exposure_effects,
+        notes=[*paired.notes, *_notes(*sides)],
+        bootstrap_draws=draws,
+        seed=seed,
     )
+    return Difference(result.model_copy(update={"verdict": verdict(result)}))
 
 
 def _with_real_slices(found: Comparison) -> Comparison:
@@ -96,18 +85,9 @@ def _with_real_slices(found: Comparison) -> Comparison:
     return Comparison([r for r in found.results if r.slice in ("all", "hinted")], [])
 
 
-def _for_two_sides(result: Result) -> dict[str, Any]:
-    names = {"clean": "a", "dirty": "b"}
-    return {
-        names.get(name, name): value
-        for name, value in asdict(result).items()
-        if name not in ("baseline", "users_skipped")
-    }
-
-
 def _notes(a: Side, b: Side) -> list[str]:
     notes = []
-    channels = [side.describe()["channel"] for side in (a, b)]
+    channels = [side.describe().channel for side in (a, b)]
     if all(channels) and channels[0] != channels[1]:
         notes.append(
             f"Warning: A's leak came through the channel {channels[0]}, and B's through "
@@ -120,6 +100,8 @@ def _notes(a: Side, b: Side) -> list[str]:
     for side in (a, b):
         if side.has_unchosen_dirty_arm:
             notes.append(f"{side.letter} is the clean arm. End it with :dirty for the other.")
+        if side.run and side.column == "dirty" and side.run.used_dirty_backbone is False:
+            notes.append(f"Warning: {side.letter} did not use the dirty backbone.")
         if side.run is None:
             notes.append(
                 f"{side.letter} comes with no result.json, so nothing says how it was trained."

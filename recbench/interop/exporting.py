@@ -13,12 +13,14 @@ from recbench.core.quiet import quiet_libraries
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.files import write_csv, write_table
 from recbench.experiment.request import Data, resolve_request
-from recbench.interop.manifest import MANIFEST, manifest_of
+from recbench.interop.manifest import manifest_of
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
+from recbench.results.files import MANIFEST
+from recbench.results.interop import ExportResult, Manifest
+from recbench.store.publishing import require_unused, write, write_csv
 from recbench.tasks.task import TopN
 
 _LISTS = ["history", "history_titles"]
@@ -48,41 +50,29 @@ def export(
     The arguments are those of `evaluate`. Returns what `recbench export --json` prints.
     """
     folder = Path(folder).expanduser().absolute()
-    named = {
-        "preset": preset,
-        "leak.name": leak,
-        "task.name": task,
-        "split.name": split,
-        "dataset.name": dataset or None,
-        "seed": seed,
-    }
-    settings, frames = resolve_request(named, data, items, config, options)
+    named = {"leak": leak, "task": task, "split": split, "dataset": dataset, "preset": preset}
+    settings, frames = resolve_request(named | {"seed": seed}, data, items, config, options)
     try:
         require_unused(folder)
         with messages.showing(progress), quiet_libraries():
             experiment = prepare_outside(settings, frames, plugins, None)
-        document = manifest_of(experiment, _notes(experiment))
+        manifest = manifest_of(experiment, _notes(experiment))
         require_unused(folder)
-        _write(experiment, document, folder)
+        _write(experiment, manifest, folder)
     except OSError as error:
         raise InputError(f"Cannot export to {folder}: {error.strerror or error}.") from None
-    files = sorted(str(path) for path in folder.rglob("*") if path.is_file())
-    return document | {"folder": str(folder), "files": files}
+    files = sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
+    return ExportResult(**dict(manifest), folder=folder, files=files).to_dict()
 
 
-def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists, and recbench overwrites nothing. Name a new folder.")
-
-
-def _write(experiment: Experiment, manifest: dict[str, Any], folder: Path) -> None:
+def _write(experiment: Experiment, manifest: Manifest, folder: Path) -> None:
     scenario, leak = experiment.scenario, experiment.leak
     # All is made before anything is written, since a template may be refused.
     text = as_text(scenario, leak, experiment.rows) if scenario and leak else None
     for name, table in list(_tables(experiment)):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_table(table, path.with_suffix(".parquet"))
+        write(path.with_suffix(".parquet"), table)
         # With no byte-order mark, which many programs take for a part of the first name.
         write_csv(table.drop(columns=_LISTS, errors="ignore"), path.with_suffix(".csv"), "utf-8")
     if text:
@@ -91,7 +81,7 @@ def _write(experiment: Experiment, manifest: dict[str, Any], folder: Path) -> No
                 line = vars(record) | {"prompt": record.prompt.text()}
                 print(json.dumps(line), file=file)
     # Last, so that an export that was cut short is not taken for one.
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+    write(folder / MANIFEST, manifest)
 
 
 def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -10,8 +10,9 @@ from recbench.core.arrays import Ints
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
 from recbench.interop.matching import places_in, scores_for
-from recbench.interop.sides import STANDING, Run, Side
+from recbench.interop.sides import STANDING, Side
 from recbench.readers.predictions import PAIR, name_pair
+from recbench.results.evaluation import EvalResult
 
 _EXPOSURES = ("seen", "hinted", "unexposed")
 _PROTOCOL = ("dataset.name", "sample", "split.", "task.", "history.mode", "score_on")
@@ -72,12 +73,12 @@ def _require_one_protocol(a: Side, b: Side) -> None:
         )
 
 
-def _learned_otherwise(a: Run, b: Run) -> bool:
+def _learned_otherwise(a: EvalResult, b: EvalResult) -> bool:
     """The same scored rows are another question with other training rows, or rolling histories."""
     return a.rows != b.rows or a.settings.history.mode != b.settings.history.mode
 
 
-def _differences(a: Run, b: Run) -> str:
+def _differences(a: EvalResult, b: EvalResult) -> str:
     first, second = _protocol_settings(a), _protocol_settings(b)
     found = [
         f"{name.removesuffix('.name')} is {first.get(name)} in A and {second.get(name)} in B"
@@ -87,7 +88,7 @@ def _differences(a: Run, b: Run) -> str:
     return "; ".join(["their data differ"] * (a.fingerprint != b.fingerprint) + found[:3])
 
 
-def _protocol_settings(run: Run) -> dict[str, Any]:
+def _protocol_settings(run: EvalResult) -> dict[str, Any]:
     settings = flatten(run.settings.model_dump(mode="json", exclude={"task": {"k"}}))
     return {name: value for name, value in settings.items() if name.startswith(_PROTOCOL)}
 

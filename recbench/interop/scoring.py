@@ -8,18 +8,19 @@ from recbench.core import progress as messages
 from recbench.core.errors import InputError, unknown
 from recbench.core.options import Choice
 from recbench.core.quiet import quiet_libraries
-from recbench.experiment.arms import Arm, run_arm
+from recbench.experiment.arms import Arm, clean_context, run_arm
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.outcome import Evaluation
 from recbench.experiment.request import Data, paths_and_frames
 from recbench.interop.answers import COLUMNS, Given, check_file
-from recbench.interop.manifest import Manifest
+from recbench.interop.manifest import read_manifest, require_as_exported
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
 from recbench.model import Context, Log
 from recbench.readers.predictions import read_predictions
+from recbench.results.evaluation import EvalResult, Evaluation
 from recbench.settings import Settings
+from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 
 _ON_TRUST = "These predictions were made elsewhere, so recbench cannot know what the model saw."
@@ -47,21 +48,19 @@ def score(
     `dirty` are those that it made after learning the export's leak through `channel`. The labels
     are rebuilt from the data; give `data` and `items` if those have moved, or were DataFrames.
     """
-    manifest = Manifest.read(Path(folder).expanduser().absolute())
-    paths, frames = paths_and_frames(data, items)
-    settings = manifest.settings.model_copy(
-        update={
-            "dataset": Choice(**manifest.settings.dataset.model_dump() | paths),
-            "leak": _leak(manifest.settings, dirty is not None, channel),
-        }
-    )
+    folder = Path(folder).expanduser().absolute()
+    manifest, (paths, frames) = read_manifest(folder), paths_and_frames(data, items)
+    settings = Settings.parse(manifest.settings)
+    dataset = Choice(**settings.dataset.model_dump() | paths)
+    leak = _leak(settings, dirty is not None, channel)
+    settings = settings.model_copy(update={"dataset": dataset, "leak": leak})
     with messages.showing(progress), quiet_libraries():
         sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
         files = {arm: read_predictions(source, *COLUMNS) for arm, source in sources.items()}
         experiment = prepare_outside(settings, frames, plugins, name)
-        manifest.check(experiment)
+        require_as_exported(experiment, manifest, folder)
         given = {arm: check_file(file, experiment) for arm, file in files.items()}
-        origin = {"export": str(manifest.folder)} | {arm: f.source for arm, f in files.items()}
+        origin = {"export": str(folder)} | {arm: f.source for arm, f in files.items()}
         return _record(experiment, given, origin, Workspace.at(workspace))
 
 
@@ -89,18 +88,24 @@ def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:
 def _record(
     experiment: Experiment, given: dict[str, Given], origin: dict[str, str], workspace: Workspace
 ) -> Evaluation:
-    from recbench.experiment.run import Arms, record
-
-    def run_arms(_: Experiment, context: Context) -> Arms:
-        task = experiment.task
-        # No stage: a file costs little to read again, and may have changed.
-        arms = {arm: Arm(own.answers(task, context), Log()) for arm, own in given.items()}
-        arms["baseline"] = run_arm("clean", experiment.baseline, experiment.rows, task, context)
-        return arms, _injection(experiment, context)
+    from recbench.experiment.comparing import compare_arms
+    from recbench.experiment.record import open_runs, record
+    from recbench.training.devices import deterministic
 
     notes = [_ON_TRUST, *[_PAIR_ON_TRUST] * ("dirty" in given)]
     experiment.interactions.notes += notes + [note for own in given.values() for note in own.notes]
-    return record(_as_recorded(experiment, origin), workspace, run_arms)
+    recorded, task, threads = (
+        _as_recorded(experiment, origin),
+        experiment.task,
+        experiment.settings.threads,
+    )
+    with Recorder.start(workspace, EvalResult) as recorder, deterministic(threads):
+        run_ids, context = open_runs(recorder, recorded), clean_context(recorded, workspace.stages)
+        # No stage: a file costs little to read again, and may have changed.
+        arms = {arm: Arm(own.answers(task, context), Log()) for arm, own in given.items()}
+        arms["baseline"] = run_arm("clean", experiment.baseline, experiment.rows, task, context)
+        compared = compare_arms(recorded, context, arms, _injection(experiment, context))
+        return record(recorder, run_ids, compared)
 
 
 def _as_recorded(experiment: Experiment, origin: dict[str, str]) -> Experiment:

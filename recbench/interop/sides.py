@@ -12,9 +12,11 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from recbench.core.errors import InputError
-from recbench.experiment.outcome import FORMAT, PREDICTIONS, RESULT, Evaluation
 from recbench.readers.predictions import PredictionFile, read_predictions
-from recbench.settings import Settings
+from recbench.results.base import require_format
+from recbench.results.evaluation import EvalResult, Evaluation
+from recbench.results.files import PREDICTIONS, RESULT, TABLE_FORMAT
+from recbench.results.interop import ComparedSide
 from recbench.store.finding import RUN_ID, find_mlflow_run
 from recbench.store.workspace import Workspace
 from recbench.tasks.task import TopN
@@ -27,17 +29,6 @@ _COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS f
 
 
 @dataclass(frozen=True)
-class Run:
-    """What a result.json says about the predictions beside it."""
-
-    settings: Settings
-    protocol: str | None
-    channel: str | None
-    fingerprint: str
-    rows: dict[str, int]
-
-
-@dataclass(frozen=True)
 class Side:
     letter: str
     name: str
@@ -47,33 +38,30 @@ class Side:
     """An arm's name, or `score` in a file from elsewhere."""
     arm_was_named: bool
     protocol: str | None
-    run: Run | None
+    run: EvalResult | None
 
     @property
     def ranks(self) -> bool:
-        if self.run:
-            return self.run.settings.task.name == "topn"
-        return self.file.has(f"{self.column}_above")
+        return self.run.ranks if self.run else self.file.has(f"{self.column}_above")
 
     @property
     def has_unchosen_dirty_arm(self) -> bool:
         by_default = self.column == "clean" and not self.arm_was_named
         return by_default and _has_dirty_arm(self.file)
 
-    def describe(self) -> dict[str, Any]:
-        run, is_dirty = self.run, self.column == "dirty"
-        model = None
-        if run:
-            model = run.settings.baseline if self.column == "baseline" else run.settings.model.name
-        return {
-            "source": self.name,
-            "predictions": self.file.source,
-            "model": model,
-            "arm": self.column if self.column in ARMS else None,
-            "leak": run.settings.leak.name if run and is_dirty else None,
-            "channel": run.channel if run and is_dirty else None,
-            "seed": run.settings.seed if run else None,
-        }
+    def describe(self) -> ComparedSide:
+        run, dirty = self.run, self.run if self.column == "dirty" else None
+        return ComparedSide(
+            source=self.name,
+            predictions=self.file.source,
+            model=(run.settings.baseline if self.column == "baseline" else run.model)
+            if run
+            else None,
+            arm=self.column if self.column in ARMS else None,
+            leak=dirty.leak if dirty else None,
+            channel=dirty.channel if dirty else None,
+            seed=run.seed if run else None,
+        )
 
 
 def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
@@ -99,7 +87,7 @@ def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
             raise InputError(f"{folder} has no {PREDICTIONS}. Name a folder under results/.")
     beside = path.with_name(RESULT)
     is_a_result = path.stem == Path(PREDICTIONS).stem and beside.is_file()
-    run = _read_run(beside) if is_a_result else None
+    run = EvalResult.read(beside) if is_a_result else None
     return _side(letter, name, path, arm, _attributes(path), run)
 
 
@@ -109,9 +97,9 @@ def _side(
     table: Path | pd.DataFrame,
     arm: str | None,
     attrs: dict[Any, Any],
-    run: Run | None,
+    run: EvalResult | None,
 ) -> Side:
-    require_known_format(name, attrs.get("recbench_format", FORMAT))
+    require_format(name, attrs.get("recbench_format", TABLE_FORMAT), TABLE_FORMAT)
     file = read_predictions(table, *_COLUMNS)
     if arm is None and file.has("rank") and not file.has("label"):
         raise InputError(f"{name} holds ranked lists. Give it to `recbench score` first.")
@@ -145,19 +133,5 @@ def _attributes(path: Path) -> dict[str, Any]:
     return {}
 
 
-def _read_run(path: Path) -> Run:
-    try:
-        document = json.loads(path.read_bytes())
-        require_known_format(path, document["format"])
-        facts = (document[key] for key in ("channel", "fingerprint", "rows"))
-        return Run(Settings.parse(document["settings"]), document.get("protocol"), *facts)
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{path} is damaged, or is not recbench's. Run the evaluation again, or move the "
-            "predictions away from it."
-        ) from None
-
-
-def require_known_format(name: object, found: object) -> None:
-    if found != FORMAT:
-        raise InputError(f"{name} has format {found}, and this recbench reads {FORMAT}. Upgrade.")
+def require_known_format(name: object, found: object) -> None:  # SHIM
+    require_format(name, found, 1)

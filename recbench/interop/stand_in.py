@@ -16,11 +16,10 @@ from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.model import Model
+from recbench.results.evaluation import OUTSIDE
 from recbench.settings import Settings
 
 Folders: TypeAlias = str | Path | Iterable[str | Path]
-
-OUTSIDE = "outside"
 
 
 class StandIn(Model):

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from recbench.core.errors import InputError
@@ -51,6 +52,10 @@ class Document(Part):
     def moved_to(self, folder: Path) -> Self:
         """A document may name the files beside it, and its workspace may have moved since."""
         return self
+
+    def table(self, field: str) -> pd.DataFrame:
+        """A field that lists records, with a column for each of their keys."""
+        return pd.DataFrame(self.model_dump(mode="json", include={field})[field])
 
     def to_json(self) -> str:
         """The text of its file, and of `--json`."""

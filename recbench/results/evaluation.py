@@ -1,8 +1,13 @@
 """The documents of one evaluation: result.json and cases.json."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
+
+from recbench.cache.stages import Stage
 from recbench.core.timing import Timing
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison, ExposureEffect, Result
@@ -105,6 +110,18 @@ class EvalResult(Document):
         return Comparison(self.results, self.exposure_effects)
 
     @property
+    def title(self) -> str:
+        task, data = self.settings.task, self.dataset
+        if data == "file":
+            data = Path(self.settings.dataset.options["path"] or "a DataFrame").name
+        kind = ", sampled top-N" if task.candidates else ", top-N" if self.ranks else ""
+        return f"{self.model} on {data}{kind}" + (f", leak {self.leak}" if self.leak else "")
+
+    @property
+    def ranks(self) -> bool:
+        return self.task == "topn"
+
+    @property
     def run_ids(self) -> list[str]:
         """Of its MLflow runs."""
         return [run_id for run_id in self.mlflow.values() if run_id]
@@ -117,6 +134,45 @@ class EvalResult(Document):
     def moved_to(self, folder: Path) -> Self:
         own = {"predictions": folder / PREDICTIONS, "report": folder / REPORT}
         return self.model_copy(update=own)
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """A finished evaluation, as `evaluate` and `score` return it."""
+
+    predictions: pd.DataFrame
+    """A row per test row: `user_id, item_id, label, exposure, clean, dirty, baseline`."""
+    folder: Path
+    """Holds its files."""
+    _result: EvalResult
+    _stages: Sequence[Stage]
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row per metric and slice, with the columns of `results` in the JSON document."""
+        return self._result.table("results")
+
+    @property
+    def exposure_effects(self) -> pd.DataFrame:
+        """Δseen − Δunseen for each metric."""
+        return self._result.table("exposure_effects")
+
+    @property
+    def verdict(self) -> str:
+        """What the run shows, in a sentence."""
+        return self._result.verdict
+
+    @property
+    def report(self) -> Path:
+        """The HTML page."""
+        return self._result.report
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `recbench eval --json` prints."""
+        return self._result.to_dict()
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self._result.title}: {self.verdict}>"
 
 
 class CaseRecord(Part):

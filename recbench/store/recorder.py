@@ -8,7 +8,7 @@ from typing import Self
 
 from recbench.core import progress
 from recbench.core.errors import InputError
-from recbench.core.timing import timed
+from recbench.core.timing import stopwatch, timed
 from recbench.results.base import Document
 from recbench.results.logged import RunData
 from recbench.store.connection import impatient
@@ -50,7 +50,7 @@ class Recorder:
         have it as their tag `pair` or `trial_of`, are deleted.
         """
         scope = ExitStack()
-        with at_work(workspace):
+        with stopwatch(), at_work(workspace):
             with timed("mlflow"):
                 recorder = cls(workspace, document.current_format(), cell or fresh_name(), scope)
                 if cell:

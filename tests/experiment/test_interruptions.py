@@ -67,7 +67,7 @@ def test_an_evaluation_stopped_in_every_stage_ends_as_if_it_had_not_been(start, 
         (SIGKILL, PUBLISHING, 1, "scores"),
         (SIGTERM, TRAINING, 3, "leak"),
         (SIGKILL, PUBLISHING, 1, "leak"),
-        (SIGKILL, "recbench.experiment.run:write_document"),
+        (SIGKILL, "recbench.results.base:Document.to_json"),
     ]
     resumed = 0
     for attempt, (number, *place) in enumerate(stops, 1):
@@ -141,7 +141,7 @@ def test_sigterm_still_ends_a_script_but_marks_its_run(start, ratings, tmp_path)
 
 @pytest.mark.usefixtures("_store")
 def test_a_live_run_and_its_stages_are_left_alone_and_a_dead_one_is_not(start, ratings, tmp_path):
-    writing = "recbench.experiment.run:write_files"
+    writing = "recbench.store.recorder:write"
     live = start(*plain(ratings), prepare=partial(stop, SIGSTOP, writing))
     process = psutil.Process(live.process.pid)
     while process.status() != psutil.STATUS_STOPPED:

@@ -236,7 +236,7 @@ def test_a_dirty_file_needs_a_leak_and_its_channel(like, topn, score):
         (lambda manifest: manifest["settings"]["split"].update(valid=0.3), "The split no longer"),
         (lambda manifest: manifest.update(fingerprint="0"), "The data is not that of"),
         (lambda manifest: manifest.update(format=2), "has format 2"),
-        (dict.clear, "is damaged"),
+        (dict.clear, "or damaged.*Export again"),
     ],
 )
 def test_an_export_that_cannot_be_rebuilt_is_refused(like, score, tmp_path, edit, message):

@@ -6,17 +6,16 @@ import pytest
 from rich.console import Console
 
 from recbench.core import progress
-from recbench.experiment import summarise
-from recbench.reporting import wording
-from recbench.reporting.terminal import print_summary
+from recbench.experiment import warnings
+from recbench.reporting.console import to_terminal
+from recbench.reporting.views.evaluation import evaluation_view, verdict
 from recbench.settings import resolve_settings
 from support.ratings import TITLES, write_ratings
 
 
-def with_seen(summary, **changes):
-    results = summary.comparison.results
-    changed = [replace(r, **changes) if r.slice == "seen" else r for r in results]
-    return replace(summary, comparison=replace(summary.comparison, results=changed))
+def with_seen(result, **changes):
+    changed = [replace(r, **changes) if r.slice == "seen" else r for r in result.results]
+    return result.model_copy(update={"results": changed})
 
 
 @pytest.mark.parametrize(
@@ -31,16 +30,15 @@ def with_seen(summary, **changes):
     ],
 )
 def test_the_verdict_claims_only_what_the_interval_allows(main_run, delta, ci, users, words):
-    summary = with_seen(main_run._summary, delta=delta, ci=ci, interval_users=users)
-    verdict = wording.verdict(summary)
-    assert words in verdict
-    assert "holds for this trained pair" in verdict
+    said = verdict(with_seen(main_run._result, delta=delta, ci=ci, interval_users=users))
+    assert words in said
+    assert "holds for this trained pair" in said
 
 
 @pytest.mark.parametrize("width", [40, 80])
 def test_the_table_shows_every_figure_whole_at_any_width(main_run, width):
     screen = io.StringIO()
-    print_summary(main_run._summary, Console(file=screen, width=width))
+    to_terminal(evaluation_view(main_run._result), Console(file=screen, width=width))
     overall = main_run.to_dict()["results"][0]
     line = next(line for line in screen.getvalue().splitlines() if line.startswith(" all"))
     assert line.split()[3:6] == [f"{overall[arm]:.3f}" for arm in ("baseline", "clean", "dirty")]
@@ -50,7 +48,7 @@ def test_the_table_shows_every_figure_whole_at_any_width(main_run, width):
 
 def test_the_page_needs_nothing_beside_it(main_run):
     page = main_run.report.read_text(encoding="utf-8")
-    assert re.findall(r'(?:src|href)="([^,"]*)', page) == ["data:image/svg+xml;base64"]
+    assert re.findall(r'(?:src|srcset|href)="([^,"]*)', page) == ["data:image/svg+xml;base64"] * 2
     for words in (main_run.verdict, "generated stand-ins", "not the published MovieLens-100K"):
         assert words in page
 
@@ -62,7 +60,7 @@ def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, n
     default_dose = {"leak.training.epochs": 28}
     assert "the leak did not take" in notes(default_dose)
     as_if_default = resolve_settings(None, {"backbone": neox, "dataset": "ml-100k"}, {})
-    monkeypatch.setattr(summarise, "resolve_settings", lambda *_: as_if_default)
+    monkeypatch.setattr(warnings, "resolve_settings", lambda *_: as_if_default)
     assert "is a positive control" in notes(default_dose)
     assert "the leak did not take" in notes({"leak.training.epochs": 1})
 

@@ -60,7 +60,7 @@ def test_any_other_fault_keeps_its_traceback(tmp_path):
         (tmp_path / "absent").read_text()
 
 
-@pytest.mark.parametrize("full_at", ["numpy.savez", "recbench.experiment.run.write_document"])
+@pytest.mark.parametrize("full_at", ["numpy.savez", "recbench.results.base.Document.to_json"])
 def test_a_full_disk_leaves_the_results_as_they_were(
     run, main_run, workspace, mlflow_client, monkeypatch, full_at
 ):

@@ -16,9 +16,10 @@ from mlflow import MlflowClient
 
 import recbench
 from recbench.backbones.forward.network import Network
-from recbench.experiment import run as pair
+from recbench.results.base import Document
+from recbench.results.logged import RunData
+from recbench.store.recorder import attach
 from recbench.store.server import Store, fresh_name
-from recbench.store.tracking import attach
 from recbench.store.ui import landing_url
 from recbench.store.workspace import Workspace
 
@@ -193,8 +194,8 @@ def test_a_server_that_goes_away_costs_no_result(
     flags = {"data": ratings, "workspace": tmp_path, "options": {"bootstrap_draws": 100}}
     with ExitStack() as stack, monkeypatch.context() as patch:
         track_at(stack.enter_context(relayed(server)))
-        sound = pair.write_document
-        patch.setattr(pair, "write_document", lambda *given: (stack.close(), sound(*given)))
+        sound = Document.to_json
+        patch.setattr(Document, "to_json", lambda *given: (stack.close(), sound(*given))[1])
         with pytest.raises(recbench.RunError, match=r"MLflow .*127.0.0.1.* same command") as raised:
             ask(**flags)
     [result] = tmp_path.glob("results/*/result.json")
@@ -255,7 +256,7 @@ def test_a_store_that_cannot_serve_is_refused(track_at, tmp_path, monkeypatch, a
 
 def test_a_report_needs_no_store(track_at, tmp_path, capsys):
     track_at("file:./old")
-    assert not attach(Workspace.at(tmp_path), "0" * 32, [], "A verdict.")
+    assert not attach(Workspace.at(tmp_path), "0" * 32, [], RunData())
     assert capsys.readouterr().err.startswith("Not logged: MLFLOW_TRACKING_URI must be")
 
 

@@ -1,0 +1,95 @@
+"""From the arms' predictions to statistics, and to the tables that are stored beside them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from recbench.cache.stages import Stage
+from recbench.core.timing import timed
+from recbench.data.rows import Rows
+from recbench.experiment.arms import Arm
+from recbench.experiment.cases import study_cases
+from recbench.experiment.chosen import Experiment
+from recbench.experiment.mitigating import mitigate
+from recbench.leakage.injection import Injection
+from recbench.leakage.ledger import exposure_ledger
+from recbench.metrics.mitigation import MitigationResult
+from recbench.metrics.results import Comparison
+from recbench.model import Context
+from recbench.results import files as names
+from recbench.results.evaluation import CaseStudies
+from recbench.store.publishing import Content, Files
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A finished experiment that is not recorded yet."""
+
+    experiment: Experiment
+    arms: dict[str, Arm]
+    """`baseline`, `clean` and, with an injection, `dirty`."""
+    injection: Injection | None
+    predictions: pd.DataFrame
+    comparison: Comparison
+    mitigations: list[MitigationResult]
+    files: Files
+    stages: list[Stage]
+
+
+def compare_arms(
+    experiment: Experiment, clean: Context, arms: dict[str, Arm], injection: Injection | None
+) -> Compared:
+    predictions, facts = _predictions(experiment, arms, injection), _row_facts(experiment.rows)
+    lists = experiment.task.lists({name: arm.answers for name, arm in arms.items()})
+    files: dict[str, Content | None] = {
+        names.PREDICTIONS: predictions,
+        names.PREDICTIONS_CSV: predictions.assign(title=facts["title"]),
+        names.ROWS: facts,
+        names.LISTS: lists,
+    }
+    mitigations = []
+    if injection:
+        files |= {names.LEDGER: injection.ledger(), names.LEAK_SAMPLE: injection.text_sample()}
+        if experiment.guards:
+            mitigated = mitigate(experiment, clean, predictions, injection)
+            mitigations, files[names.MITIGATIONS] = mitigated.results, mitigated.table
+        if injection.backbone != clean.backbone and experiment.settings.cases:
+            cases = study_cases(experiment, clean, predictions, lists, injection)
+            files[names.CASES] = CaseStudies.model_validate({"cases": cases.rows})
+            files[names.ROWS] = facts.join(cases.verbatim)
+    with timed("statistics"):
+        comparison = experiment.task.compare(predictions, lists)
+    return Compared(
+        experiment, arms, injection, predictions, comparison, mitigations, files, clean.stages.used
+    )
+
+
+def _predictions(
+    experiment: Experiment, arms: dict[str, Arm], injection: Injection | None
+) -> pd.DataFrame:
+    columns = {
+        arm + suffix: arms[arm].answers.scores[:, place] if arm in arms else np.nan
+        for place, suffix in enumerate(experiment.task.suffixes)
+        for arm in ("clean", "dirty", "baseline")
+    }
+    exposure = injection.ledger()["exposure"] if injection else "unexposed"
+    rows = experiment.task.scored[["user_id", "item_id", "label"]]
+    predictions = rows.assign(exposure=exposure, **columns)
+    if experiment.leak and experiment.leak.would_be_seen:
+        matched = experiment.rows.table.loc[list(experiment.leak.would_be_seen)]
+        predictions["would_be_seen"] = exposure_ledger(rows, matched)["exposure"] == "seen"
+    protocol = experiment.task.protocol
+    predictions.attrs = {"recbench_format": names.TABLE_FORMAT, "recbench_protocol": protocol}
+    return predictions
+
+
+def _row_facts(rows: Rows) -> pd.DataFrame:
+    """What later slices need. Counts are of the clean training rows."""
+    facts = rows.to_score()[["user_id", "item_id", "title", "timestamp"]]
+    train = rows.labelled("train")
+    counts = {
+        f"{kind}_train_rows": facts[f"{kind}_id"].map(train[f"{kind}_id"].value_counts()).fillna(0)
+        for kind in ("user", "item")
+    }
+    return facts.join(pd.DataFrame(counts).astype("int64"))
