@@ -1,7 +1,7 @@
 """Two arms side by side: the words and the table of `recbench compare`."""
 
 from recbench.metrics.results import ENOUGH_USERS
-from recbench.reporting.blocks import KeyValues, Section, Text, asides
+from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides
 from recbench.reporting.formatting import level, named, signed, signed_between
 from recbench.reporting.views.scores import explain_marks, lines_of, score_table
 from recbench.results.interop import ComparedSide, CompareResult
@@ -20,7 +20,7 @@ def compare_view(result: CompareResult) -> Section:
         lines_of(result.comparison, metrics),
         "targets" if result.task == "topn" else "+/-",
     )
-    blocks = (
+    blocks: tuple[Block, ...] = (
         KeyValues({"A": _described(result.a), "B": _described(result.b)}),
         score_table(lines, counts, {"clean": "A", "dirty": "B"}, "B−A"),
         *asides(explain_marks(lines)),
