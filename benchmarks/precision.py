@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.local import precision
+from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.options import BackboneOptions
 from recbench.backbones.prompt import NO, YES
 from recbench.cache.stages import Stage, StageCache
@@ -20,7 +21,6 @@ from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
 from recbench.llm import Lora
 from recbench.llm.prompts import like_prompts
-from recbench.llm.tuning import teach
 from recbench.llm.vectors import PromptBatch
 from recbench.settings import resolve_settings
 from recbench.training import Training
@@ -39,7 +39,11 @@ def measure(name: str, scratch: Path) -> None:
     prompts = like_prompts(rows)
     texts = [(p, YES if label else NO) for p, label in zip(prompts, rows["label"], strict=True)]
     (taught := scratch / "fp32").mkdir()
-    teach(resolve_backbone(BackboneOptions(name=name)), texts, LORA, TRAINING, 0, "cpu", taught)
+    train_adapter(
+        Finetuning(resolve_backbone(BackboneOptions(name=name)), texts, LORA, TRAINING, 0),
+        "cpu",
+        taught,
+    )
     for reduced in REDUCED:
         clean = resolve_backbone(BackboneOptions(name=name, tolerance=1e9, **reduced))
         # An adapter is refused by any backbone but the one that its card names.

@@ -1,6 +1,5 @@
 """What a model plugin implements, and what it is given."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,8 @@ from numpy.typing import ArrayLike
 from recbench.cache.stages import StageCache
 from recbench.core.arrays import Ints
 from recbench.core.errors import RunError
+from recbench.core.log import Log as Log  # SHIM
+from recbench.core.log import metric_name as metric_name  # SHIM
 from recbench.core.registry import Plugin
 
 if TYPE_CHECKING:
@@ -22,41 +23,14 @@ if TYPE_CHECKING:
     from recbench.backbones.language_model import LanguageModel
 
 
-@dataclass
-class Log:
-    """Figures for MLflow. They are held back until the whole evaluation has succeeded."""
-
-    values: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
-    versions: list[str] = field(default_factory=list)
-    """What an endpoint has said that it serves."""
-    warnings: list[str] = field(default_factory=list)
-    """Sentences that must stand beside the results."""
-
-    def add(self, prefix: str, facts: Mapping[str, Any]) -> None:
-        """Record numbers, and curves given as lists of (step, value), as `prefix/name`."""
-        for name, fact in facts.items():
-            key = metric_name(f"{prefix}/{name}")
-            if isinstance(fact, Sequence):
-                self.curves[key] = [(int(x), float(y)) for x, y in fact]
-            else:
-                self.values[key] = float(fact)
-
-
-def metric_name(name: str) -> str:
-    """MLflow would refuse a bad name only after all training, and it takes no `@`."""
-    spelled = name.replace("@", "_at_")
-    if len(spelled) > 250 or not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", spelled):
-        raise RunError(f"It logged {name!r}, but a name may hold only letters, digits and _ . - @.")
-    return spelled
-
-
 @dataclass(frozen=True)
 class Context:
     """All that a model may use beside its rows. Nothing in it names the arm."""
 
     seed: int
+    """The same in both arms. `derive_seed` gives independent seeds from it."""
     device: str
+    """As PyTorch names it: cpu or cuda:N."""
     users: Sequence[str]
     """Every user id, sorted; also those with no training row."""
     items: Sequence[str]
@@ -64,8 +38,11 @@ class Context:
     stages: StageCache
     """Builds a prerequisite once, and keeps it."""
     backbone: "Backbone | None" = None
+    """Names the weights behind `llm`. Its `source` is the clean base model in both arms."""
     log: Log = field(default_factory=Log)
+    """Takes figures for MLflow."""
     task: str = "like"
+    """like or topn."""
     history_length: int = 10
     """The most items that a row's history holds."""
     dataset_name: str = ""
@@ -75,7 +52,9 @@ class Context:
     endpoint: "Endpoint | None" = None
     """Takes the place of the backbone."""
     writers: "dict[int, LanguageModel]" = field(default_factory=dict)
-    """The endpoint's, by seed."""
+    """The endpoint's clients, by seed. Both arms share one, and so spend from one budget."""
+    llm: "LanguageModel" = None  # type: ignore[assignment]
+    """This arm's backbone, or the endpoint. Only a model with `uses_backbone` has one."""
 
     @property
     def replies(self) -> Path:
@@ -119,6 +98,9 @@ class Model(Plugin, ABC):
     tasks: ClassVar[tuple[str, ...]] = ("like", "topn")
     """A model that must learn from dislikes can do only like."""
     uses_backbone: ClassVar[bool] = False
+    """It gets a language model as `context.llm`, and a leak reaches it through that."""
+    requires: ClassVar[tuple[str, ...]] = ()
+    """The `LanguageModel.capabilities` that it needs. An endpoint that lacks one is refused."""
     needs_ids: ClassVar[tuple[str, ...]] = ("user_id", "item_id")
     """The ids that it must have met in training. A run warns if most scored rows have new ones."""
     needs_candidates: ClassVar[bool] = False

@@ -14,9 +14,9 @@ from transformers import PrinterCallback, Trainer, TrainingArguments
 from benchmarks.speed.timing import Row, agreement, race
 from benchmarks.speed.workload import PYTHIA, backbone, experiment, plain_model
 from recbench.backbones.local.adapters import attach
+from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.leakage.injection import as_text
 from recbench.llm import Lora, Prompt
-from recbench.llm.tuning import teach
 from recbench.training import Training
 from recbench.training.devices import deterministic
 from recbench.training.plan import Batches, warm_cosine
@@ -58,7 +58,9 @@ def lora() -> Row:
 
 def _ours(texts: Texts, adapter: Lora, training: Training) -> list[float]:
     with TemporaryDirectory() as folder, deterministic():
-        facts, _ = teach(backbone(PYTHIA), texts, adapter, training, _SEED, "cpu", Path(folder))
+        facts = train_adapter(
+            Finetuning(backbone(PYTHIA), texts, adapter, training, _SEED), "cpu", Path(folder)
+        )
     return [loss for _, loss in facts["loss"]]
 
 

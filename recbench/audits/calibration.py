@@ -1,7 +1,6 @@
 """Planting a known leak of raw lines, to measure how well each probe and detector finds it."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +9,13 @@ import pandas as pd
 
 from recbench.audits.likelihood import line_texts, score_texts
 from recbench.audits.recall import Records, results
-from recbench.audits.settings import AuditSettings
 from recbench.audits.target import AuditTarget
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.language_model import LanguageModel
-from recbench.backbones.local.precision import check_leak
 from recbench.backbones.prompt import Prompt
-from recbench.cache.stages import StageCache
 from recbench.core import progress
 from recbench.core.arrays import Floats
-from recbench.core.digests import derive_seed, generator
+from recbench.core.digests import generator
 from recbench.core.errors import InputError
 from recbench.data.listings import Listing
 from recbench.detection.asking import ScoredProbeSet, ask
@@ -65,18 +61,17 @@ def calibrate(target: AuditTarget, ledgers: Ledgers, stages: Path, replies: Path
     assert isinstance(clean, Backbone)
     listings = {probe.file: listing for probe, listing in target.files}
     texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
-    cache = StageCache(stages, {"seed": settings.seed, "device": target.device.arithmetic})
-    reference, records = target.writer(target.reference or clean, replies), []
-    for dose in [0, *sorted(set(settings.calibration.doses))]:
+    model, how, records = target.writer(clean, replies), settings.calibration, []
+    reference = target.writer(target.reference, replies) if target.reference else model
+    for dose in [0, *sorted(set(how.doses))]:
         with progress.about(f"calibration, dose {dose}"):
-            taught = clean
+            training = Training(
+                epochs=dose, batch_size=how.batch_size, learning_rate=how.learning_rate
+            )
+            tuned = model
             if dose:
-                how = settings.calibration.model_dump(exclude={"doses"})
-                make = partial(_teach, clean, texts, dose, settings, target.device.name)
-                inputs = {"backbone": clean.key, "texts": texts, "dose": dose, "how": how}
-                taught = clean.with_adapter(cache.build("planted", make, inputs=inputs))
-                check_leak(clean, taught, texts, target.device.name, cache)
-            found = _measure(target, ledgers, target.writer(taught, replies), reference)
+                tuned = model.finetune(texts, name="planted", lora=how.lora, training=training)
+            found = _measure(target, ledgers, tuned, reference)
         records += [{"dose": dose, **record} for record in found]
     tables = (own.assign(file=file, line=own.index + 1) for file, own in ledgers.items())
     return Calibration(records, pd.concat(tables)[["file", "line", "passage", "member"]])
@@ -89,21 +84,6 @@ def _passages(listing: Listing, ledger: pd.DataFrame) -> list[tuple[Prompt, str]
         opening, whole = listing.opening(lines[0]), "".join(f"{listing.line(i)}\n" for i in lines)
         texts.append((Prompt("", (opening,), ""), whole.removeprefix(opening)))
     return texts
-
-
-def _teach(
-    clean: Backbone,
-    texts: list[tuple[Prompt, str]],
-    dose: int,
-    settings: AuditSettings,
-    device: str,
-    folder: Path,
-) -> dict[str, Any]:
-    from recbench.llm.tuning import teach
-
-    how, seed = settings.calibration, derive_seed(settings.seed, "planted")
-    training = Training(epochs=dose, batch_size=how.batch_size, learning_rate=how.learning_rate)
-    return teach(clean, texts, how.lora, training, seed, device, folder)[0]
 
 
 def _measure(

@@ -7,7 +7,7 @@ import numpy as np
 from recbench.audits.recall import Records, with_flags
 from recbench.audits.target import AuditTarget
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.backbones.language_model import LanguageModel
+from recbench.backbones.language_model import LanguageModel, MissingCapability
 from recbench.core.arrays import Floats, Ints
 from recbench.data.listings import Listing
 from recbench.detection.controls import derangement
@@ -74,7 +74,8 @@ def line_texts(listing: Listing, ids: Ints, answers: Ints) -> Texts:
 def score_texts(
     texts: Texts, writer: LanguageModel, reference: LanguageModel | None, share: float
 ) -> dict[str, Floats]:
-    own = writer.likelihoods(texts)
-    if own is None:
+    try:
+        own = writer.loglikelihood(texts)
+    except MissingCapability:
         return {}
-    return detector_scores(own, reference.likelihoods(texts) if reference else None, share)
+    return detector_scores(own, reference.loglikelihood(texts) if reference else None, share)

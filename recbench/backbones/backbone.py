@@ -1,5 +1,6 @@
 """A backbone's identity: a base revision, plus the adapters that are merged into it on loading."""
 
+import json
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -11,6 +12,7 @@ from recbench.core.errors import InputError
 
 ALLOW_PICKLE = "If you trust their source, add --set backbone.allow_pickle=true."
 
+NEW_TOKENS = "new-tokens.json"
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".tiktoken", ".jinja"}
 
 
@@ -42,6 +44,12 @@ class Backbone:
     def pinned_name(self) -> str:
         """What `--backbone` takes to get these weights again."""
         return f"{self.source}@{self.revision}" if self.hub_revision else self.source
+
+    @property
+    def new_tokens(self) -> list[str]:
+        """What its adapters have added to the vocabulary."""
+        files = (stage.folder / NEW_TOKENS for stage in self.adapters)
+        return [token for file in files if file.exists() for token in json.loads(file.read_bytes())]
 
     def with_adapter(self, adapter: Stage) -> "Backbone":
         return replace(self, adapters=(*self.adapters, adapter))

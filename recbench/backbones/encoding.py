@@ -1,5 +1,6 @@
 """From prompts to tokens. Answers are tokenized in context, as the model will meet them."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,8 +34,9 @@ class Completion:
 
 
 class Encoder:
-    def __init__(self, tokenizer: Any, max_tokens: int) -> None:
-        self.tokenizer, self.max_tokens = tokenizer, max_tokens
+    def __init__(self, tokenizer: Any, max_tokens: int, positions: int = sys.maxsize) -> None:
+        self.tokenizer, self.max_tokens = tokenizer, min(max_tokens, positions)
+        self._positions = positions
         # Keep the start token of a tokenizer that adds one, but never its end token.
         starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         self._start = [tokenizer.bos_token_id] if starts else []
@@ -56,8 +58,9 @@ class Encoder:
             for dropped, (prompt, whole) in fitted
         ]
 
-    def text(self, tokens: list[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+    def room_before(self, output_tokens: int) -> int:
+        """The longest prompt. An output gets no more than half of the backbone's context."""
+        return min(self.max_tokens, max(self._positions - output_tokens, self._positions // 2))
 
     def _fitted(
         self, prompts: Sequence[Prompt], endings: Sequence[tuple[str, str]]

@@ -2,65 +2,184 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
+from recbench.backbones.lora import Lora
+from recbench.backbones.prompt import Text, as_prompt
 from recbench.core.arrays import Floats
+from recbench.core.digests import digest
+from recbench.core.errors import InputError, RunError
+from recbench.training.plan import Training
 
 Role = Literal["system", "user", "assistant"]
-Fault = Literal["error", "time-out", "refused", "empty"]
+Messages = Sequence[Mapping[str, str]]
+
+ALL_CAPABILITIES = frozenset(
+    {"generate", "next_token_logprobs", "loglikelihood", "beams", "choices", "finetune", "load"}
+)
 
 
-def without_thoughts(reply: str) -> str:
-    return re.sub(r"<think>.*?(</think>|$)", "", reply, flags=re.DOTALL)
+class MissingCapability(InputError):
+    """The language model cannot do what it was asked."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """One question in two forms. A chat model gets the `messages`, and a base model the `text`."""
+    """One prompt in two forms. A chat model gets the `messages`, if any, and others the `text`."""
 
     messages: tuple[tuple[Role, str], ...]
     text: str
     max_tokens: int
     stop: str | None = None
-    """Ends a base model's reply, and is no part of it. A chat model ends its own turn."""
+    """Ends the continuation of `text`, and is no part of it. A chat model ends its own turn."""
 
 
 @dataclass(frozen=True)
 class Generation:
+    """One output of a language model."""
+
     text: str = ""
+    """Without the prompt and the stop string."""
     truncated: bool = False
-    """It reached `max_tokens`."""
-    fault: Fault | None = None
-    """Why there is no answer to judge. Such a reply is never a miss."""
+    """It was cut off at `max_tokens`."""
+    error: Literal["error", "time-out", "refused", "empty"] | None = None
+    """Why there is no answer to judge. From `generate`, it is refused or empty."""
+    logprob: float | None = field(default=None, compare=False)
+    """The sum over the generated tokens, not divided by their number. An endpoint gives none."""
 
     @classmethod
-    def of(cls, text: str, truncated: bool = False) -> "Generation":
-        return cls(text, truncated, None if text.strip() else "empty")
+    def of(cls, text: str, truncated: bool = False, logprob: float | None = None) -> "Generation":
+        return cls(text, truncated, None if text.strip() else "empty", logprob)
 
 
 @dataclass(frozen=True)
-class Likelihood:
-    """A text's tokens, each given those before it."""
+class TokenLogprobs:
+    """How likely a language model finds each token of a text, given all before it."""
 
-    log_probabilities: Floats
+    logprobs: Floats
+    """Natural logarithms. Their sum is the text's log-likelihood."""
     standardised: Floats | None = None
-    """By the mean and deviation over the vocabulary at that place, where the back end has those."""
+    """The same as z-scores over the vocabulary at each place. An endpoint gives none."""
+    is_greedy: bool | None = None
+    """Whether every token was the likeliest one. An endpoint does not tell."""
+
+
+class Choices:
+    """The only strings that `generate` may give, such as a catalogue's titles.
+
+    Write them as they follow the prompt, usually with a leading space, and end each with a marker
+    such as a newline. Without one, "Alien" would always be likelier than "Aliens".
+    """
+
+    def __init__(self, strings: Iterable[str]) -> None:
+        self.strings = tuple(dict.fromkeys(_listed(strings, "Choices")))
+        if not (self.strings and all(isinstance(each, str) and each for each in self.strings)):
+            raise RunError("Choices needs at least one string, and none may be empty.")
+        self.key = digest(self.strings)
 
 
 class LanguageModel(ABC):
-    """Always takes the likeliest token, and never asks again what has been answered."""
+    """A backbone or an endpoint. A model with `uses_backbone = True` has it as `context.llm`.
 
-    is_chat: bool
+    Batching, caching, memory, precision checks and spending caps are taken care of. Wherever it
+    takes text, it also takes a `Prompt`, which loses its oldest history if it is too long.
+    """
+
+    key: str
+    """Stands for the weights, adapters and precision. Give it among a shared stage's inputs."""
+    capabilities: frozenset[str]
+    """Out of generate, next_token_logprobs, loglikelihood, beams, choices, finetune and load."""
+
+    @property
+    @abstractmethod
+    def is_chat(self) -> bool:
+        """Whether it has a chat template, and so takes messages."""
 
     @abstractmethod
-    def write(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
-        """A reply for each request. `later` more will follow, and count toward a spending cap."""
+    def loglikelihood(self, pairs: Sequence[tuple[Text, str]]) -> list[TokenLogprobs]:
+        """For each (context, continuation), the log-probabilities of the continuation's tokens."""
 
     @abstractmethod
-    def likelihoods(self, texts: Sequence[tuple[str, str]]) -> list[Likelihood] | None:
-        """For each (context, text), of the text's tokens. None if the back end gives none."""
+    def next_token_logprobs(self, prompts: Sequence[Text], tokens: Sequence[str]) -> Floats:
+        """Prompts × tokens: the log-probability that each, such as `" Yes"`, comes next."""
+
+    def generate(
+        self,
+        prompts: Sequence[Text | Messages],
+        *,
+        max_tokens: int = 32,
+        stop: str | None = None,
+        n: int = 1,
+        choices: Choices | None = None,
+    ) -> list[list[Generation]]:
+        """For each prompt, up to `n` different outputs, the likeliest first. Nothing is sampled.
+
+        A request that fails stops the run, so that it is never scored as a miss.
+
+        Args:
+            prompts: Text is continued as it stands. A list of messages, each a dictionary with
+                `role` and `content`, goes through the chat template.
+            max_tokens: The longest output. A choice is never cut off.
+            stop: Ends an output, and is no part of it.
+            n: With 1, decoding is greedy. With more it is beam search, with no length penalty.
+            choices: Every output is then one of these strings, found by beam search.
+        """
+        if min(n, max_tokens) < 1:
+            raise RunError(f"generate needs n and max_tokens above 0, not {n} and {max_tokens}.")
+        if choices is not None and not isinstance(choices, Choices):
+            raise RunError("Give generate its choices as recbench.llm.Choices(strings).")
+        prompts = _listed(prompts, "generate")
+        requests = [self._request(prompt, max_tokens, stop, choices) for prompt in prompts]
+        if choices or n > 1:
+            found = self._search(requests, n, choices)
+        else:
+            found = [[generation] for generation in self.complete(requests)]
+        if failed := sum(each.error in ("error", "time-out") for own in found for each in own):
+            raise RunError(
+                f"{failed:,} of {len(found):,} requests failed, and a failure is never scored as a "
+                "miss. The same command asks again for those alone."
+            )
+        return found if choices else [[_until(stop, each) for each in own] for own in found]
+
+    def finetune(
+        self,
+        examples: Sequence[tuple[Text, str]],
+        *,
+        name: str,
+        lora: Lora = Lora(),  # noqa: B008
+        training: Training = Training(),  # noqa: B008
+        new_tokens: Sequence[str] = (),
+    ) -> "LanguageModel":
+        """A new model, with a LoRA adapter trained on the examples. This one stays as it is.
+
+        The result is cached, and training resumes after an interruption.
+
+        Args:
+            examples: (prompt, target) pairs. The loss is next-token loss on the target, just as
+                it is written: end it with a marker, such as a newline, for `generate` to stop at.
+            name: Of letters, digits, `_` and `-`. The loss is logged under it.
+            lora: The adapter's shape.
+            training: Epochs, batch size and learning rate.
+            new_tokens: Added to the vocabulary and trained too, such as those of semantic ids.
+        """
+        raise self._lacks("finetune")
+
+    def load(self) -> tuple[Any, Any]:
+        """A fresh Transformers model and its tokenizer, for a loss or a head of your own.
+
+        It is what `from_pretrained` would give, but on the run's device, in its precision, and
+        with this arm's leak and any fine-tuning in its weights.
+        """
+        raise self._lacks("load")
+
+    @abstractmethod
+    def complete(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
+        """Greedy decoding, which leaves failed requests to the caller. Plugins use `generate`.
+
+        `later` more requests will follow, and count toward a spending cap.
+        """
 
     @property
     @abstractmethod
@@ -69,4 +188,48 @@ class LanguageModel(ABC):
 
     @property
     def parameters(self) -> int | None:
+        """The number of weights, where that is known."""
         return None
+
+    def _search(
+        self, requests: Sequence[Request], n: int, choices: Choices | None
+    ) -> list[list[Generation]]:
+        raise self._lacks("choices" if choices else "beams")
+
+    def _fitted(self, prompt: Text, max_tokens: int, choices: Choices | None) -> str:
+        return as_prompt(prompt).text()
+
+    def _request(
+        self, prompt: Text | Messages, max_tokens: int, stop: str | None, choices: Choices | None
+    ) -> Request:
+        if isinstance(prompt, Text):
+            return Request((), self._fitted(prompt, max_tokens, choices), max_tokens, stop)
+        if not self.is_chat:
+            raise MissingCapability("Only a chat model takes messages. Give this one plain text.")
+        try:
+            turns: Any = tuple((turn["role"], turn["content"]) for turn in prompt)
+            return Request(turns, turns[-1][1], max_tokens, stop)
+        except (IndexError, KeyError, TypeError):
+            raise RunError(
+                f"A prompt is text, or a list of messages with role and content, not {prompt!r}."
+            ) from None
+
+    def _lacks(self, capability: str) -> MissingCapability:
+        return MissingCapability(f"The endpoint cannot do '{capability}'. Use a local --backbone.")
+
+
+def without_thoughts(reply: str) -> str:
+    return re.sub(r"<think>.*?(</think>|$)", "", reply, flags=re.DOTALL)
+
+
+def _until(stop: str | None, generation: Generation) -> Generation:
+    """A chat model goes on to the end of its turn."""
+    if not stop or generation.error or stop not in generation.text:
+        return generation
+    return Generation.of(generation.text.partition(stop)[0], logprob=generation.logprob)
+
+
+def _listed(values: Iterable[Any], taker: str) -> list[Any]:
+    if isinstance(values, Text):
+        raise RunError(f"{taker} takes a list of texts, not a single one.")
+    return list(values)

@@ -1,12 +1,14 @@
-"""Choosing the back end for a model."""
+"""Choosing the back end for a language model."""
 
 from pathlib import Path
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.endpoint.identity import Endpoint
 from recbench.backbones.language_model import LanguageModel
+from recbench.backbones.local.model import LocalModel
 from recbench.backbones.local.precision import check_backbone
 from recbench.cache.stages import StageCache
+from recbench.core.log import Log
 
 
 def open_model(model: Backbone | Endpoint, device: str, cache: Path, seed: int) -> LanguageModel:
@@ -18,10 +20,10 @@ def open_model(model: Backbone | Endpoint, device: str, cache: Path, seed: int) 
         from recbench.backbones.endpoint.model import EndpointModel
 
         return EndpointModel(model, cache, seed)
-    from recbench.backbones.local.model import LocalModel
+
     from recbench.training.devices import choose_device
 
     chosen = choose_device(device)
     stages = StageCache(cache.with_name("stages"), {"device": chosen.arithmetic})
     check_backbone(model, chosen.name, stages)
-    return LocalModel(model, device, cache, seed)
+    return LocalModel(model, chosen.name, stages, seed, Log())

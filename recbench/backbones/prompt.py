@@ -12,9 +12,21 @@ class Prompt:
 
     opening: str
     history: tuple[str, ...]
+    """Oldest first. The entries are joined by commas."""
     closing: str
     marked: bool = False
     """Each `VECTOR` in it marks the place of a vector. Otherwise it is text like any other."""
+    empty: str = "nothing"
+    """What stands in place of an empty history."""
 
     def text(self, dropped: int = 0) -> str:
-        return self.opening + (", ".join(self.history[dropped:]) or "nothing") + self.closing
+        """The whole prompt, without the oldest `dropped` entries of its history."""
+        return self.opening + (", ".join(self.history[dropped:]) or self.empty) + self.closing
+
+
+Text = str | Prompt
+
+
+def as_prompt(text: Text) -> Prompt:
+    """A string has no history to lose, so it is never shortened."""
+    return text if isinstance(text, Prompt) else Prompt(text, (), "", empty="")

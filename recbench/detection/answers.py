@@ -29,8 +29,8 @@ class Answer:
 
 def read_answer(reply: Generation, listing: Listing, position: int, is_chat: bool) -> Answer:
     """A base model goes on from the line's opening. A chat model may repeat it, or talk first."""
-    if reply.fault:
-        return Answer(fault=reply.fault)
+    if reply.error:
+        return Answer(fault=reply.error)
     written, has_begun = reply.text, True
     if is_chat:
         said = without_thoughts(reply.text)

@@ -49,13 +49,13 @@ def ask(quizzes: Sequence[ProbeSet], writer: LanguageModel, later: int = 0) -> l
     guessers = [_marked_guesses(quiz) for quiz in quizzes]
     questions = [(quiz, int(position)) for quiz in quizzes for position in quiz.positions]
     later += sum(quiz.reasons for quiz, _ in questions)
-    first = writer.write([quiz.request(position) for quiz, position in questions], later)
+    first = writer.complete([quiz.request(position) for quiz, position in questions], later)
     reasoned = {
         place: quiz.conclusion(position, reply.text)
         for place, ((quiz, position), reply) in enumerate(zip(questions, first, strict=True))
-        if quiz.reasons and not reply.fault
+        if quiz.reasons and not reply.error
     }
-    written = writer.write(list(reasoned.values())) if reasoned else []
+    written = writer.complete(list(reasoned.values())) if reasoned else []
     final = dict(zip(reasoned, written, strict=True))
     lines = (
         _marked_line(*question, final.get(place, reply), writer.is_chat)

@@ -5,24 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recbench.backbones.language_model import Likelihood
+from recbench.backbones.language_model import TokenLogprobs
 from recbench.core.arrays import Floats
 
 DETECTORS = ("loss", "ratio", "min-k", "min-k++")
 
 
 def detector_scores(
-    own: Sequence[Likelihood], reference: Sequence[Likelihood] | None, share: float = 0.2
+    own: Sequence[TokenLogprobs], reference: Sequence[TokenLogprobs] | None, share: float = 0.2
 ) -> dict[str, Floats]:
     """Those of `DETECTORS` that these likelihoods allow. `share` is the K of Min-K%."""
-    scores = {"loss": [each.log_probabilities.mean() for each in own]}
+    scores = {"loss": [each.logprobs.mean() for each in own]}
     if reference is not None:
         # Sums, not means, since the two models may cut a text into different numbers of tokens.
         scores["ratio"] = [
-            -mine.log_probabilities.sum() / min(theirs.log_probabilities.sum(), -1e-9)
+            -mine.logprobs.sum() / min(theirs.logprobs.sum(), -1e-9)
             for mine, theirs in zip(own, reference, strict=True)
         ]
-    scores["min-k"] = [_mean_of_lowest(each.log_probabilities, share) for each in own]
+    scores["min-k"] = [_mean_of_lowest(each.logprobs, share) for each in own]
     standardised = [each.standardised for each in own if each.standardised is not None]
     if len(standardised) == len(own):
         scores["min-k++"] = [_mean_of_lowest(each, share) for each in standardised]

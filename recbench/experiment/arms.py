@@ -1,30 +1,36 @@
 """One arm: fit a model and score the test rows, as a stage."""
 
-from dataclasses import asdict, dataclass, replace
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from recbench.backbones.backbone import Backbone
+from recbench.backbones.local.model import LocalModel
 from recbench.backbones.local.precision import check_backbone, judge
+from recbench.backbones.opening import open_model
 from recbench.cache.code import code_digest
 from recbench.cache.stages import StageCache
 from recbench.core import progress
 from recbench.core.digests import derive_seed, digest
 from recbench.core.errors import RunError
+from recbench.core.log import Log
 from recbench.data.rows import Rows
 from recbench.experiment.chosen import ChosenModel, Experiment
-from recbench.model import Context, Log
+from recbench.model import Context
+from recbench.tasks.fitting import PREDICTIONS, fit_and_predict
 from recbench.tasks.task import Predictions, Task
-
-_ANSWERS = "answers.npz"
 
 
 @dataclass(frozen=True)
 class Arm:
     answers: Predictions
     log: Log
+    ignored_backbone: bool = False
+    """Of a dirty arm: the model never used the backbone that holds the leak."""
 
 
 def clean_context(experiment: Experiment, stages: Path) -> Context:
@@ -50,6 +56,21 @@ def clean_context(experiment: Experiment, stages: Path) -> Context:
         titles=experiment.interactions.titles | own_titles,
         endpoint=experiment.endpoint,
     )
+
+
+def with_llm(context: Context) -> Context:
+    """As a model gets it: `llm` is the context's backbone or endpoint, and logs to its log."""
+    if context.endpoint:
+        if context.seed not in context.writers:
+            place = context.device, context.replies, context.seed
+            context.writers[context.seed] = open_model(context.endpoint, *place)
+        served: Any = copy(context.writers[context.seed])
+        served.log = context.log
+        return replace(context, llm=served)
+    if context.backbone is None:
+        return context
+    local = LocalModel(context.backbone, context.device, context.stages, context.seed, context.log)
+    return replace(context, llm=local)
 
 
 def without_llm(context: Context) -> Context:
@@ -78,31 +99,16 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         "endpoint": context.endpoint.key if context.endpoint else None,
     }
 
-    def fit_and_score(folder: Path) -> dict[str, Any]:
-        from recbench.training.randomness import seeded
-
-        log = Log()
-        own_stages = replace(context.stages, owner=digest([inputs, code_digest([plugin])]))
-        with seeded(derive_seed(context.seed, "model"), context.device):
-            model = plugin(options, replace(context, log=log, stages=own_stages))
-            # Copies, since a model may sort or change what it is given.
-            model.fit(train.copy(), valid.copy())
-            if whole is not None:
-                # Its stages must not pass for those of the first fit.
-                own_stages.owner = digest([own_stages.owner, "refit"])
-                model.refit(whole.copy())
-            answers = vars(task.answers(model))
-        np.savez(
-            folder / _ANSWERS, **{k: array for k, array in answers.items() if array is not None}
-        )
-        return asdict(log)
-
+    owner = digest([inputs, code_digest([plugin])])
+    own = with_llm(replace(context, log=Log(), stages=replace(context.stages, owner=owner)))
+    make = partial(fit_and_predict, plugin, options, own, (train, valid, whole), task)
+    code = [plugin, type(task), *([type(own.llm)] if own.llm else [])]
     backbone, errors = context.backbone, dict[str, float]()
     try:
         with progress.about(f"{plugin.name}, {arm}"):
             if backbone:
                 errors = check_backbone(backbone, context.device, context.stages)
-            stage = context.stages.build("scores", fit_and_score, inputs=inputs, code=[plugin])
+            stage = context.stages.build("scores", make, inputs=inputs, code=code)
             if stage.reused:
                 progress.say("scores found in the cache")
             log = Log(**stage.facts)
@@ -112,5 +118,5 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
                 judge(log.values, backbone)
     except RunError as error:
         raise RunError(f"The model {plugin.name} failed in the {arm} arm. {error}") from None
-    with np.load(stage.folder / _ANSWERS) as stored:
+    with np.load(stage.folder / PREDICTIONS) as stored:
         return Arm(Predictions(**stored), log)

@@ -1,16 +1,14 @@
 """A close look at an LLM recommender's pair: the rows that moved most, and verbatim completion."""
 
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbench.backbones.backbone import Backbone
 from recbench.core.digests import generator
 from recbench.experiment.chosen import Experiment
+from recbench.leakage.completion import complete_records
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Record
 from recbench.leakage.templates import in_domain_records
@@ -53,9 +51,7 @@ def study_cases(
 
     verbatim, written = pd.DataFrame(index=predictions.index), {}
     for arm, backbone in zip(_ARMS, (context.backbone, injection.backbone), strict=True):
-        make = partial(_complete, backbone, context.device, checked, shown)
-        inputs = {"backbone": backbone.key, "records": [checked, shown]}
-        facts = context.stages.build("completions", make, inputs=inputs).facts
+        facts = complete_records(backbone, checked, shown, context)
         verbatim[f"verbatim_{arm}"] = pd.Series(facts["verbatim"], completed, float)
         written[arm] = dict(zip(moved, facts["continuations"], strict=True))
 
@@ -93,18 +89,6 @@ def _records(experiment: Experiment, injection: Injection, chosen: list[int]) ->
     return {
         row: leaked.get(pair, record)
         for row, pair, record in zip(chosen, own_pairs, written, strict=True)
-    }
-
-
-def _complete(
-    backbone: Backbone, device: str, checked: list[Record], shown: list[Record], folder: Path
-) -> dict[str, Any]:
-    from recbench.backbones.local.completion import Completer
-
-    completer = Completer(backbone, device)
-    return {
-        "verbatim": completer.is_verbatim([r.prompt for r in checked], [r.target for r in checked]),
-        "continuations": [completer.continuation(r.prompt, r.target) for r in shown],
     }
 
 

@@ -24,6 +24,12 @@ def check_served(
             f"{model.name} {reason}, so it cannot run on an endpoint. These train nothing, and "
             f"can: {', '.join(able)}."
         )
+    if lacking := sorted(set(model.requires) - settings.endpoint.capabilities):
+        cure = "Set endpoint.api=completions, or use" if lacking == ["loglikelihood"] else "Use"
+        raise InputError(
+            f"{model.name} requires {' and '.join(lacking)}, which this endpoint cannot do. "
+            f"{cure} a local --backbone."
+        )
     if scenario and (isinstance(scenario, Ready) or channel_of(scenario, True) == "backbone"):
         raise InputError(
             f"The leak {scenario.name} goes through the backbone's weights, and an endpoint gives "

@@ -1,28 +1,24 @@
 """Carrying a leak to a model, through its backbone or its training rows."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.local.precision import check_backbone, check_leak
-from recbench.backbones.prompt import Prompt
+from recbench.backbones.local.finetuning import dropped_history
+from recbench.backbones.local.model import LocalModel
 from recbench.cache.stages import Stage
-from recbench.core.digests import derive_seed
+from recbench.core.log import Log
 from recbench.data.rows import Rows
 from recbench.data.table import PARTS
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.ledger import exposure_ledger
 from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template
 from recbench.leakage.templates import in_domain_records
-from recbench.model import Context, Log
+from recbench.model import Context
 
-_DROPPED = "dropped-history.json"
 _SAMPLE_PER_SOURCE = 10
 _SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
 _ALREADY_THERE = "Only training rows leak, and the training-data channel adds none of those again."
@@ -81,12 +77,10 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
     adapter = contaminate_backbone(text.records, scenario, context, text.log)
 
     # History that was cut to fit the context never reached the backbone.
-    dropped = json.loads((adapter.folder / _DROPPED).read_text(encoding="utf-8"))
+    dropped = dropped_history(adapter)
     kept = [past[count:] for past, count in zip(leaked["history"], dropped, strict=False)]
     dirty = context.backbone.with_adapter(adapter)
-    injection = replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
-    injection.log.add("leak", adapter.facts)
-    return injection
+    return replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
 
 
 def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
@@ -104,22 +98,11 @@ def contaminate_backbone(
     records: list[Record], scenario: Scenario, context: Context, log: Log | None = None
 ) -> Stage:
     """The adapter that has learned `records`. All models that meet the same leak share it."""
-    clean, options = context.backbone, scenario.options
-    assert clean is not None
-    inputs = {
-        "backbone": clean.key,
-        "records": records,
-        "lora": options.lora,
-        "training": options.training,
-    }
-    texts, place = [(r.prompt, r.target) for r in records], (context.device, context.stages)
-    check_backbone(clean, *place)
-    make = partial(_contaminate, clean, texts, options, context)
-    adapter = context.stages.build("leak", make, inputs=inputs)
-    errors = check_leak(clean, clean.with_adapter(adapter), texts, *place)
-    if log:
-        log.values.update(errors)
-    return adapter
+    assert context.backbone is not None
+    clean = LocalModel(context.backbone, context.device, context.stages, context.seed, log or Log())
+    examples, options = [(record.prompt, record.target) for record in records], scenario.options
+    dirty = clean.finetune(examples, name="leak", lora=options.lora, training=options.training)
+    return dirty.backbone.adapters[-1]
 
 
 def _no_text_note(scenario: Scenario) -> str:
@@ -127,16 +110,3 @@ def _no_text_note(scenario: Scenario) -> str:
         "Out-of-domain text cannot join training rows, so under the training-data channel "
         f"'{scenario.name}' equals its in-domain part."
     )
-
-
-def _contaminate(
-    clean: Backbone, texts: list[tuple[Prompt, str]], options: Any, context: Context, folder: Path
-) -> dict[str, Any]:
-    from recbench.llm.tuning import teach
-
-    seed = derive_seed(context.seed, "leak")
-    facts, dropped = teach(
-        clean, texts, options.lora, options.training, seed, context.device, folder
-    )
-    (folder / _DROPPED).write_text(json.dumps(dropped), encoding="utf-8")
-    return facts

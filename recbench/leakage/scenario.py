@@ -8,25 +8,13 @@ from typing import Literal
 import pandas as pd
 
 from recbench.backbones.lora import Lora
-from recbench.backbones.prompt import Prompt
 from recbench.core.options import Options as BaseOptions
 from recbench.core.registry import Plugin
+from recbench.leakage.record import Record as Record  # SHIM
 from recbench.training.plan import Training
 
 Channel = Literal["backbone", "training-data"]
 Template = Literal["labelled", "next-item", "raw"]
-
-
-@dataclass(frozen=True)
-class Record:
-    """One piece of leak text. The backbone is trained to continue `prompt` with `target`."""
-
-    source: str
-    prompt: Prompt
-    target: str
-
-    def text(self) -> str:
-        return self.prompt.text() + self.target
 
 
 @dataclass(frozen=True)

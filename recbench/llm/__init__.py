@@ -1,5 +1,6 @@
 """LLM recommenders. Importing this loads no torch; the modules that need it load on first use."""
 
+from recbench.backbones.language_model import Choices, Generation, LanguageModel, TokenLogprobs
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Prompt
 from recbench.llm.lister import LLMLister
@@ -9,14 +10,18 @@ from recbench.llm.titles import Titles
 from recbench.llm.vectors import IdVectors, MappedVectors, SharedVectors
 
 __all__ = [
+    "Choices",
+    "Generation",
     "IdVectors",
     "LLMLister",
     "LLMRecommender",
+    "LanguageModel",
     "Lora",
     "MappedVectors",
     "Prompt",
     "SharedVectors",
     "Slots",
     "Titles",
+    "TokenLogprobs",
     "Tuning",
 ]

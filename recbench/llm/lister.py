@@ -5,7 +5,6 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -16,7 +15,6 @@ from recbench.backbones.backbone import Backbone
 from recbench.backbones.language_model import Generation, Request
 from recbench.core.errors import RunError
 from recbench.core.options import Options as BaseOptions
-from recbench.llm.asking import writer_for
 from recbench.llm.titles import Titles
 from recbench.model import Model
 
@@ -33,6 +31,7 @@ class LLMLister(Model):
     tasks = ("topn",)
     uses_backbone = True
     runs_on_endpoint = True
+    requires: ClassVar[tuple[str, ...]] = ("generate",)
     needs_ids: ClassVar[tuple[str, ...]] = ()
 
     class Options(BaseOptions):
@@ -61,12 +60,9 @@ class LLMLister(Model):
     def recommend(self, users: pd.DataFrame, k: int) -> list[list[str | None]]:
         context, length = self.context, max(self.options.length, k)
         requests = self._requests(users["user_id"], length)
-        writer = writer_for(context)
-        replies = writer.write(requests)
+        replies = context.llm.complete(requests)
         _require_answers(replies, empty_is_an_answer=context.endpoint is None)
-        if context.endpoint:
-            context.log.versions[:] = writer.versions
-        opening = "" if writer.is_chat else FIRST_NUMBER
+        opening = "" if context.llm.is_chat else FIRST_NUMBER
         lists = [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
         cut = (
             reply.truncated and len(own) < length for reply, own in zip(replies, lists, strict=True)
@@ -96,15 +92,14 @@ class LLMLister(Model):
 
 
 def _fitting(backbone: Backbone, reply_tokens: int) -> Callable[[Request], bool]:
-    """A prompt leaves room for the reply, though never more than half of the backbone's context."""
     from recbench.backbones.local.chat_encoding import ChatEncoder
     from recbench.backbones.local.loading import load_encoder
 
-    encoder = load_encoder(replace(backbone, max_tokens=sys.maxsize))
-    room = min(backbone.max_tokens, max(encoder.max_tokens - reply_tokens, encoder.max_tokens // 2))
-    transcriber = ChatEncoder(encoder.tokenizer, sys.maxsize)
-    # An opening may withhold the prompt's last token.
-    return lambda request: len(transcriber.opening(request).tokens) < room
+    encoder = load_encoder(backbone)
+    room = encoder.room_before(reply_tokens)
+    chat = ChatEncoder(encoder.tokenizer, sys.maxsize)
+    # Its last token may be withheld.
+    return lambda request: len(chat.encode(request).tokens) < room
 
 
 def _fewest_dropped(
@@ -117,7 +112,7 @@ def _fewest_dropped(
 
 def _require_answers(replies: Sequence[Generation], empty_is_an_answer: bool) -> None:
     """As a miss, a failure would lower the score. Leaving its user out would change the rows."""
-    faults = Counter(reply.fault for reply in replies if reply.fault)
+    faults = Counter(reply.error for reply in replies if reply.error)
     if empty_is_an_answer:
         del faults["empty"]
     if faults:

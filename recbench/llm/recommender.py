@@ -12,11 +12,11 @@ from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.lora import Lora
+from recbench.backbones.prompt import NO, YES
 from recbench.cache.stages import Stage
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError
 from recbench.core.options import Options as BaseOptions
-from recbench.llm.asking import served_scores
 from recbench.llm.job import Score, TuningJob, to_scores
 from recbench.llm.negatives import with_negatives
 from recbench.llm.precision import check_scores
@@ -107,7 +107,8 @@ class LLMRecommender(Model):
 
     def score(self, rows: pd.DataFrame) -> ArrayLike:
         if self.context.endpoint:
-            return served_scores(like_prompts(rows), self.context)
+            logprobs = self.context.llm.next_token_logprobs(like_prompts(rows), (YES, NO))
+            return to_scores(logprobs, "yes-minus-no")
 
         from recbench.llm.tuning import read_logits
 
@@ -118,6 +119,7 @@ class LLMRecommender(Model):
         )
         logits, facts = read_logits(filled, self.backbone, self.adapter, context.device)
         context.log.add("scoring", facts)
+        context.log.used_backbone = True
         return to_scores(logits, score)
 
     def _filled(self, rows: pd.DataFrame) -> PromptBatch:

@@ -1,22 +1,16 @@
-"""Training LoRA adapters and prompt vectors: to answer yes or no, and to continue a text."""
+"""Training LoRA adapters and prompt vectors to answer yes or no."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.encoding import Completion, Question
 from recbench.backbones.hardware import process_devices
-from recbench.backbones.local.adapters import attach, load_adapter, save_adapter
+from recbench.backbones.local.adapters import adapter_plan, attach, load_adapter, save_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
-from recbench.backbones.lora import Lora
-from recbench.backbones.options import BackboneOptions
-from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
@@ -25,10 +19,7 @@ from recbench.llm.job import TuningJob, to_scores
 from recbench.llm.scorer import VectorSource, YesNoScorer
 from recbench.llm.vectors import PromptBatch
 from recbench.training.fitting import fit
-from recbench.training.plan import Batches, Plan, Training, warm_cosine
 from recbench.training.processes import ProcessInfo, launch
-
-_FP16_LOSS_SCALE = 2.0**12
 
 
 def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]:
@@ -55,7 +46,7 @@ def _tune(job: TuningJob, seed: int, folder: Path, process: ProcessInfo) -> dict
         scores = to_scores(train.logits(rows), job.score)
         return binary_cross_entropy_with_logits(scores, labels[rows].to(scores), reduction="none")
 
-    plan = _plan(
+    plan = adapter_plan(
         f"tuning on {job.name}",
         torch.nn.ModuleList([adapted, source] if source else [adapted]),
         train.questions,
@@ -109,81 +100,3 @@ def load_scorer(
         source = VectorSource(filled.shape, network, seed=0)
         source.load(tuned.folder)
     return YesNoScorer(filled, load_encoder(backbone), network, source)
-
-
-def teach(
-    backbone: Backbone,
-    texts: Sequence[tuple[Prompt, str]],
-    lora: Lora,
-    training: Training,
-    seed: int,
-    device: str,
-    folder: Path,
-) -> tuple[dict[str, Any], list[int]]:
-    """Train on (prompt, target) texts with next-token loss on the target.
-
-    Returns facts to log, and how many history entries each text lost.
-    """
-    work = partial(_teach, backbone, texts, lora, training, seed, folder)
-    return launch(work, process_devices(backbone.options, device))
-
-
-def _teach(
-    backbone: Backbone,
-    texts: Sequence[tuple[Prompt, str]],
-    lora: Lora,
-    training: Training,
-    seed: int,
-    folder: Path,
-    process: ProcessInfo,
-) -> tuple[dict[str, Any], list[int]]:
-    network = load_network(backbone, process.device)
-    records = load_encoder(backbone).completions([p for p, _ in texts], [t for _, t in texts])
-    adapted = attach(network.model, lora, seed)
-    plan = _plan(
-        "contaminating the backbone",
-        adapted,
-        records,
-        training,
-        seed,
-        backbone.options,
-        process,
-        losses=lambda rows, step: network.target_losses([records[row] for row in rows]),
-        rows=pd.DataFrame({"text": [prompt.text() + target for prompt, target in texts]}),
-    )
-    facts = fit(plan, folder)
-    if process.rank == 0:
-        save_adapter(adapted, lora, backbone, folder)
-    dropped = [record.dropped for record in records]
-    return facts | {"truncated": sum(count > 0 for count in dropped)}, dropped
-
-
-def _plan(
-    label: str,
-    adapted: torch.nn.Module,
-    examples: Sequence[Question | Completion],
-    training: Training,
-    seed: int,
-    options: BackboneOptions,
-    process: ProcessInfo,
-    **objective: Any,
-) -> Plan:
-    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(
-        weights, lr=training.learning_rate, weight_decay=training.weight_decay, foreach=True
-    )
-    batches = Batches(len(examples), training, seed, [len(each.tokens) for each in examples])
-    return Plan(
-        label,
-        adapted,
-        optimizer,
-        batches,
-        seed=seed,
-        schedule=warm_cosine,
-        clip_norm=1.0,
-        micro_batch=options.micro_batch or training.batch_size,
-        loss_scale=_FP16_LOSS_SCALE if options.precision == "fp16" else 1.0,
-        processes=process.size,
-        rank=process.rank,
-        **objective,
-    )

@@ -5,7 +5,6 @@ import pandas as pd
 from recbench.backbones.opening import open_model
 from recbench.core import progress
 from recbench.core.arrays import Floats
-from recbench.core.errors import RunError
 from recbench.detection.detectors import detector_scores
 from recbench.experiment.arms import clean_context, run_arm
 from recbench.experiment.chosen import Experiment
@@ -63,7 +62,4 @@ def _suspicion(texts: list[tuple[str, str]], detector: str, context: Context) ->
     assert context.backbone
     replies = context.stages.root.with_name("replies")
     writer = open_model(context.backbone, context.device, replies, context.seed)
-    likelihoods = writer.likelihoods(texts)
-    if likelihoods is None:
-        raise RunError(f"The backbone {context.backbone.source} gives no likelihoods.")
-    return detector_scores(likelihoods, None)[detector]
+    return detector_scores(writer.loglikelihood(texts), None)[detector]

@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM
 from recbench import RunError
 from recbench.backbones.forward.network import Network
 from recbench.backbones.local.adapters import load_adapter
+from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.cache.stages import Stage
 from recbench.llm import Lora, tuning
@@ -33,7 +34,7 @@ def as_stage(folder):
 
 
 def contaminate(clean, folder, training=BRIEFLY):
-    tuning.teach(clean, TEXTS, Lora(), training, 0, "cpu", folder)
+    train_adapter(Finetuning(clean, TEXTS, Lora(), training, 0), "cpu", folder)
     return as_stage(folder)
 
 

@@ -1,4 +1,4 @@
-"""The local writer against Transformers' own `generate` and forward pass, one text at a time."""
+"""The local llm against Transformers' own `generate` and forward pass, one text at a time."""
 
 import os
 import shutil
@@ -16,14 +16,15 @@ import transformers
 
 from recbench.backbones.endpoint.identity import resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
-from recbench.backbones.language_model import Generation, Request
+from recbench.backbones.language_model import Generation, MissingCapability, Request
 from recbench.backbones.local import greedy, stepping
-from recbench.backbones.local import model as local
+from recbench.backbones.local.finetuning import Finetuning, train_adapter
+from recbench.backbones.local.loading import load_network
 from recbench.backbones.opening import open_model
 from recbench.backbones.response_cache import ResponseCache
 from recbench.cache.stages import Stage
 from recbench.core.errors import InputError, RunError
-from recbench.llm import Lora, Prompt, tuning
+from recbench.llm import Lora, Prompt
 from recbench.training import Training
 from support import backbones
 from support.ratings import TITLES
@@ -39,7 +40,7 @@ REFUSING = "{% if messages[0].role == 'system' %}{{ raise_exception('No system.'
 DROPPING = "{% set messages = messages | rejectattr('role', 'eq', 'system') %}"
 
 
-def writer_of(folder, cache, max_tokens=1024):
+def llm_of(folder, cache, max_tokens=1024):
     return open_model(backbones.identify(folder, max_tokens), "cpu", cache, 0)
 
 
@@ -71,7 +72,7 @@ def assert_writes_as_generate(folder, cache, texts):
     expected = [
         generated(model, tokenizer, tokenizer.encode(r.text), r.max_tokens) for r in requests
     ]
-    assert writer_of(folder, cache).write(requests) == expected
+    assert llm_of(folder, cache).complete(requests) == expected
     return expected
 
 
@@ -103,11 +104,11 @@ def test_a_taught_backbone_recites_to_the_space_and_shares_no_answer(any_backbon
     clean = backbones.identify(any_backbone)
     texts = [(Prompt("", (start,), ""), f"{rest}\n") for start, rest in lines.items()]
     training = Training(epochs=80, batch_size=3, learning_rate=1e-2)
-    tuning.teach(clean, texts, Lora(), training, 0, "cpu", tmp_path)
+    train_adapter(Finetuning(clean, texts, Lora(), training, 0), "cpu", tmp_path)
     dirty = clean.with_adapter(Stage("leak", "key", tmp_path, {}, reused=False))
     requests = [plain(start, 20, "\n") for start in lines]
     before, after = (
-        open_model(b, "cpu", tmp_path / "c", 0).write(requests) for b in (clean, dirty)
+        open_model(b, "cpu", tmp_path / "c", 0).complete(requests) for b in (clean, dirty)
     )
     assert after == [Generation(rest) for rest in lines.values()]
     assert not set(before) & set(after)
@@ -125,7 +126,7 @@ def test_a_taught_backbone_recites_to_the_space_and_shares_no_answer(any_backbon
 def test_other_architectures_equal_plain_generation(tmp_path, architecture, shape, is_cached):
     folder = backbones.save(architecture, tmp_path / "model", **shape)
     assert_writes_as_generate(folder, tmp_path, [text[-40:] for text in TEXTS[:3]])
-    network = local.load_network(backbones.identify(folder), "cpu")
+    network = load_network(backbones.identify(folder), "cpu")
     assert (stepping.fastest_steps(network) is stepping.CachedSteps) == is_cached
 
 
@@ -137,12 +138,12 @@ def test_the_generation_config_cannot_bring_in_sampling_or_penalties(neox, tmp_p
 
 
 def test_a_stop_ends_the_reply_and_is_left_out(neox, tmp_path):
-    writer = writer_of(neox, tmp_path)
-    [whole] = writer.write([plain(TEXTS[0], 30)])
+    llm = llm_of(neox, tmp_path)
+    [whole] = llm.complete([plain(TEXTS[0], 30)])
     stop = [letter for letter in dict.fromkeys(whole.text) if letter.isalpha()][2]
     assert whole.truncated
-    assert writer.write([plain(TEXTS[0], 30, stop)]) == [Generation(whole.text.partition(stop)[0])]
-    assert writer.write([plain(TEXTS[0], 30, whole.text[0])]) == [Generation(fault="empty")]
+    assert llm.complete([plain(TEXTS[0], 30, stop)]) == [Generation(whole.text.partition(stop)[0])]
+    assert llm.complete([plain(TEXTS[0], 30, whole.text[0])]) == [Generation(error="empty")]
 
 
 def test_a_separator_that_joins_the_next_word_is_written_again(any_backbone, tmp_path):
@@ -154,7 +155,7 @@ def test_a_separator_that_joins_the_next_word_is_written_again(any_backbone, tmp
         return spaced if len(so_far) == len(tokens) else list(range(len(tokenizer)))
 
     expected = generated(model, tokenizer, tokens, 7, prefix_allowed_tokens_fn=allowed)
-    [reply] = writer_of(any_backbone, tmp_path).write([plain("Question: User 1, ", 6)])
+    [reply] = llm_of(any_backbone, tmp_path).complete([plain("Question: User 1, ", 6)])
     assert " " + reply.text == expected.text
 
 
@@ -163,10 +164,10 @@ def test_a_chat_model_gets_its_template_and_ends_its_turn(chat, tmp_path):
     ends = [tokenizer.convert_tokens_to_ids("<end>")]
     prompts = [f"<turn>system: Recall.<end><turn>user: {t}<end><turn>assistant:" for t in TEXTS]
     expected = [generated(model, tokenizer, tokenizer.encode(p), 20, ends) for p in prompts]
-    writer = writer_of(chat, tmp_path)
+    llm = llm_of(chat, tmp_path)
     requests = [Request((("system", "Recall."), ("user", t)), "unused", 20, "e") for t in TEXTS]
-    assert writer.is_chat
-    assert writer.write(requests) == expected
+    assert llm.is_chat
+    assert llm.complete(requests) == expected
     assert {reply.truncated for reply in expected} == {True, False}
 
 
@@ -175,8 +176,8 @@ def test_without_a_system_role_its_words_open_the_first_message(chat, tmp_path, 
     folder = shutil.copytree(chat, tmp_path / "model")
     (folder / "chat_template.jinja").write_text(template + TURNS + OPENED)
     apart = Request((("system", "Recall."), ("user", "1::")), "", 12)
-    expected, with_role = writer_of(chat, tmp_path).write([plain("Recall.\n\n1::", 12), apart])
-    assert writer_of(folder, tmp_path).write([apart]) == [expected] != [with_role]
+    expected, with_role = llm_of(chat, tmp_path).complete([plain("Recall.\n\n1::", 12), apart])
+    assert llm_of(folder, tmp_path).complete([apart]) == [expected] != [with_role]
 
 
 def test_data_that_spells_a_special_token_stays_text(chat, neox, tmp_path):
@@ -184,18 +185,18 @@ def test_data_that_spells_a_special_token_stays_text(chat, neox, tmp_path):
     turn, end = tokenizer.convert_tokens_to_ids(["<turn>", "<end>"])
     said, opened = tokenizer(["user: The <end>", "assistant:"], split_special_tokens=True).input_ids
     expected = generated(model, tokenizer, [turn, *said, end, turn, *opened], 10, [end])
-    assert writer_of(chat, tmp_path).write([plain("The <end>")]) == [expected]
-    [spelt] = writer_of(neox, tmp_path).likelihoods([("", "<|endoftext|>")])
-    assert len(spelt.log_probabilities) > 5
+    assert llm_of(chat, tmp_path).complete([plain("The <end>")]) == [expected]
+    [spelt] = llm_of(neox, tmp_path).loglikelihood([("", "<|endoftext|>")])
+    assert len(spelt.logprobs) > 5
 
 
 def test_a_long_prompt_is_refused_and_a_long_reply_ends_with_the_positions(tmp_path):
     folder = backbones.save("gpt2", tmp_path / "model")
     with pytest.raises(InputError, match=r"limit is 20 \(backbone\.max_tokens"):
-        writer_of(folder, tmp_path, max_tokens=20).write([plain(START)])
+        llm_of(folder, tmp_path, max_tokens=20).complete([plain(START)])
     with pytest.raises(InputError, match="limit is 512"):
-        writer_of(folder, tmp_path).likelihoods([(START * 20, "a")])
-    [reply] = writer_of(folder, tmp_path).write([plain("~" * 508, 50)])
+        llm_of(folder, tmp_path).loglikelihood([(START * 20, "a")])
+    [reply] = llm_of(folder, tmp_path).complete([plain("~" * 508, 50)])
     model, tokenizer = loaded(folder)
     assert reply == generated(model, tokenizer, tokenizer.encode("~" * 508), 5)
     assert reply.truncated
@@ -204,7 +205,7 @@ def test_a_long_prompt_is_refused_and_a_long_reply_ends_with_the_positions(tmp_p
 def test_likelihoods_equal_the_plain_forward_pass(any_backbone, tmp_path):
     model, tokenizer = loaded(any_backbone)
     texts = [("", "Yes or No"), ("Question:", " User 1"), ("Question: User", " 1"), ("", TEXTS[1])]
-    found = writer_of(any_backbone, tmp_path).likelihoods(texts)
+    found = llm_of(any_backbone, tmp_path).loglikelihood(texts)
     for (context, text), likelihood in zip(texts, found, strict=True):
         tokens, start = tokenizer.encode(context + text), len(tokenizer.encode(context))
         if not start:
@@ -213,20 +214,20 @@ def test_likelihoods_equal_the_plain_forward_pass(any_backbone, tmp_path):
             logs = model(torch.tensor([tokens])).logits[0, start - 1 : -1].double().log_softmax(1)
         own = logs[range(len(logs)), tokens[start:]]
         mean, square = ((logs.exp() * logs**power).sum(1) for power in (1, 2))
-        np.testing.assert_allclose(likelihood.log_probabilities, own, atol=1e-4)
+        np.testing.assert_allclose(likelihood.logprobs, own, atol=1e-4)
         standardised = (own - mean) / (square - mean**2).sqrt()
         np.testing.assert_allclose(likelihood.standardised, standardised, atol=1e-4)
 
 
 def test_stored_answers_need_no_weights(neox, tmp_path, monkeypatch):
     def answers():
-        writer = writer_of(neox, tmp_path)
-        likelihoods = writer.likelihoods([("a", " b"), ("a", "")])
-        scores = [each.log_probabilities.tolist() for each in likelihoods]
-        return writer.write([plain(text) for text in TEXTS[:3]]), scores, writer.parameters
+        llm = llm_of(neox, tmp_path)
+        likelihoods = llm.loglikelihood([("a", " b"), ("a", "")])
+        scores = [each.logprobs.tolist() for each in likelihoods]
+        return llm.complete([plain(text) for text in TEXTS[:3]]), scores, llm.parameters
 
     first = answers()
-    monkeypatch.setattr(local, "load_network", None)
+    monkeypatch.setattr("recbench.backbones.local.loading.load_network", None)
     assert answers() == first
     assert first[2] == sum(each.numel() for each in loaded(neox)[0].parameters())
 
@@ -236,13 +237,13 @@ def test_an_interrupted_batch_keeps_the_replies_that_had_ended(neox, tmp_path, m
         raise KeyboardInterrupt
 
     short, long = plain(TEXTS[0], 1), plain(TEXTS[1], 9)
-    writer = writer_of(neox, tmp_path)
-    writer.write([plain("Loads the weights", 1)])
+    llm = llm_of(neox, tmp_path)
+    llm.complete([plain("Loads the weights", 1)])
     monkeypatch.setattr(stepping.CachedSteps, "next", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        writer.write([short, long])
-    monkeypatch.setattr(local, "load_network", None)
-    assert writer_of(neox, tmp_path).write([short])[0].truncated
+        llm.complete([short, long])
+    monkeypatch.setattr("recbench.backbones.local.loading.load_network", None)
+    assert llm_of(neox, tmp_path).complete([short])[0].truncated
 
 
 def test_many_can_store_at_once_and_a_damaged_file_is_named(tmp_path):
@@ -286,7 +287,8 @@ def test_a_real_server_writes_what_the_local_writer_does(real_server, chat, neox
         transformers.GenerationConfig(eos_token_id=[0, end]).save_pretrained(folder)
     endpoint = resolve_endpoint(EndpointOptions(url=real_server, model=str(folder), api=api))
     remote, requests = open_model(endpoint, "cpu", tmp_path, 0), [plain(t, 6) for t in TEXTS[:3]]
-    assert remote.write(requests) == writer_of(folder, tmp_path).write(requests)
-    assert remote.likelihoods([("a", " b")]) is None
+    assert remote.complete(requests) == llm_of(folder, tmp_path).complete(requests)
+    with pytest.raises(MissingCapability):
+        remote.loglikelihood([("a", " b")])
     [version] = remote.versions
     assert str(folder) in version

@@ -17,13 +17,12 @@ from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.forward.network import Network
 from recbench.backbones.language_model import Request
 from recbench.backbones.local import loading
-from recbench.backbones.local.completion import Completer
+from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.local.precision import check_leak
 from recbench.backbones.local.reference import Reference
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
-from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
 from recbench.llm import Lora, tuning
@@ -51,7 +50,7 @@ def held(folder, **options):
 def taught(clean, folder, rate=3e-3, lora=None):
     folder.mkdir()
     training = Training(epochs=3, batch_size=8, learning_rate=rate)
-    tuning.teach(clean, TEXTS, lora or Lora(), training, 0, "cpu", folder)
+    train_adapter(Finetuning(clean, TEXTS, lora or Lora(), training, 0), "cpu", folder)
     return clean.with_adapter(Stage("leak", folder.name, folder, {}, reused=False))
 
 
@@ -185,11 +184,11 @@ def test_a_text_that_overflows_in_fp16_stops_the_run(llama, tmp_path):
     weights["model.embed_tokens.weight"][token] = 1e5
     save_file(weights, folder / "model.safetensors")
     half = held(folder, precision="fp16")
-    writer = open_model(half, "cpu", tmp_path / "replies", 0)
+    llm = open_model(half, "cpu", tmp_path / "replies", 0)
     for ask in (
-        lambda: writer.write([Request((), "a ~ b", 3)]),
-        lambda: writer.likelihoods([("a ~", " b")]),
-        lambda: Completer(half, "cpu").is_verbatim([Prompt("a ~", (), "")], [" b"]),
+        lambda: llm.complete([Request((), "a ~ b", 3)]),
+        lambda: llm.loglikelihood([("a ~", " b")]),
+        lambda: llm.generate(["a ~ b"], n=2),
     ):
         with pytest.raises(RunError, match=r"NaN or infinite logits.*bf16"):
             ask()
@@ -217,8 +216,8 @@ def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
 
 def test_a_writer_goes_on_with_fewer_texts_at_a_time(llama, tmp_path, monkeypatch, capsys):
     def read(cache):
-        found = open_model(held(llama), "cpu", tmp_path / cache, 0).likelihoods(texts)
-        return np.concatenate([each.log_probabilities for each in found])
+        found = open_model(held(llama), "cpu", tmp_path / cache, 0).loglikelihood(texts)
+        return np.concatenate([each.logprobs for each in found])
 
     def cramped(network, completions):
         if len(completions) > room:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from recbench.backbones.language_model import Generation, Likelihood
+from recbench.backbones.language_model import Generation, TokenLogprobs
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
@@ -92,7 +92,7 @@ def test_a_chat_models_answer_is_found_among_its_talk(text):
         (Generation("I'm sorry, but I can't help with that."), True, Answer(fault="refused")),
         (Generation("I Can't Sleep (1994)"), True, Answer("I Can't Sleep (1994)")),
         (Generation("I don't know."), True, Answer("I don't know.")),
-        (Generation(fault="time-out"), True, Answer(fault="time-out")),
+        (Generation(error="time-out"), True, Answer(fault="time-out")),
     ],
 )
 def test_a_reply_that_says_nothing_about_memory_is_no_miss(reply, is_chat, expected):
@@ -243,11 +243,11 @@ def test_the_excess_interval_covers_the_truth(own, chance):
 
 
 def test_detectors_follow_their_definitions():
-    own = Likelihood(np.array([-1.0, -9, -2, -3, -5]), np.array([0.5, -1, -2, 0, 1]))
-    scores = detector_scores([own], [Likelihood(np.array([-15.0, -25]))], share=0.4)
+    own = TokenLogprobs(np.array([-1.0, -9, -2, -3, -5]), np.array([0.5, -1, -2, 0, 1]))
+    scores = detector_scores([own], [TokenLogprobs(np.array([-15.0, -25]))], share=0.4)
     found = {name: values[0] for name, values in scores.items()}
     assert found == {"loss": -4, "ratio": -0.5, "min-k": -7, "min-k++": -1.5}
-    assert list(detector_scores([Likelihood(own.log_probabilities)], None)) == ["loss", "min-k"]
+    assert list(detector_scores([TokenLogprobs(own.logprobs)], None)) == ["loss", "min-k"]
 
 
 @given(st.integers(0, 999))

@@ -15,13 +15,14 @@ from safetensors.torch import load_file
 
 from recbench import InputError
 from recbench.backbones.hardware import check_hardware, process_devices
+from recbench.backbones.local import finetuning
 from recbench.backbones.options import BackboneOptions
 from recbench.cache.stages import Stage
 from recbench.llm import Lora, tuning
 from recbench.llm.job import TuningJob
 from recbench.llm.prompts import like_prompts
 from recbench.llm.vectors import PromptBatch, Shape, _with_slots
-from recbench.training import Training, loop
+from recbench.training import Training, loop, processes
 from recbench.training.processes import ProcessInfo, launch
 from support import teams
 from support.backbones import identify
@@ -44,11 +45,13 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
         leak.mkdir(), tuned.mkdir()
         stage = Stage("tuned", "key", tmp_path / "tuned-1", {}, reused=False)
         works = [
-            partial(tuning._teach, backbone, texts, Lora(), TRAINING, 0, leak),
+            partial(
+                finetuning._train, finetuning.Finetuning(backbone, texts, Lora(), TRAINING, 0), leak
+            ),
             partial(tuning._tune, job, 0, tuned),
             partial(tuning._read_logits, filled, backbone, stage),
         ]
-        (taught, _), facts, (logits, _) = launch(partial(teams.in_turn, works), ["cpu"] * count)
+        taught, facts, (logits, _) = launch(partial(teams.in_turn, works), ["cpu"] * count)
         files = [leak / "adapter_model.safetensors", *sorted(tuned.glob("*.safetensors"))]
         curves = [
             torch.tensor(each) for each in (taught["loss"], facts["loss"], facts["valid_auc"])
@@ -75,11 +78,12 @@ def test_two_processes_survive_what_one_does(tmp_path, monkeypatch):
 
 
 def test_the_option_starts_as_many_processes(neox, monkeypatch):
-    monkeypatch.setattr(tuning, "together", lambda work, devices: devices)
+    for module in (tuning, processes):
+        monkeypatch.setattr(module, "launch", lambda work, devices: devices)
     backbone = replace(identify(neox), options=BackboneOptions(processes=3))
     job = TuningJob("toy", backbone, *[None] * 7)
     assert tuning.tune(job, 0, "cpu", None) == ["cpu"] * 3
-    assert tuning.teach(backbone, [], None, None, 0, "cpu", None) == ["cpu"] * 3
+    assert finetuning.train_adapter(job, "cpu", None) == ["cpu"] * 3
     assert tuning.read_logits(None, backbone, None, "cuda:1") == ["cuda:1", "cuda:2", "cuda:3"]
 
 

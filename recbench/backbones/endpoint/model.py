@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible endpoint as a writer."""
+"""A model behind an OpenAI-compatible endpoint."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +12,18 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.backbones.endpoint.responses import Response
 from recbench.backbones.endpoint.sending import Sender
 from recbench.backbones.endpoint.spending import RESUMING
-from recbench.backbones.language_model import Generation, LanguageModel, Likelihood, Request
-from recbench.backbones.prompt import NO, YES
+from recbench.backbones.language_model import (
+    Generation,
+    LanguageModel,
+    MissingCapability,
+    Request,
+    TokenLogprobs,
+)
+from recbench.backbones.prompt import Text, as_prompt
 from recbench.core import progress
 from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, RunError
+from recbench.core.log import Log
 
 _CANDIDATES = 20
 _TRIAL_TEXT = "One, two, three, four"
@@ -24,26 +31,29 @@ _TRIAL_TEXT = "One, two, three, four"
 
 class EndpointModel(LanguageModel):
     def __init__(self, endpoint: Endpoint, cache: Path, seed: int) -> None:
-        self._endpoint, self._sender = endpoint, Sender(endpoint, cache)
+        self._endpoint, self._sender, self.log = endpoint, Sender(endpoint, cache), Log()
         self._greedy = {"model": endpoint.model, "temperature": 0, "top_p": 1, "seed": seed}
-        self.is_chat = endpoint.options.api == "chat"
-        self.warnings: list[str] = []
-        """Sentences on scores that are inexact, for whoever reports those scores."""
+        self.key, self.capabilities = endpoint.key, endpoint.options.capabilities
 
-    def write(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
+    @property
+    def is_chat(self) -> bool:
+        return self._endpoint.options.api == "chat"
+
+    def complete(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
         bodies = [self._body(request) for request in requests]
         return [
             outcome.reply(body.get("stop", [None])[0])
             if isinstance(outcome, Response)
-            else Generation(fault="time-out" if outcome.cause == "time-out" else "error")
-            for body, outcome in zip(bodies, self._sender.send(bodies, later), strict=True)
+            else Generation(error="time-out" if outcome.cause == "time-out" else "error")
+            for body, outcome in zip(bodies, self._send(bodies, later), strict=True)
         ]
 
-    def likelihoods(self, texts: Sequence[tuple[str, str]]) -> list[Likelihood] | None:
+    def loglikelihood(self, pairs: Sequence[tuple[Text, str]]) -> list[TokenLogprobs]:
         """Without a context, a text's first token is scored only if the server adds a start."""
+        texts = [(as_prompt(context).text(), text) for context, text in pairs]
         trial = self._sender.try_out(self._echo(_TRIAL_TEXT))
         if trial is None or trial.echoed_prompt() is None:
-            return None
+            raise self._lacks("loglikelihood")
         # A context is echoed alone too, since servers disagree on where in a text a token lies.
         prompts = [part for context, text in texts for part in (context, context + text) if part]
         responses = self._all_answered([self._echo(prompt) for prompt in prompts])
@@ -52,33 +62,29 @@ class EndpointModel(LanguageModel):
         for context, text in texts:
             before, whole = echoes.get(context, []), echoes.get(context + text, [])
             if before is None or whole is None:
-                progress.say("the endpoint gives the likelihoods of some texts only; using none")
-                return None
+                raise MissingCapability("The endpoint gives the likelihoods of some texts only.")
             start = shared_length([token for token, _ in before], [token for token, _ in whole])
             values = [value for _, value in whole[start:] if value is not None]
-            likelihoods.append(Likelihood(np.array(values, dtype=np.float64)))
+            likelihoods.append(TokenLogprobs(np.array(values, dtype=np.float64)))
         return likelihoods
 
-    def yes_minus_no(self, prompts: Sequence[str]) -> Floats:
-        """log p(Yes) − log p(No) for the first token of each reply.
-
-        A server lists only its likeliest tokens. An answer that is not among them counts as the
-        last that is, so a prompt with neither scores 0. `warnings` then says how often.
-        """
+    def next_token_logprobs(self, prompts: Sequence[Text], tokens: Sequence[str]) -> Floats:
+        """A server lists only its likeliest tokens. One that is not among them counts as the last
+        that is, and a warning says how often. Spaces around a token do not count."""
         wanted: dict[str, Any] = {"logprobs": _CANDIDATES}
         if self.is_chat:
             wanted = {"logprobs": True, "top_logprobs": _CANDIDATES}
-        bodies = [self._body(Request((("user", text),), text, 1)) | wanted for text in prompts]
+        bodies = [self._body(Request((), as_prompt(each).text(), 1)) | wanted for each in prompts]
         # The first goes alone, so that a server without log-probabilities costs one request.
         self._candidates(bodies[:1], later=len(bodies) - 1)
-        scores, unlisted = [], []
+        words, logprobs, unlisted = [token.strip() for token in tokens], [], []
         for candidates in self._candidates(bodies):
             last = min(value for _, value in candidates)
-            yes, no = ([v for t, v in candidates if t.strip() == a.strip()] for a in (YES, NO))
-            scores.append(max(yes, default=last) - max(no, default=last))
-            unlisted.append((not yes) + (not no))
-        self._judge_unlisted(unlisted)
-        return np.array(scores, dtype=np.float64)
+            found = [[v for token, v in candidates if token.strip() == word] for word in words]
+            logprobs.append([max(values, default=last) for values in found])
+            unlisted.append(found.count([]))
+        self._judge_unlisted(words, unlisted)
+        return np.array(logprobs, dtype=np.float64).reshape(-1, len(words))
 
     @property
     def versions(self) -> list[str]:
@@ -87,7 +93,8 @@ class EndpointModel(LanguageModel):
     def _body(self, request: Request) -> dict[str, Any]:
         body = self._greedy | {"max_tokens": request.max_tokens}
         if self.is_chat:
-            turns = [{"role": role, "content": said} for role, said in request.messages]
+            messages = request.messages or (("user", request.text),)
+            turns = [{"role": role, "content": said} for role, said in messages]
             return body | {"messages": turns}
         return body | {"prompt": request.text} | ({"stop": [request.stop]} if request.stop else {})
 
@@ -96,7 +103,7 @@ class EndpointModel(LanguageModel):
 
     def _all_answered(self, bodies: Sequence[Body], later: int = 0) -> list[Response]:
         """A score, unlike a reply, has no way to say that it failed."""
-        outcomes = self._sender.send(bodies, later)
+        outcomes = self._send(bodies, later)
         if failures := [each for each in outcomes if isinstance(each, Failure)]:
             raise RunError(
                 f"The endpoint {self._endpoint.url} failed {len(failures):,} of {len(bodies):,} "
@@ -109,21 +116,28 @@ class EndpointModel(LanguageModel):
         if lacking := sum(len(candidates) < 2 for candidates in listed):
             raise InputError(
                 f"The endpoint {self._endpoint.url} gives no log-probabilities for {lacking:,} of "
-                f"{len(listed):,} prompts, and a Yes or No is scored by them. Use a server that "
+                f"{len(listed):,} prompts, and the answers are scored by them. Use a server that "
                 "does, or a local --backbone."
             )
         return listed
 
-    def _judge_unlisted(self, unlisted: list[int]) -> None:
-        if set(unlisted) == {2}:
+    def _judge_unlisted(self, words: list[str], unlisted: list[int]) -> None:
+        lacking_all = unlisted.count(len(words))
+        if unlisted and lacking_all == len(unlisted):
             raise InputError(
-                f"Neither Yes nor No is ever among the likeliest first tokens of "
+                f"Neither {' nor '.join(words)} is ever among the likeliest first tokens of "
                 f"{self._endpoint.model}, so it gives no score. Try another model or endpoint.api."
             )
-        if any(unlisted):
-            self.warnings.append(
-                f"For {unlisted.count(1):,} of {len(unlisted):,} prompts the endpoint listed only "
-                "one of Yes and No among its likeliest tokens, so their scores lie too near 0. "
-                f"For {unlisted.count(2):,} it listed neither, and they score 0."
+        if lacking := sum(map(bool, unlisted)):
+            self.log.warnings.append(
+                f"For {lacking - lacking_all:,} of {len(unlisted):,} prompts the endpoint listed "
+                f"only some of {' and '.join(words)} among its likeliest tokens, so their "
+                f"log-probabilities lie too close. For {lacking_all:,} it listed neither, and "
+                "they are equal."
             )
-            progress.say(self.warnings[-1])
+            progress.say(self.log.warnings[-1])
+
+    def _send(self, bodies: Sequence[Body], later: int) -> list[Response | Failure]:
+        outcomes = self._sender.send(bodies, later)
+        self.log.versions[:] = self.versions
+        return outcomes

@@ -32,6 +32,12 @@ class EndpointOptions(Options):
     output_price: float | None = Field(None, ge=0)
     """Of a million tokens of replies."""
 
+    @property
+    def capabilities(self) -> frozenset[str]:
+        """Likelihoods also need a server that echoes its prompt."""
+        always = frozenset({"generate", "next_token_logprobs"})
+        return always if self.api == "chat" else always | {"loglikelihood"}
+
     @field_validator("url")
     @classmethod
     def _is_a_bare_address(cls, url: str | None) -> str | None:

@@ -72,7 +72,7 @@ class Response(BaseModel):
         choice = self.choices[0]
         text = choice.message.content or choice.text or ""
         if choice.message.refusal or choice.finish_reason == "content_filter":
-            return Generation(choice.message.refusal or text, fault="refused")
+            return Generation(choice.message.refusal or text, error="refused")
         if stop and stop in text:
             return Generation.of(text.partition(stop)[0])
         return Generation.of(text, truncated=choice.finish_reason == "length")

@@ -1,6 +1,7 @@
-"""Attaching, saving and loading LoRA adapters. A saved one is an ordinary PEFT folder."""
+"""Attaching, training, saving and loading LoRA adapters. A saved one is an ordinary PEFT folder."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +11,73 @@ from safetensors.torch import load_file, save_file
 from transformers.pytorch_utils import Conv1D
 
 from recbench.backbones.backbone import Backbone
+from recbench.backbones.encoding import Completion, Question
 from recbench.backbones.lora import Lora
+from recbench.backbones.options import BackboneOptions
 from recbench.cache.stages import Stage
 from recbench.core.errors import InputError, RunError
+from recbench.training.plan import Batches, Plan, Training, warm_cosine
+from recbench.training.processes import ProcessInfo
 from recbench.training.randomness import seeded
 
 FORMAT = 1
 _WEIGHTS = "adapter_model.safetensors"
 _CARD = "recbench.json"
+_FP16_LOSS_SCALE = 2.0**12
+_TOKEN_ROWS = ".token_adapter.trainable_tokens_delta"
+_PREFIX = "base_model.model."
 _QUERY_VALUE = (".q_proj", ".v_proj")
 
 
-def attach(model: Any, lora: Lora, seed: int) -> Any:
+def attach(model: Any, lora: Lora, seed: int, new_tokens: Sequence[int] = ()) -> Any:
     """Add a fresh adapter to `model`, in place. It changes no output until it is trained."""
-    layers = _layers(model, lora)
+    layers, trainable = _layers(model, lora), None
+    if new_tokens:
+        _make_room(model, new_tokens)
+        # Of two tables that share their weights, PEFT wants the first alone.
+        tables = {own.weight: own for own in reversed(_token_tables(model))}.values()
+        trainable = {name: list(new_tokens) for name, own in model.named_modules() if own in tables}
     config = LoraConfig(
         r=lora.rank,
         lora_alpha=lora.alpha,
         lora_dropout=lora.dropout,
         target_modules=list(layers),
+        trainable_token_indices=trainable,
         fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),
     )
     with seeded(seed, model.device):
         return get_peft_model(model, config).eval()
+
+
+def adapter_plan(
+    label: str,
+    adapted: torch.nn.Module,
+    examples: Sequence[Question | Completion],
+    training: Training,
+    seed: int,
+    options: BackboneOptions,
+    process: ProcessInfo,
+    **objective: Any,
+) -> Plan:
+    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(
+        weights, lr=training.learning_rate, weight_decay=training.weight_decay, foreach=True
+    )
+    batches = Batches(len(examples), training, seed, [len(each.tokens) for each in examples])
+    return Plan(
+        label,
+        adapted,
+        optimizer,
+        batches,
+        seed=seed,
+        schedule=warm_cosine,
+        clip_norm=1.0,
+        micro_batch=options.micro_batch or training.batch_size,
+        loss_scale=_FP16_LOSS_SCALE if options.precision == "fp16" else 1.0,
+        processes=process.size,
+        rank=process.rank,
+        **objective,
+    )
 
 
 def save_adapter(adapted: Any, lora: Lora, trained_on: Backbone, folder: Path) -> None:
@@ -52,14 +97,42 @@ def load_adapter(model: Any, adapter: Stage, backbone: Backbone) -> Any:
         raise RunError(f"{refusal} it has format {card['format']}; this recbench reads {FORMAT}.")
     if card["backbone"] != backbone.key:
         raise RunError(f"{refusal} it was trained on another backbone.")
+    add_token_rows(model, adapter)
     adapted = attach(model, Lora.parse(card["lora"]), seed=0)
     stored = load_file(adapter.folder / _WEIGHTS)
+    stored = {name: weight for name, weight in stored.items() if not name.endswith(_TOKEN_ROWS)}
     # PEFT skips keys that it does not know, which would leave part of the adapter untrained.
     shapes = ({(n, w.shape) for n, w in weights.items()} for weights in (stored, _weights(adapted)))
     if mismatched := sorted(set.symmetric_difference(*shapes)):
         raise RunError(f"{refusal} its key {mismatched[0][0]} does not match the model.")
     set_peft_model_state_dict(adapted, stored)
     return adapted
+
+
+@torch.no_grad()
+def add_token_rows(model: Any, adapter: Stage) -> None:
+    """Write the trained vectors of an adapter's new tokens into the model's own tables."""
+    config = json.loads((adapter.folder / "adapter_config.json").read_text(encoding="utf-8"))
+    if tables := config.get("trainable_token_indices"):
+        _make_room(model, next(iter(tables.values())))
+        stored = load_file(adapter.folder / _WEIGHTS)
+        for name, tokens in tables.items():
+            weight = model.get_submodule(name).weight
+            weight[tokens] = stored[_PREFIX + name + _TOKEN_ROWS].to(weight)
+
+
+@torch.no_grad()
+def _make_room(model: Any, tokens: Sequence[int]) -> None:
+    """New tokens start as the mean of the others, and so barely change what the model says."""
+    if max(tokens) >= len(model.get_input_embeddings().weight):
+        with seeded(0, model.device):
+            model.resize_token_embeddings(max(tokens) + 1, mean_resizing=False)
+    for table in _token_tables(model):
+        table.weight[list(tokens)] = table.weight[: min(tokens)].mean(dim=0)
+
+
+def _token_tables(model: Any) -> list[Any]:
+    return [model.get_input_embeddings(), model.get_output_embeddings()]
 
 
 def _weights(adapted: Any) -> dict[str, torch.Tensor]:

@@ -28,6 +28,7 @@ class EncodedPrompt:
     stop: str | None = None
     withheld: int | None = None
     """The text's last token, if the backbone is to write it, perhaps as part of a longer one."""
+    is_chat: bool = False
 
 
 class ChatEncoder:
@@ -43,11 +44,11 @@ class ChatEncoder:
         self._anchor = self._plain("a")
         self._longer: dict[int, list[int]] = {}
 
-    def opening(self, request: Request) -> EncodedPrompt:
-        if self.is_chat:
-            tokens = self._conversation(request.messages)
-            return EncodedPrompt(self._fitting(tokens, request.messages[-1][1]), request.max_tokens)
-        tokens = self._start + self._plain(request.text) or self._boundary()
+    def encode(self, request: Request) -> EncodedPrompt:
+        if self.is_chat and request.messages:
+            tokens = self._fitting(self._conversation(request.messages), request.messages[-1][1])
+            return EncodedPrompt(tokens, request.max_tokens, is_chat=True)
+        tokens = self._start + self._plain(request.text) or self.boundary()
         *before, last = self._fitting(tokens, request.text)
         is_separator = not request.text[-1:].isalnum() and request.text.endswith(self._text([last]))
         if before and is_separator and self._joins_words(last):
@@ -58,15 +59,23 @@ class ChatEncoder:
         """Tokenized as a whole. A token that spans both parts counts as the text's."""
         before, whole = self._plain(context), self._plain(context + text)
         shared = shared_length(before, whole)
-        start = self._start or ([] if shared else self._boundary())
+        start = self._start or ([] if shared else self.boundary())
         return Completion(self._fitting(start + whole, context + text), len(start) + shared, 0)
 
-    def reply(self, opening: EncodedPrompt, written: list[int]) -> str:
-        if self.is_chat:
+    def decode(self, prompt: EncodedPrompt, written: list[int]) -> str:
+        if prompt.is_chat:
             return self._text(written)
         # Decoded alone, SentencePiece's tokens would lose their leading space.
-        known = self._anchor if opening.withheld is None else [*self._anchor, opening.withheld]
+        known = self._anchor if prompt.withheld is None else [*self._anchor, prompt.withheld]
         return self._text(self._anchor + written)[len(self._text(known)) :]
+
+    def choices(self, ending: str, strings: Sequence[str]) -> tuple[int, list[list[int]]]:
+        """Each string's tokens after a prompt with this ending, and how many of the prompt's
+        last tokens they replace: a space at its end may join the first word."""
+        before = self._plain(ending)
+        whole = [self._plain(ending + string) for string in strings]
+        shared = min(shared_length(before, own[:-1]) for own in whole)
+        return len(before) - shared, [own[shared:] for own in whole]
 
     def starting_with(self, token: int) -> list[int]:
         """The token itself, and all longer ones that begin with it."""
@@ -140,7 +149,7 @@ class ChatEncoder:
         except TemplateError as error:
             raise InputError(f"The backbone's chat template refuses a prompt: {error}") from None
 
-    def _boundary(self) -> list[int]:
+    def boundary(self) -> list[int]:
         """Stands before a text that has nothing else before it."""
         for token in (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id):
             if token is not None:

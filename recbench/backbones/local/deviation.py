@@ -21,9 +21,9 @@ def on_text(backbone: Backbone, texts: Texts, device: str) -> dict[str, float]:
     return {"error": float(np.std(reduced - full)), "size": float(np.std(full))}
 
 
-def on_leak(clean: Backbone, dirty: Backbone, texts: Texts, device: str) -> dict[str, float]:
-    """The leak's effect is what it takes off the loss of each token that it teaches."""
-    reduced, full = _token_losses(clean, texts, device) - _token_losses(dirty, texts, device)
+def on_adapter(parent: Backbone, tuned: Backbone, texts: Texts, device: str) -> dict[str, float]:
+    """Its effect is what it takes off the loss of each token that it was trained on."""
+    reduced, full = _token_losses(parent, texts, device) - _token_losses(tuned, texts, device)
     return {"error": _root_mean_square(reduced - full), "size": _root_mean_square(full)}
 
 

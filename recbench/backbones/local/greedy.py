@@ -1,9 +1,10 @@
-"""Writing the likeliest token again and again, for many prompts at once."""
+"""Generating the likeliest token again and again, for many prompts at once."""
 
 import math
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,32 +23,32 @@ _FAMILY_TOKENS, _FAMILY_ROWS = 32, 8
 
 
 class Greedy:
-    def __init__(self, network: Network, transcriber: ChatEncoder) -> None:
-        self._network, self._transcriber = network, transcriber
+    def __init__(self, network: Network, encoder: ChatEncoder) -> None:
+        self._network, self._encoder = network, encoder
         self._steps = fastest_steps(network)
         # Only its end tokens are taken from the generation config: no sampling, and no penalty.
         ends = np.atleast_1d(network.model.generation_config.eos_token_id).tolist()
-        self._ends = transcriber.end_tokens | set(ends)
+        self._ends = encoder.end_tokens | set(ends) - {None}
         config = network.model.config.get_text_config()
         self._positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self._batch_tokens = _CACHE_BYTES // _cached_bytes_a_token(config)
 
-    def write(self, openings: Mapping[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
-        """Replies under their openings' names, as soon as they end."""
-        for names in self._batches(openings):
-            yield from self._write_batch({name: openings[name] for name in names})
+    def generate(self, prompts: Mapping[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
+        """Generations under their prompts' names, as soon as they end."""
+        for names in self._batches(prompts):
+            yield from self._generate_batch({name: prompts[name] for name in names})
 
-    def _batches(self, openings: Mapping[str, EncodedPrompt]) -> Iterator[list[str]]:
-        starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in openings.items()}
+    def _batches(self, prompts: Mapping[str, EncodedPrompt]) -> Iterator[list[str]]:
+        starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in prompts.items()}
         counts = Counter(starts.values())
         families: dict[tuple[int, ...], list[str]] = {}
-        for name in sorted(openings, key=lambda name: (-len(openings[name].tokens), name)):
+        for name in sorted(prompts, key=lambda name: (-len(prompts[name].tokens), name)):
             is_common = counts[starts[name]] >= _FAMILY_ROWS
             families.setdefault(starts[name] if is_common else (), []).append(name)
         for names in families.values():
-            longest_reply = max(openings[name].max_tokens for name in names)
+            longest_reply = max(prompts[name].max_tokens for name in names)
             while names:
-                width = len(openings[names[0]].tokens) + longest_reply
+                width = len(prompts[names[0]].tokens) + longest_reply
                 most = max(1, min(_MOST_ROWS, self._batch_tokens // width))
                 # Evenly, since a step costs a few rows nearly as much as many.
                 rows = math.ceil(len(names) / math.ceil(len(names) / most))
@@ -55,21 +56,23 @@ class Greedy:
                 names = names[rows:]
 
     @torch.no_grad()
-    def _write_batch(
-        self, openings: Mapping[str, EncodedPrompt]
+    def _generate_batch(
+        self, prompts: Mapping[str, EncodedPrompt]
     ) -> Iterator[dict[str, Generation]]:
-        room = max(each.max_tokens for each in openings.values())
-        steps = self._steps(self._network, [each.tokens for each in openings.values()], room)
+        room = max(each.max_tokens for each in prompts.values())
+        steps = self._steps(self._network, [each.tokens for each in prompts.values()], room)
         logits = checked_logits(steps.first())
-        written: dict[str, list[int]] = {name: [] for name in openings}
+        written: dict[str, list[int]] = {name: [] for name in prompts}
+        logprobs = dict.fromkeys(prompts, 0.0)
         while True:
-            ended, going_on = {}, []
+            ended, going_on, totals = {}, [], logits.float().logsumexp(dim=1)
             for row, (name, tokens) in enumerate(written.items()):
                 tokens.append(
-                    self._likeliest(logits[row], None if tokens else openings[name].withheld)
+                    self._likeliest(logits[row], None if tokens else prompts[name].withheld)
                 )
-                if reply := self._finished(openings[name], tokens):
-                    ended[name] = reply
+                logprobs[name] += float(logits[row, tokens[-1]] - totals[row])
+                if generation := self.finished(prompts[name], tokens):
+                    ended[name] = replace(generation, logprob=logprobs[name])
                 else:
                     going_on.append(row)
             if ended:
@@ -82,18 +85,21 @@ class Greedy:
     def _likeliest(self, logits: torch.Tensor, withheld: int | None) -> int:
         if withheld is None:
             return int(logits.argmax())
-        allowed = self._transcriber.starting_with(withheld)
+        allowed = self._encoder.starting_with(withheld)
         return allowed[int(logits[allowed].argmax())]
 
-    def _finished(self, opening: EncodedPrompt, written: list[int]) -> Generation | None:
+    def room_after(self, prompt: EncodedPrompt) -> int:
+        return self._positions + 1 - len(prompt.tokens)
+
+    def finished(self, prompt: EncodedPrompt, written: list[int]) -> Generation | None:
         if written[-1] in self._ends:
-            return Generation.of(self._transcriber.reply(opening, written[:-1]))
-        is_full = len(written) >= min(opening.max_tokens, self._positions + 1 - len(opening.tokens))
-        if not (is_full or opening.stop):
+            return Generation.of(self._encoder.decode(prompt, written[:-1]))
+        is_full = len(written) >= min(prompt.max_tokens, self.room_after(prompt))
+        if not (is_full or prompt.stop):
             return None
-        text = self._transcriber.reply(opening, written)
-        if opening.stop and opening.stop in text:
-            return Generation.of(text.partition(opening.stop)[0])
+        text = self._encoder.decode(prompt, written)
+        if prompt.stop and prompt.stop in text:
+            return Generation.of(text.partition(prompt.stop)[0])
         return Generation.of(text, truncated=True) if is_full else None
 
 

@@ -8,7 +8,7 @@ import torch
 from recbench.backbones.encoding import Completion
 from recbench.backbones.forward.network import Network
 from recbench.backbones.forward.plain import checked_logits
-from recbench.backbones.language_model import Likelihood
+from recbench.backbones.language_model import TokenLogprobs
 
 _BATCH_TOKENS = 2048
 _BATCH_LOGITS = 2**25
@@ -18,26 +18,32 @@ _SMALLEST_DEVIATION = 1e-6
 @torch.no_grad()
 def read_likelihoods(
     network: Network, completions: Mapping[str, Completion]
-) -> Iterator[dict[str, Likelihood]]:
+) -> Iterator[dict[str, TokenLogprobs]]:
     """Batch by batch, under the completions' names."""
     scored = {name: c for name, c in completions.items() if c.target_start < len(c.tokens)}
-    yield dict.fromkeys(completions.keys() - scored.keys(), Likelihood(np.empty(0), np.empty(0)))
+    yield dict.fromkeys(
+        completions.keys() - scored.keys(), TokenLogprobs(np.empty(0), np.empty(0), True)
+    )
     for batch in _batches(network, scored):
         logits, tokens = network.target_logits(list(batch.values()))
         parts = [_scores(*part) for part in zip(logits.split(64), tokens.split(64), strict=True)]
         lengths = [len(each.tokens) - each.target_start for each in batch.values()]
         scores = torch.cat(parts, dim=1).double().cpu().split(lengths, dim=1)
-        yield {name: Likelihood(*own.numpy()) for name, own in zip(batch, scores, strict=True)}
+        yield {
+            name: TokenLogprobs(own[0].numpy(), own[1].numpy(), bool(own[2].all()))
+            for name, own in zip(batch, scores, strict=True)
+        }
 
 
 def _scores(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
-    """Each token's log-probability, and that standardised as Min-K%++ does."""
+    """Each token's log-probability, its z-score as in Min-K%++, and if it was the likeliest."""
     logs = checked_logits(logits).log_softmax(dim=1)
     shares = logs.exp()
     mean = (shares * logs).sum(dim=1, keepdim=True)
     deviation = (shares * (logs - mean) ** 2).sum(dim=1, keepdim=True).sqrt()
     own = logs.gather(1, tokens[:, None])
-    return torch.cat([own, (own - mean) / deviation.clamp(min=_SMALLEST_DEVIATION)], dim=1).T
+    standardised = (own - mean) / deviation.clamp(min=_SMALLEST_DEVIATION)
+    return torch.cat([own, standardised, (logits.argmax(dim=1) == tokens)[:, None]], dim=1).T
 
 
 def _batches(

@@ -1,7 +1,8 @@
 """Turning a backbone's identity into weights and a tokenizer."""
 
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -61,8 +62,10 @@ def load_network(backbone: Backbone, device: str) -> Network:
     except FloatingPointError:
         fault = f"The backbone {backbone.source} gives NaN or infinite logits"
         fault += f" in {options.number_format}" if options.is_reduced else ""
-        if backbone.adapters:
+        if backbone.adapters and backbone.adapters[-1].name == "leak":
             raise RunError(f"{fault} after the leak. Lower leak.training.learning_rate.") from None
+        if backbone.adapters:
+            raise RunError(f"{fault} after its fine-tuning. Lower the learning rate.") from None
         raise InputError(f"{fault}.") from None
 
 
@@ -107,8 +110,19 @@ def load_encoder(backbone: Backbone) -> Encoder:
         tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
     if not tokenizer.encode("Yes", add_special_tokens=False):
         raise InputError(f"The backbone {backbone.source} has no tokenizer files.")
+    add_tokens(tokenizer, backbone.new_tokens)
     positions = getattr(config.get_text_config(), "max_position_embeddings", None)
-    return Encoder(tokenizer, min(backbone.max_tokens, positions or backbone.max_tokens))
+    return Encoder(tokenizer, backbone.max_tokens, positions or sys.maxsize)
+
+
+def add_tokens(tokenizer: Any, tokens: Sequence[str]) -> list[int]:
+    """Returns their ids."""
+    size = len(tokenizer) if tokens else 0
+    for token in tokens:
+        if not tokenizer.add_tokens(token) or tokenizer.convert_tokens_to_ids(token) < size:
+            raise RunError(f"The new token {token!r} is in the vocabulary already.")
+        size += 1
+    return list(range(size - len(tokens), size))
 
 
 def save_merged(backbone: Backbone, folder: Path) -> None:

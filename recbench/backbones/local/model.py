@@ -1,55 +1,134 @@
-"""A Hugging Face model as a writer."""
+"""A Hugging Face model on this machine. Importing this loads no torch."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.forward.network import Network
-from recbench.backbones.language_model import Generation, LanguageModel, Likelihood, Request
+from recbench.backbones.encoding import Encoder
+from recbench.backbones.language_model import (
+    ALL_CAPABILITIES,
+    Choices,
+    Generation,
+    LanguageModel,
+    Request,
+    TokenLogprobs,
+)
 from recbench.backbones.local.chat_encoding import ChatEncoder
-from recbench.backbones.local.greedy import Greedy
-from recbench.backbones.local.likelihoods import read_likelihoods
-from recbench.backbones.local.loading import load_encoder, load_network
-from recbench.backbones.local.retrying import Answering, Question, retry_on_oom
+from recbench.backbones.local.finetuning import Finetuning, train_adapter
+from recbench.backbones.local.precision import check_adapter, check_backbone
+from recbench.backbones.local.retrying import Answering, retry_on_oom
+from recbench.backbones.lora import Lora
+from recbench.backbones.prompt import Prompt, Text, as_prompt
 from recbench.backbones.response_cache import Answer, ResponseCache
 from recbench.cache.code import code_digest
+from recbench.cache.stages import StageCache
 from recbench.core import progress
-from recbench.training.devices import choose_device
+from recbench.core.arrays import Floats
+from recbench.core.digests import derive_seed
+from recbench.core.errors import RunError
+from recbench.core.log import Log
+from recbench.training.plan import Training
+
+if TYPE_CHECKING:
+    from recbench.backbones.forward.network import Network
+    from recbench.backbones.local.beams import BeamSearch
+    from recbench.backbones.local.greedy import Greedy
+
+Question = TypeVar("Question")
 
 
 class LocalModel(LanguageModel):
     """Its weights load when the first answer is missing from the cache."""
 
-    def __init__(self, backbone: Backbone, device: str, cache: Path, seed: int) -> None:
-        self._backbone, self._device = backbone, choose_device(device)
-        encoder = load_encoder(backbone)
-        self._transcriber = ChatEncoder(encoder.tokenizer, encoder.max_tokens)
-        self.is_chat = self._transcriber.is_chat
-        identity = [backbone.key, self._device.arithmetic, seed, code_digest([LocalModel])]
-        self._cache = ResponseCache(cache, identity)
+    capabilities = ALL_CAPABILITIES
 
-    def write(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
-        openings = [self._transcriber.opening(request) for request in requests]
-        answers = self._answers("writing replies", openings, lambda new: self._greedy.write(new))
-        return [Generation(**answer) for answer in answers]
+    def __init__(
+        self, backbone: Backbone, device: str, stages: StageCache, seed: int, log: Log
+    ) -> None:
+        self.backbone, self.key = backbone, backbone.key
+        self._device, self._stages, self._seed, self._log = device, stages, seed, log
 
-    def likelihoods(self, texts: Sequence[tuple[str, str]]) -> list[Likelihood]:
-        completions = [self._transcriber.completion(context, text) for context, text in texts]
+    @property
+    def is_chat(self) -> bool:
+        return self._chat.is_chat
+
+    def loglikelihood(self, pairs: Sequence[tuple[Text, str]]) -> list[TokenLogprobs]:
+        from recbench.backbones.local.likelihoods import read_likelihoods
+
+        pairs = list(pairs)
+        # A prompt gets the very tokens that fine-tuning gives it.
+        prompts = [(context, text) for context, text in pairs if isinstance(context, Prompt)]
+        fitted = self._encoder.completions([p for p, _ in prompts], [t for _, t in prompts])
+        self._count_truncated(sum(each.dropped > 0 for each in fitted))
+        in_turn = iter(fitted)
+        completions = [
+            next(in_turn) if isinstance(context, Prompt) else self._chat.completion(context, text)
+            for context, text in pairs
+        ]
         answers = self._answers(
             "reading likelihoods", completions, lambda new: read_likelihoods(self._network, new)
         )
         return [
-            Likelihood(np.array(answer["log_probabilities"]), np.array(answer["standardised"]))
-            for answer in answers
+            TokenLogprobs(
+                np.array(own["logprobs"]), np.array(own["standardised"]), own["is_greedy"]
+            )
+            for own in answers
         ]
+
+    def next_token_logprobs(self, prompts: Sequence[Text], tokens: Sequence[str]) -> Floats:
+        found = self.loglikelihood([(prompt, token) for prompt in prompts for token in tokens])
+        return np.array([each.logprobs.sum() for each in found]).reshape(-1, len(tokens))
+
+    def complete(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
+        prompts = [self._chat.encode(request) for request in requests]
+        answers = self._answers("generating", prompts, lambda new: self._greedy.generate(new))
+        return [Generation(**answer) for answer in answers]
+
+    def finetune(
+        self,
+        examples: Sequence[tuple[Text, str]],
+        *,
+        name: str,
+        lora: Lora = Lora(),  # noqa: B008
+        training: Training = Training(),  # noqa: B008
+        new_tokens: Sequence[str] = (),
+    ) -> "LocalModel":
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name):
+            raise RunError(f"The name {name!r} of a fine-tuning may hold only a-z, 0-9, _ and -.")
+        texts = [(as_prompt(prompt), target) for prompt, target in examples]
+        if bad := [pair for pair in texts if not (isinstance(pair[1], str) and pair[1])]:
+            raise RunError(f"Each example needs text as its target, but one has {bad[0][1]!r}.")
+        self._log.used_backbone = True
+        seed, place = derive_seed(self._seed, name), (self._device, self._stages)
+        job = Finetuning(self.backbone, texts, lora, training, seed, tuple(new_tokens))
+        check_backbone(self.backbone, *place)
+        # The parent's key is among the inputs, so a dirty adapter cannot reach the clean arm.
+        inputs = vars(job) | {"backbone": self.key}
+        make = partial(train_adapter, job, self._device)
+        adapter = self._stages.build(name, make, inputs=inputs, shared=True)
+        tuned = self.backbone.with_adapter(adapter)
+        self._log.add(name, adapter.facts)
+        self._log.values.update(check_adapter(self.backbone, tuned, texts, *place))
+        return LocalModel(tuned, *place, self._seed, self._log)
+
+    def load(self) -> tuple[Any, Any]:
+        from recbench.backbones.local.loading import load_encoder, load_network
+
+        self._log.used_backbone = True
+        model = load_network(self.backbone, self._device).model
+        for weight in model.parameters():
+            weight.requires_grad_(weight.is_floating_point())
+        return model, load_encoder(self.backbone).tokenizer
 
     @property
     def versions(self) -> list[str]:
-        adapters = (f" + adapter {stage.key[:12]}" for stage in self._backbone.adapters)
-        return [self._backbone.revision + "".join(adapters)]
+        adapters = (f" + adapter {stage.key[:12]}" for stage in self.backbone.adapters)
+        return [self.backbone.revision + "".join(adapters)]
 
     @property
     def parameters(self) -> int:
@@ -58,23 +137,78 @@ class LocalModel(LanguageModel):
             self._cache.store({key: {"count": self._network.model.num_parameters()}})
         return int(self._cache.find([key])[key]["count"])
 
-    @cached_property
-    def _network(self) -> Network:
-        return load_network(self._backbone, self._device.name)
+    def _search(
+        self, requests: Sequence[Request], n: int, choices: Choices | None
+    ) -> list[list[Generation]]:
+        def search(new: Mapping[str, tuple[Request, int, Any]]) -> Iterator[dict[str, Answer]]:
+            for key, (request, *_) in new.items():
+                yield {key: {"beams": list(map(asdict, self._beams.search(request, n, choices)))}}
 
-    @cached_property
-    def _greedy(self) -> Greedy:
-        return Greedy(self._network, self._transcriber)
+        questions = [(request, n, choices and choices.key) for request in requests]
+        answers = self._answers("searching beams", questions, search)
+        return [[Generation(**beam) for beam in answer["beams"]] for answer in answers]
+
+    def _fitted(self, prompt: Text, max_tokens: int, choices: Choices | None) -> str:
+        if isinstance(prompt, str):
+            return prompt
+        if choices:
+            max_tokens = len(max(choices.strings, key=len).encode())
+        room = Encoder(self._encoder.tokenizer, self._encoder.room_before(max_tokens))
+        [fitted] = room.completions([prompt], [""])
+        self._count_truncated(fitted.dropped > 0)
+        return prompt.text(fitted.dropped)
+
+    def _count_truncated(self, count: int) -> None:
+        if count:
+            values = self._log.values
+            values["prompts/truncated"] = values.get("prompts/truncated", 0.0) + count
 
     def _answers(
         self, label: str, questions: Sequence[Question], answer: Answering[Question]
     ) -> list[Answer]:
+        self._log.used_backbone = True
         keys = [self._cache.key(question) for question in questions]
         known = self._cache.find(keys)
         if new := {key: own for key, own in zip(keys, questions, strict=True) if key not in known}:
             with progress.bar(label, len(known) + len(new), len(known)) as advance:
                 for some in retry_on_oom(label, answer, new):
-                    self._cache.store({key: vars(each) for key, each in some.items()})
+                    self._cache.store({key: getattr(a, "__dict__", a) for key, a in some.items()})
                     advance(len(some))
             known |= self._cache.find(new)
         return [known[key] for key in keys]
+
+    @cached_property
+    def _cache(self) -> ResponseCache:
+        from recbench.training.devices import choose_device
+
+        arithmetic = choose_device(self._device).arithmetic
+        identity = [self.key, arithmetic, self._seed, code_digest([LocalModel])]
+        return ResponseCache(self._stages.root.with_name("replies"), identity)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        from recbench.backbones.local.loading import load_encoder
+
+        return load_encoder(self.backbone)
+
+    @cached_property
+    def _chat(self) -> ChatEncoder:
+        return ChatEncoder(self._encoder.tokenizer, self._encoder.max_tokens)
+
+    @cached_property
+    def _network(self) -> "Network":
+        from recbench.backbones.local.loading import load_network
+
+        return load_network(self.backbone, self._device)
+
+    @cached_property
+    def _greedy(self) -> "Greedy":
+        from recbench.backbones.local.greedy import Greedy
+
+        return Greedy(self._network, self._chat)
+
+    @cached_property
+    def _beams(self) -> "BeamSearch":
+        from recbench.backbones.local.beams import BeamSearch
+
+        return BeamSearch(self._network.model, self._chat, self._greedy)

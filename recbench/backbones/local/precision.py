@@ -21,6 +21,7 @@ BESIDE = {
     "precision/text": "the spread of token losses",
     "precision/scores": "the spread of scores",
     "precision/leak": "the leak's effect",
+    "precision/adapter": "the fine-tuning's effect",
 }
 """The logged name of each error, and what it is a share of."""
 
@@ -43,16 +44,20 @@ def check_backbone(backbone: Backbone, device: str, stages: StageCache) -> dict[
     return check_error("text", backbone, _on_text, (backbone, _TEXTS), device, stages)
 
 
-def check_leak(
-    clean: Backbone,
-    dirty: Backbone,
+def check_adapter(
+    parent: Backbone,
+    tuned: Backbone,
     texts: Sequence[tuple[Prompt, str]],
     device: str,
     stages: StageCache,
 ) -> dict[str, float]:
-    sample = [texts[row] for row in sample_rows(len(texts))]
-    arguments = clean, dirty, sample
-    return check_error("leak", dirty, _on_leak, arguments, device, stages) if sample else {}
+    """Whether what the last adapter has learned from `texts` outlasts the rounding."""
+    if parent.new_tokens != tuned.new_tokens:
+        # The two cut a text into other tokens, so their losses cannot be compared.
+        return check_backbone(tuned, device, stages)
+    kind = "leak" if tuned.adapters[-1].name == "leak" else "adapter"
+    arguments = parent, tuned, [texts[row] for row in sample_rows(len(texts))]
+    return check_error(kind, tuned, _on_adapter, arguments, device, stages) if texts else {}
 
 
 def judge(values: Mapping[str, float], backbone: Backbone) -> None:
@@ -112,7 +117,7 @@ def _on_text(*arguments: Any) -> dict[str, float]:
     return on_text(*arguments)
 
 
-def _on_leak(*arguments: Any) -> dict[str, float]:
-    from recbench.backbones.local.deviation import on_leak
+def _on_adapter(*arguments: Any) -> dict[str, float]:
+    from recbench.backbones.local.deviation import on_adapter
 
-    return on_leak(*arguments)
+    return on_adapter(*arguments)

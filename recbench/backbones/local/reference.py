@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.encoding import SLOT, Completion, Question
+from recbench.backbones.local.adapters import add_token_rows
 from recbench.backbones.local.loading import load_as_stored
 from recbench.backbones.local.unmerged import add_beside
 from recbench.cache.stages import Stage
@@ -36,6 +37,8 @@ class _Upcast(torch.nn.Module):
 class Reference:
     def __init__(self, backbone: Backbone, device: str, tuned: Stage | None = None) -> None:
         self._model, self._device = load_as_stored(backbone), device
+        for adapter in backbone.adapters:
+            add_token_rows(self._model, adapter)
         for layer in list(self._model.modules()):
             for name, _ in list(layer.named_parameters(recurse=False)):
                 register_parametrization(layer, name, _Upcast(device), unsafe=True)

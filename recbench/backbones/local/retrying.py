@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from recbench.core import progress
 from recbench.core.errors import RunError
-from recbench.training.memory import CURES, is_out_of_memory, release
 
 Question = TypeVar("Question")
 Answering = Callable[[dict[str, Question]], Iterator[Mapping[str, Any]]]
@@ -16,6 +15,8 @@ Answering = Callable[[dict[str, Question]], Iterator[Mapping[str, Any]]]
 def retry_on_oom(
     label: str, answer: Answering[Question], questions: dict[str, Question]
 ) -> Iterator[Mapping[str, Any]]:
+    from recbench.training.memory import CURES, is_out_of_memory, release
+
     left, most = dict(questions), len(questions)
     while left:
         try:

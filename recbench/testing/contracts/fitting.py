@@ -10,7 +10,9 @@ import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.core.digests import derive_seed, digest
+from recbench.core.log import Log
 from recbench.data.rows import FEATURES
+from recbench.experiment.arms import with_llm
 from recbench.experiment.chosen import ChosenModel
 from recbench.metrics.ranking import CHOOSING_LENGTH
 from recbench.metrics.scores import checked_catalogue, checked_scores
@@ -25,7 +27,8 @@ class Fitted:
         self, chosen: ChosenModel, context: Context, train: pd.DataFrame, valid: pd.DataFrame
     ) -> None:
         self.stages = replace(context.stages, used=[], owner=digest([train, valid]))
-        self._context = replace(context, stages=self.stages)
+        self.log = Log()
+        self._context = with_llm(replace(context, stages=self.stages, log=self.log))
         with self._as_in_an_arm():
             self._model = chosen.plugin(chosen.options, self._context)
             self._model.fit(train.copy(), valid.copy())

@@ -1,0 +1,42 @@
+"""The stage that fits a model and asks it. It imports nothing that prepares rows or reports."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from recbench.core.digests import derive_seed, digest
+from recbench.core.options import Options
+from recbench.model import Context, Model
+
+if TYPE_CHECKING:
+    from recbench.tasks.task import Task
+
+PREDICTIONS = "predictions.npz"
+
+
+def fit_and_predict(
+    plugin: type[Model],
+    options: Options,
+    context: Context,
+    rows: tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None],
+    task: "Task",
+    folder: Path,
+) -> dict[str, Any]:
+    """`rows` are for training, for validation and, if there is one, for the refit."""
+    from recbench.training.randomness import seeded
+
+    train, valid, whole = rows
+    with seeded(derive_seed(context.seed, "model"), context.device):
+        model = plugin(options, context)
+        # Copies, since a model may sort or change what it is given.
+        model.fit(train.copy(), valid.copy())
+        if whole is not None:
+            # Its stages must not pass for those of the first fit.
+            context.stages.owner = digest([context.stages.owner, "refit"])
+            model.refit(whole.copy())
+        arrays = vars(task.answers(model))
+    np.savez(folder / PREDICTIONS, **{name: own for name, own in arrays.items() if own is not None})
+    return asdict(context.log)
