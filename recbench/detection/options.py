@@ -86,3 +86,9 @@ class AuditSettings(Options):
     """auto, cpu, cuda or cuda:N."""
     threads: int | None = Field(None, gt=0, le=1024)
     """CPU threads, which decide how sums are rounded. By default, PyTorch's choice."""
+
+    def used(self) -> dict[str, Any]:
+        """As plain values, without the groups that play no part."""
+        unused = {"backbone" if self.endpoint.url else "endpoint"}
+        unused |= set() if self.calibrate else {"calibration"}
+        return self.model_dump(mode="json", exclude=unused)

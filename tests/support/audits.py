@@ -13,7 +13,7 @@ CHANCE = 0.02
 def _share(share, n):
     hits = round(share * n)
     ci = list(binomtest(hits, n).proportion_ci(method="wilson"))
-    return {"n": n, "coverage": hits / n, "ci": ci, "chance": CHANCE}
+    return {"n": n, "failed": 0, "coverage": hits / n, "ci": ci, "chance": CHANCE}
 
 
 def _result(share):
@@ -22,6 +22,7 @@ def _result(share):
         "file_rows": 1682,
         "asked": 103,
         "failed": 3,
+        "failures": {"error": 3},
         "guesser": "previous line",
         "excess": share - CHANCE,
         "excess_ci": [end - CHANCE for end in ci],
@@ -54,7 +55,10 @@ def audit_document(backbone="our/tiny", item=0.5, **keys):
         "command": f"recbench audit --backbone {backbone}",
         "settings": {"backbone": {"name": backbone}, "audit": {"rows": 100}, "seed": 0},
         "versions": {"recbench": "0"},
+        "replies": "replies.parquet",
+        "report": "report.html",
         "mlflow_run": "0" * 32,
+        "mlflow_url": "http://127.0.0.1:5000",
         "results": [names | _result(share) for names, share in lines],
         "tiers": [
             names | {"tier": tier} | _share(min(1, share * factor), 20)
@@ -62,7 +66,7 @@ def audit_document(backbone="our/tiny", item=0.5, **keys):
             for tier, factor in {"top": 1.6, "middle": 1, "bottom": 0.2}.items()
         ],
         "controls": [
-            names | {"control": "no-name", "failed": 0, "real": share} | _share(share / 2, 50)
+            names | {"control": "no-name", "real": share} | _share(share / 2, 50)
             for names, share in lines
         ],
         "guessers": [{"probe": "interaction", "guesser": "previous id + 1", "coverage": 0.13}],
