@@ -5,8 +5,9 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -17,6 +18,7 @@ from recbench.data.options import SplitName
 from recbench.reporting.blocks import Block, KeyValues, Section
 from recbench.reporting.console import to_terminal
 from recbench.results.base import Document
+from recbench.settings import parse_assignments
 from recbench.store.workspace import Workspace
 
 
@@ -56,6 +58,56 @@ PluginsFlag = Annotated[
     typer.Option("--plugins", metavar="DIR", help="A folder of plugin files. May be repeated."),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and no table.")]
+
+# By the name of the Python API's argument.
+_FLAGS = {
+    "task": TaskFlag,
+    "split": SplitFlag,
+    "dataset": DatasetFlag,
+    "data": DataFlag,
+    "items": ItemsFlag,
+    "backbone": BackboneFlag,
+    "endpoint": EndpointFlag,
+    "seed": Annotated[int | None, flag("N", "Decides the leak and training. Default: 0.")],
+    "preset": PresetFlag,
+    "config": ConfigFlag,
+    "options": SetFlag,
+    "device": DeviceFlag,
+    "workspace": WorkspaceFlag,
+    "plugins": PluginsFlag,
+    "as_json": JsonFlag,
+}
+
+Command = Callable[..., None]
+
+
+def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Command], Command]:
+    """Make a command whose flags are the arguments of an API function, so the two cannot drift.
+
+    It decorates `report(outcome, workspace, as_json)`, which prints what the function returned,
+    and whose docstring is the command's help.
+    """
+    taken, flags = signature(function).parameters, _FLAGS | own_flags
+    always = {"workspace": None, "plugins": None, "as_json": False}
+    defaults = {name: p.default for name, p in taken.items() if name not in (*always, "progress")}
+    parameters = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=flags[name])
+        for name, default in (defaults | always).items()
+    ]
+
+    def decorate(report: Command) -> Command:
+        def command(**given: Any) -> None:
+            given["options"] = parse_assignments(given.get("options") or [])
+            arguments = {name: given[name] for name in taken if given.get(name) is not None}
+            # Only what trains has a device, and checkpoints.
+            with resumable() if "device" in taken else redirect_stdout(sys.stderr):
+                outcome = function(**arguments)
+            report(outcome, given["workspace"], given["as_json"])
+
+        vars(command)["__signature__"], command.__doc__ = Signature(parameters), report.__doc__
+        return command
+
+    return decorate
 
 
 @contextmanager
