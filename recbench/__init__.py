@@ -14,6 +14,7 @@ from recbench.core.registry import register
 from recbench.data import Dataset
 from recbench.detection.probe import Probe
 from recbench.leakage import Mitigation, Scenario
+from recbench.metrics import Metric, UserMetric
 from recbench.model import Context, Model, Range
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ __all__ = [
     "Difference",
     "Evaluation",
     "InputError",
+    "Metric",
     "Mitigation",
     "Model",
     "Options",
@@ -50,6 +52,7 @@ __all__ = [
     "Scenario",
     "Screening",
     "Sweep",
+    "UserMetric",
     "audit",
     "build_report",
     "compare",

@@ -15,7 +15,7 @@ from recbench.core.errors import InputError, unknown
 from recbench.core.options import Choice, Options, flatten, merge, nested
 from recbench.core.strict_yaml import parse_yaml
 from recbench.data.options import HistoryOptions, SampleOptions, SplitOptions
-from recbench.tasks.options import TaskOptions
+from recbench.tasks.options import TaskOptions, as_choices
 
 # `model: binllm` is short for `model: {name: binllm}`.
 _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
@@ -58,8 +58,7 @@ class Settings(Options):
     @field_validator("mitigations", mode="before")
     @classmethod
     def _named(cls, given: Any) -> Any:
-        listed = given if isinstance(given, list | tuple) else [given]
-        return [{"name": each} if isinstance(each, str) else each for each in listed]
+        return as_choices(given)
 
 
 def resolve_settings(

@@ -15,9 +15,10 @@ from recbench.data.table import Dataset, Interactions
 from recbench.leakage.injection import Injection
 from recbench.leakage.mitigation import Mitigation
 from recbench.leakage.scenario import Leak, Scenario
+from recbench.metrics.measure import ChosenMetric
 from recbench.model import Model, SearchSpace
 from recbench.settings import Settings
-from recbench.tasks.task import Task
+from recbench.tasks.base import Task
 
 if TYPE_CHECKING:
     from recbench.training.devices import Device
@@ -62,7 +63,13 @@ class Experiment:
     """Where the dirty backbone is given, and not trained."""
     endpoint: Endpoint | None = None
     """Takes the place of the backbone."""
-    guards: Sequence[MitigationSpec] = ()
+    mitigations: Sequence[MitigationSpec] = ()
+    metrics: Sequence[ChosenMetric] = ()
+    """The task's own, then those of `task.metrics`."""
+
+    @property
+    def guards(self) -> Sequence[MitigationSpec]:  # SHIM
+        return self.mitigations
 
 
 def with_real_sources(settings: Settings, registry: Registry) -> Settings:

@@ -12,11 +12,12 @@ from recbench.data.rows import FEATURES, Rows
 from recbench.data.splits import Split
 from recbench.data.table import PARTS
 from recbench.settings import Settings
+from recbench.tasks.choice import TASKS
 
 
 def like_threshold(settings: Settings, split: Split) -> float | None:
     """None where every row counts."""
-    if settings.task.threshold is not None or settings.task.name == "topn":
+    if settings.task.threshold is not None or TASKS[settings.task.name].ranks:
         return settings.task.threshold
     return 5.0 if split.options.protocol == "amazon-book" else 4.0
 
@@ -34,7 +35,7 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
     table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
     table["label"] = 1 if threshold is None else (events["rating"].to_numpy() >= threshold) * 1
     rows = Rows(table, settings.score_on, _stand_in_valid(split))
-    _check_learnable(rows, split, threshold, needs_dislikes=settings.task.name == "like")
+    _check_learnable(rows, split, threshold, needs_dislikes=not TASKS[settings.task.name].ranks)
 
     names = {item: titles.get(item, f"item {item}") for item in table["item_id"].unique()}
     table["title"] = table["item_id"].map(names)

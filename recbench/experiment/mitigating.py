@@ -29,20 +29,20 @@ def mitigate(
     experiment: Experiment, context: Context, predictions: pd.DataFrame, injection: Injection
 ) -> Mitigated:
     tables, results = [], []
-    resampling = experiment.settings.bootstrap_draws, experiment.settings.seed
-    for guard in experiment.guards:
+    measuring = experiment.metrics, experiment.settings.bootstrap_draws, experiment.settings.seed
+    for spec in experiment.mitigations:
         try:
-            with progress.about(f"mitigation {guard.label}"):
-                table, dropped = _guarded(guard, experiment, context, predictions, injection)
+            with progress.about(f"mitigation {spec.label}"):
+                table, dropped = _mitigated(spec, experiment, context, predictions, injection)
         except RunError as error:
-            raise RunError(f"The mitigation {guard.label} failed. {error}") from None
-        results += compare_mitigated(guard.label, predictions, table, dropped, *resampling)
-        tables.append(table.reset_index(names="row").assign(mitigation=guard.label))
+            raise RunError(f"The mitigation {spec.label} failed. {error}") from None
+        results += compare_mitigated(spec.label, predictions, table, dropped, *measuring)
+        tables.append(table.reset_index(names="row").assign(mitigation=spec.label))
     columns = ["mitigation", "row", "retained", "clean", "dirty"]
     return Mitigated(pd.concat(tables, ignore_index=True)[columns], results)
 
 
-def apply_guard(
+def apply_mitigation(
     mitigation: Mitigation, rows: pd.DataFrame, arms: dict[str, Floats], signal: Floats | None
 ) -> pd.DataFrame:
     """Each arm's new scores, and the rows that all of them retain."""
@@ -57,8 +57,11 @@ def apply_guard(
     return table
 
 
-def _guarded(
-    guard: MitigationSpec,
+apply_guard = apply_mitigation  # SHIM
+
+
+def _mitigated(
+    spec: MitigationSpec,
     experiment: Experiment,
     context: Context,
     predictions: pd.DataFrame,
@@ -66,7 +69,7 @@ def _guarded(
 ) -> tuple[pd.DataFrame, int]:
     rows, task, scenario = experiment.rows, experiment.task, experiment.scenario
     arms = {arm: predictions[arm].to_numpy() for arm in ("clean", "dirty")}
-    admitted = [record for record in injection.records if guard.mitigation.admit(record)]
+    admitted = [record for record in injection.records if spec.mitigation.admit(record)]
     if dropped := len(injection.records) - len(admitted):
         assert scenario
         assert context.backbone
@@ -76,7 +79,7 @@ def _guarded(
         dirty = dirty_context(experiment, context, backbone)
         arms["dirty"] = run_arm("dirty", experiment.model, rows, task, dirty).answers.scores[:, 0]
     signal = None
-    if guard.signal:
+    if spec.signal:
         plain = without_llm(context)
-        signal = run_arm("clean", guard.signal, rows, task, plain).answers.scores[:, 0]
-    return apply_guard(guard.mitigation, task.scored[FEATURES], arms, signal), dropped
+        signal = run_arm("clean", spec.signal, rows, task, plain).answers.scores[:, 0]
+    return apply_mitigation(spec.mitigation, task.scored[FEATURES], arms, signal), dropped

@@ -12,6 +12,7 @@ from recbench.leakage.choice import channel_of
 from recbench.leakage.mitigation import Mitigation, Situation
 from recbench.leakage.templates import benchmark_texts
 from recbench.settings import Settings
+from recbench.tasks.choice import TASKS
 
 Asked = list[tuple[type[Mitigation], Options]]
 
@@ -20,7 +21,7 @@ def resolve_mitigations(settings: Settings, registry: Registry) -> Asked:
     asked = [registry.resolve("mitigation", each, "mitigations") for each in settings.mitigations]
     if asked and settings.leak.name is None:
         raise InputError("A mitigation is measured against a leak. Add --leak NAME.")
-    if asked and settings.task.name != "like":
+    if asked and TASKS[settings.task.name].ranks:
         raise InputError("Mitigations are measured under the task like alone.")
     labels = [_label(*each) for each in asked]
     if twice := [label for label in labels if labels.count(label) > 1]:
@@ -28,10 +29,13 @@ def resolve_mitigations(settings: Settings, registry: Registry) -> Asked:
     return asked
 
 
-def guards_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[MitigationSpec]:
-    guards = []
+def specs_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[MitigationSpec]:
+    specs = []
+    of_probabilities = [each.name for each in experiment.metrics if each.needs == "probabilities"]
     for plugin, options in asked:
         try:
+            if of_probabilities and plugin.rescore is not Mitigation.rescore:
+                raise InputError(f"It rescores, and {of_probabilities[0]} needs probabilities.")
             mitigation = plugin(options, _situation(experiment))
             signal = _signal(mitigation.signal, registry) if mitigation.signal else None
         except InputError as error:
@@ -39,8 +43,8 @@ def guards_for(experiment: Experiment, asked: Asked, registry: Registry) -> list
             raise InputError(
                 f"The mitigation {plugin.name} cannot guard {model}. {error}"
             ) from None
-        guards.append(MitigationSpec(_label(plugin, options), mitigation, signal))
-    return guards
+        specs.append(MitigationSpec(_label(plugin, options), mitigation, signal))
+    return specs
 
 
 def _situation(experiment: Experiment) -> Situation:

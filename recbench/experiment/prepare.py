@@ -22,12 +22,13 @@ from recbench.experiment.chosen import (
 from recbench.experiment.endpoints import check_served, choose_endpoint
 from recbench.experiment.labelling import like_threshold, prepare_rows
 from recbench.experiment.memory import check_memory
-from recbench.experiment.mitigation_specs import guards_for, resolve_mitigations
+from recbench.experiment.mitigation_specs import resolve_mitigations, specs_for
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace, missing_method, only_lists
 from recbench.settings import Settings
-from recbench.tasks.task import TASKS
+from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
+from recbench.tasks.measuring import measure_task
 
 
 def prepare_experiment(
@@ -48,6 +49,7 @@ def prepare_experiment(
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
     _check_task(settings, [model, baseline], registry)
+    metrics = choose_metrics(settings.task, model.plugin, registry)
     space = _to_search(model, settings.model) if settings.trials else {}
     dataset = choose_dataset(settings.dataset, frames, registry)
     scenario = None
@@ -63,7 +65,11 @@ def prepare_experiment(
     rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
     for chosen_model in (model, baseline):
         check_memory(chosen_model.plugin, rows)
-    task = TASKS[settings.task.name](rows, settings)
+    length = max((each.k for each in metrics if each.needs == "lists"), default=0)
+    asked = settings.task, settings.history, settings.split.seed, length
+    task = TASKS[settings.task.name](rows, *asked)
+    resampling = settings.bootstrap_draws, settings.seed
+    task.compare = lambda *tables: measure_task(task, metrics, *tables, *resampling)  # SHIM
     leak = None
     if scenario:
         leak = choose_leak(scenario, rows, settings.seed)
@@ -77,12 +83,16 @@ def prepare_experiment(
     if is_local:
         check_hardware(settings.backbone, device.name)
     backbone = resolve_backbone(settings.backbone) if is_local else None
+    task_defaults = {
+        "threshold": like_threshold(settings, split),
+        "metrics": metrics_with_defaults(settings.task, registry),
+    }
     complete: dict[str, Any] = {
         "baseline": trivial.name,
         "model": model.with_defaults,
         "dataset": with_defaults(dataset.name, dataset.options),
         "split": split.options,
-        "task": settings.task.model_copy(update={"threshold": like_threshold(settings, split)}),
+        "task": settings.task.model_copy(update=task_defaults),
         "leak": with_defaults(scenario.name, scenario.options) if scenario else settings.leak,
         "mitigations": [with_defaults(plugin.name, options) for plugin, options in mitigations],
     }
@@ -98,8 +108,8 @@ def prepare_experiment(
         complete["leak"] = complete["leak"].model_copy(update=pinned)
     settings = settings.model_copy(update=complete)
     chosen = settings, model, baseline, scenario, leak, dataset, interactions, split, rows, task
-    experiment = Experiment(*chosen, backbone, device, space, ready, endpoint)
-    return replace(experiment, guards=guards_for(experiment, mitigations, registry))
+    experiment = Experiment(*chosen, backbone, device, space, ready, endpoint, metrics=metrics)
+    return replace(experiment, mitigations=specs_for(experiment, mitigations, registry))
 
 
 def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
@@ -112,7 +122,7 @@ def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
 
 
 def _check_task(settings: Settings, models: list[ChosenModel], registry: Registry) -> None:
-    task = settings.task.name
+    task, ranks = settings.task.name, TASKS[settings.task.name].ranks
     for plugin in (model.plugin for model in models):
         if task not in plugin.tasks:
             able = [name for name, each in registry.of_kind("model").items() if task in each.tasks]
@@ -126,10 +136,10 @@ def _check_task(settings: Settings, models: list[ChosenModel], registry: Registr
                 f"{plugin.name} writes its own list, so it cannot rank sampled candidates. Leave "
                 "out task.candidates."
             )
-        if task == "topn" and plugin.needs_candidates and not settings.task.candidates:
+        if ranks and plugin.needs_candidates and not settings.task.candidates:
             raise InputError(
                 f"{plugin.name} is too slow to rank a whole catalogue. Sample its candidates, "
                 "as in --set task.candidates=100, and do so for all models that you compare."
             )
-    if task == "topn" and settings.history.mode == "rolling":
+    if ranks and settings.history.mode == "rolling":
         raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")

@@ -13,7 +13,7 @@ from recbench.core.options import flatten, nested
 from recbench.experiment.arms import run_arm
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context, Log, Range
-from recbench.tasks.task import TASKS
+from recbench.tasks.measuring import criterion_of
 
 # Optuna's own ten would leave a small budget nothing but random draws.
 _RANDOM_TRIALS = 5
@@ -51,7 +51,7 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
 
     settings, model = experiment.settings, experiment.model
     rows = experiment.rows.for_searching()
-    task = TASKS[settings.task.name](rows, settings)
+    task = type(experiment.task)(rows, settings.task, settings.history, settings.split.seed)
     space = {name: _distribution(values) for name, values in experiment.search_space.items()}
     defaults = flatten(model.options.model_dump(mode="json"))
     seed = derive_seed(settings.seed, "search")
@@ -62,7 +62,7 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
         try:
             with progress.about(f"trial {len(trials) + 1} of {settings.trials}"):
                 arm = run_arm("clean", with_options(model, options), rows, task, context)
-                value = task.measure(arm.answers)
+                value = criterion_of(task, arm.answers)
                 progress.say(f"validation {task.criterion} {value:.4f}")
         except RunError as error:
             progress.say(f"Trial {len(trials) + 1} failed: {error}")

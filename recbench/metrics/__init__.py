@@ -1,1 +1,10 @@
-"""Metrics and statistics, with no deep-learning library."""
+"""Metrics and statistics, with no deep-learning library.
+
+A metric plugin subclasses `Metric` or `UserMetric`, and may build on the functions here.
+"""
+
+from recbench.metrics.auc import weighted_auc
+from recbench.metrics.metric import Catalogue, Metric, UserMetric
+from recbench.metrics.ranking import tie_groups, user_ndcg
+
+__all__ = ["Catalogue", "Metric", "UserMetric", "tie_groups", "user_ndcg", "weighted_auc"]

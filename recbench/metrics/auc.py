@@ -1,4 +1,4 @@
-"""AUC and UAUC, each as a function of how often every user is counted.
+"""AUC as a function of how often every user is counted.
 
 A weight of one per user gives the plain metric, and a bootstrap draw is another row of weights.
 An undefined value is NaN.
@@ -27,7 +27,7 @@ def auc(labels: ArrayLike, scores: ArrayLike) -> float:
 
 
 def weighted_auc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> Floats:
-    """The pooled AUC for each row of `weights` (draws × users)."""
+    """The pooled AUC for each row of `weights` (draws × users). `users` are columns of those."""
     positive, negative = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
     negative = negative[np.argsort(scores[negative])]
     below = np.searchsorted(scores[negative], scores[positive], side="left")
@@ -48,6 +48,7 @@ def weighted_auc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> 
     return np.concatenate(values)
 
 
+# SHIM
 def weighted_uauc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> Floats:
     """The mean of users' own AUCs, for each row of `weights`. One-class users are skipped."""
     order = np.argsort(users, kind="stable")

@@ -1,18 +1,14 @@
 """What a mitigation costs a clean model, and how much of a leak's inflation it removes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from recbench.core.arrays import Floats
-from recbench.metrics.comparison import (
-    METRICS,
-    estimate_of,
-    interval_of,
-    metric_draws,
-    resting_users,
-    with_draws,
-)
+from recbench.core.registry import Registry
+from recbench.metrics.comparison import estimate_of, interval_of, with_draws
+from recbench.metrics.measure import ChosenMetric, resolve_metrics
 from recbench.metrics.results import Interval
 
 
@@ -31,22 +27,23 @@ class MitigationResult:
 
 
 def effect_draws(
-    metric: str, table: pd.DataFrame, mitigated: pd.DataFrame, weights: Floats
+    metric: ChosenMetric | str, table: pd.DataFrame, mitigated: pd.DataFrame, weights: Floats
 ) -> tuple[dict[str, Floats], int]:
     """The four effects in each draw of users, and the users on whom they rest.
 
-    `mitigated` has `retained, clean, dirty` for each row of `table`.
+    `mitigated` has `retained, clean, dirty` for each row of `table`. A loss changes its sign, so
+    that a positive inflation always flatters the model, and a positive cost always harms it.
     """
+    if isinstance(metric, str):  # SHIM
+        (metric,) = resolve_metrics([metric], Registry())
     arms = {arm: mitigated[arm].to_numpy() for arm in ("clean", "dirty")}
     kept = table.assign(**arms)[mitigated["retained"].to_numpy()]
-
-    def measure(rows: pd.DataFrame, arm: str) -> Floats:
-        return metric_draws(metric, rows, arm, weights)
-
-    clean, guarded = measure(table, "clean"), measure(kept, "clean")
-    inflation, remaining = measure(table, "dirty") - clean, measure(kept, "dirty") - guarded
+    drawn = [metric.draws(rows, arm, weights) for rows in (table, kept) for arm in arms]
+    sign = 1 if metric.plugin.higher_is_better else -1
+    clean, dirty, kept_clean, kept_dirty = (sign * each.values for each in drawn)
+    inflation, remaining = dirty - clean, kept_dirty - kept_clean
     effects = {"inflation": inflation, "remaining": remaining, "removed": inflation - remaining}
-    return effects | {"cost": clean - guarded}, resting_users(metric, kept)
+    return effects | {"cost": clean - kept_clean}, min(each.interval_users for each in drawn[2:])
 
 
 def share_removed(
@@ -63,6 +60,7 @@ def compare_mitigated(
     predictions: pd.DataFrame,
     mitigated: pd.DataFrame,
     records_dropped: int,
+    metrics: Sequence[ChosenMetric],
     draws: int,
     seed: int,
 ) -> list[MitigationResult]:
@@ -70,10 +68,10 @@ def compare_mitigated(
     kept = table.loc[mitigated["retained"].to_numpy(), "exposure"]
     counts = len(kept), int((kept == "seen").sum()), records_dropped
     results = []
-    for metric in METRICS:
+    for metric in metrics:
         drawn, users = effect_draws(metric, table, mitigated, weights)
         effects = {effect: estimate_of(values) for effect, values in drawn.items()}
         ci = {effect: interval_of(values, users) for effect, values in drawn.items()}
         share = share_removed(effects["removed"], effects["inflation"], ci["inflation"])
-        results.append(MitigationResult(name, metric, *counts, effects, ci, share))
+        results.append(MitigationResult(name, metric.name, *counts, effects, ci, share))
     return results

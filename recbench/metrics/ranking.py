@@ -1,84 +1,75 @@
-"""Top-N metrics. Each is its exact mean over all orders of tied items, so ties favour nobody.
+"""The ranks of targets. Metrics take the exact mean over all orders of ties, to favour nobody."""
 
-A target's *standing* is its score, and how many rivals score above it and the same. A rival is a
-candidate that is none of the user's targets. Any subset of targets can be ranked from standings.
-"""
-
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats, Ints
+from recbench.metrics.targets import CHOOSING_LENGTH, UNLISTED, rank_targets
+from recbench.metrics.targets import is_target as is_target  # SHIM
 
-STANDING = ("score", "above", "tied")
-RANKING_METRICS = ("hr", "ndcg", "recall", "mrr")
-CHOOSING_LENGTH = 10
-
-Pairs = tuple[Ints, Ints]
-"""The positions of users, and of items."""
-
-# Bounds memory: users × items held at one time.
-_CELLS = 2_000_000
+standings = rank_targets  # SHIM
+STANDING = ("score", "above", "tied")  # SHIM
+RANKING_METRICS = ("hr", "ndcg", "recall", "mrr")  # SHIM
 
 
-def is_target(rows: pd.DataFrame, masked: pd.DataFrame) -> pd.Series:
-    """The likes among `rows`. A masked item cannot be found, and one that recurs only once."""
-    pair = ["user_id", "item_id"]
-    liked = rows.loc[rows["label"] == 1, pair]
-    is_new = ~pd.concat([masked[pair], liked]).duplicated().iloc[len(masked) :]
-    return is_new.reindex(rows.index, fill_value=False)
+def target_ranks(users: Ints, ranked: Floats) -> pd.DataFrame:
+    """`user, rank, ties, above` from `rank_targets`, sorted, and indexed by the targets' order.
+
+    >>> target_ranks(np.array([7, 7]), np.array([[0.2, 3, 1], [0.9, 2, 0]]))
+       user  rank  ties  above
+    1     7   3.0     0    2.0
+    0     7   5.0     1    3.0
+    """
+    order = np.lexsort([-ranked[:, 0], users])
+    users, (scores, above, tied) = users[order], ranked[order].T
+    first, size = _runs(users, scores)
+    above = np.where(above < UNLISTED, above, np.inf)
+    rank = above + np.repeat(first, size) - np.repeat(*_runs(users)) + 1
+    ties = np.where(above < UNLISTED, tied.astype(np.int64) + np.repeat(size, size) - 1, 0)
+    return pd.DataFrame({"user": users, "rank": rank, "ties": ties, "above": above}, order)
 
 
-class ByUser:
-    """Finds the pairs of a batch of users, without a pass over all pairs."""
+def tie_groups(rows: pd.DataFrame, k: int) -> pd.DataFrame:
+    """The targets near the top `k`, with a row for each group that shares a score.
 
-    def __init__(self, pairs: Pairs) -> None:
-        self._rows = np.argsort(pairs[0], kind="stable")
-        self._users, self._items = pairs[0][self._rows], pairs[1]
-
-    def of(self, batch: Ints) -> tuple[Ints, Pairs]:
-        """Their rows among the pairs, and their cells in a table of `batch` × items."""
-        starts = self._users.searchsorted(batch)
-        counts = self._users.searchsorted(batch, "right") - starts
-        places = np.repeat(np.arange(len(batch)), counts)
-        rows = self._rows[np.arange(len(places)) + (starts - counts.cumsum() + counts)[places]]
-        return rows, (places, self._items[rows])
-
-
-def standings(
-    score_catalogue: Callable[[Ints], Floats], targets: Pairs, masked: Pairs, items: int
-) -> Floats:
-    """Targets × `STANDING`. `score_catalogue` gives users × items; `masked` pairs are no rivals."""
-    users, found = np.unique(targets[0]), np.empty((len(targets[0]), len(STANDING)))
-    own_targets, own_masked = ByUser(targets), ByUser(masked)
-    step = max(1, _CELLS // items)
-    for start in range(0, len(users), step):
-        batch = users[start : start + step]
-        given, (rows, cells) = score_catalogue(batch), own_targets.of(batch)
-        scores = given.astype(np.result_type(given, np.float32))
-        own = scores[cells]
-        # Below every target, these count as neither above nor tied.
-        scores[cells] = scores[own_masked.of(batch)[1]] = -np.inf
-        scores.sort(axis=1)
-        found[rows] = np.column_stack([own, *_above_and_tied(scores, cells[0], own)])
-    return found
+    `rows` are those of a metric that needs ranks. A group has its `user`, the number of places
+    `before` it, its `size` in places, and how many of those hold `targets`. A user's best group
+    comes first. Some groups lie just beyond `k`, and a user may have none.
+    """
+    # Most targets lie far down, and only count toward their user's total.
+    near = rows["above"].to_numpy() < k
+    users, rank, ties = (rows[name].to_numpy()[near] for name in ("user", "rank", "ties"))
+    first, targets = _runs(users, rank)
+    places = {"before": rank[first].astype(np.int64) - 1, "size": ties[first] + 1}
+    return pd.DataFrame({"user": users[first], **places, "targets": targets})
 
 
-def _above_and_tied(rivals: Floats, places: Ints, own: Floats) -> tuple[Ints, Ints]:
-    """For each of `own`, in the sorted row of `rivals` that its place names."""
-    ends = places.searchsorted(np.arange(len(rivals) + 1)).tolist()
-    parts = [slice(*pair) for pair in pairwise(ends)]
-    below = np.concatenate(
-        [row.searchsorted(own[at]) for row, at in zip(rivals, parts, strict=True)]
-    )
-    not_above = below.copy()
-    for place in np.unique(places[rivals[places, below.clip(max=rivals.shape[1] - 1)] == own]):
-        not_above[parts[place]] = rivals[place].searchsorted(own[parts[place]], "right")
-    return rivals.shape[1] - not_above, not_above - below
+def user_ndcg(rows: pd.DataFrame, k: int) -> pd.Series:
+    """Each user's NDCG@k, from the rows of a metric that needs ranks."""
+    users, before, size, targets = tie_groups(rows, k).to_numpy().T
+    gains = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
+    gain = targets / size * (gains[np.minimum(before + size, k)] - gains[np.minimum(before, k)])
+    everyone, totals = np.unique(rows["user"], return_counts=True)
+    found = pd.Series(gain).groupby(users).sum().reindex(everyone, fill_value=0)
+    return np.minimum(found / gains[np.minimum(totals, k)], 1)
 
 
+def mean_ndcg(users: Ints, ranked: Floats) -> float:
+    """The measure by which checkpoints and settings are chosen."""
+    return float(user_ndcg(target_ranks(users, ranked), CHOOSING_LENGTH).mean())
+
+
+def _runs(*columns: Ints | Floats) -> tuple[Ints, Ints]:
+    """Where each run of equal rows starts, and its length."""
+    starts = np.ones(len(columns[0]), bool)
+    starts[1:] = np.any([each[1:] != each[:-1] for each in columns], axis=0)
+    first = np.flatnonzero(starts)
+    return first, np.diff(first, append=len(starts))
+
+
+# SHIM
 def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFrame:
     """A row for each user with a target, and a column for each metric, such as `ndcg@10`.
 
@@ -112,11 +103,7 @@ def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFr
     return pd.DataFrame(columns, index=own_total.index)[names].reindex(total.index, fill_value=0)
 
 
-def mean_ndcg(users: Ints, standing: Floats) -> float:
-    """The measure by which checkpoints and settings are chosen."""
-    return float(per_user(users, standing, [CHOOSING_LENGTH])[f"ndcg@{CHOOSING_LENGTH}"].mean())
-
-
+# SHIM
 def _first_hit(k: int, *block: Ints) -> tuple[Floats, Floats]:
     """The chance of a hit in the first `k` places, and the first hit's mean reciprocal rank."""
     before, size, targets = block

@@ -1,4 +1,4 @@
-"""Sampling the rivals against which a user's targets are ranked."""
+"""Sampling the negatives against which a user's targets are ranked."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from recbench.core.digests import generator
 
 
 def sample_candidates(
-    targets: pd.DataFrame, masked: pd.DataFrame, items: pd.Index, rivals: int, seed: int
+    targets: pd.DataFrame, masked: pd.DataFrame, items: pd.Index, negatives: int, seed: int
 ) -> pd.DataFrame:
     """Each user's targets and that many other items, sorted, so that no place tells them apart.
 
@@ -20,7 +20,7 @@ def sample_candidates(
     for user in sorted(targets["user_id"].unique()):
         rows = own_rows[user]
         shuffled = generator(seed, "candidates", user).permutation(len(items))
-        drawn = shuffled[~np.isin(shuffled, places[rows])][:rivals]
+        drawn = shuffled[~np.isin(shuffled, places[rows])][:negatives]
         chosen[user] = np.sort(np.append(drawn, places[rows[rows < len(targets)]]))
     users = np.repeat(np.array(list(chosen), object), [len(own) for own in chosen.values()])
     return pd.DataFrame({"user_id": users, "item_id": items[np.concatenate([*chosen.values()])]})

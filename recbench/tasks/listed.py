@@ -9,13 +9,12 @@ import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.core.errors import RunError
+from recbench.metrics.targets import UNLISTED
 
 Listed = list[str | None]
 """Item ids, best first. None holds the place of an entry that names no item."""
 
 FATES = ("ranked", "invented", "repeated", "seen", "outside")
-UNLISTED = 1_000_000_000
-"""How many rivals stand above a target that was not listed: more than any list is long."""
 
 
 def checked_lists(lists: Any, users: Sequence[str], items: Collection[str]) -> list[Listed]:
@@ -66,19 +65,19 @@ def competing(
     return kept, fates
 
 
-def listed_standings(kept: Listed, targets: Sequence[str]) -> Floats:
-    """Targets × `STANDING`. The score is one over the place, or zero; nothing ties.
+def listed_ranks(kept: Listed, targets: Sequence[str]) -> Floats:
+    """Targets × `RANK_COLUMNS`. The score is one over the place, or zero; nothing ties.
 
-    >>> listed_standings([None, "b", "c"], ["c", "b", "d"])[:, 1].tolist()
+    >>> listed_ranks([None, "b", "c"], ["c", "b", "d"])[:, 1].tolist()
     [1.0, 1.0, 1000000000.0]
     """
     found = dict.fromkeys(targets, (0.0, UNLISTED, 0))
-    rivals = 0
+    negatives = 0
     for place, item in enumerate(kept, 1):
         if item is not None and item in found:
-            found[item] = 1 / place, rivals, 0
+            found[item] = 1 / place, negatives, 0
         else:
-            rivals += 1
+            negatives += 1
     return np.array([found[target] for target in targets], np.float64)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from recbench.core.options import Options
+from recbench.core.options import Choice, Options
 
 
 class TaskOptions(Options):
@@ -17,6 +17,9 @@ class TaskOptions(Options):
     """The lengths of the ranked lists that topn judges."""
     candidates: int | None = Field(None, gt=0)
     """Under topn, rank a user's targets against this many sampled items, not against all."""
+    metrics: list[Choice] | None = None
+    """Further metrics, such as [novelty, hr@20]. They change no prediction, so runs that differ
+    only here are runs of one experiment."""
 
     @model_validator(mode="after")
     def _candidates_are_ranked(self) -> Self:
@@ -29,7 +32,18 @@ class TaskOptions(Options):
     def _one_or_several(cls, given: Any) -> Any:
         return [given] if isinstance(given, int) else given
 
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        return None if given is None else as_choices(given) or None
+
     @field_validator("k")
     @classmethod
     def _ascending(cls, lengths: list[int]) -> list[int]:
         return sorted(set(lengths))
+
+
+def as_choices(given: Any) -> list[Any]:
+    """One entry stands for a list of it, and a name for an entry with no options."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [{"name": each} if isinstance(each, str) else each for each in listed]

@@ -9,14 +9,17 @@ from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
 
 import recbench
-from recbench.experiment.mitigating import apply_guard
+from recbench.core.registry import Registry
+from recbench.experiment.mitigating import apply_mitigation
 from recbench.leakage import Fingerprints, Situation
+from recbench.metrics.measure import resolve_metrics
 from recbench.metrics.mitigation import compare_mitigated
 from recbench.testing import check
 from recbench_plugins.mitigations.guards import Truncation
 from support import commands
 from support.ratings import generate
 
+AUC = resolve_metrics(["auc"], Registry())
 ANCHORED = {"split": {"name": "global-time", "valid": 0.1, "test": 0.4}}
 TIMED = generate().assign(timestamp=np.random.default_rng(0).permutation(480) + 10**9)
 
@@ -35,7 +38,7 @@ def test_the_four_effects_against_scikit_learn():
     table = pd.DataFrame({"user_id": np.arange(800) % 50, "label": label, "exposure": exposure})
     table = table.assign(clean=clean, dirty=dirty)
     kept = dirty < 9
-    result = compare_mitigated("mine", table, table.assign(retained=kept), 0, 200, 0)[0]
+    result = compare_mitigated("mine", table, table.assign(retained=kept), 0, AUC, 200, 0)[0]
 
     inflation = roc_auc_score(label, dirty) - roc_auc_score(label, clean)
     remaining = roc_auc_score(label[kept], dirty[kept]) - roc_auc_score(label[kept], clean[kept])
@@ -46,7 +49,7 @@ def test_the_four_effects_against_scikit_learn():
     assert (result.rows_kept, result.seen_kept) == (kept.sum(), (seen & (label == 0)).sum())
 
     noise = table.assign(dirty=clean + random.normal(0, 0.1, 800))
-    unclear = compare_mitigated("mine", noise, noise.assign(retained=kept), 0, 200, 0)[0]
+    unclear = compare_mitigated("mine", noise, noise.assign(retained=kept), 0, AUC, 200, 0)[0]
     assert unclear.ci["inflation"][0] < 0 < unclear.ci["inflation"][1]
     assert unclear.share is None
 
@@ -70,7 +73,7 @@ def test_truncation_drops_from_both_arms_what_either_is_sure_of(dislikes, retain
     arms = {"clean": logit([0.96, 0.5, 0.04, 0.94]), "dirty": logit([0.5, 0.96, 0.5, 0.06])}
     situation = Situation("user-time", np.arange(4.0), True, True, None, list)
     guard = Truncation(Truncation.Options(dislikes=dislikes), situation)
-    table = apply_guard(guard, pd.DataFrame(index=range(4)), arms, None)
+    table = apply_mitigation(guard, pd.DataFrame(index=range(4)), arms, None)
     assert table.retained.tolist() == retained
 
 

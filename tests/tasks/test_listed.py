@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import recbench
 from recbench.metrics.ranking import per_user
-from recbench.tasks.listed import checked_lists, competing, listed_standings
+from recbench.tasks.listed import checked_lists, competing, listed_ranks
 from recbench.testing import check
 
 PLUGINS = """
@@ -180,7 +180,7 @@ def test_any_slice_of_targets_scores_as_in_a_plain_list(entries, targets, taken_
     ideal = sum(1 / log2(place + 2) for place in range(min(k, len(sliced))))
 
     kept, _ = competing(entries, {"a"}, set("abcdefg"))
-    standing = listed_standings(kept, targets)[np.isin(targets, sliced)]
+    standing = listed_ranks(kept, targets)[np.isin(targets, sliced)]
     found = per_user(np.zeros(len(sliced), int), standing, [k]).iloc[0]
     assert found[f"ndcg@{k}"] == pytest.approx(gain / ideal)
     assert found[f"hr@{k}"] == (gain > 0)

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from recbench import InputError
-from recbench.metrics import lists
-from recbench.metrics.comparison import compare_lists
+from recbench.core.registry import Registry
+from recbench.metrics import Catalogue
+from recbench.metrics.comparison import compare_predictions
+from recbench.metrics.measure import Lists, resolve_metrics
+from recbench.tasks import top_lists as lists
 from recbench.tasks.candidates import sample_candidates
 from support.files import save
 from support.ratings import generate
@@ -75,11 +78,14 @@ def test_the_interval_of_coverage_holds_the_true_difference_at_least_95_times_in
     random, users, items = np.random.default_rng(0), 60, 200
     chances = {"clean": np.full(items, 1 / items), "dirty": random.dirichlet(np.full(items, 0.3))}
     clean, dirty = (np.mean(1 - (1 - chance) ** users) for chance in chances.values())
-    held = []
+    held, coverage = [], resolve_metrics(["coverage@1"], Registry())
+    targets = pd.DataFrame({"user_id": range(users), "label": 1, "exposure": "seen", "dirty": 0})
     for _ in range(100):
         arms = {arm: random.choice(items, users, p=chance) for arm, chance in chances.items()}
         table = pd.DataFrame(arms).assign(user_id=range(users), rank=1, baseline=0)
-        low, high = compare_lists(table, pd.Series(np.zeros(items)), [1], users, 1, 0)[0].ci
+        shown = Lists(table, 1, Catalogue(items))
+        found = compare_predictions(targets, coverage, 1, 0, shown, unsliced=["coverage@1"])
+        low, high = found.results[0].ci
         assert high - low < 0.2
         held.append(low < dirty - clean < high)
     assert np.mean(held) >= 0.95

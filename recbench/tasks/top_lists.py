@@ -1,9 +1,8 @@
-"""What users would be shown: their top lists, how popular those are, and how much they cover."""
+"""What users would be shown: the top of each ranking."""
 
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from recbench.core.arrays import Floats, Ints
 
@@ -38,14 +37,3 @@ def top_items(scores: Floats, lots: Floats, length: int) -> Ints:
     near = np.flatnonzero((scores >= lowest) & np.isfinite(scores))
     best = near[np.lexsort([lots[near], -scores[near]])[:length]]
     return np.pad(best, (0, length - len(best)), constant_values=NO_ITEM)
-
-
-def coverage(users: pd.Series, items: pd.Series, catalogue: int) -> tuple[float, Floats]:
-    """The share of the catalogue that is in some list, and what it is without each user."""
-    alone = items.notna() & ~items.duplicated(keep=False)
-    covered = items.nunique()
-    return covered / catalogue, ((covered - alone.groupby(users).sum()) / catalogue).to_numpy()
-
-
-def jackknife_error(without_each: Floats) -> float:
-    return float(np.sqrt((len(without_each) - 1) * without_each.var()))

@@ -1,0 +1,71 @@
+"""The metrics of the task like."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+import recbench
+from recbench.metrics import weighted_auc
+
+Floats = NDArray[np.float64]
+
+
+@recbench.register("metric", "auc")
+class AUC(recbench.Metric):
+    """The chance that a like outscores a dislike, over all users' rows. A tie counts half."""
+
+    needs = "scores"
+
+    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+        users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", "score"))
+        return weighted_auc(users, labels, scores, weights)
+
+    def interval_users(self, rows: pd.DataFrame) -> int:
+        """Those who hold the rarer class."""
+        return int(min(rows.loc[rows["label"] == label, "user"].nunique() for label in (0, 1)))
+
+
+@recbench.register("metric", "uauc")
+class UserAUC(recbench.UserMetric):
+    """The mean of users' own AUCs. Users with one class are skipped."""
+
+    needs = "scores"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        users, liked = rows["user"], rows["label"] == 1
+        likes, dislikes = liked.groupby(users).sum(), (~liked).groupby(users).sum()
+        # The Mann-Whitney statistic, from the sum of the likes' ranks.
+        ranks = (rows["score"].groupby(users).rank() * liked).groupby(users).sum()
+        return (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
+
+    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+        # The inherited matrix product would be rounded otherwise than in stored results.
+        own = self.per_user(rows).dropna()
+        counts = weights[:, own.index]
+        return np.asarray((counts * own.to_numpy()).sum(axis=1) / counts.sum(axis=1))
+
+
+@recbench.register("metric", "logloss")
+class LogLoss(recbench.Metric):
+    """The mean negative log of the probability that a model gave to the true label."""
+
+    needs = "probabilities"
+    higher_is_better = False
+
+    def losses(self, rows: pd.DataFrame) -> Floats:
+        # The log of one plus the odds of the wrong answer, which cannot overflow.
+        wrong = np.where(rows["label"] == 1, -rows["score"], rows["score"])
+        return np.asarray(np.logaddexp(0, wrong))
+
+    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+        sums = np.bincount(rows["user"], self.losses(rows), weights.shape[1])
+        counts = np.bincount(rows["user"], minlength=weights.shape[1])
+        return np.asarray((weights @ sums) / (weights @ counts))
+
+
+@recbench.register("metric", "brier")
+class Brier(LogLoss):
+    """The mean squared difference between a like's probability and the label."""
+
+    def losses(self, rows: pd.DataFrame) -> Floats:
+        return np.expm1(-super().losses(rows)) ** 2

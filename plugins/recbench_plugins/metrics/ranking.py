@@ -1,0 +1,64 @@
+"""Where a user's targets rank. Each metric is its exact mean over all orders of tied items."""
+
+import numpy as np
+import pandas as pd
+
+import recbench
+from recbench.metrics import tie_groups, user_ndcg
+
+
+@recbench.register("metric", "hr")
+class HitRate(recbench.UserMetric):
+    """The share of users with a target in their top k."""
+
+    needs = "ranks"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        return _first_hit(rows, self.k)[0]
+
+
+@recbench.register("metric", "ndcg")
+class NDCG(recbench.UserMetric):
+    """The discounted gain of the targets in the top k, as a share of the best possible."""
+
+    needs = "ranks"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        return user_ndcg(rows, self.k)
+
+
+@recbench.register("metric", "recall")
+class Recall(recbench.UserMetric):
+    """The share of a user's targets that are in the top k."""
+
+    needs = "ranks"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        users, before, size, targets = tie_groups(rows, self.k).to_numpy().T
+        places = np.minimum(before + size, self.k) - np.minimum(before, self.k)
+        hits = pd.Series(targets / size * places).groupby(users).sum()
+        everyone, totals = np.unique(rows["user"], return_counts=True)
+        return hits.reindex(everyone, fill_value=0) / totals
+
+
+@recbench.register("metric", "mrr")
+class ReciprocalRank(recbench.UserMetric):
+    """One over the rank of a user's first target, or zero beyond the top k."""
+
+    needs = "ranks"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        return _first_hit(rows, self.k)[1]
+
+
+def _first_hit(rows: pd.DataFrame, k: int) -> tuple[pd.Series, ...]:
+    """Each user's chance of a hit in the top `k`, and the first hit's mean reciprocal rank."""
+    users, before, size, targets = tie_groups(rows, k).drop_duplicates("user").to_numpy().T
+    missed, reciprocal = np.ones(len(users)), np.zeros(len(users))
+    for offset in range(min(k, size.max(initial=0))):
+        place = before + offset + 1
+        chance = np.where(place <= k, targets / np.maximum(size - offset, targets), 0)
+        reciprocal += missed * chance / place
+        missed *= 1 - chance
+    everyone, found = rows["user"].unique(), (1 - missed, reciprocal)
+    return tuple(pd.Series(each, users).reindex(everyone, fill_value=0) for each in found)

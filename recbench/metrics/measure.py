@@ -1,0 +1,228 @@
+"""From a metric's name to its value in each draw of users, on fresh or stored tables.
+
+    table, weights = with_draws(predictions, draws, seed)
+    for metric in resolve_metrics(["ndcg", "coverage@5"], registry, cutoffs=[1, 10]):
+        rows = table[slices_for(metric.needs, table)["seen"]]
+        values = metric.draws(rows, "dirty", weights, lists).values
+
+Only the task topn has `lists`; `stored_lists` makes them from a result's files.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from recbench.core.arrays import Floats
+from recbench.core.errors import InputError, RunError
+from recbench.core.options import Choice, Options
+from recbench.core.registry import Registry
+from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user
+from recbench.metrics.ranking import target_ranks
+from recbench.metrics.results import Result
+from recbench.metrics.targets import CHOOSING_LENGTH
+
+LONGEST_CUTOFF = 10_000
+# MLflow refuses other characters, and names that grow too long with their prefixes.
+_LOGGABLE = re.compile(r"[\w.-]{1,60}")
+_IDS = ["user", "user_id", "item_id"]
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A run's top lists."""
+
+    table: pd.DataFrame
+    """`user_id`, `rank` and each arm's item or None, as in lists.parquet."""
+    length: int
+    """The longest cutoff that they can answer."""
+    catalogue: Catalogue
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One metric for one arm on one slice."""
+
+    values: Floats
+    """One for each row of the weights. NaN is undefined."""
+    users: int = 0
+    interval_users: int = 0
+    leave_one_out: Floats | None = None
+    """Where the metric brings a jackknife. `values` then vary as that does, without bias."""
+
+
+@dataclass(frozen=True)
+class ChosenMetric:
+    """A metric plugin with its options, at one cutoff."""
+
+    plugin: type[Metric]
+    options: Options
+    k: int = 0
+    """Zero for scores and probabilities."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.plugin.name}@{self.k}" if self.k else self.plugin.name
+
+    @property
+    def needs(self) -> str:
+        return self.plugin.needs
+
+    def draws(
+        self, rows: pd.DataFrame, arm: str, weights: Floats, lists: Lists | None = None
+    ) -> Draws:
+        """The metric under each row of `weights`, for the predictions in the column `arm`.
+
+        `rows` is a slice of the predictions, with `user` from `with_draws`. Under topn it holds
+        targets only, and a metric of lists gets the lists of their users.
+        """
+        return self.draws_on(ArmRows(rows, lists), arm, weights)
+
+    def draws_on(self, source: "ArmRows", arm: str, weights: Floats) -> Draws:
+        """`draws`, for several metrics that share the work of ranking."""
+        try:
+            rows = source.of(arm, self.needs, self.k)
+            if rows.empty:
+                return Draws(np.full(len(weights), np.nan))
+            catalogue = source.lists.catalogue if source.lists else None
+            clean_rows = partial(source.of, "clean", self.needs, self.k)
+            # A draw may hold none of a slice's users, and 0 / 0 is then the right answer.
+            with np.errstate(invalid="ignore", divide="ignore"):
+                metric = self.plugin(self.options, self.k, catalogue, clean_rows)
+                return _draws(metric, rows, weights)
+        except InputError as error:
+            raise InputError(f"The metric {self.name} cannot be measured. {error}") from None
+        except Exception as error:
+            cause = error if isinstance(error, RunError) else f"{type(error).__name__}: {error}"
+            raise RunError(f"The metric {self.name} failed. {cause}") from error
+
+
+class ArmRows:
+    """A slice of the predictions, as the rows that `Metric` describes."""
+
+    def __init__(self, table: pd.DataFrame, lists: Lists | None) -> None:
+        self.table, self.lists = table, lists
+        self._ranks: dict[str, pd.DataFrame] = {}
+
+    def of(self, arm: str, needs: str, k: int) -> pd.DataFrame:
+        """A new table each time, so that no metric can change what the next one gets."""
+        if needs == "ranks":
+            rows = self._ranked(arm)
+            places, ties = k + 1 - rows["rank"].to_numpy(), rows["ties"].to_numpy()
+            return rows.assign(hit=np.clip(places / (ties + 1), 0, 1))
+        if needs == "lists":
+            shown = self.shown(k)
+            return shown[["user", "user_id", "rank"]].assign(item_id=shown[arm])
+        rows = self.table.filter([*_IDS, "label"]).assign(score=self.table[arm])
+        if needs == "probabilities":
+            rows["probability"] = np.exp(-np.logaddexp(0, -rows["score"]))
+        return rows
+
+    def shown(self, k: int) -> pd.DataFrame:
+        """The first `k` places in the lists of the slice's users."""
+        if self.lists is None or k > self.lists.length:
+            held = f"lists of {self.lists.length} items" if self.lists else "no lists"
+            raise InputError(f"The run stored {held}. Run it again with {k} among its task.k.")
+        users = self.table.drop_duplicates("user").set_index("user_id")["user"]
+        shown = self.lists.table[self.lists.table["rank"] <= k]
+        shown = shown[shown["user_id"].isin(users.index)]
+        return shown.assign(user=shown["user_id"].map(users))
+
+    def _ranked(self, arm: str) -> pd.DataFrame:
+        if arm not in self._ranks:
+            stored = self.table[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
+            ranks = target_ranks(self.table["user"].to_numpy(), stored)
+            ids = self.table.filter(_IDS[1:]).reset_index(drop=True)
+            self._ranks[arm] = ranks.join(ids).reset_index(drop=True)
+        return self._ranks[arm]
+
+
+def resolve_metrics(
+    asked: Iterable[str | Choice], registry: Registry, cutoffs: Sequence[int] = ()
+) -> list[ChosenMetric]:
+    """The metrics with these names, each once. One that lacks its `@K` gets each of `cutoffs`."""
+    found: dict[str, ChosenMetric] = {}
+    for entry in asked:
+        choice = Choice(name=entry) if isinstance(entry, str) else entry
+        if not choice.name:
+            raise InputError("Each metric needs a name, as in [{name: NAME, OPTION: VALUE}].")
+        name, at, cutoff = choice.name.partition("@")
+        plugin = registry.get("metric", name)
+        check_declarations(plugin)
+        options = plugin.Options.parse(choice.options, "task.metrics")
+        for k in _cutoffs(plugin, cutoff if at else None, cutoffs):
+            metric = ChosenMetric(plugin, options, k)
+            if found.setdefault(metric.name, metric).options != options:
+                raise InputError(f"The metric {metric.name} is given twice, with other options.")
+    return list(found.values())
+
+
+def check_declarations(plugin: type[Metric]) -> None:
+    if getattr(plugin, "needs", None) not in NEEDS:
+        raise InputError(f"The metric {plugin.name} must set `needs` to one of {', '.join(NEEDS)}.")
+    if plugin.__abstractmethods__:
+        lacking = min(plugin.__abstractmethods__)
+        raise InputError(f"The metric {plugin.name} lacks the method {lacking}.")
+    if not _LOGGABLE.fullmatch(plugin.name):
+        raise InputError(
+            f"MLflow cannot log the metric {plugin.name}. Name it with at most 60 letters, "
+            "digits and . _ -."
+        )
+
+
+def stored_lists(
+    table: pd.DataFrame, catalogue: pd.DataFrame | None, results: Iterable[Result]
+) -> Lists:
+    """From a run's lists.parquet, its `TopN.catalogue`, and the `results` in its document.
+
+    Release 0.1.0 stored no catalogue. Its coverage gives the size away, but not the popularity.
+    """
+    # Only a metric of lists has rows with no labels.
+    of_lists = {r.metric: r for r in results if r.slice == "all" and not r.positives}
+    cutoffs = {name: int(name.partition("@")[2]) for name in of_lists}
+    length = max(CHOOSING_LENGTH, *cutoffs.values())
+    if catalogue is not None:
+        popularity = catalogue.set_index("item_id")["popularity"]
+        return Lists(table, length, Catalogue(len(popularity), popularity))
+    k = max(cutoffs.values())
+    covered = table.loc[table["rank"] <= k, "baseline"].nunique()
+    share = of_lists[f"coverage@{k}"].baseline
+    if not share:
+        raise InputError("This run did not store the size of its catalogue. Run it again.")
+    return Lists(table, length, Catalogue(round(covered / share)))
+
+
+def _cutoffs(plugin: type[Metric], given: str | None, default: Sequence[int]) -> Sequence[int]:
+    if plugin.needs in ("scores", "probabilities"):
+        if given is not None:
+            raise InputError(f"The metric {plugin.name} takes no cutoff. Leave out @{given}.")
+        return [0]
+    if given is None and default:
+        return default
+    if not (given and re.fullmatch(r"[1-9][0-9]{0,4}", given) and int(given) <= LONGEST_CUTOFF):
+        raise InputError(
+            f"The metric {plugin.name} needs a cutoff from 1 to {LONGEST_CUTOFF:,}, as in "
+            f"{plugin.name}@10" + ("." if given is None else f", but got '{given}'.")
+        )
+    return [int(given)]
+
+
+def _draws(metric: Metric, rows: pd.DataFrame, weights: Floats) -> Draws:
+    users, without = rows["user"].to_numpy(), metric.leave_one_out(rows)
+    asked = weights[: len(weights) if without is None else 1]
+    asked.flags.writeable = False
+    values = np.asarray(metric.compute(rows, asked), np.float64)
+    if values.shape != (len(asked),):
+        raise RunError(f"It gave values of shape {values.shape} for {len(asked):,} draws.")
+    if np.isinf(values).any():
+        raise RunError("It gave an infinite value. NaN stands for undefined.")
+    counts = int(metric.users(rows)), int(metric.interval_users(rows))
+    if without is None:
+        return Draws(values, *counts)
+    without = checked_per_user(without, np.unique(users), "leave_one_out")
+    # A draw moves the value by the influence of each user whom it repeats or leaves out.
+    influence = without.to_numpy().mean() - without.to_numpy()
+    return Draws(values + (weights[:, without.index] - 1) @ influence, *counts, without.to_numpy())

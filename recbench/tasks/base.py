@@ -1,0 +1,81 @@
+"""What a task asks of a fitted model. Both arms get the queries of the clean rows.
+
+This runs in the stage that scores a model, so it imports no metric and no statistics.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from recbench.core.arrays import Floats, Ints
+from recbench.data.options import HistoryOptions
+from recbench.data.rows import Rows
+from recbench.model import Model
+from recbench.tasks.options import TaskOptions
+
+PAIR = ["user_id", "item_id"]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    scores: Floats
+    """Scored rows × the task's `suffixes`."""
+    lists: Ints | None = None
+    """Users × places: the positions of each user's best items."""
+
+
+class Task(ABC):
+    """`split_seed` decides sampled candidates, and lists are kept to at least `list_length`."""
+
+    baseline: ClassVar[str]
+    """The trivial model that is printed beside the results."""
+    metrics: ClassVar[tuple[str, ...]]
+    """Those that every run reports, in this order."""
+    criterion: ClassVar[str]
+    """The metric by which checkpoints and settings are chosen."""
+    contains: ClassVar[tuple[str, ...]]
+    """The `needs` of metrics that its predictions can meet."""
+    ranks: ClassVar[bool]
+    """Its predictions are the ranks of users' targets, and lists. Otherwise they are scores."""
+    suffixes: ClassVar[tuple[str, ...]] = ("",)
+    """An arm's columns in the predictions are its name with each of these."""
+
+    catalogue: pd.DataFrame | None = None
+    """`item_id, popularity`, where the task makes lists. A run stores it beside those."""
+    compare: Any  # SHIM
+
+    def __init__(
+        self,
+        rows: Rows,
+        options: TaskOptions,
+        history: HistoryOptions,
+        split_seed: int = 0,
+        list_length: int = 0,
+    ) -> None:
+        self.scored, self.options = rows.to_score(), options
+        self._part, self._history = rows.scored_part, history
+
+    @property
+    @abstractmethod
+    def protocol(self) -> str:
+        """Equal for two runs only if they were asked the same, so that they may be paired."""
+
+    @abstractmethod
+    def queries(self) -> Any:
+        """All that `predict` reads, for a stage's key."""
+
+    @abstractmethod
+    def predict(self, model: Model) -> Predictions: ...
+
+    def lists(self, arms: Mapping[str, Predictions]) -> pd.DataFrame | None:
+        """`user_id`, `rank` and each arm's item, where the task makes lists."""
+        return None
+
+    def inputs(self) -> Any:  # SHIM
+        return self.queries()
+
+    def answers(self, model: Model) -> Predictions:  # SHIM
+        return self.predict(model)

@@ -1,0 +1,162 @@
+"""The task topn: which items of the whole catalogue will this user like?"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recbench.core.arrays import Floats, Ints
+from recbench.core.digests import digest, generator
+from recbench.core.errors import InputError
+from recbench.data.histories import after_training
+from recbench.data.options import HistoryOptions
+from recbench.data.rows import FEATURES, Rows
+from recbench.metrics.scores import checked_catalogue, checked_scores
+from recbench.metrics.targets import CHOOSING_LENGTH, ByUser, Pairs, is_target, rank_targets
+from recbench.model import Model, only_lists
+from recbench.tasks.base import PAIR, Predictions, Task
+from recbench.tasks.candidates import sample_candidates
+from recbench.tasks.listed import FATES, checked_lists, competing, listed_ranks
+from recbench.tasks.options import TaskOptions
+from recbench.tasks.top_lists import NO_ITEM, top_lists
+
+LISTS = "lists"
+"""The prefix under which an arm logs what became of a model's own lists."""
+
+
+class TopN(Task):
+    baseline = "mostpop"
+    metrics = ("hr", "ndcg", "recall", "mrr", "coverage", "popularity")
+    criterion = f"ndcg@{CHOOSING_LENGTH}"
+    contains = ("ranks", "lists")
+    ranks = True
+    suffixes = ("", "_above", "_tied")
+
+    def __init__(
+        self,
+        rows: Rows,
+        options: TaskOptions,
+        history: HistoryOptions,
+        split_seed: int = 0,
+        list_length: int = 0,
+    ) -> None:
+        super().__init__(rows, options, history)
+        table = rows.table
+        known_parts = ["train", "valid"] if self._part == "test" else ["train"]
+        self.masked = table.loc[table["part"].isin(known_parts), PAIR]
+        self.scored["label"] = is_target(self.scored, self.masked).astype("int64")
+        self._targets = self.scored.loc[self.scored["label"] == 1, PAIR]
+        if self._targets.empty:
+            raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")
+        self._titles = table.drop_duplicates("item_id").set_index("item_id")["title"].sort_index()
+        train, users = table[table["part"] == "train"], sorted(table["user_id"].unique())
+        self.users = after_training(train, users, history.length)
+        self.list_length = max(*options.k, CHOOSING_LENGTH, list_length)
+        self._length = min(self.list_length, len(self._titles))
+        likers = train.loc[train["label"] == 1, PAIR].drop_duplicates()["item_id"].value_counts()
+        self.popularity = likers.reindex(self._titles.index, fill_value=0) / len(self.users)
+        self.catalogue = self.popularity.reset_index(name="popularity")
+        self.candidates: pd.DataFrame | None = None
+        if negatives := options.candidates:
+            self.candidates = sample_candidates(
+                self._targets, self.masked, self._titles.index, negatives, split_seed
+            )
+
+    @cached_property
+    def protocol(self) -> str:
+        asked = self.scored[[*PAIR, "label"]]
+        return digest(["topn", asked, self.masked, self._titles.index.tolist(), self.candidates])
+
+    @cached_property
+    def _positions(self) -> list[Pairs]:
+        """Of the targets and of the masked rows, as `Context.positions` has them in every arm."""
+        users, items = pd.Index(self.users["user_id"]), self._titles.index
+        return [
+            (users.get_indexer(rows["user_id"]), items.get_indexer(rows["item_id"]))
+            for rows in (self._targets, self.masked)
+        ]
+
+    def queries(self) -> Any:
+        return [self.protocol, self.users, self._titles, self._length]
+
+    def predict(self, model: Model) -> Predictions:
+        if only_lists(type(model)):
+            return self._recommended(model)
+        context = model.context
+        score = partial(self._catalogue, model) if self.candidates is None else self._sampled(model)
+        targets, masked = self._positions
+        own_masked = ByUser(masked)
+        lists = np.full((len(context.users), self._length), NO_ITEM)
+
+        def score_and_list(users: Ints) -> Floats:
+            def lots(row: int) -> Floats:
+                user = context.users[users[row]]
+                return generator(context.seed, "ties", user).random(len(context.items))
+
+            scores = score(users).copy()
+            # No target is masked, so the ranks lose nothing by this.
+            scores[own_masked.of(users)[1]] = -np.inf
+            lists[users] = top_lists(scores, lots, self._length)
+            return scores
+
+        found = np.full((len(self.scored), len(self.suffixes)), np.nan)
+        items = len(context.items)
+        found[self._targets.index] = rank_targets(score_and_list, targets, masked, items)
+        return Predictions(found, lists)
+
+    def lists(self, arms: Mapping[str, Predictions]) -> pd.DataFrame:
+        listed = {arm: own.lists for arm, own in arms.items() if own.lists is not None}
+        users, places = np.nonzero(np.any([own != NO_ITEM for own in listed.values()], axis=0))
+        table = pd.DataFrame({"user_id": self.users["user_id"].array[users], "rank": places + 1})
+        # `NO_ITEM` picks the last.
+        items = np.array([*self._titles.index, None], object)
+        for arm in ("clean", "dirty", "baseline"):
+            table[arm] = items[listed[arm][users, places]] if arm in listed else None
+        return table
+
+    def _recommended(self, model: Model) -> Predictions:
+        catalogue, targets = self._titles.index, self._targets.groupby("user_id")["item_id"]
+        users = self.users[self.users["user_id"].isin(self._targets["user_id"])]
+        given = model.recommend(users.reset_index(drop=True), self._length)
+        checked = checked_lists(given, list(users["user_id"]), model.context.titles)
+        seen = self.masked.groupby("user_id")["item_id"].agg(set)
+        found = np.full((len(self.scored), len(self.suffixes)), np.nan)
+        lists = np.full((len(self.users), self._length), NO_ITEM)
+        counts = Counter(dict.fromkeys([*FATES, "users", "empty", "short"], 0))
+        for (position, user), listed in zip(users["user_id"].items(), checked, strict=True):
+            kept, fates = competing(listed, seen.get(user, ()), catalogue)
+            own, shown = targets.get_group(user), kept[: self._length]
+            found[own.index] = listed_ranks(kept, list(own))
+            lists[position, : len(shown)] = catalogue.get_indexer(shown)
+            counts.update(fates, users=1, empty=not listed, short=len(kept) < self._length)
+        model.context.log.add(LISTS, counts)
+        return Predictions(found, lists)
+
+    def _catalogue(self, model: Model, positions: Ints) -> Floats:
+        users = self.users.iloc[positions].reset_index(drop=True)
+        scores = model.score_catalogue(users.copy())
+        if scores is None:
+            rows = users.merge(self._titles.reset_index(), how="cross")[FEATURES]
+            scores = checked_scores(model.score(rows.copy()), rows, "candidate")
+            scores = scores.reshape(len(users), -1)
+        return checked_catalogue(scores, list(users["user_id"]), model.context.items)
+
+    def _sampled(self, model: Model) -> Callable[[Ints], Floats]:
+        """All candidates are scored in one call, since an LLM is loaded for each."""
+        assert self.candidates is not None
+        rows = self.candidates.merge(self.users, on="user_id", how="left")
+        rows = rows.assign(title=rows["item_id"].map(self._titles))[FEATURES]
+        scores = checked_scores(model.score(rows.copy()), rows, "candidate")
+        users, items = model.context.positions(rows)
+        own_rows = pd.Series(items).groupby(users).indices
+
+        def spread(positions: Ints) -> Floats:
+            catalogue = np.full((len(positions), len(self._titles)), -np.inf)
+            for place, user in enumerate(positions):
+                catalogue[place, items[own_rows[user]]] = scores[own_rows[user]]
+            return catalogue
+
+        return spread
