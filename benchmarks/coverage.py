@@ -1,4 +1,6 @@
-"""How often does the interval over seeds hold a known effect? Prints docs/statistics.md's tables.
+"""How often does the interval over seeds hold a known effect?
+
+Prints the tables of docs/concepts/statistics.md.
 
     PYTHONPATH=tests .venv/bin/python benchmarks/coverage.py
 

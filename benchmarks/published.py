@@ -1,4 +1,4 @@
-"""Our classic models on the two papers' MovieLens-1M protocols, as tables for `docs/baselines.md`.
+"""Our classic models on the two papers' MovieLens-1M protocols, for docs/concepts/baselines.md.
 
     .venv/bin/python benchmarks/published.py like|topn DATA_FOLDER [WORKSPACE]
 

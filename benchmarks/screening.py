@@ -1,4 +1,4 @@
-"""How far off is `recbench screen` on planted leaks? Prints docs/screening.md's figures.
+"""How far off is `recbench screen` on planted leaks? Prints docs/guides/screening.md's figures.
 
     OMP_NUM_THREADS=1 .venv/bin/python benchmarks/screening.py WORKSPACE [--valid]
 

@@ -1,4 +1,4 @@
-"""recbench against the usual ways of doing the same work. docs/performance.md has the method."""
+"""recbench against the usual tools. docs/concepts/performance.md has the method."""
 
 import argparse
 import json

@@ -1,11 +1,11 @@
 # The protocol of Benchmark Leakage Trap, with the settings of CoLLM's and BinLLM's code for ML-1M.
-# It has run only at toy size. docs/sweeps.md lists where it departs from the papers.
+# It has run only at toy size. docs/concepts/departures.md lists where it departs from the papers.
 format: 1
 dataset: ml-1m
 split: global-time
 history: {mode: rolling, length: 10}
 # Vicuna's weights are pickles, which load only with --set backbone.allow_pickle=true.
-# docs/hardware.md explains these options, and those for several GPUs.
+# docs/guides/hardware.md explains these options, and those for several GPUs.
 backbone:
   name: lmsys/vicuna-7b-v1.5
   max_tokens: 1024

@@ -157,7 +157,7 @@ def test_built_ins_use_only_the_public_api():
 @pytest.fixture
 def manual(tmp_path):
     """A folder with each piece of Python in the manual as a file."""
-    text = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/guides/plugins.md").read_text(encoding="utf-8")
     (folder := tmp_path / "plugins").mkdir()
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", text, re.DOTALL)):
         (folder / f"example_{number}.py").write_text(code, encoding="utf-8")

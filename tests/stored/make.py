@@ -55,7 +55,7 @@ def fill():
 
 def documented():
     """The words of the manual's code. Of a class, only the members that it names are public."""
-    text = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    text = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
     code = re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL)
     return set(re.findall(r"\w+", " ".join(code)))
 
