@@ -20,6 +20,7 @@ from recbench.model import Context
 from recbench.results import files as names
 from recbench.results.evaluation import CaseStudies
 from recbench.store.publishing import Content, Files
+from recbench.tasks.measuring import measure_task
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,23 @@ def compare_arms(
         names.PREDICTIONS_CSV: predictions.assign(title=facts["title"]),
         names.ROWS: facts,
         names.LISTS: lists,
+        names.CATALOGUE: experiment.task.catalogue,
     }
     mitigations = []
     if injection:
         files |= {names.LEDGER: injection.ledger(), names.LEAK_SAMPLE: injection.text_sample()}
-        if experiment.guards:
+        if experiment.mitigations:
             mitigated = mitigate(experiment, clean, predictions, injection)
             mitigations, files[names.MITIGATIONS] = mitigated.results, mitigated.table
         if injection.backbone != clean.backbone and experiment.settings.cases:
             cases = study_cases(experiment, clean, predictions, lists, injection)
             files[names.CASES] = CaseStudies.model_validate({"cases": cases.rows})
             files[names.ROWS] = facts.join(cases.verbatim)
+    resampling = experiment.settings.bootstrap_draws, experiment.settings.seed
     with timed("statistics"):
-        comparison = experiment.task.compare(predictions, lists)
+        comparison = measure_task(
+            experiment.task, experiment.metrics, predictions, lists, *resampling
+        )
     return Compared(
         experiment, arms, injection, predictions, comparison, mitigations, files, clean.stages.used
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from recbench.cache.code import library_versions
+from recbench.core.log import Log
 from recbench.core.strict_yaml import dump_yaml
 from recbench.core.timing import stopwatch, timed
 from recbench.experiment.chosen import Experiment
@@ -15,14 +16,14 @@ from recbench.experiment.warnings import (
     served_versions,
     truncated_prompts,
 )
-from recbench.model import Log, only_lists
+from recbench.model import only_lists
 from recbench.reporting.html import to_html
 from recbench.reporting.views.evaluation import evaluation_view, verdict
-from recbench.results.evaluation import EvalResult, Evaluation
+from recbench.results.evaluation import EvalResult, Evaluation, added_metrics
 from recbench.results.files import CONFIG, PREDICTIONS, REPORT, RESULT
 from recbench.results.logged import NOTE, Figures, RunData, as_params, with_interval
 from recbench.store.recorder import Recorder
-from recbench.tasks.task import LISTS
+from recbench.tasks.topn import LISTS
 
 
 def open_runs(
@@ -112,6 +113,7 @@ def _result(
         "leaked_rows": injection and injection.leaked_counts(),
         "leak_records": injection and injection.record_counts(),
         "leak_template": injection and injection.template,
+        "added_metrics": added_metrics(experiment.metrics, settings.task.metrics),
         "results": compared.comparison.results,
         "exposure_effects": compared.comparison.exposure_effects,
         "mitigations": compared.mitigations,
@@ -137,8 +139,7 @@ def _result(
         "versions": library_versions(),
     }
     if injection and injection.backbone != backbone:
-        ignored = getattr(compared.arms["dirty"], "ignored_backbone", False)  # SHIM
-        facts["used_dirty_backbone"] = not ignored
+        facts["used_dirty_backbone"] = not compared.arms["dirty"].ignored_backbone
     if endpoint := experiment.endpoint:
         served = served_versions(logs)
         facts |= {"backbone": endpoint.model, "backbone_revision": "; ".join(served) or None}

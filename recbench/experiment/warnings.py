@@ -6,11 +6,12 @@ import numpy as np
 
 from recbench.backbones.endpoint.identity import own_rows_warning
 from recbench.backbones.local.precision import BESIDE
+from recbench.core.log import Log
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.search import Search
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
-from recbench.model import Log, Model, only_lists
+from recbench.model import Model, only_lists
 from recbench.settings import Settings, resolve_settings
 
 _MOSTLY = 0.5

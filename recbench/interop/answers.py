@@ -12,7 +12,8 @@ from recbench.interop.matching import IDS_ARE_TEXT, scores_for
 from recbench.interop.stand_in import StandIn
 from recbench.model import Context
 from recbench.readers.predictions import PAIR, PredictionFile
-from recbench.tasks.task import Predictions, Task, TopN
+from recbench.tasks.base import Predictions, Task
+from recbench.tasks.topn import TopN
 
 COLUMNS = ("row", "score", "rank")
 
@@ -24,9 +25,9 @@ class Given:
     table: pd.DataFrame
     notes: list[str]
 
-    def answers(self, task: Task, context: Context) -> Predictions:
+    def predictions(self, task: Task, context: Context) -> Predictions:
         if isinstance(task, TopN):
-            return task.answers(_Lists(self.table, context))
+            return task.predict(_Lists(self.table, context))
         return Predictions(self.table[["score"]].to_numpy())
 
 

@@ -4,16 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from recbench.core.options import Choice
+from recbench.core.registry import Registry
 from recbench.interop.pairing import pair_rows
-from recbench.interop.sides import STANDING, Side, Source, find_side
-from recbench.metrics import comparison
+from recbench.interop.sides import Side, Source, find_side
+from recbench.interop.stand_in import Folders
+from recbench.metrics.comparison import compare_predictions
+from recbench.metrics.measure import Lists, resolve_metrics
 from recbench.metrics.results import Comparison
 from recbench.reporting.views.compare import verdict
+from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
+from recbench.tasks.choice import TASKS
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,43 +47,70 @@ class Difference:
         return f"<Difference: {self.verdict}>"
 
 
-def compare(a: Source, b: Source, *, workspace: str | Path | None = None) -> Difference:
+def compare(
+    a: Source, b: Source, *, workspace: str | Path | None = None, plugins: Folders = ()
+) -> Difference:
     """B − A, paired by row, with a bootstrap over users.
 
     Each side is an MLflow run id, a result folder, a file of predictions, an `Evaluation` or a
     DataFrame. Text that ends in `:clean`, `:dirty` or `:baseline` names that arm; the default is
-    the run's own, or clean. Raises `InputError` unless both were asked the same.
+    the run's own, or clean. Beside the task's metrics, those are compared that both runs have in
+    `task.metrics`; `plugins` names their folders. Raises `InputError` unless both were asked the
+    same.
     """
-    home = Workspace.at(workspace)
+    home, registry = Workspace.at(workspace), Registry(plugins)
     sides = find_side("A", a, home), find_side("B", b, home)
-    paired = pair_rows(*sides)
+    paired, task = pair_rows(*sides), TASKS[sides[0].task]
     # With a run's own seed and draws, its two arms get the very interval that it printed.
     known = [side.run.settings for side in sides if side.run] or [Settings()]
     draws, seed = max(each.bootstrap_draws for each in known), min(each.seed for each in known)
-    ranks, table = sides[0].ranks, paired.table
-    for suffix in STANDING if ranks else ("",):
-        table[f"baseline{suffix}"] = table[f"clean{suffix}"]
-    if ranks:
-        # A model that gave lists knows nothing beyond the longest that it was asked for.
-        longest = min(each.task.k[-1] for each in known)
-        cutoffs = sorted({k for each in known for k in each.task.k if k <= longest})
-        found = comparison.compare_rankings(table, cutoffs, table["user_id"].nunique(), draws, seed)
-        headline = f"ndcg@{longest}"
-    else:
-        found, headline = comparison.compare(table, draws, seed), "auc"
-    found = _with_real_slices(found)
+    # A model that gave lists knows nothing beyond the longest that it was asked for.
+    longest = min(each.task.k[-1] for each in known)
+    cutoffs = sorted({k for each in known for k in each.task.k if k <= longest})
+    usual = [name for name in task.metrics if registry.get("metric", name).needs != "lists"]
+    shared, left_out = _shared_metrics(*sides, registry)
+    metrics = resolve_metrics([*usual, *shared], registry, cutoffs)
+    lists = _paired_lists(*sides) if any(each.needs == "lists" for each in metrics) else None
+    table = paired.table.assign(
+        **{f"baseline{s}": paired.table[f"clean{s}"] for s in task.suffixes}
+    )
+    found = _with_real_slices(compare_predictions(table, metrics, draws, seed, lists))
     result = CompareResult(
         a=sides[0].describe(),
         b=sides[1].describe(),
-        task="topn" if ranks else "like",
-        metric=headline,
+        task=sides[0].task,
+        metric=headline(sides[0].task, longest),
+        added_metrics=added_metrics(metrics, shared),
         results=found.results,
         exposure_effects=found.exposure_effects,
-        notes=[*paired.notes, *_notes(*sides)],
+        notes=[*paired.notes, *_notes(*sides), *left_out],
         bootstrap_draws=draws,
         seed=seed,
     )
     return Difference(result.model_copy(update={"verdict": verdict(result)}))
+
+
+def _shared_metrics(a: Side, b: Side, registry: Registry) -> tuple[list[Choice], list[str]]:
+    """Only those are known to suit both models. Each of the others gets a note."""
+    first, second = ((side.run and side.run.settings.task.metrics) or [] for side in (a, b))
+    shared, notes = [], []
+    for entry in [*first, *(entry for entry in second if entry not in first)]:
+        if entry not in first or entry not in second:
+            notes.append(f"{entry.name} is left out, since A and B did not both measure it alike.")
+        elif str(entry.name).partition("@")[0] not in registry.of_kind("metric"):
+            notes.append(f"{entry.name} is left out. Name its plugin's folder with --plugins.")
+        else:
+            shared.append(entry)
+    return shared, notes
+
+
+def _paired_lists(a: Side, b: Side) -> Lists:
+    """A's as the clean arm's, and B's as the dirty arm's."""
+    own = [side.lists() for side in (a, b)]
+    first, second = (each.table.set_index(["user_id", "rank"]) for each in own)
+    arms = {"baseline": first[a.column], "clean": first[a.column], "dirty": second[b.column]}
+    table = pd.concat(arms, axis=1).sort_index().reset_index().replace({np.nan: None})
+    return Lists(table, min(each.length for each in own), own[0].catalogue)
 
 
 def _with_real_slices(found: Comparison) -> Comparison:

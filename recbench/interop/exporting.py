@@ -21,7 +21,7 @@ from recbench.leakage.injection import as_text
 from recbench.results.files import MANIFEST
 from recbench.results.interop import ExportResult, Manifest
 from recbench.store.publishing import require_unused, write, write_csv
-from recbench.tasks.task import TopN
+from recbench.tasks.topn import TopN
 
 _LISTS = ["history", "history_titles"]
 _ROLLING = "Rolling histories reveal the labels of earlier rows to score."

@@ -10,9 +10,10 @@ from recbench.core.arrays import Ints
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
 from recbench.interop.matching import places_in, scores_for
-from recbench.interop.sides import STANDING, Side
+from recbench.interop.sides import Side
 from recbench.readers.predictions import PAIR, name_pair
 from recbench.results.evaluation import EvalResult
+from recbench.tasks.choice import TASKS
 
 _EXPOSURES = ("seen", "hinted", "unexposed")
 _PROTOCOL = ("dataset.name", "sample", "split.", "task.", "history.mode", "score_on")
@@ -42,7 +43,7 @@ def pair_rows(a: Side, b: Side) -> Paired:
         own = _rows(side)
         places = _places(side, own, lead, table[list(own)])
         needed = own["label"] == 1 if side.ranks else None
-        for suffix in STANDING if side.ranks else ("",):
+        for suffix in TASKS[side.task].suffixes:
             table[arm + suffix] = side.file.numbers(side.column + suffix, needed)[places]
         if side.column == "dirty" and side.file.has("exposure"):
             ledgers.append(_ledger(side)[places])
@@ -89,7 +90,7 @@ def _differences(a: EvalResult, b: EvalResult) -> str:
 
 
 def _protocol_settings(run: EvalResult) -> dict[str, Any]:
-    settings = flatten(run.settings.model_dump(mode="json", exclude={"task": {"k"}}))
+    settings = flatten(run.settings.model_dump(mode="json", exclude={"task": {"k", "metrics"}}))
     return {name: value for name, value in settings.items() if name.startswith(_PROTOCOL)}
 
 

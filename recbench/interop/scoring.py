@@ -6,6 +6,7 @@ from typing import get_args
 
 from recbench.core import progress as messages
 from recbench.core.errors import InputError, unknown
+from recbench.core.log import Log
 from recbench.core.options import Choice
 from recbench.core.quiet import quiet_libraries
 from recbench.experiment.arms import Arm, clean_context, run_arm
@@ -16,7 +17,7 @@ from recbench.interop.manifest import read_manifest, require_as_exported
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
-from recbench.model import Context, Log
+from recbench.model import Context
 from recbench.readers.predictions import read_predictions
 from recbench.results.evaluation import EvalResult, Evaluation
 from recbench.settings import Settings
@@ -102,7 +103,7 @@ def _record(
     with Recorder.start(workspace, EvalResult) as recorder, deterministic(threads):
         run_ids, context = open_runs(recorder, recorded), clean_context(recorded, workspace.stages)
         # No stage: a file costs little to read again, and may have changed.
-        arms = {arm: Arm(own.answers(task, context), Log()) for arm, own in given.items()}
+        arms = {arm: Arm(own.predictions(task, context), Log()) for arm, own in given.items()}
         arms["baseline"] = run_arm("clean", experiment.baseline, experiment.rows, task, context)
         compared = compare_arms(recorded, context, arms, _injection(experiment, context))
         return record(recorder, run_ids, compared)

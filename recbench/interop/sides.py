@@ -12,20 +12,22 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from recbench.core.errors import InputError
+from recbench.metrics.measure import Lists, stored_lists
 from recbench.readers.predictions import PredictionFile, read_predictions
 from recbench.results.base import require_format
 from recbench.results.evaluation import EvalResult, Evaluation
-from recbench.results.files import PREDICTIONS, RESULT, TABLE_FORMAT
+from recbench.results.files import CATALOGUE, LISTS, PREDICTIONS, RESULT, TABLE_FORMAT
 from recbench.results.interop import ComparedSide
 from recbench.store.finding import RUN_ID, find_mlflow_run
 from recbench.store.workspace import Workspace
-from recbench.tasks.task import TopN
+from recbench.tasks.choice import TASKS
+from recbench.tasks.topn import TopN
 
 Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
 
 ARMS = ("clean", "dirty", "baseline")
-STANDING = TopN.suffixes
-_COLUMNS = ("row", "label", "exposure", "score", "rank", *(a + s for a in ARMS for s in STANDING))
+_OF_ARMS = [arm + suffix for arm in ARMS for suffix in TopN.suffixes]
+_COLUMNS = ("row", "label", "exposure", "score", "rank", *_OF_ARMS)
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,22 @@ class Side:
         return self.run.ranks if self.run else self.file.has(f"{self.column}_above")
 
     @property
+    def task(self) -> str:
+        return next(name for name, task in TASKS.items() if task.ranks == self.ranks)
+
+    @property
     def has_unchosen_dirty_arm(self) -> bool:
         by_default = self.column == "clean" and not self.arm_was_named
         return by_default and _has_dirty_arm(self.file)
+
+    def lists(self) -> Lists:
+        assert self.run
+        folder = self.run.predictions.parent
+        try:
+            tables = [pd.read_parquet(folder / name) for name in (LISTS, CATALOGUE)]
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the lists of {self.name}: {error}") from None
+        return stored_lists(tables[0], tables[1], self.run.results)
 
     def describe(self) -> ComparedSide:
         run, dirty = self.run, self.run if self.column == "dirty" else None

@@ -23,7 +23,7 @@ Folders: TypeAlias = str | Path | Iterable[str | Path]
 
 
 class StandIn(Model):
-    """Gives the task the answers that a file holds."""
+    """Gives the task the predictions that a file holds."""
 
     needs_ids = ()
 

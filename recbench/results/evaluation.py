@@ -6,17 +6,30 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from pydantic import Field
 
 from recbench.cache.stages import Stage
+from recbench.core.options import Choice
 from recbench.core.timing import Timing
+from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison, ExposureEffect, Result
 from recbench.results.base import Document, Part
 from recbench.results.files import PREDICTIONS, REPORT
 from recbench.settings import Settings
+from recbench.tasks.choice import TASKS
 
 OUTSIDE = "outside"
 """The name of a model whose predictions were made elsewhere, or that name's prefix."""
+
+
+class AddedMetric(Part):
+    """One that `task.metrics` asked for. It is described here, since its plugin may go."""
+
+    metric: str
+    needs: str
+    higher_is_better: bool
+    description: str
 
 
 class TrialResult(Part):
@@ -75,6 +88,7 @@ class EvalResult(Document):
     """None where no row was written as text."""
     used_dirty_backbone: bool | None = None
     """False if the model ignored it. None if there was none, or if that is not known."""
+    added_metrics: list[AddedMetric] = Field([])
     results: list[Result]
     exposure_effects: list[ExposureEffect]
     mitigations: list[MitigationResult]
@@ -119,7 +133,12 @@ class EvalResult(Document):
 
     @property
     def ranks(self) -> bool:
-        return self.task == "topn"
+        return TASKS[self.task].ranks
+
+    @property
+    def headline(self) -> str:
+        """The metric that the verdict is about."""
+        return headline(self.task, self.settings.task.k[-1])
 
     @property
     def run_ids(self) -> list[str]:
@@ -134,6 +153,25 @@ class EvalResult(Document):
     def moved_to(self, folder: Path) -> Self:
         own = {"predictions": folder / PREDICTIONS, "report": folder / REPORT}
         return self.model_copy(update=own)
+
+
+def added_metrics(metrics: Sequence[ChosenMetric], asked: list[Choice] | None) -> list[AddedMetric]:
+    names = {entry.name for entry in asked or ()}
+    return [
+        AddedMetric(
+            metric=each.name,
+            needs=each.needs,
+            higher_is_better=each.plugin.higher_is_better,
+            description=" ".join((each.plugin.__doc__ or "").partition("\n\n")[0].split()),
+        )
+        for each in metrics
+        if names & {each.name, each.plugin.name}
+    ]
+
+
+def headline(task: str, cutoff: int) -> str:
+    name, has_cutoff, _ = TASKS[task].criterion.partition("@")
+    return f"{name}@{cutoff}" if has_cutoff else name
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,6 +8,7 @@ from pydantic import field_serializer
 
 from recbench.metrics.results import Comparison, ExposureEffect, Result
 from recbench.results.base import Document, Part
+from recbench.results.evaluation import AddedMetric
 
 
 class ComparedSide(Part):
@@ -28,6 +29,7 @@ class CompareResult(Document):
     task: str
     metric: str
     """The one that the verdict is about."""
+    added_metrics: list[AddedMetric]
     results: list[Result]
     """With A in the place of the clean arm, and B in that of the dirty one."""
     exposure_effects: list[ExposureEffect]

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
+from recbench import compare
 from recbench.core import progress
+from recbench.experiment import run as pair
 from recbench.experiment import warnings
 from recbench.reporting.console import to_terminal
 from recbench.reporting.views.evaluation import evaluation_view, verdict
@@ -48,7 +50,7 @@ def test_the_table_shows_every_figure_whole_at_any_width(main_run, width):
 
 def test_the_page_needs_nothing_beside_it(main_run):
     page = main_run.report.read_text(encoding="utf-8")
-    assert re.findall(r'(?:src|srcset|href)="([^,"]*)', page) == ["data:image/svg+xml;base64"] * 2
+    assert re.findall(r'(?:src|srcset|href)="([^,"]*)', page) == ["data:image/svg+xml;base64"]
     for words in (main_run.verdict, "generated stand-ins", "not the published MovieLens-100K"):
         assert words in page
 
@@ -86,3 +88,21 @@ def test_a_log_file_gets_lines_with_the_time_left(capsys, monkeypatch):
         "",
         "[red]arm: work, 25%, 1:30 left\n[red]arm: work, done in 2:00\n",
     )
+
+
+def test_a_model_that_ignores_the_dirty_backbone_gets_no_verdict_on_the_leak(
+    run, main_run, mlflow_client, monkeypatch
+):
+    assert main_run.to_dict()["used_dirty_backbone"] is True
+    assert run("item-rate", "in-domain").to_dict()["used_dirty_backbone"] is None
+    sound = pair.run_arm
+    monkeypatch.setattr(pair, "run_arm", lambda *a: replace(sound(*a), ignored_backbone=True))
+    ignored = run("binllm", "mixed")
+    document, words = ignored.to_dict(), "binllm did not use the dirty backbone, so this run says"
+    assert document["used_dirty_backbone"] is False
+    note = mlflow_client.get_run(document["mlflow"]["dirty"]).data.tags["mlflow.note.content"]
+    for text in (document["verdict"], ignored.report.read_text(encoding="utf-8"), note):
+        assert words in text
+        assert "holds for this trained pair" not in text
+    notes = compare(ignored, f"{ignored.folder}:dirty").to_dict()["notes"]
+    assert "Warning: B did not use the dirty backbone." in notes

@@ -9,24 +9,21 @@ from matplotlib.figure import Figure
 from recbench.metrics.results import Result
 from recbench.reporting.figures.canvas import CLEAN, DIRTY, FAINT, INK, blank, name_lines
 from recbench.reporting.formatting import named
-from recbench.reporting.views.scores import Line, slice_of
+from recbench.reporting.views.scores import MAIN, Line, slice_of
 from recbench.results.evaluation import EvalResult
 
 
-def draw_scores(result: EvalResult, shown: Sequence[Line], narrow: bool) -> Figure:
-    # Metrics of whole lists, such as coverage, are on another scale, and are no scores.
-    sliced = {effect.metric for effect in result.exposure_effects}
-    lines, count = [line for line in shown if line.metric in sliced], 2 if result.leak else 1
-    rows, columns = (count, 1) if narrow else (1, count)
-    figure = blank(narrow, 0.5 + rows * (0.8 + 0.3 * len(lines)))
-    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+def draw_scores(result: EvalResult, shown: Sequence[Line]) -> Figure:
+    lines = [line for line in shown if line.metric.partition("@")[0] in MAIN]
+    figure = blank(narrow=False, height=1.3 + 0.3 * len(lines))
+    panels = figure.subplots(1, 2 if result.leak else 1, sharey=True, squeeze=False)[0]
     _draw_arms(panels[0], lines, result)
     if result.leak:
         _draw_differences(panels[1], lines)
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
         name_lines(panel, [f"{named(line.metric)}, {slice_of(line)}" for line in lines])
-    figure.legend(loc="outside upper left", ncols=3, frameon=False, columnspacing=1)
+    figure.legend(loc="outside upper left", ncols=3, frameon=False, handletextpad=0)
     return figure
 
 
@@ -56,4 +53,4 @@ def _draw_differences(panel: Axes, lines: list[Line]) -> None:
             clear = line.ci is not None and not line.ci[0] <= 0 <= line.ci[1]
             panel.plot(line.delta, at, "o", color=INK, markerfacecolor=INK if clear else "white")
     panel.axvline(0, color=FAINT, linewidth=0.8)
-    panel.set_xlabel("Dirty − clean, with 95% interval")
+    panel.set_xlabel("Dirty − clean, with its 95% interval")

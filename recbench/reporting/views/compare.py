@@ -3,27 +3,22 @@
 from recbench.metrics.results import ENOUGH_USERS
 from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides
 from recbench.reporting.formatting import level, named, signed, signed_between
-from recbench.reporting.views.scores import explain_marks, lines_of, score_table
+from recbench.reporting.views.scores import MAIN, explain, lines_of, score_table
 from recbench.results.interop import ComparedSide, CompareResult
-
-_SHOWN = ("auc", "uauc", "hr", "ndcg")
+from recbench.tasks.choice import TASKS
 
 
 def compare_view(result: CompareResult) -> Section:
     # Slices give each metric four lines, so only the longest list is shown then.
     length = result.metric.partition("@")[2] if result.exposure_effects else None
     names = {each.metric: each.metric.partition("@") for each in result.results}
-    metrics = [
-        name for name, (kind, _, k) in names.items() if kind in _SHOWN and length in (None, k)
-    ]
-    lines, counts = (
-        lines_of(result.comparison, metrics),
-        "targets" if result.task == "topn" else "+/-",
-    )
+    usual = [name for name, (kind, _, k) in names.items() if kind in MAIN and length in (None, k)]
+    lines = lines_of(result.comparison, usual + [each.metric for each in result.added_metrics])
+    counts = "targets" if TASKS[result.task].ranks else "+/-"
     blocks: tuple[Block, ...] = (
         KeyValues({"A": _described(result.a), "B": _described(result.b)}),
         score_table(lines, counts, {"clean": "A", "dirty": "B"}, "B−A"),
-        *asides(explain_marks(lines)),
+        *asides(explain(lines, result.added_metrics)),
         Section("", [Text(result.verdict, "strong")]),
         Section("", asides(result.notes)),
     )

@@ -26,7 +26,7 @@ from recbench.reporting.formatting import (
     signed_between,
     with_interval,
 )
-from recbench.reporting.views.scores import Line, explain_marks, lines_of, score_table
+from recbench.reporting.views.scores import Line, explain, lines_of, score_table
 from recbench.results.evaluation import EvalResult
 from recbench.tasks.listed import FATES
 
@@ -38,7 +38,10 @@ def evaluation_view(result: EvalResult, leak_text: str = "") -> Section:
     settings, lines = result.settings, lines_of(result.comparison, _shown_metrics(result))
     arms = {"baseline": settings.baseline or "", "clean": "clean"}
     table = partial(score_table, lines, arms=arms | ({"dirty": "dirty"} if result.leak else {}))
-    legend, notes = asides(explain_marks(lines) + _legend(result)), asides(result.notes)
+    legend, notes = (
+        asides(explain(lines, result.added_metrics) + _legend(result)),
+        asides(result.notes),
+    )
     set_up, mitigations = KeyValues(_set_up(result)), _mitigation_table(result)
     terminal = terminal_only(
         set_up,
@@ -49,7 +52,7 @@ def evaluation_view(result: EvalResult, leak_text: str = "") -> Section:
         Section("", notes),
     )
     caption = (
-        "A filled dot has an interval that excludes zero. Intervals come from "
+        "On the right, a filled dot has an interval that excludes zero. Intervals come from "
         f"{settings.bootstrap_draws:,} paired bootstrap draws of users. They cover the choice of "
         "users, not the luck of training."
     )
@@ -58,7 +61,7 @@ def evaluation_view(result: EvalResult, leak_text: str = "") -> Section:
     page = page_only(
         Section("", [Text(result.verdict)], style="verdict"),
         *notes,
-        Figure("scores", caption if result.leak else "", draw),
+        Figure("scores", caption if result.leak else "", draw, has_narrow=False),
         Section(
             f"Results on the {'test' if settings.score_on == 'test' else 'validation'} rows",
             [table(counts="targets" if result.ranks else "likes/dislikes", delta="Δ"), *legend],
@@ -81,7 +84,7 @@ def verdict(result: EvalResult) -> str:
             "self.context.llm.load(); from_pretrained(context.backbone.source) gives the clean "
             "weights in both arms."
         )
-    metric = f"ndcg@{result.settings.task.k[-1]}" if result.ranks else "auc"
+    metric = result.headline
     overall, seen = (result.comparison.result(metric, rows) for rows in ("all", "seen"))
     if overall.clean is None:
         return "AUC is undefined, because all scored rows have the same label."
@@ -106,7 +109,7 @@ def _draw(result: EvalResult, lines: list[Line], narrow: bool) -> Any:
     """A terminal need not wait for Matplotlib."""
     from recbench.reporting.figures.evaluation import draw_scores
 
-    return draw_scores(result, lines, narrow)
+    return draw_scores(result, lines)
 
 
 def _clause(result: Result) -> str:
@@ -125,12 +128,15 @@ def _clause(result: Result) -> str:
 
 
 def _shown_metrics(result: EvalResult) -> list[str]:
-    if not result.ranks:
-        return ["auc", "uauc"]
+    task = result.settings.task
     # A leak gives each metric four lines, so only the longest list is shown then.
-    lengths = result.settings.task.k[-1 if result.leak else 0 :]
-    of_lists = [f"{metric}@{lengths[-1]}" for metric in ("coverage", "popularity")]
-    return [f"{metric}@{k}" for metric in ("hr", "ndcg") for k in lengths] + of_lists
+    hidden = task.k[:-1] if result.leak else []
+    shown = ["auc", "uauc"]
+    if result.ranks:
+        shown = [f"{metric}@{k}" for metric in ("hr", "ndcg") for k in task.k if k not in hidden]
+        shown += [f"{metric}@{task.k[-1]}" for metric in ("coverage", "popularity")]
+    unasked = {f"{entry.name}@{k}" for entry in task.metrics or () for k in hidden}
+    return shown + [each.metric for each in result.added_metrics if each.metric not in unasked]
 
 
 def _set_up(result: EvalResult) -> dict[str, str | None]:

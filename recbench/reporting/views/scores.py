@@ -13,8 +13,12 @@ from recbench.reporting.formatting import (
     signed,
     signed_between,
 )
+from recbench.results.evaluation import AddedMetric
 
 Line: TypeAlias = Result | ExposureEffect
+
+MAIN = ("auc", "uauc", "hr", "ndcg")
+"""The built-in metrics that are shown unasked, and share a scale."""
 
 _EXPOSURE = "exposure"
 _SLICES = {
@@ -30,7 +34,7 @@ def lines_of(comparison: Comparison, metrics: Collection[str]) -> list[Line]:
     repeating = () if is_exposed else ("seen", "unseen", _EXPOSURE)
     every: list[Line] = [*comparison.results, *comparison.exposure_effects]
     shown = [line for line in every if slice_of(line) not in repeating]
-    return [line for metric in metrics for line in shown if line.metric == metric]
+    return [line for metric in dict.fromkeys(metrics) for line in shown if line.metric == metric]
 
 
 def slice_of(line: Line) -> str:
@@ -51,11 +55,17 @@ def score_table(lines: Sequence[Line], counts: str, arms: dict[str, str], delta:
     return Table("", "", headings, groups)
 
 
-def explain_marks(lines: Sequence[Line]) -> list[str]:
+def explain(lines: Sequence[Line], added: Sequence[AddedMetric]) -> list[str]:
+    """The slices, marks and added metrics that stand in the table."""
     notes = [note for rows, note in _SLICES.items() if rows in map(slice_of, lines)]
     if any(line.ci and line.interval_users < ENOUGH_USERS for line in lines):
         notes.append(f"{FEW_USERS_MARK} Rests on under {ENOUGH_USERS} users: may be too narrow.")
-    return notes
+    if any(each.needs == "lists" for each in added) and _EXPOSURE in map(slice_of, lines):
+        notes.append("A list counts as seen if its user has a seen target.")
+    for each in added:
+        said = f"{each.description} {'' if each.higher_is_better else 'Lower is better.'}".strip()
+        notes += [f"{named(each.metric.partition('@')[0])}: {said}"] if said else []
+    return list(dict.fromkeys(notes))
 
 
 def _cells(line: Line, arms: Collection[str]) -> list[str]:
