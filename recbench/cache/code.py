@@ -1,156 +1,187 @@
-"""The part of a stage's key that stands for its code.
+"""The part of a stage's key that stands for its code, and the modules that only running reveals."""
 
-Imports are followed by reading source, so nobody keeps a list of a stage's modules up to date,
-and a key can be computed without importing PyTorch.
-"""
-
-import ast
-import importlib.util
+import inspect
 import secrets
-import site
 import sys
-import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from importlib import metadata
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
+from recbench.cache.sources import Sources, locate
+from recbench.cache.syntax import parse
+from recbench.cache.values import Values, is_given
+from recbench.core import imports
 from recbench.core.digests import digest
-from recbench.core.registry import SOURCE_AS_RUN
+from recbench.core.imports import file_of, installed_package, is_library, is_users
+from recbench.core.registry import Plugin, is_discovered
 
 # These shape results even where the code reaches them only through another library.
-_LIBRARIES = (
+_NUMERICAL = (
     "lightning numpy pandas peft pyarrow recbole safetensors scipy tokenizers torch transformers"
 )
 
+Modules = Mapping[str, str]
+"""Code that no key holds, as `file:PATH` with a digest, `module:NAME` with the path that it led to,
+and `library:NAME` with a version. Several are joined by `|`."""
 
-@dataclass(frozen=True)
-class _Source:
-    digest: str
-    imports: frozenset[str]
-
-
-_STARTED = time.time()
-_before_loading: dict[str, _Source] = {}
-_as_loaded: dict[str, tuple[ModuleSpec | None, _Source]] = {}
+# A stage may fill a global, such as a cache. Those values stand for the ones that it began with.
+_began_with: dict[str, str] = {}
 
 
-def code_digest(implementers: Iterable[Any]) -> str:
-    """Digest the modules of these classes and functions, and all that those import.
+def code_digest(implementers: Iterable[Any], *, without: Iterable[str] = ()) -> str:
+    """Digest the modules of these classes, functions and modules, and all that those import.
 
-    The same package and uninstalled modules count by their source, libraries by their version.
+    recbench's and the user's modules count by their syntax, and libraries by their version.
+    Imports are not followed into the modules and packages that `without` names.
     """
-    unwrapped = (each.func if isinstance(each, partial) else each for each in implementers)
-    owners = (getattr(implementer, "__mro__", [implementer]) for implementer in unwrapped)
-    defining = {owner.__module__ for group in owners for owner in group}
-    own_packages = {"recbench", *(module.partition(".")[0] for module in defining)}
-    pending, visited = list(defining), set()
-    sources, libraries = [], set(_LIBRARIES.split())
-    while pending:
-        module = pending.pop()
-        package = module.partition(".")[0]
-        if module in visited or package in sys.stdlib_module_names:
-            continue
-        visited.add(module)
-        if package not in own_packages and _is_installed(package):
-            libraries.update(_distributions(package))
-        elif file := _file_of(module):
-            source = _read(module, file)
-            sources.append(source.digest)
-            pending.extend(source.imports)
-        elif module in defining:
-            # Code typed into a notebook has no file to hash, so its results are never reused.
-            sources.append(secrets.token_hex())
-    versions = {library: _version(library) for library in libraries}
-    return digest([sorted(sources), versions, sys.version_info[:2]])
+    return Code(implementers, without).digest
+
+
+def used_modules(implementers: Iterable[Any]) -> dict[str, str]:
+    """What these have loaded or used so far that their `code_digest` does not hold."""
+    return Code(implementers).modules()
+
+
+def changed_modules(modules: Modules) -> dict[str, str]:
+    """The entries that no longer hold, as they are now. Empty if results may be reused."""
+    loaded, now = imports.watch_modules() if modules else {}, {}
+    for entry, recorded in modules.items():
+        kind, _, name = entry.partition(":")
+        if kind == "file":
+            now[entry] = parse(
+                imports.as_run[name] if name in loaded else imports.read(name), ""
+            ).digest
+        elif kind == "module":
+            # A module that is found only after a change to sys.path cannot be checked by name.
+            now[entry] = file if (file := locate(name)) and is_users(file) else recorded
+        else:
+            now[entry] = _versions(name)
+    return {entry: state for entry, state in now.items() if state != modules[entry]}
 
 
 def library_versions() -> dict[str, str]:
-    return {name: _version(name) for name in ("recbench", "mlflow", *_LIBRARIES.split())}
+    return {name: _version(name) for name in ("recbench", "mlflow", *_NUMERICAL.split())}
 
 
-def _read(module: str, file: Path) -> _Source:
-    """A loaded module keeps the source that it first had: an edit is not running until a reload."""
-    if module not in sys.modules:
-        _before_loading[module] = _parse(module, file, file.read_bytes())
-        return _before_loading[module]
-    spec = getattr(sys.modules[module], "__spec__", None)
-    if module not in _as_loaded or _as_loaded[module][0] is not spec:
-        _as_loaded[module] = spec, _running_source(module, file)
-    return _as_loaded[module][1]
+class Code:
+    """The code of some classes and functions, as far as it can be known before they run."""
+
+    def __init__(self, implementers: Iterable[Any], without: Iterable[str] = ()) -> None:
+        self.unseen: str | None = None
+        """Why its results must not be reused."""
+        self.values: list[str] = []
+        self._roots: set[str] = set()
+        self._libraries, self._by_value = set(_NUMERICAL.split()), list[tuple[type, str]]()
+        for each in implementers:
+            self._add(each.func if isinstance(each, partial) else each)
+        self._keyed = found = Sources(self._roots, without)
+        own = {file: each.syntax for file, each in found.files.items() if is_users(file)}
+        self.is_users = bool(own)
+        self.parts = {each.label: each.syntax.digest for each in found.files.values()}
+        """A digest or a version for each thing that may change."""
+        self.parts |= {name: _versions(name) for name in self._libraries | found.libraries}
+        self.parts["Python"] = "{}.{}".format(*sys.version_info)
+        if any(syntax.reads_docstrings for syntax in own.values()):
+            self.parts["a docstring"] = digest(sorted(each.docstrings for each in own.values()))
+        # A copy of such a file elsewhere may load other modules.
+        if folders := [str(Path(file).parent) for file in own if "__file__" in own[file].names]:
+            self.parts["the plugin's folder"] = digest(sorted(folders))
+        if self.values:
+            self.parts["a value that the plugin reads"] = digest(self.values)
+        # Nothing imports a plugin file or a script, so renaming one changes nothing.
+        unnamed = {found.files[file].label for file in self._roots & own.keys()}
+        named = [("" if name in unnamed else name, part) for name, part in self.parts.items()]
+        # Two files may have one label.
+        self.digest = digest([sorted(named), sorted(each.digest for each in own.values())])
+
+    def modules(self) -> dict[str, str]:
+        """What has run on behalf of this code, and is not in its `digest`."""
+        now, modules = Sources(self._roots, before=self._keyed), {}
+        for file, source in now.files.items():
+            if (
+                file not in self._keyed.files
+                or self._keyed.files[file].syntax.digest != source.syntax.digest
+            ):
+                modules[f"file:{file}"] = source.syntax.digest
+                modules |= {f"module:{source.module}": file} if source.module else {}
+        libraries = now.libraries - self.parts.keys()
+        return modules | {f"library:{name}": _versions(name) for name in libraries}
+
+    def forgive_own_changes(self) -> None:
+        """Call this when the code has run."""
+        for cls, before in self._by_value:
+            if after := Values(cls).digest:
+                _began_with.setdefault(after, before)
+
+    def _add(self, implementer: Any) -> None:
+        if isinstance(implementer, type):
+            self._add_class(implementer)
+        elif code := getattr(inspect.unwrap(implementer), "__code__", None):
+            self._add_file(imports.absolute(code.co_filename), implementer)
+        elif file := file_of(implementer):
+            self._add_file(file, implementer)
+        else:
+            self._add_class(type(implementer))
+
+    def _add_file(self, file: str | None, implementer: Any) -> None:
+        if file and not file.startswith("<") and is_library(file):
+            self._libraries.update(filter(None, [installed_package(file)]))
+        elif file and Path(file).is_file():
+            self._roots.add(imports.absolute(file))
+        else:
+            self._never_reuse(implementer, "has no source file")
+
+    def _add_class(self, cls: type) -> None:
+        # A variant is known by its name.
+        owners = [each for each in cls.__mro__ if ":" not in str(vars(each).get("name"))]
+        files = {owner: file_of(sys.modules.get(owner.__module__)) for owner in owners}
+        packages = (
+            installed_package(files[each] or "") for each in owners if issubclass(each, Plugin)
+        )
+        imports.OWN_PACKAGES.update(filter(None, packages))
+        for owner, file in files.items():
+            if file:
+                self._add_file(file, owner)
+        own = [owner for owner in owners if not is_given(owner)]
+        odd = next((owner for owner in own if not _is_plain(owner, files[owner])), None)
+        # Plugin files run afresh for each command, so their source says all. A script lives on.
+        if odd and not is_discovered(owners[0]):
+            self._never_reuse(odd, "is not defined once, at the top level of a file")
+        elif odd or (own and not is_discovered(owners[0])):
+            values = Values(cls)
+            self._roots.update(file for file in values.files if Path(file).is_file())
+            if values.digest:
+                self.values.append(_began_with.get(values.digest, values.digest))
+                self._by_value.append((cls, self.values[-1]))
+            else:
+                self._never_reuse(cls, "reads a value that cannot be part of a key")
+
+    def _never_reuse(self, implementer: Any, reason: str) -> None:
+        self.unseen = f"{implementer.__name__} {reason}"
+        self.values.append(secrets.token_hex())
 
 
-def _running_source(module: str, file: Path) -> _Source:
-    if text := vars(sys.modules[module]).get(SOURCE_AS_RUN):
-        return _parse(module, file, text)
-    source = _parse(module, file, file.read_bytes())
-    if _STARTED < file.stat().st_mtime <= time.time() and source != _before_loading.get(module):
-        # The edit may have come before or after the import, so no other process may share the key.
-        return replace(source, digest=secrets.token_hex())
-    return source
-
-
-def _parse(module: str, file: Path, text: bytes) -> _Source:
-    package = module if file.stem == "__init__" else module.rpartition(".")[0]
-    return _parse_text(importlib.util.decode_source(text), package)
+def _is_plain(cls: type, file: str | None) -> bool:
+    """Whether its file holds the one statement that can have made it."""
+    if not file or not is_users(file):
+        return False
+    file = imports.absolute(file)
+    methods = (each for name, each in vars(cls).items() if not name.startswith("__"))
+    codes = (inspect.unwrap(each).__code__ for each in methods if inspect.isfunction(each))
+    syntax = parse(imports.as_run.get(file) or imports.read(file), "")
+    is_typed_in = any(code.co_filename.startswith("<") for code in codes)
+    return syntax.classes[cls.__name__] == 1 and not is_typed_in
 
 
 @cache
-def _parse_text(text: str, package: str) -> _Source:
-    return _Source(digest(text), frozenset(_imports(ast.parse(text), package)))
+def _versions(package: str) -> str:
+    """Of the distributions that hold an importable package."""
+    return _version(package) or " ".join(map(_version, sorted(_distributions().get(package, ()))))
 
 
-def _imports(node: ast.AST, package: str) -> Iterator[str]:
-    """Every name that may be a module imported at run time, inside functions too."""
-    children = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-        module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-        yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-    elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        children = list(node.orelse)
-    for child in children:
-        yield from _imports(child, package)
-
-
-def _file_of(module: str) -> Path | None:
-    """Where a module's source lies, found without importing it."""
-    package, *inner = module.split(".")
-    places = _places(package)
-    if inner:
-        folders = (place.parent for place in places if place.stem == "__init__")
-        stems = [folder.joinpath(*inner) for folder in folders]
-        places = [file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py"))]
-    return next((place for place in places if place.suffix == ".py" and place.is_file()), None)
-
-
-def _places(package: str) -> list[Path]:
-    if loaded := sys.modules.get(package):
-        origin, folders = getattr(loaded, "__file__", None), getattr(loaded, "__path__", [])
-    elif spec := importlib.util.find_spec(package):
-        origin, folders = spec.origin, spec.submodule_search_locations or []
-    else:
-        return []
-    return [Path(origin)] if origin else [Path(folder, "__init__.py") for folder in folders]
-
-
-def _is_installed(package: str) -> bool:
-    folders = [*site.getsitepackages(), site.getusersitepackages()]
-    return any(place.is_relative_to(folder) for place in _places(package) for folder in folders)
-
-
-@cache
-def _distributions(package: str) -> list[str]:
-    if _version(package):
-        return [package]
-    return list(_distributions_by_package().get(package, []))
-
-
-_distributions_by_package = cache(metadata.packages_distributions)
+_distributions = cache(metadata.packages_distributions)
 
 
 @cache

@@ -45,7 +45,8 @@ def prune(stages: Path, entries: Iterable[Entry]) -> list[Entry]:
             if _is_in_use(entry, stages, live) or not entry.path.exists():
                 continue
             entry.path.rename(entry.path.with_name(_REMOVED + secrets.token_hex(8)))
-            entry.path.with_suffix(".lock").unlink(missing_ok=True)
+            for suffix in (".lock", ".modules"):
+                entry.path.with_suffix(suffix).unlink(missing_ok=True)
         removed.append(entry)
     # Also what an interrupted pruning left.
     for path in [*stages.glob(f"*/{_REMOVED}*"), *stages.with_name(REPLIES).glob(f"{_REMOVED}*")]:

@@ -5,21 +5,24 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from recbench.cache.code import code_digest
+from recbench.cache.code import Code, Modules, changed_modules
 from recbench.cache.sessions import claim
-from recbench.core import progress
+from recbench.core import imports, progress
 from recbench.core.digests import digest, file_digest
 from recbench.core.timing import timed
 
-FORMAT = 1
+FORMAT = 2
 CHECKPOINT = "checkpoint.pt"
 _MANIFEST = "stage.json"
+# How many earlier stages of a name are searched for one that a new stage replaces.
+_COMPARED = 50
 
 Make = Callable[[Path], Mapping[str, Any] | None]
 
@@ -33,10 +36,34 @@ class Stage:
     folder: Path
     facts: Mapping[str, Any]
     reused: bool
+    modules: Modules = field(default_factory=dict)
+    """The user's modules that only running it revealed. `changed_modules` checks them."""
 
 
 class NotCached(Exception):
     """From a cache that may not build. Its argument is the stage's key."""
+
+
+@dataclass
+class _Job:
+    make: Make
+    code: Code
+    inputs: str
+    owner: "_Job | None"
+    """The stage in which it is nested, unless it is shared."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """The modules of the stages nested in it, and of the checkpoint that it resumes."""
+    record: Path = Path()
+
+    def note_modules(self) -> dict[str, str]:
+        """They are written down at once, since a checkpoint is worth only as much as its code."""
+        owners = self.owner.note_modules() if self.owner else {}
+        if modules := owners | self.code.modules() | self.inherited:
+            self.record.write_text(json.dumps(modules), encoding="utf-8")
+        return modules
+
+
+_building: ContextVar[_Job | None] = ContextVar("building", default=None)
 
 
 @dataclass
@@ -49,6 +76,7 @@ class StageCache:
     owner: str | None = None
     """Stands for one model in one arm, with its code, options, rows and backbone."""
     may_build: bool = True
+    _said: set[str] = field(default_factory=set)
 
     def build(
         self,
@@ -66,32 +94,50 @@ class StageCache:
         must then hold all that `make` reads.
 
         The key also covers the module of `make`, the modules of the classes in `code`, and whatever
-        those import. `make` writes files into the folder, and may return JSON-like facts. After an
+        those import. The user's modules that are loaded in other ways are recorded, and checked on
+        reuse. `make` writes files into the folder, and may return JSON-like facts. After an
         interruption it gets the folder back with only the checkpoint in it.
         """
         with timed(name) as timing:
+            own, outer = Code([make, *code]), _building.get()
             scope = [self.shared_inputs, None if shared else self.owner]
-            key = digest([FORMAT, name, scope, inputs, code_digest([make, *code])])
-            stage = self._find_or_make(name, key, make)
+            # A script's stage may read whatever the class that asks for it can.
+            values = outer.code.values if outer and own.is_users else []
+            job = _Job(
+                make, own, digest([FORMAT, name, scope, inputs, values]), None if shared else outer
+            )
+            if own.unseen and own.unseen not in self._said:
+                self._said.add(own.unseen)
+                progress.say(f"{own.unseen}, so its results are never reused")
+            stage = self._find_or_make(name, digest([job.inputs, own.digest]), job)
             timing.cached += stage.reused
             timing.built += not stage.reused
+        if outer and stage.modules:
+            outer.inherited |= stage.modules
+            outer.note_modules()
         self.used.append(stage)
         return stage
 
-    def _find_or_make(self, name: str, key: str, make: Make) -> Stage:
+    def _find_or_make(self, name: str, key: str, job: _Job) -> Stage:
         folder, reused = self.root / name / key[:32], True
         if self.may_build:
             claim(self.root, folder)
             # Pruning goes by this time.
             with suppress(OSError):
                 os.utime(folder)
-        if (facts := _verified_facts(folder, key)) is None:
+        if (manifest := _verified(folder, key)) is None:
             if not self.may_build:
                 raise NotCached(key)
             with _locked(folder.with_suffix(".lock"), name):
-                if (facts := _verified_facts(folder, key)) is None:
-                    facts, reused = _make_and_publish(folder, key, make), False
-        return Stage(name, key, folder, facts, reused)
+                if (manifest := _verified(folder, key)) is None:
+                    manifest, reused = _make_and_publish(folder, key, job), False
+        modules = manifest["modules"]
+        if reused and (changed := changed_modules(modules)):
+            # The outdated stage stays: a live run may be reading it, and the edit may be undone.
+            return self._find_or_make(name, digest([key, changed]), job)
+        # Later stages hold this key, so it must differ whenever the files may.
+        whole_key = digest([key, modules]) if modules else key
+        return Stage(name, whole_key, folder, manifest["facts"], reused, modules)
 
 
 @contextmanager
@@ -110,39 +156,87 @@ def _locked(path: Path, name: str) -> Iterator[None]:
         lock.release()
 
 
-def _make_and_publish(folder: Path, key: str, make: Make) -> Mapping[str, Any]:
+def _make_and_publish(folder: Path, key: str, job: _Job) -> dict[str, Any]:
     if folder.exists():
         with progress.showing(True):
             progress.say(f"The cached stage {folder} is damaged, so it is built again.")
         shutil.rmtree(folder)
-    work = folder.with_suffix(".partial")
-    work.mkdir(exist_ok=True)
-    for leftover in work.iterdir():
-        if leftover.is_dir():
-            shutil.rmtree(leftover)
-        elif leftover.name != CHECKPOINT:
-            leftover.unlink()
+    elif not job.code.unseen and (changes := _changes(folder.parent, job)):
+        named = ", ".join(changes[:3]) + (" and more" if changes[3:] else "")
+        progress.say(f"the stage '{folder.parent.name}' is built again, for changes to {named}")
+    work, job.record = folder.with_suffix(".partial"), folder.with_suffix(".modules")
+    job.inherited = _resume(work, job.record)
     # As they will be read back, so that a first run and a cached one get the same.
-    facts: Mapping[str, Any] = json.loads(json.dumps(make(work) or {}))
+    facts = json.loads(json.dumps(_run(job, work) or {}))
+    modules = job.note_modules()
     (work / CHECKPOINT).unlink(missing_ok=True)
+    job.record.unlink(missing_ok=True)
     files = {
         path.relative_to(work).as_posix(): file_digest(path)
         for path in sorted(work.rglob("*"))
         if path.is_file()
     }
     manifest = {"format": FORMAT, "key": key, "files": files, "facts": facts}
+    manifest |= {"inputs": job.inputs, "code": job.code.parts, "modules": modules}
     manifest["checksum"] = digest(manifest)
     (work / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
     work.rename(folder)
-    return facts
+    return manifest
 
 
-def _verified_facts(folder: Path, key: str) -> Mapping[str, Any] | None:
-    """None if the stage is missing or damaged."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        manifest = dict(json.loads((folder / _MANIFEST).read_text(encoding="utf-8")))
-        if manifest.pop("checksum") == digest(manifest) and manifest["key"] == key:
-            facts: Mapping[str, Any] = manifest["facts"]
+def _resume(work: Path, record: Path) -> dict[str, str]:
+    """Empty a folder but for a checkpoint of today's code. Returns the modules behind that."""
+    work.mkdir(exist_ok=True)
+    modules = _read(record) if record.exists() else {}
+    is_current = modules is not None and not changed_modules(modules)
+    for leftover in work.iterdir():
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        elif not (is_current and leftover.name == CHECKPOINT):
+            leftover.unlink()
+    if modules and (work / CHECKPOINT).exists():
+        return modules
+    record.unlink(missing_ok=True)
+    return {}
+
+
+def _run(job: _Job, work: Path) -> Mapping[str, Any] | None:
+    token = _building.set(job)
+    imports.listeners.append(job.note_modules)
+    try:
+        job.note_modules()
+        return job.make(work)
+    finally:
+        imports.listeners.remove(job.note_modules)
+        _building.reset(token)
+        job.code.forgive_own_changes()
+
+
+def _changes(stages: Path, job: _Job) -> list[str]:
+    """How the code differs from that of the last stage that had the same inputs."""
+    with suppress(OSError, KeyError, TypeError):
+        manifests = sorted(stages.glob(f"*/{_MANIFEST}"), key=os.path.getmtime, reverse=True)
+        for earlier in map(_read, manifests[:_COMPARED]):
+            if earlier and earlier.get("inputs") == job.inputs:
+                parts = [
+                    k for k, known in job.code.parts.items() if earlier["code"].get(k) != known
+                ]
+                modules = changed_modules(earlier["modules"])
+                return sorted({*parts, *(Path(each.partition(":")[2]).name for each in modules)})
+    return []
+
+
+def _verified(folder: Path, key: str) -> dict[str, Any] | None:
+    """The stage's manifest, or None if the stage is missing or damaged."""
+    manifest = _read(folder / _MANIFEST) or {}
+    if manifest.pop("checksum", None) == digest(manifest) and manifest["key"] == key:
+        with suppress(OSError):
             if all(file_digest(folder / f) == known for f, known in manifest["files"].items()):
-                return facts
+                return manifest
+    return None
+
+
+def _read(file: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(file.read_text(encoding="utf-8")))
     return None

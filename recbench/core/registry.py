@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any, ClassVar, Self, TypeVar
 
 from recbench.core.errors import InputError, unknown
+from recbench.core.imports import OWN_PACKAGES, watch_modules
 from recbench.core.options import Choice, Options
 
 KINDS = {
@@ -28,7 +29,6 @@ KINDS = {
     "template": "LeakTemplate",
 }
 """Each kind of plugin, and its base class."""
-SOURCE_AS_RUN = "__recbench_source__"
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
 # Built-ins that give way to a user's plugin of the same name, which may be the older of the two.
@@ -60,6 +60,8 @@ P = TypeVar("P", bound=type[Plugin])
 
 # By place of definition, so that running a module or a notebook cell again replaces its class.
 _registered: dict[tuple[str, str, str], type[Plugin]] = {}
+# The modules that a registry has loaded, and the places of the plugins that loading them defined.
+_discovered: set[str | tuple[str, str, str]] = set()
 
 
 def register(kind: str, name: str) -> Callable[[P], P]:
@@ -81,6 +83,12 @@ def register(kind: str, name: str) -> Callable[[P], P]:
         return plugin
 
     return decorate
+
+
+def is_discovered(cls: type) -> bool:
+    """Whether a class came from a plugin file or an installed plugin, and not from a script."""
+    place = cls.__module__, cls.__qualname__, getattr(cls, "name", "")
+    return cls.__module__ in _discovered or place in _discovered
 
 
 def plugin_folders(folders: str | Path | Iterable[str | Path]) -> list[Path]:
@@ -125,6 +133,7 @@ class Registry:
     @cached_property
     def _plugins(self) -> dict[str, dict[str, type[Plugin]]]:
         for entry in entry_points(group="recbench.plugins"):
+            OWN_PACKAGES.add(entry.module.partition(".")[0])
             self._import_all(entry.module)
         _make_helpers_importable(self._folders)
         files = (file for folder in self._folders for file in sorted(folder.glob("[!_.]*.py")))
@@ -158,11 +167,15 @@ class Registry:
 
     def _load(self, origin: str, load: Callable[[], ModuleType]) -> ModuleType | None:
         """One broken plugin must not take the others down, not even those of its own package."""
+        watch_modules()
+        before = set(_registered)
         try:
-            return load()
+            module = load()
         except (Exception, SystemExit) as error:
             self.problems.append(f"Could not load {origin}: {type(error).__name__}: {error}")
             return None
+        _discovered.update([module.__name__], _registered.keys() - before)
+        return module
 
 
 def _make_helpers_importable(folders: list[Path]) -> None:
@@ -188,8 +201,7 @@ def _run_file(file: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    source = vars(module)[SOURCE_AS_RUN] = file.read_bytes()
-    exec(compile(source, file, "exec"), vars(module))
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
     return module
 
 

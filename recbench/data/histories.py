@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from recbench.data.options import HistoryOptions
-from recbench.data.table import PARTS
+from recbench.data.rows import PARTS
 
 History = tuple[str, ...]
 

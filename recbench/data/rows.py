@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from recbench.data.table import PARTS
-
+PARTS = ("train", "valid", "test")
 # All that a model is told about a row that it scores.
 FEATURES = ["user_id", "item_id", "timestamp", "title", "history", "history_titles"]
 

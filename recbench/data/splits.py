@@ -11,7 +11,8 @@ from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, CUTS, TRAIN, collm_bounds
 from recbench.data.options import SampleOptions, SplitOptions
 from recbench.data.order import chosen, codes, pair_codes, stable_order, time_order
-from recbench.data.table import PARTS, Interactions
+from recbench.data.rows import PARTS
+from recbench.data.table import Interactions
 
 # The default shares of validation and test rows, for the splits that take shares.
 _SHARES = {

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ from recbench.core.errors import InputError
 from recbench.core.registry import Plugin
 from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.order import codes, row_hashes
-from recbench.readers.formats.account import Account
+from recbench.data.rows import PARTS as PARTS  # SHIM: the alias
 
-PARTS = ("train", "valid", "test")
+if TYPE_CHECKING:
+    from recbench.readers.formats.account import Account
 
 
 class Interactions:
@@ -75,7 +76,7 @@ class Dataset(Plugin, ABC):
         return interaction_listing(data.events, ",") if kind == "interactions" else None
 
     @property
-    def accounts(self) -> Sequence[Account]:
+    def accounts(self) -> Sequence["Account"]:
         """How each file that has been read was understood."""
         return ()
 

@@ -54,7 +54,9 @@ def test_the_list_has_every_entry_with_its_size(place):
     assert [entry["bytes"] for entry in listed["entries"] if not entry["finished"]] == [700]
     files = [file for file in (place.root / ".recbench").rglob("*") if file.is_file()]
     assert listed["bytes"] == sum(file.stat().st_size for file in files)
-    assert cache(place, "tuning").splitlines()[2].split()[:5] == ["tuning", "2", "1", "0", "6.0"]
+    (manifest,) = place.stages.glob("tuning/*/stage.json")
+    size = f"{(5000 + 700 + manifest.stat().st_size) / 1000:.1f}"
+    assert cache(place, "tuning").splitlines()[2].split()[:5] == ["tuning", "2", "1", "0", size]
     assert cache(place, "--json") == listed
 
 
