@@ -1,12 +1,11 @@
 """What a class reads beside its source: the globals, closures and attributes that a script sets."""
 
-import builtins
 import dis
 import hashlib
 import pickle
 import sys
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cached_property
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -86,18 +85,11 @@ class Values(pickle.Pickler):
 def is_given(cls: type) -> bool:
     """Whether a class is recbench's, a library's or Python's own."""
     module = sys.modules.get(cls.__module__)
-    if file := file_of(module):
-        found = reduce(
-            lambda owner, name: getattr(owner, name, None), cls.__qualname__.split("."), module
-        )
-        # A class that `type` makes can seem to come from `abc`.
-        return not is_users(file) and (found is cls or cls.__module__ not in ("abc", "types"))
-    is_compiled = module is not builtins and cls.__module__ in sys.builtin_module_names
-    return (
-        is_compiled
-        or not cls.__flags__ & _HEAP_TYPE
-        or getattr(builtins, cls.__name__, None) is cls
-    )
+    # A class that `type` or `exec` makes can seem to come from one of these.
+    if cls.__module__ in ("abc", "builtins", "types"):
+        return getattr(module, cls.__name__, None) is cls or not cls.__flags__ & _HEAP_TYPE
+    file = file_of(module)
+    return not is_users(file) if file else cls.__module__ in sys.builtin_module_names
 
 
 def _steps(code: CodeType) -> Iterator[tuple[str, Any]]:

@@ -72,7 +72,7 @@ def read(file: str) -> bytes:
 def watch_modules() -> dict[str, str]:
     """Watch the user's modules from now on. Returns the name of each loaded file but libraries'."""
     global _module_names
-    names = {}
+    names: dict[str, str] = {}
     for name, module in sys.modules.copy().items():
         if (file := file_of(module)) and not is_library(file):
             names.setdefault(file := absolute(file), name)
