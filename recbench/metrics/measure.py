@@ -11,7 +11,7 @@ Only the task topn has `lists`; `stored_lists` makes them from a result's files.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
-from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user
+from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user, users_of
 from recbench.metrics.ranking import target_ranks
 from recbench.metrics.results import Result
 from recbench.metrics.targets import CHOOSING_LENGTH
@@ -28,7 +28,7 @@ from recbench.metrics.targets import CHOOSING_LENGTH
 LONGEST_CUTOFF = 10_000
 # MLflow refuses other characters, and names that grow too long with their prefixes.
 _LOGGABLE = re.compile(r"[\w.-]{1,60}")
-_IDS = ["user", "user_id", "item_id"]
+_IDS = ["user_id", "item_id"]
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,21 @@ class ChosenMetric:
             rows = source.of(arm, self.needs, self.k)
             if rows.empty:
                 return Draws(np.full(len(weights), np.nan))
-            catalogue = source.lists.catalogue if source.lists else None
-            clean_rows = partial(source.of, "clean", self.needs, self.k)
             # A draw may hold none of a slice's users, and 0 / 0 is then the right answer.
             with np.errstate(invalid="ignore", divide="ignore"):
-                metric = self.plugin(self.options, self.k, catalogue, clean_rows)
-                return _draws(metric, rows, weights)
+                return _draws(self.create(source), rows, weights)
         except InputError as error:
             raise InputError(f"The metric {self.name} cannot be measured. {error}") from None
         except Exception as error:
             cause = error if isinstance(error, RunError) else f"{type(error).__name__}: {error}"
-            raise RunError(f"The metric {self.name} failed. {cause}") from error
+            fault = RunError(f"The metric {self.name} failed. {cause}")
+            raise fault.with_traceback(error.__traceback__) from None
+
+    def create(self, source: "ArmRows") -> Metric:
+        """Each arm and slice gets a new instance, so that none can affect another."""
+        catalogue = source.lists.catalogue if source.lists else None
+        clean_rows = partial(source.of, "clean", self.needs, self.k)
+        return self.plugin(self.options, self.k, catalogue, clean_rows)
 
 
 class ArmRows:
@@ -105,7 +109,7 @@ class ArmRows:
 
     def __init__(self, table: pd.DataFrame, lists: Lists | None) -> None:
         self.table, self.lists = table, lists
-        self._ranks: dict[str, pd.DataFrame] = {}
+        self._ranked, self.shown = cache(self._rank), cache(self._show)
 
     def of(self, arm: str, needs: str, k: int) -> pd.DataFrame:
         """A new table each time, so that no metric can change what the next one gets."""
@@ -116,12 +120,12 @@ class ArmRows:
         if needs == "lists":
             shown = self.shown(k)
             return shown[["user", "user_id", "rank"]].assign(item_id=shown[arm])
-        rows = self.table.filter([*_IDS, "label"]).assign(score=self.table[arm])
+        rows = self.table.filter(["user", *_IDS, "label"]).assign(score=self.table[arm])
         if needs == "probabilities":
             rows["probability"] = np.exp(-np.logaddexp(0, -rows["score"]))
         return rows
 
-    def shown(self, k: int) -> pd.DataFrame:
+    def _show(self, k: int) -> pd.DataFrame:
         """The first `k` places in the lists of the slice's users."""
         if self.lists is None or k > self.lists.length:
             held = f"lists of {self.lists.length} items" if self.lists else "no lists"
@@ -131,13 +135,11 @@ class ArmRows:
         shown = shown[shown["user_id"].isin(users.index)]
         return shown.assign(user=shown["user_id"].map(users))
 
-    def _ranked(self, arm: str) -> pd.DataFrame:
-        if arm not in self._ranks:
-            stored = self.table[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
-            ranks = target_ranks(self.table["user"].to_numpy(), stored)
-            ids = self.table.filter(_IDS[1:]).reset_index(drop=True)
-            self._ranks[arm] = ranks.join(ids).reset_index(drop=True)
-        return self._ranks[arm]
+    def _rank(self, arm: str) -> pd.DataFrame:
+        stored = self.table[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
+        ranks = target_ranks(self.table["user"].to_numpy(), stored)
+        ids = {name: own.to_numpy()[ranks.index] for name, own in self.table.filter(_IDS).items()}
+        return ranks.assign(**ids).reset_index(drop=True)
 
 
 def resolve_metrics(
@@ -211,7 +213,7 @@ def _cutoffs(plugin: type[Metric], given: str | None, default: Sequence[int]) ->
 
 
 def _draws(metric: Metric, rows: pd.DataFrame, weights: Floats) -> Draws:
-    users, without = rows["user"].to_numpy(), metric.leave_one_out(rows)
+    users, without = users_of(rows), metric.leave_one_out(rows)
     asked = weights[: len(weights) if without is None else 1]
     asked.flags.writeable = False
     values = np.asarray(metric.compute(rows, asked), np.float64)
@@ -222,7 +224,7 @@ def _draws(metric: Metric, rows: pd.DataFrame, weights: Floats) -> Draws:
     counts = int(metric.users(rows)), int(metric.interval_users(rows))
     if without is None:
         return Draws(values, *counts)
-    without = checked_per_user(without, np.unique(users), "leave_one_out")
+    without = checked_per_user(without, users, "leave_one_out")
     # A draw moves the value by the influence of each user whom it repeats or leaves out.
-    influence = without.to_numpy().mean() - without.to_numpy()
-    return Draws(values + (weights[:, without.index] - 1) @ influence, *counts, without.to_numpy())
+    moves = weights @ np.bincount(without.index, without.mean() - without, weights.shape[1])
+    return Draws(values + (moves - moves[0]), *counts, without.to_numpy())

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from recbench.core.arrays import Floats
+from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import InputError, RunError
 from recbench.core.registry import Plugin
 
@@ -143,7 +143,7 @@ class UserMetric(Metric):
     def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
         own = self._counted(rows)
         values, counts = np.zeros((2, weights.shape[1]))
-        values[own.index], counts[own.index] = own, 1
+        values[own.index], counts[own.index] = own.to_numpy(), 1
         return np.asarray((weights @ values) / (weights @ counts))
 
     def users(self, rows: pd.DataFrame) -> int:
@@ -151,19 +151,23 @@ class UserMetric(Metric):
 
     def _counted(self, rows: pd.DataFrame) -> pd.Series:
         if self._latest is None or self._latest[0] is not rows:
-            users = rows["user"].unique()
+            users = users_of(rows)
             own = checked_per_user(self.per_user(rows), users, "per_user")
             self._latest = rows, own.dropna()
         return self._latest[1]
 
 
-def checked_per_user(values: Any, users: Any, method: str) -> pd.Series:
+def users_of(rows: pd.DataFrame) -> Ints:
+    return np.flatnonzero(np.bincount(rows["user"]))
+
+
+def checked_per_user(values: Any, users: Ints, method: str) -> pd.Series:
     """Users who are dropped by accident, such as those with no hit, would raise the mean."""
-    if not (isinstance(values, pd.Series) and np.array_equal(np.sort(users), sorted(values.index))):
+    if not (isinstance(values, pd.Series) and np.array_equal(users, np.sort(values.index))):
         raise RunError(
             f"Its method {method} must give a Series with one value for each `user` of its rows, "
             'as rows.groupby("user") does.'
         )
-    if np.isinf(numbers := values.astype(np.float64)).any():
+    if np.isinf(numbers := values.to_numpy(np.float64, na_value=np.nan)).any():
         raise RunError(f"Its method {method} gave an infinite value. NaN stands for undefined.")
-    return numbers.sort_index()
+    return pd.Series(numbers[values.index.argsort()], users)

@@ -31,29 +31,28 @@ def target_ranks(users: Ints, ranked: Floats) -> pd.DataFrame:
     return pd.DataFrame({"user": users, "rank": rank, "ties": ties, "above": above}, order)
 
 
-def tie_groups(rows: pd.DataFrame, k: int) -> pd.DataFrame:
-    """The targets near the top `k`, with a row for each group that shares a score.
+def tie_groups(rows: pd.DataFrame, k: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """The targets near the top `k`, in groups that share a score.
 
-    `rows` are those of a metric that needs ranks. A group has its `user`, the number of places
-    `before` it, its `size` in places, and how many of those hold `targets`. A user's best group
-    comes first. Some groups lie just beyond `k`, and a user may have none.
+    `rows` are those of a metric that needs ranks. Returns, for each group: its user, the number
+    of places before it, its size in places, and how many of those hold targets. A user's best
+    group comes first. Some groups lie just beyond `k`, and a user may have none.
     """
     # Most targets lie far down, and only count toward their user's total.
     near = rows["above"].to_numpy() < k
     users, rank, ties = (rows[name].to_numpy()[near] for name in ("user", "rank", "ties"))
     first, targets = _runs(users, rank)
-    places = {"before": rank[first].astype(np.int64) - 1, "size": ties[first] + 1}
-    return pd.DataFrame({"user": users[first], **places, "targets": targets})
+    return users[first], rank[first].astype(np.int64) - 1, ties[first] + 1, targets
 
 
 def user_ndcg(rows: pd.DataFrame, k: int) -> pd.Series:
     """Each user's NDCG@k, from the rows of a metric that needs ranks."""
-    users, before, size, targets = tie_groups(rows, k).to_numpy().T
+    users, before, size, targets = tie_groups(rows, k)
     gains = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
     gain = targets / size * (gains[np.minimum(before + size, k)] - gains[np.minimum(before, k)])
-    everyone, totals = np.unique(rows["user"], return_counts=True)
-    found = pd.Series(gain).groupby(users).sum().reindex(everyone, fill_value=0)
-    return np.minimum(found / gains[np.minimum(totals, k)], 1)
+    first, totals = _runs(everyone := rows["user"].to_numpy())
+    found = pd.Series(gain).groupby(users).sum().reindex(everyone[first], fill_value=0)
+    return pd.Series(np.minimum(found.to_numpy() / gains[np.minimum(totals, k)], 1), found.index)
 
 
 def mean_ndcg(users: Ints, ranked: Floats) -> float:

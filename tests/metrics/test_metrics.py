@@ -7,11 +7,16 @@ from sklearn.metrics import roc_auc_score
 
 from recbench.core.digests import generator
 from recbench.metrics import auc as metrics
-from recbench.metrics.comparison import compare
+from recbench.metrics.comparison import compare_predictions
+from support.metrics import built_in
 
 scored_rows = st.lists(
     st.tuples(st.integers(0, 4), st.integers(0, 1), st.integers(-3, 3)), min_size=1, max_size=40
 )
+
+
+def compare(predictions, draws, seed, names=("auc", "uauc")):
+    return compare_predictions(predictions, [built_in(name) for name in names], draws, seed)
 
 
 def table(users, labels, clean, dirty=None, exposure="unexposed"):
@@ -92,7 +97,9 @@ def test_intervals_equal_a_plain_scikit_learn_bootstrap():
 def test_the_interval_covers_a_known_effect_about_95_times_in_100():
     huge = simulated(999, users=20_000).query("exposure == 'seen'")
     truth = roc_auc_score(huge.label, huge.dirty) - roc_auc_score(huge.label, huge.clean)
-    intervals = [compare(simulated(s), 300, s).result("auc", "seen").ci for s in range(200)]
+    intervals = [
+        compare(simulated(s), 300, s, ["auc"]).result("auc", "seen").ci for s in range(200)
+    ]
     assert 0.90 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.985
 
 

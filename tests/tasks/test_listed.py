@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recbench
-from recbench.metrics.ranking import per_user
 from recbench.tasks.listed import checked_lists, competing, listed_ranks
 from recbench.testing import check
+from support.metrics import ranking_metrics
 
 PLUGINS = """
 import random
@@ -180,8 +180,8 @@ def test_any_slice_of_targets_scores_as_in_a_plain_list(entries, targets, taken_
     ideal = sum(1 / log2(place + 2) for place in range(min(k, len(sliced))))
 
     kept, _ = competing(entries, {"a"}, set("abcdefg"))
-    standing = listed_ranks(kept, targets)[np.isin(targets, sliced)]
-    found = per_user(np.zeros(len(sliced), int), standing, [k]).iloc[0]
+    ranked = listed_ranks(kept, targets)[np.isin(targets, sliced)]
+    found = ranking_metrics(ranked, k)
     assert found[f"ndcg@{k}"] == pytest.approx(gain / ideal)
     assert found[f"hr@{k}"] == (gain > 0)
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from recbench import InputError, RunError
-from recbench.metrics import ranking
+from recbench.metrics.targets import rank_targets
 from support.files import save
+from support.metrics import ranking_metrics
 from support.ratings import generate
 
 MODELS = """
@@ -74,11 +75,11 @@ def plain_metrics(relevant_in_order, k):
     st.integers(1, 7),
 )
 def test_ties_give_the_mean_over_every_order_as_scikit_learn_does(others, first_score, k):
-    """Each item is a target, a rival or masked."""
+    """Each item is a target, a negative or masked."""
     scores, kinds = map(np.array, zip((first_score, "t"), *others, strict=True))
     targets, masked = ((np.zeros(sum(kinds == c), int), np.flatnonzero(kinds == c)) for c in "tm")
-    standing = ranking.standings(lambda users: scores[None], targets, masked, len(scores))
-    ours = ranking.per_user(targets[0], standing, [k]).iloc[0]
+    ranked = rank_targets(lambda users: scores[None], targets, masked, len(scores))
+    ours = ranking_metrics(ranked, k)
 
     orders = itertools.permutations(np.flatnonzero(kinds != "m"))
     lists = [kinds[sorted(order, key=lambda item: -scores[item])] == "t" for order in orders]
@@ -188,7 +189,7 @@ def test_mostpop_gives_the_memorization_papers_figures(rank, shared_data):
 
 
 @given(st.integers(0, 999))
-def test_standings_count_rivals_one_by_one_and_hold_few_users_at_a_time(seed):
+def test_ranks_count_negatives_one_by_one_and_hold_few_users_at_a_time(seed):
     random, asked = np.random.default_rng(seed), []
     scores, kinds = random.integers(5, size=(20, 9)).astype(float), random.integers(5, size=(20, 9))
     targets, masked = (tuple(random.permutation(np.argwhere(kinds == kind)).T) for kind in (0, 1))
@@ -197,9 +198,9 @@ def test_standings_count_rivals_one_by_one_and_hold_few_users_at_a_time(seed):
         asked.append(len(users))
         return scores[users]
 
-    with patch.object(ranking, "_CELLS", 30):
-        found = ranking.standings(catalogue, targets, masked, 9)
+    with patch("recbench.metrics.targets._CELLS", 30):
+        found = rank_targets(catalogue, targets, masked, 9)
     assert max(asked) == 3
-    for user, item, standing in zip(*targets, found, strict=True):
-        own, rivals = scores[user, item], scores[user, kinds[user] > 1]
-        assert list(standing) == [own, (rivals > own).sum(), (rivals == own).sum()]
+    for user, item, ranked in zip(*targets, found, strict=True):
+        own, negatives = scores[user, item], scores[user, kinds[user] > 1]
+        assert list(ranked) == [own, (negatives > own).sum(), (negatives == own).sum()]

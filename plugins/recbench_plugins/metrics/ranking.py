@@ -14,7 +14,7 @@ class HitRate(recbench.UserMetric):
     needs = "ranks"
 
     def per_user(self, rows: pd.DataFrame) -> pd.Series:
-        return _first_hit(rows, self.k)[0]
+        return _first_hit(rows, self.k)["chance"]
 
 
 @recbench.register("metric", "ndcg")
@@ -34,11 +34,12 @@ class Recall(recbench.UserMetric):
     needs = "ranks"
 
     def per_user(self, rows: pd.DataFrame) -> pd.Series:
-        users, before, size, targets = tie_groups(rows, self.k).to_numpy().T
+        users, before, size, targets = tie_groups(rows, self.k)
         places = np.minimum(before + size, self.k) - np.minimum(before, self.k)
         hits = pd.Series(targets / size * places).groupby(users).sum()
-        everyone, totals = np.unique(rows["user"], return_counts=True)
-        return hits.reindex(everyone, fill_value=0) / totals
+        totals = np.bincount(rows["user"])
+        everyone = np.flatnonzero(totals)
+        return hits.reindex(everyone, fill_value=0) / totals[everyone]
 
 
 @recbench.register("metric", "mrr")
@@ -48,17 +49,18 @@ class ReciprocalRank(recbench.UserMetric):
     needs = "ranks"
 
     def per_user(self, rows: pd.DataFrame) -> pd.Series:
-        return _first_hit(rows, self.k)[1]
+        return _first_hit(rows, self.k)["reciprocal"]
 
 
-def _first_hit(rows: pd.DataFrame, k: int) -> tuple[pd.Series, ...]:
+def _first_hit(rows: pd.DataFrame, k: int) -> pd.DataFrame:
     """Each user's chance of a hit in the top `k`, and the first hit's mean reciprocal rank."""
-    users, before, size, targets = tie_groups(rows, k).drop_duplicates("user").to_numpy().T
+    groups = np.array(tie_groups(rows, k))
+    users, before, size, targets = groups[:, np.unique(groups[0], return_index=True)[1]]
     missed, reciprocal = np.ones(len(users)), np.zeros(len(users))
     for offset in range(min(k, size.max(initial=0))):
         place = before + offset + 1
         chance = np.where(place <= k, targets / np.maximum(size - offset, targets), 0)
         reciprocal += missed * chance / place
         missed *= 1 - chance
-    everyone, found = rows["user"].unique(), (1 - missed, reciprocal)
-    return tuple(pd.Series(each, users).reindex(everyone, fill_value=0) for each in found)
+    found = pd.DataFrame({"chance": 1 - missed, "reciprocal": reciprocal}, users)
+    return found.reindex(rows["user"].unique(), fill_value=0)

@@ -1,0 +1,105 @@
+"""The contract of a metric."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recbench.core.arrays import Floats
+from recbench.core.digests import generator
+from recbench.core.errors import RunError
+from recbench.core.options import Options
+from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists, check_declarations
+from recbench.metrics.metric import Catalogue, Metric
+from recbench.metrics.targets import UNLISTED, rank_targets
+from recbench.testing.findings import Runner, Skip
+
+_USERS, _ITEMS, _ROWS, _CUTOFF = 12, 20, 6, 5
+# As in a real slice, some columns of the weights belong to users with no row.
+_PRESENT = list(range(1, _USERS - 1))
+
+
+class MetricContract:
+    def __init__(self, plugin: type[Metric], options: Options) -> None:
+        self._ranks = getattr(plugin, "needs", None) in ("ranks", "lists")
+        self._metric = ChosenMetric(plugin, options, _CUTOFF * self._ranks)
+        self._predictions, self._lists = _toy_tables()
+
+    def run(self, runner: Runner) -> None:
+        checks = {
+            "members": lambda: check_declarations(self._metric.plugin),
+            "values": lambda: self._first,
+            "determinism": self._determinism,
+            "weights": self._weights,
+            "input": self._input,
+        }
+        runner.in_turn(checks, needed=2)
+
+    @cached_property
+    def _first(self) -> Draws:
+        """On the sample, and on a draw that repeats its first user and lacks its second."""
+        weights = np.ones((2, _USERS))
+        weights[1, _PRESENT[:2]] = 2, 0
+        return self._draws(_PRESENT, weights)
+
+    def _determinism(self) -> None:
+        first = self._first
+        del self._first
+        if not np.array_equal(first.values, self._first.values, equal_nan=True):
+            raise RunError("It gave other values for the same rows and weights.")
+
+    def _weights(self) -> None:
+        if np.isnan(self._first.values[0]):
+            raise Skip("It is undefined on the generated rows.")
+        if self._first.leave_one_out is None:
+            given, users = self._first.values[1], [_PRESENT[0], _PRESENT[0], *_PRESENT[2:]]
+            fault = "Weights of 2 and 0 give {:.6g}, but repeating and dropping those users {:.6g}."
+        else:
+            given, users = self._first.leave_one_out[0], _PRESENT[1:]
+            fault = "Its leave_one_out gives {:.6g} for a user, but dropping that user {:.6g}."
+        plain = self._draws(users, np.ones((1, _USERS))).values[0]
+        if not np.isclose(given, plain, equal_nan=True):
+            raise RunError(fault.format(given, plain))
+
+    def _input(self) -> None:
+        chosen, source = self._metric, self._source(_PRESENT)
+        rows = source.of("dirty", chosen.needs, chosen.k)
+        metric = chosen.create(source)
+        with np.errstate(all="ignore"):
+            metric.leave_one_out(rows)
+            metric.compute(rows, np.ones((1, _USERS)))
+        if not rows.equals(source.of("dirty", chosen.needs, chosen.k)):
+            raise RunError("It changed the rows that it was given. Work on a copy.")
+
+    def _draws(self, users: list[int], weights: Floats) -> Draws:
+        return self._metric.draws_on(self._source(users), "dirty", weights)
+
+    def _source(self, users: list[int]) -> ArmRows:
+        """Each of `users` gets a new id, so that one who is named twice is two users."""
+        numbers = pd.DataFrame({"toy": users, "user": _PRESENT[: len(users)]})
+        numbers["user_id"] = "user-" + numbers["user"].astype(str)
+        rows = self._predictions.merge(numbers)
+        if not self._ranks:
+            return ArmRows(rows, None)
+        popularity = pd.Series({f"item-{item}": item / _ITEMS for item in range(_ITEMS)})
+        lists = Lists(self._lists.merge(numbers), _CUTOFF, Catalogue(_ITEMS, popularity))
+        return ArmRows(rows[rows["label"] == 1], lists)
+
+
+def _toy_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Predictions and lists with ties, an unlisted target, and places that hold no item."""
+    random = generator(0, "toy metrics")
+    names = np.array([f"item-{item}" for item in range(_ITEMS)], object)
+    users = np.repeat(np.arange(_USERS), _ROWS)
+    items = random.random((_USERS, _ITEMS)).argsort()[:, :_ROWS].ravel()
+    rows = pd.DataFrame({"toy": users, "item_id": names[items], "label": np.arange(len(users)) % 2})
+    places = {"toy": range(_USERS), "rank": range(1, _CUTOFF + 1)}
+    lists = pd.MultiIndex.from_product(places.values(), names=list(places)).to_frame(index=False)
+    for arm in ("clean", "dirty"):
+        scores = random.normal(size=(_USERS, _ITEMS)).round(1)
+        ranked = rank_targets(scores.__getitem__, (users, items), (users[:0], items[:0]), _ITEMS)
+        ranked[-_ROWS - 1] = scores.min() - 1, UNLISTED, 0
+        rows[[arm, f"{arm}_above", f"{arm}_tied"]] = ranked
+        lists[arm] = names[(-scores).argsort()[:, :_CUTOFF].ravel()]
+        lists.loc[::7, arm] = None
+    return rows, lists
