@@ -7,8 +7,9 @@ from recbench.core.errors import RunError
 from recbench.core.timing import timed
 from recbench.experiment.arms import clean_context, dirty_context, run_arm, without_llm
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.comparing import compare_arms
-from recbench.experiment.record import open_runs, record
+from recbench.experiment.outcome.comparing import compare_arms
+from recbench.experiment.outcome.record import record
+from recbench.experiment.outcome.runs import open_runs
 from recbench.experiment.search import Search, as_found, search_settings
 from recbench.leakage.injection import Injection, inject
 from recbench.model import Context

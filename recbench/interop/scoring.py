@@ -89,8 +89,9 @@ def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:
 def _record(
     experiment: Experiment, given: dict[str, Given], origin: dict[str, str], workspace: Workspace
 ) -> Evaluation:
-    from recbench.experiment.comparing import compare_arms
-    from recbench.experiment.record import open_runs, record
+    from recbench.experiment.outcome.comparing import compare_arms
+    from recbench.experiment.outcome.record import record
+    from recbench.experiment.outcome.runs import open_runs
     from recbench.training.devices import deterministic
 
     notes = [_ON_TRUST, *[_PAIR_ON_TRUST] * ("dirty" in given)]
