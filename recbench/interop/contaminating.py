@@ -1,7 +1,7 @@
 """`contaminate`: a dirty backbone as a Hugging Face folder, for any other program."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +16,7 @@ from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.injection import inject
 from recbench.leakage.ready import write_card
 from recbench.results.interop import ContaminateResult
-from recbench.store.faults import at_work, want_of_space
+from recbench.store.faults import at_work, writing_to
 from recbench.store.publishing import require_unused
 from recbench.store.workspace import Workspace
 
@@ -47,22 +47,14 @@ def contaminate(
     The arguments are those of `evaluate`. Returns what `recbench contaminate --json` prints.
     """
     folder = Path(folder).expanduser().absolute()
-    named: dict[str, Any] = {
-        "leak": leak,
-        "task": task,
-        "split": split,
-        "dataset": dataset,
-        "backbone": backbone,
-    }
-    named |= {"seed": seed, "preset": preset, "device": device}
+    chosen = {"leak": leak, "task": task, "split": split, "dataset": dataset, "backbone": backbone}
+    named = {**chosen, "seed": seed, "preset": preset, "device": device}
     settings, frames = resolve_request(named, data, items, config, options)
-    if (
-        settings.leak.name in (None, "ready")
-        or settings.leak.options.get("channel") == "training-data"
-    ):
+    channel = settings.leak.options.get("channel")
+    if settings.leak.name in (None, "ready") or channel == "training-data":
         raise InputError("Name a leak that goes through the backbone, as in --leak mixed.")
     with ExitStack() as stack, messages.showing(progress), quiet_libraries():
-        with _writing(folder):
+        with writing_to(folder):
             require_unused(folder)
             folder.parent.mkdir(parents=True, exist_ok=True)
             # Made first, to find out before training that it can be; and renamed once it is whole.
@@ -89,21 +81,8 @@ def _train_and_save(
         context = clean_context(experiment, workspace.stages)
         injection = inject(scenario, leak, experiment.rows, context)
         assert injection.backbone
-        with _writing(folder):
+        with writing_to(folder):
             save_merged(injection.backbone, unfinished)
             card = write_card(injection, experiment.interactions.fingerprint, shown, unfinished)
             unfinished.rename(folder)
     return card
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    """It may lie on another disk than the workspace."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
-    except Exception as error:
-        if words := want_of_space(error):
-            raise InputError(f"Cannot write to {folder}: {words}.") from None
-        raise

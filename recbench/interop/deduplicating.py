@@ -18,6 +18,7 @@ from recbench.leakage.fingerprints import Fingerprints
 from recbench.leakage.templates import benchmark_texts, templates_of
 from recbench.readers.formats.files import File
 from recbench.results.interop import DedupResult
+from recbench.store.faults import writing_to
 
 _LINES_LISTED = 100
 _FALSE_POSITIVES = 1e-9
@@ -55,16 +56,15 @@ def deduplicate(
         experiment = prepare_outside(settings, frames, plugins, None)
         templates = templates_of(experiment.rows)
         known = Fingerprints(benchmark_texts(experiment.rows, templates), _FALSE_POSITIVES)
-    try:
-        with TemporaryDirectory(dir=output.parent, prefix=f".{output.name}-") as scratch:
-            unfinished = Path(scratch, output.name)
-            with (gzip.open if output.suffix == ".gz" else open)(unfinished, "wb") as kept:
-                documents, dropped = _filter(corpus, known, kept)
-            unfinished.rename(output)
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror or error}.") from None
-    rows = len(experiment.rows.table)
-    sliced = [f"The benchmark is a slice of {rows:,} rows. --dataset names a whole one."]
+    prefix = f".{output.name}-"
+    with writing_to(output), TemporaryDirectory(dir=output.parent, prefix=prefix) as scratch:
+        unfinished = Path(scratch, output.name)
+        with (gzip.open if output.suffix == ".gz" else open)(unfinished, "wb") as kept:
+            documents, dropped = _filter(corpus, known, kept)
+        unfinished.rename(output)
+    rows, notes = len(experiment.rows.table), [_EXACT_ONLY, *[_NO_LINES] * ("raw" not in templates)]
+    if settings.sample:
+        notes.append(f"The benchmark is a slice of {rows:,} rows. --dataset names a whole one.")
     return DedupResult(
         dataset=experiment.settings.dataset.name,
         rows=rows,
@@ -73,11 +73,7 @@ def deduplicate(
         dropped=len(dropped),
         first_dropped=dropped[:_LINES_LISTED],
         output=output,
-        notes=[
-            _EXACT_ONLY,
-            *[_NO_LINES] * ("raw" not in templates),
-            *sliced * bool(settings.sample),
-        ],
+        notes=notes,
     ).to_dict()
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from recbench.core import progress as messages
-from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
@@ -20,6 +19,7 @@ from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
 from recbench.results.files import MANIFEST
 from recbench.results.interop import ExportResult, Manifest
+from recbench.store.faults import writing_to
 from recbench.store.publishing import require_unused, write, write_csv
 from recbench.tasks.topn import TopN
 
@@ -52,15 +52,13 @@ def export(
     folder = Path(folder).expanduser().absolute()
     named = {"leak": leak, "task": task, "split": split, "dataset": dataset, "preset": preset}
     settings, frames = resolve_request(named | {"seed": seed}, data, items, config, options)
-    try:
+    with writing_to(folder):
         require_unused(folder)
         with messages.showing(progress), quiet_libraries():
             experiment = prepare_outside(settings, frames, plugins, None)
         manifest = manifest_of(experiment, _notes(experiment))
         require_unused(folder)
         _write(experiment, manifest, folder)
-    except OSError as error:
-        raise InputError(f"Cannot export to {folder}: {error.strerror or error}.") from None
     files = sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
     return ExportResult(**dict(manifest), folder=folder, files=files).to_dict()
 

@@ -96,11 +96,8 @@ def _record(
 
     notes = [_ON_TRUST, *[_PAIR_ON_TRUST] * ("dirty" in given)]
     experiment.interactions.notes += notes + [note for own in given.values() for note in own.notes]
-    recorded, task, threads = (
-        _as_recorded(experiment, origin),
-        experiment.task,
-        experiment.settings.threads,
-    )
+    recorded, task = _as_recorded(experiment, origin), experiment.task
+    threads = experiment.settings.threads
     with Recorder.start(workspace, EvalResult) as recorder, deterministic(threads):
         run_ids, context = open_runs(recorder, recorded), clean_context(recorded, workspace.stages)
         # No stage: a file costs little to read again, and may have changed.

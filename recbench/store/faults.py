@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from recbench.cache.sessions import session
@@ -52,6 +53,19 @@ def explained(workspace: Workspace, kept: str = "All that has finished is kept."
                 f"The MLflow store {workspace.store_name} has failed or gone away "
                 f"({cause_of(error)}). {kept} Once it is back, run the same command again."
             ) from None
+        raise
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """A place that the user has named, which may lie on another disk than the workspace."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror or error}.") from None
+    except Exception as error:
+        if words := want_of_space(error):
+            raise InputError(f"Cannot write to {path}: {words}.") from None
         raise
 
 

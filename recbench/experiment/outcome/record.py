@@ -25,7 +25,9 @@ from recbench.tasks.topn import LISTS
 def record(
     recorder: Recorder, run_ids: dict[str, str], compared: Compared, search: Search | None = None
 ) -> Evaluation:
-    injection, logs = compared.injection, {arm: compared.arms[arm].log for arm in run_ids}
+    injection, logs = compared.injection, {arm: [compared.arms[arm].log] for arm in run_ids}
+    if injection:
+        logs["dirty"].append(injection.log)
     with stopwatch() as watch, timed("report"):
         result = _result(compared, search, recorder, run_ids)
         result = result.model_copy(update={"verdict": verdict(result)})
@@ -34,13 +36,7 @@ def record(
     result = result.model_copy(update={"timings": watch.read()})
     folder, config = result.report.parent, dump_yaml(result.settings.model_dump(mode="json"))
     recorder.publish(folder, {**compared.files, CONFIG: config, REPORT: page, RESULT: result})
-    leak_logs = {"dirty": [injection.log]} if injection else {}
-    recorder.finish(
-        {
-            run_id: run_data(result, arm, [logs[arm], *leak_logs.get(arm, [])])
-            for arm, run_id in run_ids.items()
-        }
-    )
+    recorder.finish({run_ids[arm]: run_data(result, arm, logs[arm]) for arm in run_ids})
     return Evaluation(compared.predictions, folder, result, compared.stages)
 
 
