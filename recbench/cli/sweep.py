@@ -21,10 +21,11 @@ from recbench.cli.shared import (
     print_links,
     resumable,
 )
+from recbench.reporting.console import to_terminal
+from recbench.reporting.views.plan import plan_view
 from recbench.settings import parse_assignments
 from recbench.studies.api import sweep
 from recbench.studies.outcome import Sweep
-from recbench.studies.terminal import print_plan
 
 
 def command(
@@ -66,7 +67,7 @@ def command(
     elif isinstance(outcome, Sweep):
         _print_sweep(outcome, workspace)
     else:
-        print_plan(outcome, console())
+        to_terminal(plan_view(outcome), console())
     if isinstance(outcome, Sweep) and outcome.failed:
         for failure in outcome.failed:
             print(f"Failed: {failure['label']}: {failure['error']}", file=sys.stderr)

@@ -12,18 +12,17 @@ from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
+from recbench.results.study import Plan
 from recbench.store.faults import at_work
 from recbench.store.workspace import Workspace
 from recbench.studies.axes import dotted
 from recbench.studies.command import command_line
 from recbench.studies.file import MOST_SEEDS, read_study
 from recbench.studies.grid import Cell, expand
-from recbench.studies.needs import endpoint_needs
 from recbench.studies.outcome import Sweep
-from recbench.studies.plan import Plan, plan_cells
+from recbench.studies.plan import plan_study
 from recbench.studies.record import store_study
 from recbench.studies.running import run_cells
-from recbench.studies.workers.local import plan_workers
 
 
 def sweep(
@@ -62,10 +61,7 @@ def sweep(
             cells, threads = _with_threads(cells)
             flags |= {"threads": threads} if len(unset) == len(cells) else {}
         if dry_run:
-            planned, hardware = plan_cells(cells, place, registry), _hardware(cells, workers)
-            return Plan(
-                chosen.name, chosen.title, preset, *planned, hardware, endpoint_needs(cells)
-            )
+            return plan_study(chosen, preset, cells, workers, place, registry)
 
         with at_work(place):
             outcomes = run_cells(cells, place, folders, workers, scheduler)
@@ -112,14 +108,3 @@ def _with_threads(cells: Sequence[Cell]) -> tuple[list[Cell], int]:
     counts = [{"threads": cell.settings.threads or default} for cell in cells]
     pairs = zip(cells, counts, strict=True)
     return [replace(c, settings=c.settings.model_copy(update=n)) for c, n in pairs], default
-
-
-def _hardware(cells: Sequence[Cell], workers: int | None) -> dict[str, Any]:
-    from recbench.training.devices import choose_device
-
-    first, settings = cells[0].settings, [cell.settings for cell in cells]
-    device = choose_device(first.device, first.threads).description
-    return {
-        "device": device,
-        "workers": 0 if workers == 0 else len(plan_workers(workers, settings)),
-    }

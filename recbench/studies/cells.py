@@ -15,12 +15,12 @@ from recbench.core import progress
 from recbench.core.digests import digest
 from recbench.core.errors import InputError, RecbenchError, RunError
 from recbench.core.registry import Registry
+from recbench.results.study import NAME_A_SERVER
 from recbench.store.connection import connect
 from recbench.store.faults import explained
 from recbench.store.server import artifacts_of
 from recbench.store.workspace import Workspace
 from recbench.studies.grid import Cell
-from recbench.studies.needs import NAME_A_SERVER
 from recbench.studies.work import prepare
 
 if TYPE_CHECKING:

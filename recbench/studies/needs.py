@@ -1,7 +1,6 @@
 """The data, backbones and endpoints that a cell needs, found without fetching or asking."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,55 +16,18 @@ from recbench.data.downloads import cache_folder
 from recbench.data.files import FileDataset
 from recbench.data.loading import choose_dataset
 from recbench.readers.formats.files import files_at, find
+from recbench.results.study import TOKENS, BackboneNeed, DataNeed, EndpointNeed
 from recbench.studies.grid import Cell, CellSettings
 
-NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."
 _SOURCES = ("epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla")
 _PICKLED = {"lmsys/vicuna-7b-v1.5"}
-# What the estimate of training assumes. A prompt with ten titles is about this long.
-TOKENS = 256
+# In a pass of training, unless the user says.
 _ROWS = 64
-
-
-@dataclass(frozen=True)
-class DataNeed:
-    name: str
-    present: bool
-    path: str | None
-    how: str | None = None
-    """How to get it, if it is missing."""
-
-
-@dataclass(frozen=True)
-class BackboneNeed:
-    name: str
-    downloaded: bool
-    parameters: int | None
-    fp32_bytes: int | None
-    """The weights alone, in full precision."""
-    weights_bytes: int | None = None
-    """As they are held, and so a lower bound on the memory that one copy needs."""
-    held_in: str = "fp32"
-    training_bytes: int | None = None
-    """An estimate for one copy, weights included. None where nothing trains."""
-    training_rows: int | None = None
-    """The rows in the pass that the estimate assumes."""
-    gpus: int = 1
-    needs_allow_pickle: bool = False
-
-
-@dataclass(frozen=True)
-class EndpointNeed:
-    model: str | None
-    url: str | None
-    """None until the user names one."""
-    max_requests: int
-    """For each of its cells."""
 
 
 def endpoint_needs(cells: Sequence[Cell]) -> list[EndpointNeed]:
     served = (cell.settings.endpoint for cell in cells if is_served(cell.settings))
-    return list(dict.fromkeys(EndpointNeed(e.model, e.url, e.max_requests) for e in served))
+    return [EndpointNeed.model_validate(endpoint, from_attributes=True) for endpoint in served]
 
 
 def is_served(settings: CellSettings) -> bool:
@@ -98,16 +60,16 @@ def backbone_needs(settings: CellSettings, registry: Registry) -> list[BackboneN
 def _need(choice: Choice, registry: Registry, flag: str) -> DataNeed:
     dataset = choose_dataset(choice, {}, registry)
     if not isinstance(dataset, FileDataset):
-        return DataNeed(dataset.name, True, None)
+        return DataNeed(name=dataset.name, present=True)
     named = dataset.options.path
     path = Path(named).expanduser().absolute() if named else dataset.home()
     if _holds(path, dataset) if named else dataset.is_at_home():
-        return DataNeed(dataset.name, True, str(path))
+        return DataNeed(name=dataset.name, present=True, path=str(path))
     how = f"name your copy with {flag}"
     if dataset.downloads() and path.is_relative_to(cache_folder().absolute()):
         by_hand = [f"after getting {d.name} from {d.url}" for d in dataset.downloads() if d.by_hand]
         how = ", ".join([f"run `recbench data {dataset.name}`", *by_hand, f"or {how}"])
-    return DataNeed(dataset.name, False, str(path), how)
+    return DataNeed(name=dataset.name, present=False, path=str(path), how=how)
 
 
 def _holds(path: Path, dataset: FileDataset) -> bool:
@@ -126,14 +88,13 @@ def _backbone(name: str, options: BackboneOptions, trains: bool) -> BackboneNeed
         "gpus": gpus_needed(options),
         "needs_allow_pickle": pickled and not options.allow_pickle,
     }
-    size = KNOWN.get(model) or (dimensions_in(folder) if folder else None)
-    if size is None:
-        return BackboneNeed(name, downloaded, None, None, **how)
-    if trains:
-        rows = options.micro_batch or _ROWS
-        how |= {"training_rows": rows, "training_bytes": size.training_bytes(options, rows, TOKENS)}
-    count = int(size.parameters)
-    return BackboneNeed(name, downloaded, count, 4 * count, size.weights_bytes(options), **how)
+    if size := KNOWN.get(model) or (dimensions_in(folder) if folder else None):
+        count, weights = int(size.parameters), size.weights_bytes(options)
+        how |= {"parameters": count, "fp32_bytes": 4 * count, "weights_bytes": weights}
+        if trains:
+            how["training_rows"] = rows = options.micro_batch or _ROWS
+            how["training_bytes"] = size.training_bytes(options, rows, TOKENS)
+    return BackboneNeed(name=name, downloaded=downloaded, **how)
 
 
 def _folder_of(name: str) -> Path | None:

@@ -7,7 +7,8 @@ from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.footprint import KNOWN, dimensions_in
 from recbench.backbones.local.loading import load_network
 from recbench.backbones.options import BackboneOptions
-from recbench.studies.terminal import print_plan
+from recbench.reporting.console import to_terminal
+from recbench.reporting.views.plan import plan_view
 from support import backbones
 
 
@@ -34,7 +35,7 @@ def test_a_dry_run_sizes_the_large_backbones_and_names_what_they_need(tmp_path):
         arguments = {"preset": "paper", "seeds": 1, "workspace": tmp_path, "progress": False}
         plan = sweep("backbones", dry_run=True, options=options, **arguments)
         console = Console(record=True)
-        print_plan(plan, console)
+        to_terminal(plan_view(plan), console)
         return {need.name: need for need in plan.backbones}, console.export_text()
 
     needs, text = planned()

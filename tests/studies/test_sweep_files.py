@@ -9,12 +9,13 @@ from rich.console import Console
 
 from recbench import InputError, sweep
 from recbench.core.registry import Registry
+from recbench.reporting.console import to_terminal
+from recbench.reporting.views.plan import plan_view
 from recbench.settings import Settings, parse_assignments
 from recbench.studies.axes import dotted
 from recbench.studies.command import command_line
 from recbench.studies.file import built_in_studies, read_study
 from recbench.studies.grid import expand
-from recbench.studies.terminal import print_plan
 from recbench.studies.workers.local import assign
 
 SOURCES = {"epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla"}
@@ -151,7 +152,7 @@ def test_a_dry_run_lists_what_the_papers_study_needs(offline):
     assert plan.stages["dirty backbone"] == {"cached": 0, "left": 2 * 2 * 5}
     assert {need.name for need in plan.data} == {"ml-1m", "amazon-book", *SOURCES}
     console = Console(record=True)
-    print_plan(plan, console)
+    to_terminal(plan_view(plan), console)
     text = console.export_text()
     for words in ("recbench data gowalla", "msnews", "26.9 GB in fp32", "lower bound"):
         assert words in text
@@ -209,7 +210,7 @@ def test_a_dry_run_of_the_memorization_paper_says_what_its_models_need(offline, 
     assert [(need.model, need.url) for need in plan.endpoints] == [(name, url) for name in GPT]
     assert ([need.name for need in plan.data], len(plan.backbones)) == (["ml-1m"], 6)
     console = Console(record=True)
-    print_plan(plan, console)
+    to_terminal(plan_view(plan), console)
     text = console.export_text()
     assert "1.6 TB in fp32" in text
     assert ("--set endpoint.url=URL" in text) == (url is None)

@@ -1,0 +1,75 @@
+"""The plan of a dry run."""
+
+from collections.abc import Iterator
+
+from rich.filesize import decimal
+
+from recbench.backbones.backbone import ALLOW_PICKLE
+from recbench.backbones.hardware import IN_A_SWEEP
+from recbench.reporting.blocks import KeyValues, Section, asides
+from recbench.reporting.formatting import parameter_count
+from recbench.results.study import NAME_A_SERVER, TOKENS, BackboneNeed, DataNeed, EndpointNeed, Plan
+
+_UNCHECKED = (
+    "An unchecked cell has sound options, but lacks its data, backbone or endpoint.",
+    "Its stages are estimated from its settings.",
+)
+_SIZES = (
+    "Sizes are for one copy, which its shards divide among them.",
+    "The weights are a lower bound; the figure for training is an estimate.",
+)
+
+
+def plan_view(plan: Plan) -> Section:
+    states = [cell.state for cell in plan.cells]
+    total, done = len(states), states.count("finished")
+    cells = KeyValues([(cell.state, cell.label) for cell in plan.cells])
+    stages = {name: f"{n['cached']} cached, {n['left']} left" for name, n in plan.stages.items()}
+    backbones = [
+        ("" if at else need.name, line)
+        for need in plan.backbones
+        for at, line in enumerate(_backbone(need))
+    ]
+    here = ", ".join(f"{name} {value}" for name, value in plan.hardware.items())
+    hardware = KeyValues([*backbones, ("here", here)])
+    sections = [
+        Section(f"Cells: {total}, of which {done} finished and {total - done} left", [cells]),
+        Section(
+            "Stages, counting once each that cells share",
+            [KeyValues(stages), *asides(_UNCHECKED if "unchecked" in states else ())],
+        ),
+        Section("Data", [KeyValues([(need.name, _data(need)) for need in plan.data])]),
+        Section("Hardware", [hardware, *asides(_SIZES if backbones else ())]),
+        Section("Endpoints", [KeyValues([(e.model or "", _server(e)) for e in plan.endpoints])]),
+    ]
+    return Section(f"{plan.title} ({plan.preset} preset)", sections)
+
+
+def _data(need: DataNeed) -> str:
+    if need.present:
+        return f"present in {need.path or 'its plugin'}"
+    return f"missing from {need.path}: {need.how}"
+
+
+def _server(need: EndpointNeed) -> str:
+    if need.url is None:
+        return f"needs a server, or its cells fail. {NAME_A_SERVER}"
+    return f"at {need.url}, not contacted; endpoint.max_requests is {need.max_requests:,} a cell"
+
+
+def _backbone(need: BackboneNeed) -> Iterator[str]:
+    size = "size unknown"
+    if need.parameters and need.fp32_bytes and need.weights_bytes:
+        sizes = {"fp32": need.fp32_bytes, need.held_in: need.weights_bytes}
+        held = ", held as ".join(f"{decimal(size)} in {name}" for name, size in sizes.items())
+        size = f"about {parameter_count(need.parameters)} parameters, {held}"
+    yield f"{'' if need.downloaded else 'not '}downloaded; {size}"
+    if need.training_bytes:
+        yield (
+            f"training takes about {decimal(need.training_bytes)}, with {need.training_rows} rows "
+            f"of {TOKENS} tokens in a pass"
+        )
+    if need.needs_allow_pickle:
+        yield f"has only pickled weights, and is refused. {ALLOW_PICKLE}"
+    if need.gpus > 1:
+        yield f"takes {need.gpus} GPUs at once. {IN_A_SWEEP}"

@@ -1,0 +1,114 @@
+"""The documents of a study: study.json, and the plan of a dry run."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, computed_field
+
+from recbench.results.base import Document, Part
+
+NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."
+TOKENS = 256
+"""The length of a row in the estimate of training. A prompt with ten titles is about this long."""
+
+
+class Failure(Part):
+    label: str
+    error: str
+
+
+class StudyResult(Document):
+    """A study that has run. Each of its cells has a result of its own."""
+
+    format: int = 1
+    name: str
+    title: str
+    about: str
+    preset: str
+    command: str
+    cells: list[str]
+    """The folders of its finished evaluations, from the workspace."""
+    audits: list[str] = Field([])
+    failed: list[Failure]
+    mlflow_run: str
+    finished: str
+
+    def members(self, folder: Path) -> list[Path]:
+        """The folders of its evaluations and audits, given its own."""
+        return [folder.parents[1] / name for name in (*self.cells, *self.audits)]
+
+
+class DataNeed(Part):
+    name: str
+    present: bool
+    path: str | None = None
+    how: str | None = None
+    """How to get it, if it is missing."""
+
+
+class BackboneNeed(Part):
+    name: str
+    downloaded: bool
+    parameters: int | None = None
+    fp32_bytes: int | None = None
+    """The weights alone, in full precision."""
+    weights_bytes: int | None = None
+    """As they are held, and so a lower bound on the memory that one copy needs."""
+    held_in: str
+    training_bytes: int | None = None
+    """An estimate for one copy, weights included. None where nothing trains."""
+    training_rows: int | None = None
+    """The rows in the pass that the estimate assumes."""
+    gpus: int
+    needs_allow_pickle: bool
+
+
+class EndpointNeed(Part):
+    model: str | None
+    url: str | None
+    """None until the user names one."""
+    max_requests: int
+    """For each of its cells."""
+
+
+class PlannedStage(Part):
+    name: str
+    key: str
+    cached: bool = False
+
+
+class PlannedCell(Part):
+    label: str
+    state: Literal["finished", "left", "unchecked"]
+    """An unchecked cell lacks its data, backbone or endpoint."""
+    stages: list[PlannedStage]
+    settings: dict[str, Any]
+
+
+class Plan(Document):
+    """What a study would do, and what it needs. `sweep(dry_run=True)` returns it."""
+
+    format: int = 1
+    dry_run: bool = True
+    name: str
+    title: str
+    preset: str
+    cells: list[PlannedCell]
+    data: list[DataNeed]
+    backbones: list[BackboneNeed]
+    hardware: dict[str, Any]
+    endpoints: list[EndpointNeed]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def stages(self) -> dict[str, dict[str, int]]:
+        """How many of each kind are `cached` and `left`. One that cells share counts once."""
+        counts: dict[str, dict[str, int]] = {}
+        states = {
+            stage.key: (stage.name, stage.cached or cell.state == "finished")
+            for cell in sorted(self.cells, key=lambda cell: cell.state == "finished")
+            for stage in cell.stages
+        }
+        for name, cached in states.values():
+            counts.setdefault(name, {"cached": 0, "left": 0})["cached" if cached else "left"] += 1
+        return counts
