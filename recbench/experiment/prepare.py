@@ -28,7 +28,6 @@ from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace, missing_method, only_lists
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
-from recbench.tasks.measuring import measure_task
 
 
 def prepare_experiment(
@@ -68,8 +67,6 @@ def prepare_experiment(
     length = max((each.k for each in metrics if each.needs == "lists"), default=0)
     asked = settings.task, settings.history, settings.split.seed, length
     task = TASKS[settings.task.name](rows, *asked)
-    resampling = settings.bootstrap_draws, settings.seed
-    task.compare = lambda *tables: measure_task(task, metrics, *tables, *resampling)  # SHIM
     leak = None
     if scenario:
         leak = choose_leak(scenario, rows, settings.seed)

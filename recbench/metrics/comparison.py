@@ -8,9 +8,8 @@ import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
-from recbench.core.registry import Registry
 from recbench.metrics.auc import weighted_auc, weighted_uauc
-from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists, resolve_metrics
+from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists
 from recbench.metrics.results import WOULD_BE_SEEN, Comparison, ExposureEffect, Interval, Result
 
 # With fewer users, resampling them says nothing: one user gives an interval of width zero.
@@ -167,17 +166,6 @@ def _delta(arms: dict[str, Draws]) -> Floats:
 
 # SHIM: all that follows.
 METRICS = {"auc": weighted_auc, "uauc": weighted_uauc}
-
-
-def compare(predictions: pd.DataFrame, draws: int, seed: int) -> Comparison:
-    return compare_predictions(predictions, resolve_metrics(METRICS, Registry()), draws, seed)
-
-
-def compare_rankings(
-    predictions: pd.DataFrame, cutoffs: Sequence[int], all_users: int, draws: int, seed: int
-) -> Comparison:
-    metrics = resolve_metrics(["hr", "ndcg", "recall", "mrr"], Registry(), cutoffs)
-    return compare_predictions(predictions, metrics, draws, seed, all_users=all_users)
 
 
 def exposure_slices(table: pd.DataFrame) -> dict[str, pd.Series]:

@@ -227,4 +227,4 @@ def _draws(metric: Metric, rows: pd.DataFrame, weights: Floats) -> Draws:
     without = checked_per_user(without, users, "leave_one_out")
     # A draw moves the value by the influence of each user whom it repeats or leaves out.
     moves = weights @ np.bincount(without.index, without.mean() - without, weights.shape[1])
-    return Draws(values + (moves - moves[0]), *counts, without.to_numpy())
+    return Draws(values + np.append(0, moves[1:] - moves[0]), *counts, without.to_numpy())

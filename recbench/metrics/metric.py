@@ -61,7 +61,8 @@ class Metric(Plugin, ABC):
     and `unseen` those of the users with no seen target.
 
     - `rank`: the place, from 1.
-    - `item_id` is None where the model named no real item, or where its list had ended.
+    - `item_id` is None where the model named no real item. The places after a short list's end
+      are None or absent, so divide by `k` or by a count of items, not by the number of rows.
 
     Attributes:
         k: The cutoff, for ranks and lists. `NAME@20` sets it; `NAME` is measured at each `task.k`.

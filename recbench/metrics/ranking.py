@@ -9,6 +9,7 @@ from recbench.core.arrays import Floats, Ints
 from recbench.metrics.targets import CHOOSING_LENGTH, UNLISTED, rank_targets
 from recbench.metrics.targets import is_target as is_target  # SHIM
 
+__all__ = ["CHOOSING_LENGTH", "is_target"]  # SHIM
 standings = rank_targets  # SHIM
 STANDING = ("score", "above", "tied")  # SHIM
 RANKING_METRICS = ("hr", "ndcg", "recall", "mrr")  # SHIM

@@ -45,7 +45,6 @@ class Task(ABC):
 
     catalogue: pd.DataFrame | None = None
     """`item_id, popularity`, where the task makes lists. A run stores it beside those."""
-    compare: Any  # SHIM
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,7 @@ import pandas as pd
 from recbench.core.digests import derive_seed, digest
 from recbench.core.options import Options
 from recbench.model import Context, Model
-
-if TYPE_CHECKING:
-    from recbench.tasks.task import Task
+from recbench.tasks.base import Task
 
 PREDICTIONS = "predictions.npz"
 
@@ -22,7 +20,7 @@ def fit_and_predict(
     options: Options,
     context: Context,
     rows: tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None],
-    task: "Task",
+    task: Task,
     folder: Path,
 ) -> dict[str, Any]:
     """`rows` are for training, for validation and, if there is one, for the refit."""
@@ -37,6 +35,6 @@ def fit_and_predict(
             # Its stages must not pass for those of the first fit.
             context.stages.owner = digest([context.stages.owner, "refit"])
             model.refit(whole.copy())
-        arrays = vars(task.answers(model))
+        arrays = vars(task.predict(model))
     np.savez(folder / PREDICTIONS, **{name: own for name, own in arrays.items() if own is not None})
     return asdict(context.log)

@@ -12,6 +12,7 @@ from sklearn.metrics import brier_score_loss, log_loss
 
 import recbench
 from recbench import InputError, RunError
+from recbench.cache.code import Code
 from recbench.core.registry import Registry
 from recbench.metrics.comparison import slices_for, with_draws
 from recbench.metrics.measure import ChosenMetric, resolve_metrics, stored_lists
@@ -19,6 +20,8 @@ from recbench.metrics.mitigation import compare_mitigated
 from recbench.metrics.results import Result
 from recbench.metrics.targets import UNLISTED
 from recbench.settings import Settings
+from recbench.tasks.choice import TASKS
+from recbench.tasks.fitting import fit_and_predict
 from recbench.testing.contracts.metrics import MetricContract
 from recbench.testing.findings import Findings, Runner
 from support.files import save
@@ -259,3 +262,9 @@ def test_a_faulty_metric_is_named():
     rows = pd.DataFrame({"user": [0], "label": 1, "clean": 0.0})
     with pytest.raises(RunError, match=r"The metric faulty failed\. ZeroDivisionError"):
         metric.draws(rows, "clean", np.ones((1, 1)))
+
+
+def test_the_stage_that_scores_a_model_runs_no_metric():
+    parts = Code([fit_and_predict, *TASKS.values()]).parts
+    of_metrics = {name for name in parts if "metrics" in name}
+    assert of_metrics == {"recbench.metrics.scores", "recbench.metrics.targets"}

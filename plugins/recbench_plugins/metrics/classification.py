@@ -32,11 +32,12 @@ class UserAUC(recbench.UserMetric):
     needs = "scores"
 
     def per_user(self, rows: pd.DataFrame) -> pd.Series:
-        users, liked = rows["user"], rows["label"] == 1
-        likes, dislikes = liked.groupby(users).sum(), (~liked).groupby(users).sum()
+        users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
+        likes, dislikes = np.bincount(users, labels), np.bincount(users, 1 - labels)
         # The Mann-Whitney statistic, from the sum of the likes' ranks.
-        ranks = (rows["score"].groupby(users).rank() * liked).groupby(users).sum()
-        return (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
+        ranks = np.bincount(users, rows["score"].groupby(users).rank().to_numpy() * labels)
+        own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
+        return pd.Series(own)[likes + dislikes > 0]
 
     def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
         # The inherited matrix product would be rounded otherwise than in stored results.

@@ -15,7 +15,7 @@ class Coverage(recbench.Metric):
 
     def compute(self, rows: pd.DataFrame, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         covered = [rows.loc[draw[rows["user"]] > 0, "item_id"].nunique() for draw in weights]
-        return np.array(covered) / self.catalogue.size
+        return np.asarray(np.divide(covered, self.catalogue.size))
 
     def leave_one_out(self, rows: pd.DataFrame) -> pd.Series:
         """A bootstrap draw repeats users and so covers less. The jackknife has no such bias."""
