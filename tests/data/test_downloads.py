@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from readers.test_reading import CLEAN, zipped
 from recbench import InputError
 from recbench.data import Download
 from recbench.data.downloads import fetch
 from support.commands import recbench
 from support.files import save
+from support.forms import CLEAN, zipped
 
 # Its checksum stands in test ids, which must be the same in every worker.
 CONTENT = gzip.compress(CLEAN.encode(), mtime=0)

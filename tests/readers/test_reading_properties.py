@@ -10,12 +10,12 @@ from unittest.mock import patch
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_reading import SAME
 
 from recbench import InputError
 from recbench.readers import cells
 from recbench.readers.formats import files
 from support.files import described, load, rows, save
+from support.forms import SAME
 
 ids = st.sampled_from(["007", "7", "NA", "[PAD]", "Zoë", "a b", "x,y", 'q"q', "s;t", "000255478X"])
 ratings = st.integers(1, 10).map(lambda halves: halves / 2)
