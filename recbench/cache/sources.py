@@ -16,8 +16,8 @@ from recbench.core import imports
 _SKIPPED = ("recbench.cache", *(f"recbench.core.{m}" for m in ("errors", "imports", "progress")))
 # recbench uses these for nothing that reaches a number. They count where a plugin imports them.
 _PLUMBING = (
-    "dask distributed filelock httpx huggingface_hub jinja2 matplotlib mlflow openai platformdirs "
-    "pooch pydantic pydantic_core requests rich sqlalchemy threadpoolctl typer urllib3 yaml"
+    "chardet dask distributed filelock httpx huggingface_hub jinja2 matplotlib mlflow openai "
+    "platformdirs pooch pydantic pydantic_core requests rich threadpoolctl typer urllib3 yaml"
 )
 
 

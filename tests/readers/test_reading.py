@@ -286,3 +286,19 @@ def test_one_column_may_be_item_and_title_but_not_user_and_item(tmp_path):
     assert (rows(data), data.titles) == ([("bob", "Heat")], {"Heat": "Heat"})
     with pytest.raises(InputError, match="one column two roles"):
         load(path, columns={"user": "who", "item": "who", "title": "film"})
+
+
+@pytest.mark.parametrize("chunk", [64, 2**20])
+def test_each_line_of_a_joined_file_keeps_its_accents(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(files, "CHUNK", chunk)
+    saved = {"plain": "ascii", "Amélie": "utf-8", "«été\xa0»": "cp1252", "七人": "utf-8"}
+    lines = (f"{name},1,4,1580000000\n".encode(own) * 5 for name, own in saved.items())
+    data = load(save(tmp_path, HEADER.encode() + b"".join(lines)))
+    assert [row[0] for row in rows(data)][::5] == list(saved)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_file_is_said_to_have_the_encoding_in_which_it_was_saved(tmp_path, encoding):
+    document = described(save(tmp_path, (CLEAN + "😀,1,4,1580000000\n" * 300).encode(encoding)))
+    assert document["files"][0]["form"].endswith(encoding.upper())
+    assert document["rows"] == 303

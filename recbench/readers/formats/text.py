@@ -11,12 +11,7 @@ from recbench.readers.formats.files import MIB, File
 MAX_LINE = 16 * MIB
 LATIN = "Latin-1"
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
-}
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Windows puts curly quotes and dashes where Latin-1 has control codes.
 _WINDOWS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
@@ -26,10 +21,17 @@ class Text:
     """Iterate once. Every block ends with a line feed, and `encoding` says what was met."""
 
     def __init__(self, file: File, chunks: Iterator[bytes], encoding: str | None) -> None:
+        import chardet
+
         first = next(chunks)
         self.file, self._chunks = file, chain([first], chunks)
         is_marked = first.startswith(codecs.BOM_UTF8)
-        self._declared = _wide_encoding(first) or (None if is_marked else encoding)
+        # Only a file's start is judged, and in whole characters.
+        start = first[: min(4096, len(first) // 4 * 4)]
+        found = chardet.detect(
+            start, include_encodings=_WIDE, no_match_encoding=None, empty_input_encoding=None
+        )
+        self._declared = (found["encoding"] or "").upper() or (None if is_marked else encoding)
         self.encoding = self._declared or "UTF-8"
         self.ends_mid_line = False
 
@@ -73,6 +75,7 @@ class Text:
             yield rest.removesuffix(b"\r") + b"\n"
 
     def _as_utf8(self, block: bytes) -> bytes:
+        """Line by line: a detector names one encoding, and would garble half of a joined file."""
         if _is_utf8(block):
             return block
         lines = block.split(b"\n")
@@ -93,17 +96,6 @@ class Text:
                 f"{self.file} is neither UTF-8 nor Latin-1. Name its encoding, as in "
                 "--set dataset.encoding=cp1251."
             )
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:200:2], start[1:200:2]
-    for zeros, others, encoding in ((odd, even, "UTF-16-LE"), (even, odd, "UTF-16-BE")):
-        if zeros.count(0) > len(zeros) / 2 > others.count(0):
-            return encoding
-    return None
 
 
 def _is_utf8(data: bytes) -> bool:
