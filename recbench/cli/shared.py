@@ -149,8 +149,12 @@ def show(result: Document, as_json: bool, *view: Block) -> None:
     """A command's one output."""
     if as_json:
         print(result.to_json())
-    else:
-        to_terminal(Section("", view), console())
+        return
+    output = console()
+    with output.capture() as captured:
+        to_terminal(Section("", view), output)
+    # Only a section is set off by a blank line.
+    print(captured.get().removeprefix("" if isinstance(view[0], Section) else "\n"), end="")
 
 
 def print_json(document: Any) -> None:

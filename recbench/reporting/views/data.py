@@ -36,7 +36,7 @@ def _histogram(bins: list[RatingBin], bar: str) -> Table:
     for each in bins:
         values = " to ".join(dict.fromkeys([f"{each.low:g}", f"{each.high:g}"]))
         length = round(_BAR_WIDTH * each.rows / most)
-        lines.append([values.rjust(15), f" {each.rows:,} ", bar * length])
+        lines.append([values.rjust(15), f" {each.rows:,}", f" {bar * length}"])
     return Table("", "", [], {"": lines}, align="rrl")
 
 
