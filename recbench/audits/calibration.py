@@ -20,8 +20,8 @@ from recbench.core.errors import InputError
 from recbench.data.listings import Listing
 from recbench.detection.asking import ScoredProbeSet, ask
 from recbench.detection.coverage import coverage
+from recbench.detection.detection_score import recall_at_false_positives, separation
 from recbench.detection.probe_set import ProbeSet
-from recbench.detection.separation import recall_at_false_positives, separation
 from recbench.training.plan import Training
 
 Ledgers = dict[str, pd.DataFrame]

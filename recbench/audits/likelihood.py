@@ -11,9 +11,9 @@ from recbench.backbones.language_model import LanguageModel, MissingCapability
 from recbench.core.arrays import Floats, Ints
 from recbench.data.listings import Listing
 from recbench.detection.controls import derangement
+from recbench.detection.detection_score import separation, swap_p
 from recbench.detection.detectors import DETECTORS, detector_scores
 from recbench.detection.probe_set import sample_lines
-from recbench.detection.separation import separation, swap_p
 
 Texts = list[tuple[str, str]]
 

@@ -17,10 +17,10 @@ from recbench.detection.answers import Answer, read_answer
 from recbench.detection.asking import ScoredProbeSet, blind_guesses, matches
 from recbench.detection.controls import controls_of
 from recbench.detection.coverage import coverage, paired_interval
+from recbench.detection.detection_score import recall_at_false_positives, separation, swap_p
 from recbench.detection.detectors import detector_scores
 from recbench.detection.options import AuditOptions
 from recbench.detection.probe_set import ProbeSet, sample_lines
-from recbench.detection.separation import recall_at_false_positives, separation, swap_p
 from recbench.detection.tiers import tiers_of
 
 TOY_STORY = "Toy Story (1995)"
