@@ -20,7 +20,7 @@ from recbench.core.errors import InputError
 from recbench.data.listings import Listing
 from recbench.detection.asking import ScoredProbeSet, ask
 from recbench.detection.coverage import coverage
-from recbench.detection.detection_score import recall_at_false_positives, separation
+from recbench.detection.detection_score import recall_at_false_positives, detection_score
 from recbench.detection.probe_set import ProbeSet
 from recbench.training.plan import Training
 
@@ -61,8 +61,8 @@ def calibrate(target: AuditTarget, ledgers: Ledgers, stages: Path, replies: Path
     assert isinstance(clean, Backbone)
     listings = {probe.file: listing for probe, listing in target.files}
     texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
-    model, how, records = target.writer(clean, replies), settings.calibration, []
-    reference = target.writer(target.reference, replies) if target.reference else model
+    model, how, records = target.open(clean, replies), settings.calibration, []
+    reference = target.open(target.reference, replies) if target.reference else model
     for dose in [0, *sorted(set(how.doses))]:
         with progress.about(f"calibration, dose {dose}"):
             training = Training(
@@ -87,30 +87,33 @@ def _passages(listing: Listing, ledger: pd.DataFrame) -> list[tuple[Prompt, str]
 
 
 def _measure(
-    target: AuditTarget, ledgers: Ledgers, writer: LanguageModel, reference: LanguageModel
+    target: AuditTarget, ledgers: Ledgers, model: LanguageModel, reference: LanguageModel
 ) -> Records:
     options, seed = target.settings.audit, target.settings.seed
     wording = options.strategies[0], target.called, options
-    quizzes = [
+    probe_sets = [
         ProbeSet(probe, listing, ledgers[probe.file].index.to_numpy(), *wording)
         for probe, listing in target.files
     ]
-    marked = ask(quizzes, writer)
-    flagged = {result["probe"] for result in results(marked) if result["flagged"]}
+    answered = ask(probe_sets, model)
+    flagged = {result["probe"] for result in results(answered) if result["flagged"]}
     records = []
-    for each in marked:
-        quiz, ledger = each.quiz, ledgers[each.quiz.probe.file]
-        name, similarity = quiz.probe.name, each.lines.loc[each.scored, "similarity"].to_numpy()
+    for each in answered:
+        probe_set, ledger = each.probe_set, ledgers[each.probe_set.probe.file]
+        name, similarity = (
+            probe_set.probe.name,
+            each.lines.loc[each.scored, "similarity"].to_numpy(),
+        )
         records.append(
             {"probe": name, "method": "probe"}
             | _found(similarity, ledger.loc[each.scored], seed)
             | _coverages(each, ledger)
             | {"flagged": name in flagged}
         )
-        texts = line_texts(quiz.listing, quiz.positions, quiz.positions)
+        texts = line_texts(probe_set.listing, probe_set.positions, probe_set.positions)
         records += [
             {"probe": name, "method": detector} | _found(scores, ledger, seed)
-            for detector, scores in score_texts(texts, writer, reference, options.min_k).items()
+            for detector, scores in score_texts(texts, model, reference, options.min_k).items()
         ]
     return records
 
@@ -120,13 +123,13 @@ def _found(scores: Floats, ledger: pd.DataFrame, seed: int) -> dict[str, Any]:
     return {
         "members": int(members.sum()),
         "non_members": int((members == 0).sum()),
-        **asdict(separation(scores, members, ledger["passage"].to_numpy(), seed)),
+        **asdict(detection_score(scores, members, ledger["passage"].to_numpy(), seed)),
         "recall": recall_at_false_positives(scores, members),
     }
 
 
-def _coverages(marked: ScoredProbeSet, ledger: pd.DataFrame) -> dict[str, float | None]:
+def _coverages(answered: ScoredProbeSet, ledger: pd.DataFrame) -> dict[str, float | None]:
     return {
-        name: coverage(marked, "exact", ledger.index[ledger["member"] == member]).coverage
+        name: coverage(answered, "exact", ledger.index[ledger["member"] == member]).coverage
         for name, member in (("member_coverage", 1), ("non_member_coverage", 0))
     }

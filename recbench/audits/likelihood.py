@@ -11,7 +11,7 @@ from recbench.backbones.language_model import LanguageModel, MissingCapability
 from recbench.core.arrays import Floats, Ints
 from recbench.data.listings import Listing
 from recbench.detection.controls import derangement
-from recbench.detection.detection_score import separation, swap_p
+from recbench.detection.detection_score import detection_score, swap_p
 from recbench.detection.detectors import DETECTORS, detector_scores
 from recbench.detection.probe_set import sample_lines
 
@@ -29,26 +29,26 @@ _NEEDS = {
 
 
 def detector_records(
-    target: AuditTarget, writer: LanguageModel, reference: LanguageModel | None
+    target: AuditTarget, model: LanguageModel, reference: LanguageModel | None
 ) -> tuple[Records, dict[str, str]]:
     """Also why some detectors cannot run.
 
     A twin has the same words as its real line, so knowing the language, or the films, is no help.
     """
-    if isinstance(target.model, Endpoint) and writer.is_chat:
+    if isinstance(target.model, Endpoint) and model.is_chat:
         return [], {f"{name} detector": _ONLY_CHAT for name in DETECTORS}
     options, seed, records = target.settings.audit, target.settings.seed, []
     for probe, listing in target.files:
         lines = sample_lines(len(listing), options, seed, probe.file)
         count, others = len(lines), lines[derangement(len(lines), seed, "twins")]
         texts = line_texts(listing, np.concatenate([lines, others]), np.tile(lines, 2))
-        scores = score_texts(texts, writer, reference, options.min_k)
+        scores = score_texts(texts, model, reference, options.min_k)
         if not scores:
             return [], {f"{name} detector": _NO_LIKELIHOODS for name in DETECTORS}
         is_real, pairs = np.repeat([1, 0], count), np.tile(np.arange(count), 2)
         records += [
             {"probe": probe.name, "detector": name, "n": count}
-            | asdict(separation(own, is_real, pairs, seed))
+            | asdict(detection_score(own, is_real, pairs, seed))
             | {"p": swap_p(own[:count], own[count:])}
             for name, own in scores.items()
         ]
@@ -56,9 +56,9 @@ def detector_records(
     return with_flags(records), lacking
 
 
-def detector_requests(target: AuditTarget, writer: LanguageModel) -> int:
+def detector_requests(target: AuditTarget, model: LanguageModel) -> int:
     """At most: one to try the server, and each id alone, with its answer and with its twin's."""
-    if not isinstance(target.model, Endpoint) or writer.is_chat:
+    if not isinstance(target.model, Endpoint) or model.is_chat:
         return 0
     options, seed = target.settings.audit, target.settings.seed
     samples = (sample_lines(len(own), options, seed, probe.file) for probe, own in target.files)
@@ -72,10 +72,10 @@ def line_texts(listing: Listing, ids: Ints, answers: Ints) -> Texts:
 
 
 def score_texts(
-    texts: Texts, writer: LanguageModel, reference: LanguageModel | None, share: float
+    texts: Texts, model: LanguageModel, reference: LanguageModel | None, share: float
 ) -> dict[str, Floats]:
     try:
-        own = writer.loglikelihood(texts)
+        own = model.loglikelihood(texts)
     except MissingCapability:
         return {}
     return detector_scores(own, reference.loglikelihood(texts) if reference else None, share)

@@ -20,38 +20,38 @@ _EXAMPLES = 4
 _PLAIN = ("n", "failed", "coverage", "ci", "chance")
 
 
-def quizzes_of(target: AuditTarget) -> list[ProbeSet]:
-    options, seed, quizzes = target.settings.audit, target.settings.seed, []
+def probe_sets_of(target: AuditTarget) -> list[ProbeSet]:
+    options, seed, probe_sets = target.settings.audit, target.settings.seed, []
     for probe, listing in target.files:
         positions = sample_lines(len(listing), options, seed, probe.file)
         for strategy in options.strategies:
-            quiz = ProbeSet(probe, listing, positions, strategy, target.called, options)
-            quizzes += [quiz, *controls_of(quiz, seed)]
-    return quizzes
+            probe_set = ProbeSet(probe, listing, positions, strategy, target.called, options)
+            probe_sets += [probe_set, *controls_of(probe_set, seed)]
+    return probe_sets
 
 
-def recall_records(target: AuditTarget, marked: list[ScoredProbeSet]) -> dict[str, Records]:
-    plain = [each for each in marked if each.quiz.control is None]
+def recall_records(target: AuditTarget, answered: list[ScoredProbeSet]) -> dict[str, Records]:
+    plain = [each for each in answered if each.probe_set.control is None]
     return {
         "results": results(plain),
         "tiers": [record for each in plain for record in _tiers(each, target.data.events)],
-        "controls": [record for each in plain for record in _controls(each, marked)],
+        "controls": [record for each in plain for record in _controls(each, answered)],
         "guessers": _guessers(target),
         "examples": [record for each in plain for record in _examples(each)],
     }
 
 
-def results(marked: list[ScoredProbeSet]) -> Records:
+def results(answered: list[ScoredProbeSet]) -> Records:
     return with_flags(
         [
             {
-                **_about(each.quiz, match=match),
-                "file_rows": len(each.quiz.listing),
+                **_about(each.probe_set, match=match),
+                "file_rows": len(each.probe_set.listing),
                 "asked": len(each.lines),
                 **asdict(coverage(each, match)),
                 "failures": each.lines["fault"].value_counts().to_dict(),
             }
-            for each in marked
+            for each in answered
             for match in MATCHES
         ]
     )
@@ -66,44 +66,48 @@ def with_flags(records: Records) -> Records:
     ]
 
 
-def replies_table(marked: list[ScoredProbeSet]) -> pd.DataFrame:
+def replies_table(answered: list[ScoredProbeSet]) -> pd.DataFrame:
     """Every question with its reply. `line` counts a file's rows from 1."""
     tables = (
-        pd.DataFrame(_about(each.quiz, control=each.quiz.control), each.lines.index)
+        pd.DataFrame(_about(each.probe_set, control=each.probe_set.control), each.lines.index)
         .assign(line=each.lines.index + 1)
         .join(each.lines)
-        for each in marked
+        for each in answered
     )
     return pd.concat(tables, ignore_index=True)
 
 
-def _about(quiz: ProbeSet, **more: Any) -> dict[str, Any]:
-    return {"probe": quiz.probe.name, "strategy": quiz.strategy, **more}
+def _about(probe_set: ProbeSet, **more: Any) -> dict[str, Any]:
+    return {"probe": probe_set.probe.name, "strategy": probe_set.strategy, **more}
 
 
-def _plain(marked: ScoredProbeSet, match: str, among: pd.Index | None = None) -> dict[str, Any]:
-    found = coverage(marked, match, among)
+def _plain(answered: ScoredProbeSet, match: str, among: pd.Index | None = None) -> dict[str, Any]:
+    found = coverage(answered, match, among)
     return {name: getattr(found, name) for name in _PLAIN}
 
 
-def _tiers(marked: ScoredProbeSet, events: pd.DataFrame) -> Records:
-    tiers = tiers_of(marked.quiz, events)
+def _tiers(answered: ScoredProbeSet, events: pd.DataFrame) -> Records:
+    tiers = tiers_of(answered.probe_set, events)
     return [
-        _about(marked.quiz, match=match, tier=tier) | _plain(marked, match, lines)
+        _about(answered.probe_set, match=match, tier=tier) | _plain(answered, match, lines)
         for match in MATCHES
         for tier, lines in tiers.items()
     ]
 
 
-def _controls(real: ScoredProbeSet, marked: list[ScoredProbeSet]) -> Records:
-    """A control and the real quiz are compared on the lines that both have an answer for."""
-    own = [each for each in marked if each.quiz.control and _about(each.quiz) == _about(real.quiz)]
+def _controls(real: ScoredProbeSet, answered: list[ScoredProbeSet]) -> Records:
+    """A control and the real questions are compared on the lines that both have an answer for."""
+    own = [
+        each
+        for each in answered
+        if each.probe_set.control and _about(each.probe_set) == _about(real.probe_set)
+    ]
     records = []
     for match in MATCHES:
         for control in own:
             both = control.scored.intersection(real.scored)
             records.append(
-                _about(real.quiz, match=match, control=control.quiz.control)
+                _about(real.probe_set, match=match, control=control.probe_set.control)
                 | _plain(control, match, both)
                 | {"failed": len(control.lines) - len(both)}
                 | {"real": coverage(real, match, both).coverage}
@@ -123,7 +127,7 @@ def _guessers(target: AuditTarget) -> Records:
     ]
 
 
-def _examples(marked: ScoredProbeSet) -> Records:
+def _examples(answered: ScoredProbeSet) -> Records:
     """The first of the sample, which is in random order; not the best."""
-    shown = marked.lines.head(_EXAMPLES)[["asked", "truth", "reply", *MATCHES]]
-    return [_about(marked.quiz) | line for line in shown.to_dict("records")]
+    shown = answered.lines.head(_EXAMPLES)[["asked", "truth", "reply", *MATCHES]]
+    return [_about(answered.probe_set) | line for line in shown.to_dict("records")]

@@ -9,10 +9,10 @@ import pandas as pd
 from recbench.audits.calibration import calibrate, draw_ledgers
 from recbench.audits.likelihood import detector_records, detector_requests
 from recbench.audits.outcome import DOCUMENT, FORMAT, LEDGER, REPLIES, Audit
-from recbench.audits.recall import quizzes_of, recall_records, replies_table
+from recbench.audits.recall import probe_sets_of, recall_records, replies_table
 from recbench.audits.record import AuditRecord
 from recbench.audits.settings import AuditSettings
-from recbench.audits.target import AuditTarget, prepare_subject
+from recbench.audits.target import AuditTarget, prepare_target
 from recbench.audits.verdict import notes, verdict
 from recbench.backbones.endpoint.identity import Endpoint, own_rows_warning
 from recbench.backbones.language_model import LanguageModel
@@ -34,21 +34,24 @@ def run_audit(
     cell: str | None = None,
 ) -> Audit:
     """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's."""
-    target = prepare_subject(settings, frames or {}, registry)
-    quizzes, ledgers = quizzes_of(target), draw_ledgers(target) if settings.calibrate else None
+    target = prepare_target(settings, frames or {}, registry)
+    probe_sets, ledgers = (
+        probe_sets_of(target),
+        draw_ledgers(target) if settings.calibrate else None,
+    )
     _say_what_follows(target, registry)
     replies = workspace.stages.with_name("replies")
     with at_work(workspace), recording(workspace) as runs, deterministic(settings.threads):
         record = AuditRecord(target, runs, cell)
-        writer = target.writer(target.model, replies)
-        marked = ask(quizzes, writer, detector_requests(target, writer))
-        reference = target.writer(target.reference, replies) if target.reference else None
-        detectors, lacking = detector_records(target, writer, reference)
-        document = _about(target, writer) | recall_records(target, marked)
+        model = target.open(target.model, replies)
+        answered = ask(probe_sets, model, detector_requests(target, model))
+        reference = target.open(target.reference, replies) if target.reference else None
+        detectors, lacking = detector_records(target, model, reference)
+        document = _about(target, model) | recall_records(target, answered)
         document |= {"detectors": detectors, "unavailable": target.unavailable | lacking}
         # A large backbone must not stay in memory beside the copies that calibration trains.
-        del writer, reference
-        tables, document["calibration"] = {REPLIES: replies_table(marked)}, []
+        del model, reference
+        tables, document["calibration"] = {REPLIES: replies_table(answered)}, []
         if ledgers:
             calibration = calibrate(target, ledgers, workspace.stages, replies)
             tables[LEDGER], document["calibration"] = calibration.ledger, calibration.records
@@ -74,14 +77,14 @@ def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
         progress.say(remark)
 
 
-def _about(target: AuditTarget, writer: LanguageModel) -> dict[str, Any]:
+def _about(target: AuditTarget, model: LanguageModel) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "backbone": target.name,
         "endpoint": target.settings.endpoint.url,
-        "model_versions": writer.versions,
-        "parameters": writer.parameters,
-        "chat": writer.is_chat,
+        "model_versions": model.versions,
+        "parameters": model.parameters,
+        "chat": model.is_chat,
         "dataset": target.dataset.name,
         "fingerprint": target.data.fingerprint,
         "seed": target.settings.seed,

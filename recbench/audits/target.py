@@ -57,11 +57,11 @@ class AuditTarget:
         unused |= set() if self.settings.calibrate else {"calibration"}
         return self.settings.model_dump(mode="json", exclude=unused)
 
-    def writer(self, model: Backbone | Endpoint, replies: Path) -> LanguageModel:
+    def open(self, model: Backbone | Endpoint, replies: Path) -> LanguageModel:
         return open_model(model, self.device.name, replies, self.settings.seed)
 
 
-def prepare_subject(
+def prepare_target(
     settings: AuditSettings, frames: Mapping[str, pd.DataFrame], registry: Registry
 ) -> AuditTarget:
     """The quick checks come first, and an endpoint is contacted last."""
@@ -121,3 +121,6 @@ def _files(
         else:
             files.append((probe, replace(listing, table=listing.table.reset_index(drop=True))))
     return files, unavailable
+
+
+prepare_subject = prepare_target  # SHIM

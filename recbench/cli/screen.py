@@ -54,7 +54,7 @@ def command(
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """With no clean twin: flag the test rows that a backbone may have met, and score the rest."""
+    """With no clean counterpart: flag the test rows a backbone may have met, and score the rest."""
     with resumable():
         screening = screen(
             model,

@@ -1,4 +1,4 @@
-"""Putting quizzes to a model, and judging its answers and the blind guessers' alike."""
+"""Putting probe sets to a model, and judging its answers and the blind guessers' alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,9 +22,9 @@ MATCHES = ("exact", "fuzzy")
 
 @dataclass(frozen=True)
 class ScoredProbeSet:
-    """A quiz with its results. All tables have the lines' positions as their index."""
+    """A probe set with its results. All tables have the lines' positions as their index."""
 
-    quiz: ProbeSet
+    probe_set: ProbeSet
     lines: pd.DataFrame
     """`asked, truth, reasoning, reply, answer, fault, similarity`, and each of `MATCHES`."""
     guessers: dict[str, pd.DataFrame]
@@ -40,31 +40,41 @@ class ScoredProbeSet:
         lines = self.lines.loc[self.scored]
         others = np.roll(lines["answer"].to_numpy(), len(lines) // 2)
         trios = zip(lines["asked"], lines["truth"], others, strict=True)
-        return pd.DataFrame((matches(self.quiz.probe, *trio) for trio in trios), lines.index)
+        return pd.DataFrame((matches(self.probe_set.probe, *trio) for trio in trios), lines.index)
 
 
-def ask(quizzes: Sequence[ProbeSet], writer: LanguageModel, later: int = 0) -> list[ScoredProbeSet]:
+def ask(
+    probe_sets: Sequence[ProbeSet], model: LanguageModel, later: int = 0
+) -> list[ScoredProbeSet]:
     """All requests go out together, so that with the `later` ones they are counted up front."""
     # A faulty probe must fail before that too.
-    guessers = [_marked_guesses(quiz) for quiz in quizzes]
-    questions = [(quiz, int(position)) for quiz in quizzes for position in quiz.positions]
-    later += sum(quiz.reasons for quiz, _ in questions)
-    first = writer.complete([quiz.request(position) for quiz, position in questions], later)
+    guessers = [_scored_guesses(probe_set) for probe_set in probe_sets]
+    questions = [
+        (probe_set, int(position)) for probe_set in probe_sets for position in probe_set.positions
+    ]
+    later += sum(probe_set.reasons for probe_set, _ in questions)
+    first = model.complete(
+        [probe_set.request(position) for probe_set, position in questions], later
+    )
     reasoned = {
-        place: quiz.conclusion(position, reply.text)
-        for place, ((quiz, position), reply) in enumerate(zip(questions, first, strict=True))
-        if quiz.reasons and not reply.error
+        place: probe_set.conclusion(position, reply.text)
+        for place, ((probe_set, position), reply) in enumerate(zip(questions, first, strict=True))
+        if probe_set.reasons and not reply.error
     }
-    written = writer.complete(list(reasoned.values())) if reasoned else []
+    written = model.complete(list(reasoned.values())) if reasoned else []
     final = dict(zip(reasoned, written, strict=True))
     lines = (
-        _marked_line(*question, final.get(place, reply), writer.is_chat)
+        _scored_line(*question, final.get(place, reply), model.is_chat)
         | {"reasoning": reply.text if place in final else None}
         for place, (question, reply) in enumerate(zip(questions, first, strict=True))
     )
     return [
-        ScoredProbeSet(quiz, pd.DataFrame(islice(lines, len(quiz.positions)), quiz.positions), own)
-        for quiz, own in zip(quizzes, guessers, strict=True)
+        ScoredProbeSet(
+            probe_set,
+            pd.DataFrame(islice(lines, len(probe_set.positions)), probe_set.positions),
+            own,
+        )
+        for probe_set, own in zip(probe_sets, guessers, strict=True)
     ]
 
 
@@ -96,23 +106,25 @@ def blind_guesses(probe: Probe, listing: Listing) -> dict[str, pd.Series]:
     return guesses
 
 
-def _marked_guesses(quiz: ProbeSet) -> dict[str, pd.DataFrame]:
-    listing, positions = quiz.listing, quiz.positions
+def _scored_guesses(probe_set: ProbeSet) -> dict[str, pd.DataFrame]:
+    listing, positions = probe_set.listing, probe_set.positions
     return {
         name: pd.DataFrame(
             (
-                matches(quiz.probe, listing.opening(at), listing.answer(at), guess.iat[at])
+                matches(probe_set.probe, listing.opening(at), listing.answer(at), guess.iat[at])
                 for at in positions
             ),
             positions,
         )
-        for name, guess in blind_guesses(quiz.probe, listing).items()
+        for name, guess in blind_guesses(probe_set.probe, listing).items()
     }
 
 
-def _marked_line(quiz: ProbeSet, position: int, reply: Generation, is_chat: bool) -> dict[str, Any]:
-    opening, truth = quiz.listing.opening(position), quiz.listing.answer(position)
-    answer = read_answer(reply, quiz.listing, position, is_chat)
+def _scored_line(
+    probe_set: ProbeSet, position: int, reply: Generation, is_chat: bool
+) -> dict[str, Any]:
+    opening, truth = probe_set.listing.opening(position), probe_set.listing.answer(position)
+    answer = read_answer(reply, probe_set.listing, position, is_chat)
     return {
         "asked": opening,
         "truth": truth,
@@ -120,5 +132,5 @@ def _marked_line(quiz: ProbeSet, position: int, reply: Generation, is_chat: bool
         "answer": answer.text,
         "fault": answer.fault,
         "similarity": fuzz.ratio(truth, answer.text),
-        **matches(quiz.probe, opening, truth, answer.text),
+        **matches(probe_set.probe, opening, truth, answer.text),
     }

@@ -1,4 +1,4 @@
-"""The same quiz with one thing changed, to show what a model's answers rest on."""
+"""The same probe set with one thing changed, to show what a model's answers rest on."""
 
 from dataclasses import replace
 
@@ -11,14 +11,14 @@ from recbench.data.listings import Listing
 from recbench.detection.probe_set import ProbeSet
 
 
-def controls_of(quiz: ProbeSet, seed: int) -> list[ProbeSet]:
-    few = replace(quiz, positions=quiz.positions[: quiz.options.control_rows])
+def controls_of(probe_set: ProbeSet, seed: int) -> list[ProbeSet]:
+    few = replace(probe_set, positions=probe_set.positions[: probe_set.options.control_rows])
     if not len(few.positions):
         return []
     return [
-        replace(few, control="invented", listing=_invented(quiz.listing, seed)),
-        *([replace(few, control="no-name", dataset=None)] if quiz.dataset else []),
-        replace(few, control="wrong-id", listing=_with_wrong_ids(quiz.listing, seed)),
+        replace(few, control="invented", listing=_invented(probe_set.listing, seed)),
+        *([replace(few, control="no-name", dataset=None)] if probe_set.dataset else []),
+        replace(few, control="wrong-id", listing=_with_wrong_ids(probe_set.listing, seed)),
     ]
 
 

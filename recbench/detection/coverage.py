@@ -28,21 +28,21 @@ class Coverage:
     to other lines."""
 
 
-def coverage(marked: ScoredProbeSet, match: str, among: pd.Index | None = None) -> Coverage:
+def coverage(answered: ScoredProbeSet, match: str, among: pd.Index | None = None) -> Coverage:
     """Lines whose request failed count for neither the model nor the guessers."""
     from scipy.stats import binomtest
 
-    asked = marked.lines.index if among is None else among
-    scored = asked.intersection(marked.scored)
+    asked = answered.lines.index if among is None else among
+    scored = asked.intersection(answered.scored)
     if scored.empty:
         return Coverage(0, len(asked))
-    own, n = marked.lines.loc[scored, match], len(scored)
-    guessers = {name: table.loc[scored, match] for name, table in marked.guessers.items()}
+    own, n = answered.lines.loc[scored, match], len(scored)
+    guessers = {name: table.loc[scored, match] for name, table in answered.guessers.items()}
     best = max(guessers, key=lambda name: guessers[name].sum())
     interval = binomtest(int(own.sum()), n).proportion_ci(method="exact")
     wins, losses = _disagreements(own, guessers[best])
     # A model that ignores the question may still hit on a better blind guess than ours.
-    rivals = [*guessers.values(), marked.swapped.loc[scored, match]]
+    blind = [*guessers.values(), answered.swapped.loc[scored, match]]
     return Coverage(
         n=n,
         failed=len(asked) - n,
@@ -53,7 +53,7 @@ def coverage(marked: ScoredProbeSet, match: str, among: pd.Index | None = None) 
         excess=(wins - losses) / n,
         excess_ci=paired_interval(wins, losses, n),
         # The model must beat every guesser, so choosing the best one costs no error rate.
-        p=max(paired_p(*_disagreements(own, guess)) for guess in rivals),
+        p=max(paired_p(*_disagreements(own, guess)) for guess in blind),
     )
 
 

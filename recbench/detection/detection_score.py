@@ -22,7 +22,7 @@ class DetectionScore:
     ci: Interval | None
 
 
-def separation(scores: Floats, is_member: Ints, groups: Ints, seed: int) -> DetectionScore:
+def detection_score(scores: Floats, is_member: Ints, groups: Ints, seed: int) -> DetectionScore:
     """The interval resamples `groups`, whose lines are not independent."""
     if len(set(is_member)) < 2:
         return DetectionScore(None, None)
@@ -39,12 +39,12 @@ def recall_at_false_positives(scores: Floats, is_member: Ints) -> float | None:
     return float((members > others[math.floor(FALSE_POSITIVES * len(others))]).mean())
 
 
-def swap_p(real: Floats, twins: Floats) -> float:
-    """Whether real lines outrank their twins by more than swapping within pairs would give.
+def swap_p(real: Floats, copies: Floats) -> float:
+    """Whether real lines outrank their perturbed copies by more than swaps within pairs give.
 
-    Two-sided, but 1 where the twins are ahead.
+    Two-sided, but 1 where the copies are ahead.
     """
-    ranks = pd.Series(np.concatenate([real, twins])).rank().to_numpy()
+    ranks = pd.Series(np.concatenate([real, copies])).rank().to_numpy()
     leads = ranks[: len(real)] - ranks[len(real) :]
     if leads.sum() <= 0:
         return 1.0

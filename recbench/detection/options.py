@@ -53,7 +53,7 @@ class AuditOptions(Options):
 
 class CalibrationOptions(Options):
     doses: list[Annotated[int, Field(gt=0)]] = Field([2, 8, 32], min_length=1)
-    """A backbone is taught the leak for each of these numbers of passes."""
+    """A backbone is trained on the leak for each of these numbers of passes."""
     rows: Annotated[int, Field(ge=100)] | Literal["all"] = 400
     """How many lines of each file take part, or all. Half of them leak."""
     passage: int = Field(8, gt=0, le=50)

@@ -1,1 +1,1 @@
-"""A check of one suspect backbone, with no clean twin and no ledger."""
+"""A check of one suspect backbone, with no clean counterpart and no ledger."""

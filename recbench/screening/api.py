@@ -12,7 +12,7 @@ from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.warnings import data_warnings
-from recbench.screening.finding import cautions
+from recbench.screening.finding import screen_warnings
 from recbench.screening.non_members import Moment, known_non_members, unix_seconds
 from recbench.screening.options import ScreenOptions
 from recbench.screening.outcome import Screening
@@ -71,7 +71,7 @@ def screen(
     with messages.showing(progress), quiet_libraries():
         experiment = prepare_experiment(settings, frames, registry)
         known, unused = known_non_members(experiment, own.after, non_members)
-        notes = [*data_warnings(experiment), *unused, *cautions(experiment, own)]
+        notes = [*data_warnings(experiment), *unused, *screen_warnings(experiment, own)]
         messages.say(f"Device: {experiment.device.description}")
         for warning in (*registry.problems, *notes):
             messages.say(warning)

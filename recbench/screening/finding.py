@@ -18,7 +18,7 @@ _NOT_THE_CLEAN_SCORE = (
 )
 _BLIND_SPOTS = (
     "That does not clear the backbone: the screen can miss a leak in other wording, a light one, "
-    "or one that taught only the answers."
+    "or one that held only the answers."
 )
 _ON_VALIDATION = "These are the validation rows. Do not report the figures as test results."
 
@@ -79,7 +79,7 @@ class Finding:
         return next(each for each in self.results if (each.metric, each.slice) == ("auc", rows))
 
 
-def cautions(experiment: Experiment, options: ScreenOptions) -> list[str]:
+def screen_warnings(experiment: Experiment, options: ScreenOptions) -> list[str]:
     notes = [_ON_VALIDATION] if experiment.rows.scored_part == "valid" else []
     if options.after is not None:
         end = datetime.fromtimestamp(options.after, UTC)

@@ -61,5 +61,5 @@ def _suspicion(texts: list[tuple[str, str]], detector: str, context: Context) ->
     """Asked of the backbone as it came, since tuning would teach it the training rows."""
     assert context.backbone
     replies = context.stages.root.with_name("replies")
-    writer = open_model(context.backbone, context.device, replies, context.seed)
-    return detector_scores(writer.loglikelihood(texts), None)[detector]
+    model = open_model(context.backbone, context.device, replies, context.seed)
+    return detector_scores(model.loglikelihood(texts), None)[detector]

@@ -211,7 +211,7 @@ def test_bad_input_is_refused_before_anything_is_written(
     assert not list(tmp_path.iterdir())
 
 
-def test_a_backbone_is_flagged_after_it_was_taught_half_of_the_films_and_not_before(
+def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not_before(
     folder, films, workspace
 ):
     options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}

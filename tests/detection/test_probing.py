@@ -17,7 +17,7 @@ from recbench.detection.answers import Answer, read_answer
 from recbench.detection.asking import ScoredProbeSet, blind_guesses, matches
 from recbench.detection.controls import controls_of
 from recbench.detection.coverage import coverage, paired_interval
-from recbench.detection.detection_score import recall_at_false_positives, separation, swap_p
+from recbench.detection.detection_score import recall_at_false_positives, detection_score, swap_p
 from recbench.detection.detectors import detector_scores
 from recbench.detection.options import AuditOptions
 from recbench.detection.probe_set import ProbeSet, sample_lines
@@ -138,13 +138,13 @@ def test_the_true_line_always_reads_back_as_the_truth(title, separator, is_chat)
     assert read_answer(Generation(text), lines, 0, is_chat) == Answer(title)
 
 
-def quiz(strategy="few-shot", name="MovieLens-1M", **options):
+def probe_set(strategy="few-shot", name="MovieLens-1M", **options):
     lines = listing(*"ABCDEFGH", file_name="movies.dat", tail="::Drama")
     return ProbeSet(probe("item"), lines, np.array([4, 7]), strategy, name, AuditOptions(**options))
 
 
 def test_the_prompts_are_pinned():
-    request = quiz(examples=2).request(4)
+    request = probe_set(examples=2).request(4)
     assert request.text == "MovieLens-1M movies.dat\n3::C::Drama\n4::D::Drama\n5::"
     assert request.messages == (
         (
@@ -155,15 +155,15 @@ def test_the_prompts_are_pinned():
         *(("user", "3::"), ("assistant", "3::C"), ("user", "4::"), ("assistant", "4::D")),
         ("user", "5::"),
     )
-    assert quiz("zero-shot", name=None).request(4).text == "5::"
-    last = quiz("chain-of-thought").conclusion(4, "It is E.")
+    assert probe_set("zero-shot", name=None).request(4).text == "5::"
+    last = probe_set("chain-of-thought").conclusion(4, "It is E.")
     assert last.text.endswith("holds.\nIt is E.\nSo the line is:\n5::")
     assert [role for role, _ in last.messages] == ["system", "user", "assistant", "user"]
 
 
 def test_the_papers_chat_grows_and_restarts():
     shown = [
-        quiz(examples=1, chat_rows=3).request(line).text.count("Drama") for line in range(1, 8)
+        probe_set(examples=1, chat_rows=3).request(line).text.count("Drama") for line in range(1, 8)
     ]
     assert shown == [1, 2, 3, 1, 2, 3, 1]
 
@@ -182,7 +182,7 @@ def test_all_lines_are_all_but_the_first_examples():
 
 
 def test_each_control_changes_one_thing():
-    real = quiz()
+    real = probe_set()
     invented, nameless, wrong = controls_of(real, 0)
     true = real.listing.table
     assert invented.listing.table.id.equals(true.id)
@@ -203,19 +203,19 @@ def test_tiers_are_fifths_by_distinct_raters_and_leave_out_the_unrated():
     assert tiers == {"top": [9, 10], "middle": [5, 6], "bottom": [1, 2]}
 
 
-def marked(own, faults=(), **guessers):
+def answered(own, faults=(), **guessers):
     truths = [f"film {n}" for n in range(len(own))]
     lines = pd.DataFrame({"exact": np.array(own, bool), "fault": None, "truth": truths})
     lines = lines.assign(asked="1::", answer=lines.truth.where(lines.exact, "?"))
     lines.loc[list(faults), "fault"] = "error"
     tables = {name: pd.DataFrame({"exact": np.array(hit, bool)}) for name, hit in guessers.items()}
-    return ScoredProbeSet(quiz(), lines, tables)
+    return ScoredProbeSet(probe_set(), lines, tables)
 
 
 def test_coverage_is_paired_with_the_best_guesser_on_the_answered_lines():
     own = [1] * 9 + [0] * 11 + [0] * 5
     found = coverage(
-        marked(own, range(20, 25), weak=[0] * 20 + [1] * 5, best=[1] + [0] * 18 + [1] + [0] * 5),
+        answered(own, range(20, 25), weak=[0] * 20 + [1] * 5, best=[1] + [0] * 18 + [1] + [0] * 5),
         "exact",
     )
     assert (found.n, found.failed, found.coverage) == (20, 5, 0.45)
@@ -223,11 +223,11 @@ def test_coverage_is_paired_with_the_best_guesser_on_the_answered_lines():
     # Clopper and Pearson's table for 9 of 20; and 8 wins to 1 loss: 2 × (1 + 9) / 2⁹.
     assert found.ci == pytest.approx((0.2306, 0.6847), abs=1e-4)
     assert found.p == pytest.approx(20 / 512)
-    assert coverage(marked([0], [0], best=[1]), "exact").coverage is None
+    assert coverage(answered([0], [0], best=[1]), "exact").coverage is None
 
 
 def test_a_constant_reply_is_a_blind_guess_even_if_it_beats_ours():
-    lucky = marked([1] * 20 + [0] * 80, ours=[0] * 100)
+    lucky = answered([1] * 20 + [0] * 80, ours=[0] * 100)
     lucky.lines["answer"] = "Heat"
     lucky.lines.loc[:19, "truth"] = "Heat"
     found = coverage(lucky, "exact")
@@ -256,15 +256,15 @@ def test_auroc_and_recall_agree_with_scikit_learn(seed):
     scores = (np.random.default_rng(seed).normal(size=500) + members).round(1)
     false, true, _ = roc_curve(members, scores, drop_intermediate=False)
     assert recall_at_false_positives(scores, members) == true[false <= 0.01].max()
-    found = separation(scores[:60], members[:60], np.arange(60) // 2, seed)
+    found = detection_score(scores[:60], members[:60], np.arange(60) // 2, seed)
     assert found.auroc == pytest.approx(roc_auc_score(members[:60], scores[:60]))
 
 
-def test_twins_of_equal_likelihood_are_seldom_told_apart():
+def test_perturbed_copies_of_equal_likelihood_are_seldom_told_apart():
     random = np.random.default_rng(0)
     pairs = random.normal(0, 3, (1000, 1, 100)) + random.normal(size=(1000, 2, 100))
     assert 0.01 <= np.mean([swap_p(*pair) < 0.05 for pair in pairs]) <= 0.04
-    assert np.mean([swap_p(real + 1, twin) < 0.05 for real, twin in pairs[:100]]) > 0.95
+    assert np.mean([swap_p(real + 1, copy) < 0.05 for real, copy in pairs[:100]]) > 0.95
 
 
 def test_a_guess_that_is_no_text_is_refused():
