@@ -12,6 +12,7 @@ from recbench.core.errors import InputError, RecbenchError, RunError
 from recbench.core.options import Options
 from recbench.core.registry import register
 from recbench.data import Dataset
+from recbench.detection.detector import Detector
 from recbench.detection.probe import Probe
 from recbench.leakage import Mitigation, Scenario
 from recbench.metrics import Metric, UserMetric
@@ -37,6 +38,7 @@ __all__ = [
     "Audit",
     "Context",
     "Dataset",
+    "Detector",
     "Difference",
     "Evaluation",
     "InputError",

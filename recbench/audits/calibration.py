@@ -1,16 +1,15 @@
 """Planting a known leak of raw lines, to measure how well each probe and detector finds it."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbench.audits.likelihood import line_texts, score_texts
-from recbench.audits.recall import Records, results
+from recbench.audits.likelihood import line_pairs
+from recbench.audits.recall import probe_results
 from recbench.audits.target import AuditTarget
-from recbench.backbones.backbone import Backbone
 from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.prompt import Prompt
 from recbench.core import progress
@@ -20,8 +19,12 @@ from recbench.core.errors import InputError
 from recbench.data.listings import Listing
 from recbench.detection.asking import ScoredProbeSet, ask
 from recbench.detection.coverage import coverage
-from recbench.detection.detection_score import recall_at_false_positives, detection_score
+from recbench.detection.detection_score import detection_score, recall_at_false_positives
+from recbench.detection.options import PROBE_METHOD
 from recbench.detection.probe_set import ProbeSet
+from recbench.detection.scoring import score_pairs
+from recbench.results.audit import CalibrationResult
+from recbench.store.workspace import Workspace
 from recbench.training.plan import Training
 
 Ledgers = dict[str, pd.DataFrame]
@@ -30,18 +33,12 @@ Ledgers = dict[str, pd.DataFrame]
 _FEWEST_PASSAGES = 6
 
 
-@dataclass(frozen=True)
-class Calibration:
-    records: Records
-    ledger: pd.DataFrame
-
-
 def draw_ledgers(target: AuditTarget) -> Ledgers:
     """Whole passages leak by lot, so members and non-members come from one distribution."""
     settings = target.settings
     ledgers: Ledgers = {}
     length, rows = settings.calibration.passage, settings.calibration.rows
-    for probe, listing in target.files:
+    for probe, listing in target.files if settings.calibrate else ():
         starts = np.arange(settings.audit.examples, len(listing) - length + 1, length)
         starts = generator(settings.seed, "planted", probe.file).permutation(starts)
         starts = starts if rows == "all" else starts[: rows // length]
@@ -56,25 +53,29 @@ def draw_ledgers(target: AuditTarget) -> Ledgers:
     return ledgers
 
 
-def calibrate(target: AuditTarget, ledgers: Ledgers, stages: Path, replies: Path) -> Calibration:
-    clean, settings = target.model, target.settings
-    assert isinstance(clean, Backbone)
+def ledger_table(ledgers: Ledgers) -> pd.DataFrame | None:
+    tables = [own.assign(file=file, line=own.index + 1) for file, own in ledgers.items()]
+    return pd.concat(tables)[["file", "line", "passage", "member"]] if tables else None
+
+
+def calibrate(
+    target: AuditTarget, ledgers: Ledgers, workspace: Workspace
+) -> tuple[list[CalibrationResult], dict[str, str]]:
+    """Also why some detectors could not run."""
     listings = {probe.file: listing for probe, listing in target.files}
     texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
-    model, how, records = target.open(clean, replies), settings.calibration, []
-    reference = target.open(target.reference, replies) if target.reference else model
+    (clean, reference), how = target.open_models(workspace), target.settings.calibration
+    results, unavailable = [], dict[str, str]()
     for dose in [0, *sorted(set(how.doses))]:
         with progress.about(f"calibration, dose {dose}"):
-            training = Training(
-                epochs=dose, batch_size=how.batch_size, learning_rate=how.learning_rate
-            )
-            tuned = model
+            plan = Training(epochs=dose, batch_size=how.batch_size, learning_rate=how.learning_rate)
+            model = clean
             if dose:
-                tuned = model.finetune(texts, name="planted", lora=how.lora, training=training)
-            found = _measure(target, ledgers, tuned, reference)
-        records += [{"dose": dose, **record} for record in found]
-    tables = (own.assign(file=file, line=own.index + 1) for file, own in ledgers.items())
-    return Calibration(records, pd.concat(tables)[["file", "line", "passage", "member"]])
+                model = clean.finetune(texts, name="planted", lora=how.lora, training=plan)
+            found, reasons = _measure(target, ledgers, dose, model, reference or clean)
+        results += found
+        unavailable |= reasons
+    return results, unavailable
 
 
 def _passages(listing: Listing, ledger: pd.DataFrame) -> list[tuple[Prompt, str]]:
@@ -87,35 +88,27 @@ def _passages(listing: Listing, ledger: pd.DataFrame) -> list[tuple[Prompt, str]
 
 
 def _measure(
-    target: AuditTarget, ledgers: Ledgers, model: LanguageModel, reference: LanguageModel
-) -> Records:
+    target: AuditTarget, ledgers: Ledgers, dose: int, model: LanguageModel, reference: LanguageModel
+) -> tuple[list[CalibrationResult], dict[str, str]]:
     options, seed = target.settings.audit, target.settings.seed
     wording = options.strategies[0], target.called, options
     probe_sets = [
         ProbeSet(probe, listing, ledgers[probe.file].index.to_numpy(), *wording)
         for probe, listing in target.files
     ]
-    answered = ask(probe_sets, model)
-    flagged = {result["probe"] for result in results(answered) if result["flagged"]}
-    records = []
-    for each in answered:
-        probe_set, ledger = each.probe_set, ledgers[each.probe_set.probe.file]
-        name, similarity = (
-            probe_set.probe.name,
-            each.lines.loc[each.scored, "similarity"].to_numpy(),
-        )
-        records.append(
-            {"probe": name, "method": "probe"}
-            | _found(similarity, ledger.loc[each.scored], seed)
-            | _coverages(each, ledger)
-            | {"flagged": name in flagged}
-        )
-        texts = line_texts(probe_set.listing, probe_set.positions, probe_set.positions)
-        records += [
-            {"probe": name, "method": detector} | _found(scores, ledger, seed)
-            for detector, scores in score_texts(texts, model, reference, options.min_k).items()
-        ]
-    return records
+    answered, results, unavailable = ask(probe_sets, model), [], dict[str, str]()
+    flagged = {result.probe for result in probe_results(answered) if result.flagged}
+    for asked, each in zip(probe_sets, answered, strict=True):
+        ledger, name = ledgers[asked.probe.file], asked.probe.name
+        result = partial(CalibrationResult, dose=dose, probe=name)
+        similarity = each.lines.loc[each.scored, "similarity"].to_numpy()
+        own = _found(similarity, ledger.loc[each.scored], seed) | _coverages(each, ledger)
+        results.append(result(method=PROBE_METHOD, flagged=name in flagged, **own))
+        pairs = line_pairs(asked.listing, asked.positions, asked.positions)
+        scores, reasons = score_pairs(target.detectors, pairs, model, reference)
+        results += [result(method=by, **_found(scores[by], ledger, seed)) for by in scores]
+        unavailable |= reasons
+    return results, unavailable
 
 
 def _found(scores: Floats, ledger: pd.DataFrame, seed: int) -> dict[str, Any]:

@@ -1,53 +1,54 @@
-"""What `audit` returns, and what `--json` prints."""
+"""What `audit` returns."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-FORMAT = 1
-DOCUMENT, REPLIES, LEDGER = "audit.json", "replies.parquet", "ledger.parquet"
+from recbench.results.audit import TABLES, AuditResult
 
-_TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
+DOCUMENT = "audit.json"  # SHIM: use results.files.AUDIT
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """A finished audit. Its files lie in `folder`."""
+    """A finished audit, as `audit` returns it."""
 
     folder: Path
+    """Holds its files."""
     replies: pd.DataFrame
     """A row per question, with the truth, the reply and how it was judged."""
-    _document: dict[str, Any]
+    _result: AuditResult
 
     @property
     def flagged(self) -> bool:
         """Whether any probe beats blind guessing. False means not detected, never clean."""
-        return bool(self._document["flagged"])
+        return self._result.flagged
 
     @property
     def verdict(self) -> list[str]:
-        return list(self._document["verdict"])
+        """What the audit shows, in sentences. The first sums it up."""
+        return list(self._result.verdict)
 
     @property
     def results(self) -> pd.DataFrame:
         """A row per probe, strategy and match."""
-        return pd.DataFrame(self._document["results"])
+        return self._result.table("results")
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """`results`, `tiers`, `controls`, `guessers`, `detectors` and `calibration`."""
-        return {name: pd.DataFrame(self._document[name]) for name in _TABLES}
+        return {name: self._result.table(name) for name in TABLES}
 
     @property
     def report(self) -> Path:
-        return Path(self._document["report"])
+        """The HTML page."""
+        return self._result.report
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench audit --json` prints."""
-        return deepcopy(self._document)
+        return self._result.to_dict()
 
     def __repr__(self) -> str:
         return f"<Audit: {self.verdict[0]}>"

@@ -1,27 +1,31 @@
 """The way through an audit: probes, detectors, calibration, and the record of it all."""
 
-import json
+import os
+import shlex
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
-from recbench.audits.calibration import calibrate, draw_ledgers
-from recbench.audits.likelihood import detector_records, detector_requests
-from recbench.audits.outcome import DOCUMENT, FORMAT, LEDGER, REPLIES, Audit
-from recbench.audits.recall import probe_sets_of, recall_records, replies_table
-from recbench.audits.record import AuditRecord
-from recbench.audits.settings import AuditSettings
+from recbench.audits import recall
+from recbench.audits.calibration import calibrate, draw_ledgers, ledger_table
+from recbench.audits.likelihood import detector_results, likelihood_requests
+from recbench.audits.logged import params_of, run_data
+from recbench.audits.outcome import Audit
 from recbench.audits.target import AuditTarget, prepare_target
 from recbench.audits.verdict import notes, verdict
 from recbench.backbones.endpoint.identity import Endpoint, own_rows_warning
-from recbench.backbones.language_model import LanguageModel
 from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.registry import Registry
+from recbench.core.strict_yaml import dump_yaml
 from recbench.detection.asking import ask
-from recbench.store.faults import at_work
-from recbench.store.recording import recording
+from recbench.detection.options import AuditSettings
+from recbench.reporting.views.audit.page import write_audit_page
+from recbench.results.audit import AuditResult
+from recbench.results.files import AUDIT, CONFIG, LEDGER, REPLIES, REPORT
+from recbench.results.logged import RunData
+from recbench.store.publishing import Files, new_folder
+from recbench.store.recorder import Recorder, attach
 from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic
 
@@ -35,35 +39,54 @@ def run_audit(
 ) -> Audit:
     """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's."""
     target = prepare_target(settings, frames or {}, registry)
-    probe_sets, ledgers = (
-        probe_sets_of(target),
-        draw_ledgers(target) if settings.calibrate else None,
-    )
+    probe_sets, ledgers = recall.probe_sets_of(target), draw_ledgers(target)
     _say_what_follows(target, registry)
-    replies = workspace.stages.with_name("replies")
-    with at_work(workspace), recording(workspace) as runs, deterministic(settings.threads):
-        record = AuditRecord(target, runs, cell)
-        model = target.open(target.model, replies)
-        answered = ask(probe_sets, model, detector_requests(target, model))
-        reference = target.open(target.reference, replies) if target.reference else None
-        detectors, lacking = detector_records(target, model, reference)
-        document = _about(target, model) | recall_records(target, answered)
-        document |= {"detectors": detectors, "unavailable": target.unavailable | lacking}
+    with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):
+        opening = RunData(params_of(target.settings), tags={"arm": "audit", "pair": recorder.name})
+        run_id, folder = recorder.open(f"audit {target.name}", opening), recorder.folder("audit")
+
+        model, reference = target.open_models(workspace)
+        answered = ask(probe_sets, model, likelihood_requests(target, model))
+        detectors, reasons = detector_results(target, model, reference)
+        versions, parameters, is_chat = model.versions, model.parameters, model.is_chat
         # A large backbone must not stay in memory beside the copies that calibration trains.
         del model, reference
-        tables, document["calibration"] = {REPLIES: replies_table(answered)}, []
-        if ledgers:
-            calibration = calibrate(target, ledgers, workspace.stages, replies)
-            tables[LEDGER], document["calibration"] = calibration.ledger, calibration.records
-        document |= {
-            "flagged": any(result["flagged"] for result in document["results"]),
-            "verdict": verdict(document, target.called or "this data"),
-            "notes": notes(target, document),
-        }
-        record.store(document, tables)
-    return Audit(
-        record.folder, tables[REPLIES], json.loads((record.folder / DOCUMENT).read_bytes())
-    )
+        calibration, later_reasons = calibrate(target, ledgers, workspace) if ledgers else ([], {})
+
+        results, program = recall.probe_results(answered), os.getenv("RECBENCH_COMMAND", "recbench")
+        result = AuditResult(
+            backbone=target.name,
+            endpoint=settings.endpoint.url,
+            model_versions=versions,
+            parameters=parameters,
+            chat=is_chat,
+            dataset=target.dataset.name,
+            fingerprint=target.data.fingerprint,
+            seed=settings.seed,
+            device=target.device.description,
+            settings=target.settings,
+            versions=library_versions(),
+            results=results,
+            tiers=list(recall.tier_results(answered, target.data.events)),
+            controls=list(recall.control_results(answered)),
+            guessers=list(recall.guesser_results(target)),
+            examples=list(recall.examples(answered)),
+            detectors=detectors,
+            unavailable=target.unavailable | _by_detector(reasons, later_reasons),
+            calibration=calibration,
+            flagged=any(each.flagged for each in results),
+            verdict=[],
+            notes=[],
+            command=shlex.join([program, "audit", "--config", str(folder / CONFIG)]),
+            replies=folder / REPLIES,
+            report=folder / REPORT,
+            mlflow_run=run_id,
+            mlflow_url=recorder.link("pair", recorder.name),
+        )
+        words = {"verdict": verdict(result, target.called), "notes": notes(result, target)}
+        result, replies = result.model_copy(update=words), recall.replies_table(answered)
+        _record(recorder, result, {REPLIES: replies, LEDGER: ledger_table(ledgers)})
+    return Audit(folder, replies, result)
 
 
 def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
@@ -77,18 +100,18 @@ def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
         progress.say(remark)
 
 
-def _about(target: AuditTarget, model: LanguageModel) -> dict[str, Any]:
+def _by_detector(reasons: dict[str, str], in_calibration: dict[str, str]) -> dict[str, str]:
     return {
-        "format": FORMAT,
-        "backbone": target.name,
-        "endpoint": target.settings.endpoint.url,
-        "model_versions": model.versions,
-        "parameters": model.parameters,
-        "chat": model.is_chat,
-        "dataset": target.dataset.name,
-        "fingerprint": target.data.fingerprint,
-        "seed": target.settings.seed,
-        "device": target.device.description,
-        "settings": target.used_settings,
-        "versions": library_versions(),
+        f"{name} detector{'' if name in reasons else ' in the calibration'}": reasons.get(name, why)
+        for name, why in (reasons | in_calibration).items()
     }
+
+
+def _record(recorder: Recorder, result: AuditResult, tables: Files) -> None:
+    """Readers know a result by its document, so that is written last."""
+    folder, config = result.report.parent, dump_yaml(result.settings.used())
+    with new_folder(folder) as unfinished:
+        report = [folder / path.name for path in write_audit_page(result, unfinished)]
+    recorder.publish(folder, {**tables, CONFIG: config, AUDIT: result}, keep_others=True)
+    attach(recorder.workspace, result.mlflow_run, report, RunData())
+    recorder.finish({result.mlflow_run: run_data(result)})

@@ -2,26 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from recbench.audits.settings import AuditSettings
 from recbench.backbones.backbone import Backbone, resolve_backbone
 from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
 from recbench.backbones.hardware import check_hardware
 from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
+from recbench.core.arrays import Ints
 from recbench.core.errors import InputError
 from recbench.core.options import Choice, with_defaults
 from recbench.core.registry import Registry
 from recbench.data.listings import Listing
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.table import Dataset, Interactions
-from recbench.detection.options import FEWEST_ROWS
+from recbench.detection.options import FEWEST_ROWS, AuditSettings
 from recbench.detection.probe import Probe
+from recbench.detection.probe_set import sample_lines
+from recbench.detection.scoring import ChosenDetector, resolve_detectors, written_out
+from recbench.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from recbench.training.devices import Device
@@ -38,6 +40,7 @@ class AuditTarget:
     files: list[tuple[Probe, Listing]]
     unavailable: dict[str, str]
     """Why a usual probe cannot run."""
+    detectors: list[ChosenDetector]
     model: Backbone | Endpoint
     reference: Backbone | None
     device: "Device"
@@ -51,14 +54,14 @@ class AuditTarget:
         """The data set's name in prompts."""
         return self.settings.audit.name or self.dataset.public_name or None
 
-    @property
-    def used_settings(self) -> dict[str, Any]:
-        unused = {"backbone" if isinstance(self.model, Endpoint) else "endpoint"}
-        unused |= set() if self.settings.calibrate else {"calibration"}
-        return self.settings.model_dump(mode="json", exclude=unused)
+    def sample(self, probe: Probe, listing: Listing) -> Ints:
+        """The positions of the lines that probes and detectors are asked about."""
+        return sample_lines(len(listing), self.settings.audit, self.settings.seed, probe.file)
 
-    def open(self, model: Backbone | Endpoint, replies: Path) -> LanguageModel:
-        return open_model(model, self.device.name, replies, self.settings.seed)
+    def open_models(self, workspace: Workspace) -> tuple[LanguageModel, LanguageModel | None]:
+        """The audited model and the reference, with no weights loaded."""
+        place = self.device.name, workspace.stages.with_name("replies"), self.settings.seed
+        return open_model(self.model, *place), self.reference and open_model(self.reference, *place)
 
 
 def prepare_target(
@@ -72,6 +75,7 @@ def prepare_target(
     probes = [plugin(own) for plugin, own in chosen]
     if len({probe.name for probe in probes}) < len(probes):
         raise InputError("audit.probes names a probe twice. Run an audit for each of its settings.")
+    detectors = resolve_detectors(options, registry)
     dataset = choose_dataset(settings.dataset, frames, registry)
     data = load_dataset(dataset)
     files, unavailable = _files(probes, dataset, data, options.examples)
@@ -89,9 +93,10 @@ def prepare_target(
         reference = resolve_backbone(settings.backbone.model_copy(update=own))
         options = options.model_copy(update={"reference": reference.pinned_name})
     ran = [with_defaults(probe.name, probe.options) for probe, _ in files]
+    named = list(map(written_out, options.detectors, detectors))
     complete = {
         "dataset": with_defaults(dataset.name, dataset.options),
-        "audit": options.model_copy(update={"probes": ran}),
+        "audit": options.model_copy(update={"probes": ran, "detectors": named}),
     }
     model: Backbone | Endpoint
     if settings.endpoint.url:
@@ -100,8 +105,8 @@ def prepare_target(
     else:
         model = resolve_backbone(settings.backbone)
         complete["backbone"] = settings.backbone.model_copy(update={"name": model.pinned_name})
-    settings = settings.model_copy(update=complete)
-    return AuditTarget(settings, dataset, data, files, unavailable, model, reference, device)
+    full = settings.model_copy(update=complete)
+    return AuditTarget(full, dataset, data, files, unavailable, detectors, model, reference, device)
 
 
 def _files(

@@ -1,16 +1,15 @@
 """What an audit found, in plain words."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any
 
-from recbench.audits.recall import Records
+from recbench.audits.recall import Tested
 from recbench.audits.target import AuditTarget
-from recbench.detection.options import FEWEST_ROWS
-from recbench.reporting.shares import grouped, often_failed, percent
-from recbench.reporting.wording import listed
-
-Document = dict[str, Any]
+from recbench.detection.options import FEWEST_ROWS, PROBE_METHOD
+from recbench.reporting.formatting import listed, percent, span
+from recbench.results.audit import AuditResult, DetectorResult, ProbeResult, grouped
 
 _NOT_CLEAN = (
     "That does not show that it is clean: training can move a model's scores without leaving "
@@ -20,35 +19,31 @@ _PATTERN = (
     "A pattern that ties ids to answers has that effect too. To tell, audit a model that cannot "
     "have seen the data."
 )
-_TWIN = (
-    "In the calibration, the ratio detector's reference is the backbone before the leak. That is "
-    "its best case, which a real audit never has."
-)
 
 
-def verdict(document: Document, data: str) -> list[str]:
-    results, model = document["results"], document["backbone"]
-    judged = [result for result in results if result["n"]]
-    by_likelihood = [record for record in document["detectors"] if record["flagged"]]
-    if flagged := [result for result in results if result["flagged"]]:
-        does = "recites" if any(each["match"] == "exact" for each in flagged) else "comes close to"
+def verdict(audit: AuditResult, called: str | None) -> list[str]:
+    results, model, data = audit.results, audit.backbone, called or "this data"
+    judged = [result for result in results if result.n]
+    by_likelihood = [record for record in audit.detectors if record.flagged]
+    if flagged := [result for result in results if result.flagged]:
+        does = "recites" if any(each.match == "exact" for each in flagged) else "comes close to"
         sentences = [f"Memorization detected: {model} {does} lines of {data}."]
-        sentences += [_recited(result) for result in _strongest(flagged, "excess")]
-        sentences += _doubts(document, flagged)
+        sentences += [_recited(result) for result in _best(flagged, _exact_then_excess)]
+        sentences += _doubts(audit, flagged)
     elif not judged:
         sentences = [f"No verdict: {model} gave no answer that could be judged."]
     else:
         opening = "Recitation not detected" if by_likelihood else "Memorization not detected"
         sentences = [f"{opening}: on {data}, {model} does not clearly beat blind guessing."]
         sentences += [_bounds(judged), _NOT_CLEAN]
-    sentences += [_likelier(record) for record in _strongest(by_likelihood, "auroc")]
+    sentences += [_likelier(record) for record in _best(by_likelihood, attrgetter("auroc"))]
     sentences += [_PATTERN] if by_likelihood else []
-    if document["detectors"] and not by_likelihood:
+    if audit.detectors and not by_likelihood:
         sentences.append("No likelihood detector tells real lines from lines under a wrong id.")
-    return [*sentences, *_failures(results), *_calibrated(document["calibration"])]
+    return [*sentences, *_failures(results), *_calibrated(audit)]
 
 
-def notes(target: AuditTarget, document: Document) -> list[str]:
+def notes(audit: AuditResult, target: AuditTarget) -> list[str]:
     found = list(target.data.notes)
     rebuilt = {probe.file: own.form for probe, own in target.files if not own.file_name}
     found += [
@@ -56,13 +51,18 @@ def notes(target: AuditTarget, document: Document) -> list[str]:
         "it recalls fewer."
         for file, form in rebuilt.items()
     ]
-    if len(document["model_versions"]) > 1:
+    if len(audit.model_versions) > 1:
         found.append("Several versions of the model answered. A new endpoint.edition asks afresh.")
     if target.called is None:
         found.append("The prompts give the data set no name. --set audit.name=NAME gives it one.")
     if target.settings.calibrate and target.reference is None:
-        found.append(_TWIN)
-    return found + _not_run(document["unavailable"])
+        found += [
+            f"In the calibration, the {each.name} detector's reference is the backbone before the "
+            "leak. That is its best case, which a real audit never has."
+            for each in target.detectors
+            if each.plugin.needs_reference
+        ]
+    return found + _not_run(audit.unavailable)
 
 
 def _not_run(unavailable: dict[str, str]) -> list[str]:
@@ -72,78 +72,77 @@ def _not_run(unavailable: dict[str, str]) -> list[str]:
     return [f"No {', '.join(names)}: {why}" for why, names in by_reason.items()]
 
 
-def _strongest(records: Records, measure: str) -> Records:
-    """One for each probe; an exact match before any fuzzy one."""
-    ordered = sorted(records, key=lambda each: (each.get("match") == "exact", each[measure]))
-    best = {record["probe"]: record for record in ordered}
-    return [best[probe] for probe in dict.fromkeys(record["probe"] for record in records)]
+def _best(results: list[Tested], key: Callable[[Tested], Any]) -> list[Tested]:
+    """One for each probe: the last of those with the highest key."""
+    return [max(reversed(own), key=key) for own in grouped(results, "probe").values()]
 
 
-def _recited(result: dict[str, Any]) -> str:
-    how = "exactly" if result["match"] == "exact" else "nearly"
-    low, high = map(percent, result["ci"])
+def _exact_then_excess(result: ProbeResult) -> tuple[bool, float | None]:
+    return result.match == "exact", result.excess
+
+
+def _recited(result: ProbeResult) -> str:
+    how = "exactly" if result.match == "exact" else "nearly"
     return (
-        f"It gets {percent(result['coverage'])} of {result['n']:,} {result['probe']} lines {how} "
-        f"right ({result['strategy']}; 95% interval {low} to {high}), where the best blind guess, "
-        f"“{result['guesser']}”, gets {percent(result['chance'])}."
+        f"It gets {percent(result.coverage)} of {result.n:,} {result.probe} lines {how} "
+        f"right ({result.strategy}; 95% interval {span(result.ci)}), where the best blind guess, "
+        f"“{result.guesser}”, gets {percent(result.chance)}."
     )
 
 
-def _doubts(document: Document, flagged: Records) -> Iterator[str]:
+def _doubts(audit: AuditResult, flagged: list[ProbeResult]) -> Iterator[str]:
     """A model that also gets invented lines right is exploiting something other than memory."""
-    tests = {(each["probe"], each["strategy"], each["match"]) for each in flagged}
+    tests = {(each.probe, each.strategy, each.match) for each in flagged}
     probes = (
-        control["probe"]
-        for control in document["controls"]
-        if control["control"] == "invented"
-        and (control["probe"], control["strategy"], control["match"]) in tests
-        and control["n"]
-        and control["ci"][0] > control["chance"]
+        control.probe
+        for control in audit.controls
+        if control.control == "invented"
+        and (control.probe, control.strategy, control.match) in tests
+        and control.ci
+        and control.ci[0] > (control.chance or 0)
     )
     for probe in dict.fromkeys(probes):
         yield f"But it also beats chance on invented {probe} lines, so that may not be memory."
 
 
-def _bounds(judged: Records) -> str:
-    highest: dict[str, dict[str, Any]] = {}
-    for result in sorted((r for r in judged if r["match"] == "exact"), key=lambda r: r["ci"][1]):
-        highest[result["probe"]] = result
+def _bounds(judged: list[ProbeResult]) -> str:
+    highest = _best([r for r in judged if r.match == "exact"], lambda r: r.ci and r.ci[1])
     bounds = (
-        f"{percent(highest[probe]['ci'][1])} of the {probe} lines ({highest[probe]['n']:,} judged)"
-        for probe in dict.fromkeys(result["probe"] for result in judged)
+        f"{percent(r.ci and r.ci[1])} of the {r.probe} lines ({r.n:,} judged)" for r in highest
     )
     return f"With 95% confidence, asked this way it gets exactly right at most {', '.join(bounds)}."
 
 
-def _likelier(record: dict[str, Any]) -> str:
+def _likelier(record: DetectorResult) -> str:
     return (
-        f"It finds real {record['probe']} lines likelier than the same answers under wrong ids "
-        f"({record['detector']}: AUROC {record['auroc']:.2f}, where chance is 0.50)."
+        f"It finds real {record.probe} lines likelier than the same answers under wrong ids "
+        f"({record.detector}: AUROC {record.auroc:.2f}, where chance is 0.50)."
     )
 
 
-def _failures(results: Records) -> Iterator[str]:
-    once = [result for result in results if result["match"] == "exact"]
-    faults = sum((Counter(result["failures"]) for result in once), Counter[str]())
+def _failures(results: list[ProbeResult]) -> Iterator[str]:
+    once = [result for result in results if result.match == "exact"]
+    faults = sum((Counter(result.failures) for result in once), Counter[str]())
     if faults:
         kinds = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common())
-        asked = sum(result["asked"] for result in once)
+        asked = sum(result.asked for result in once)
         yield f"{faults.total():,} of {asked:,} requests failed ({kinds}), and are not counted."
     if faults["cut-off"]:
         yield "A higher audit.max_tokens lets cut-off replies finish."
-    for result in filter(often_failed, once):
-        least = result["coverage"] * result["n"] / result["asked"]
+    for result in (each for each in once if each.often_failed):
+        least = (result.coverage or 0) * result.n / result.asked
         yield (
-            f"If those would all have been misses, exact {result['probe']} coverage "
-            f"({result['strategy']}) is {percent(least)}, not {percent(result['coverage'])}."
+            f"If those would all have been misses, exact {result.probe} coverage "
+            f"({result.strategy}) is {percent(least)}, not {percent(result.coverage)}."
         )
-    if few := list(dict.fromkeys(r["probe"] for r in once if r["n"] < FEWEST_ROWS)):
+    if few := list(dict.fromkeys(r.probe for r in once if r.n < FEWEST_ROWS)):
         yield f"Fewer than {FEWEST_ROWS} answers could be judged for: {', '.join(few)}."
 
 
-def _calibrated(records: Records) -> Iterator[str]:
-    for name, own in grouped((r for r in records if r["method"] == "probe"), "probe").items():
-        doses = [record["dose"] for record in own if record["flagged"]]
+def _calibrated(audit: AuditResult) -> Iterator[str]:
+    probes = (each for each in audit.calibration if each.method == PROBE_METHOD)
+    for name, own in grouped(probes, "probe").items():
+        doses = [record.dose for record in own if record.flagged]
         if 0 in doses:
             yield (
                 f"The {name} probe flags the backbone before any leak is planted, so only its "
@@ -152,4 +151,4 @@ def _calibrated(records: Records) -> Iterator[str]:
         elif doses:
             yield f"The {name} probe flags a planted leak after {listed(map(str, doses))} passes."
         else:
-            yield f"The {name} probe misses a planted leak even after {own[-1]['dose']} passes."
+            yield f"The {name} probe misses a planted leak even after {own[-1].dose} passes."

@@ -1,68 +1,27 @@
 """`recbench audit`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from recbench.audits.api import audit
-from recbench.cli.shared import (
-    BackboneFlag,
-    DataFlag,
-    DatasetFlag,
-    DeviceFlag,
-    EndpointFlag,
-    ItemsFlag,
-    JsonFlag,
-    PluginsFlag,
-    SetFlag,
-    WorkspaceFlag,
-    console,
-    flag,
-    print_json,
-    print_links,
-    resumable,
-)
-from recbench.reporting.views.audit.terminal import print_audit
-from recbench.settings import parse_assignments
+from recbench.audits.outcome import Audit
+from recbench.cli.shared import command_for, flag, links, show
+from recbench.reporting.blocks import KeyValues, Section
+from recbench.reporting.views.audit.summary import audit_summary
 
 
-def command(
-    backbone: BackboneFlag = None,
-    endpoint: EndpointFlag = None,
-    dataset: DatasetFlag = None,
-    data: DataFlag = None,
-    items: ItemsFlag = None,
-    calibrate: Annotated[
+@command_for(
+    audit,
+    calibrate=Annotated[
         bool, typer.Option("--calibrate", help="Also plant known leaks, to test each method.")
-    ] = False,
-    seed: Annotated[int | None, flag("N", "Decides the sample. Default: 0.")] = None,
-    config: Annotated[str | None, flag("FILE", "YAML settings. See `recbench list audit`.")] = None,
-    assignments: SetFlag = None,
-    device: DeviceFlag = None,
-    workspace: WorkspaceFlag = None,
-    plugins: PluginsFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+    ],
+    seed=Annotated[int | None, flag("N", "Decides the sample. Default: 0.")],
+    config=Annotated[str | None, flag("FILE", "YAML settings. See `recbench list audit`.")],
+)
+def command(outcome: Audit, workspace: Path | None, as_json: bool) -> None:
     """Ask whether a language model has memorized a data set, beside what blind guessing scores."""
-    with resumable():
-        outcome = audit(
-            backbone,
-            endpoint=endpoint,
-            dataset=dataset,
-            data=data,
-            items=items,
-            calibrate=calibrate,
-            seed=seed,
-            config=config,
-            options=parse_assignments(assignments or []),
-            device=device,
-            workspace=workspace,
-            plugins=plugins or (),
-        )
-    document = outcome.to_dict()
-    if as_json:
-        print_json(document)
-        return
-    output = console()
-    print_audit(document, output)
-    print_links(outcome.report, document["mlflow_url"], workspace, output)
+    result = outcome._result
+    places = links(result.report, result.mlflow_url, workspace)
+    show(result, as_json, audit_summary(result), Section("", [KeyValues(places)]))

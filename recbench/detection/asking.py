@@ -48,18 +48,14 @@ def ask(
 ) -> list[ScoredProbeSet]:
     """All requests go out together, so that with the `later` ones they are counted up front."""
     # A faulty probe must fail before that too.
-    guessers = [_scored_guesses(probe_set) for probe_set in probe_sets]
-    questions = [
-        (probe_set, int(position)) for probe_set in probe_sets for position in probe_set.positions
-    ]
-    later += sum(probe_set.reasons for probe_set, _ in questions)
-    first = model.complete(
-        [probe_set.request(position) for probe_set, position in questions], later
-    )
+    guessers = list(map(_scored_guesses, probe_sets))
+    questions = [(own, int(position)) for own in probe_sets for position in own.positions]
+    later += sum(own.reasons for own, _ in questions)
+    first = model.complete([own.request(position) for own, position in questions], later)
     reasoned = {
-        place: probe_set.conclusion(position, reply.text)
-        for place, ((probe_set, position), reply) in enumerate(zip(questions, first, strict=True))
-        if probe_set.reasons and not reply.error
+        place: own.conclusion(position, reply.text)
+        for place, ((own, position), reply) in enumerate(zip(questions, first, strict=True))
+        if own.reasons and not reply.error
     }
     written = model.complete(list(reasoned.values())) if reasoned else []
     final = dict(zip(reasoned, written, strict=True))
@@ -68,14 +64,8 @@ def ask(
         | {"reasoning": reply.text if place in final else None}
         for place, (question, reply) in enumerate(zip(questions, first, strict=True))
     )
-    return [
-        ScoredProbeSet(
-            probe_set,
-            pd.DataFrame(islice(lines, len(probe_set.positions)), probe_set.positions),
-            own,
-        )
-        for probe_set, own in zip(probe_sets, guessers, strict=True)
-    ]
+    tables = (pd.DataFrame(islice(lines, len(own.positions)), own.positions) for own in probe_sets)
+    return list(map(ScoredProbeSet, probe_sets, tables, guessers))
 
 
 def matches(probe: Probe, opening: str, truth: str, answer: object) -> dict[str, bool]:

@@ -10,6 +10,10 @@ from recbench.backbones.options import BackboneOptions
 from recbench.core.options import Choice, Options
 
 FEWEST_ROWS = 50
+PROBE_METHOD = "probe"
+"""In a calibration, the `method` of a probe's own figures, beside the detectors' names."""
+
+_USUAL_DETECTORS = [Choice(name=name) for name in ("loss", "ratio", "min-k", "min-k++")]
 
 Strategy = Literal["few-shot", "zero-shot", "chain-of-thought"]
 
@@ -33,18 +37,20 @@ class AuditOptions(Options):
     """The longest reasoning before a chain-of-thought reply."""
     name: str | None = Field(None, min_length=1)
     """What prompts call the data set. By default its publisher's name for it."""
+    detectors: list[Choice] = Field(_USUAL_DETECTORS)
+    """Each is a name, or {name: NAME, OPTION: VALUE}. Their p-values are corrected together."""
     reference: str | None = Field(None, min_length=1)
     """For the ratio detector: a Hugging Face causal model that has not seen the data."""
     min_k: float = Field(0.2, gt=0, le=1)
     """The share of a text's least likely tokens that Min-K% and Min-K%++ average."""
 
-    @field_validator("probes", "strategies", mode="before")
+    @field_validator("probes", "detectors", "strategies", mode="before")
     @classmethod
     def _each_once(cls, given: Any) -> Any:
         listed = list(given) if isinstance(given, list | tuple) else [given]
         return [each for place, each in enumerate(listed) if each not in listed[:place]]
 
-    @field_validator("probes", mode="before")
+    @field_validator("probes", "detectors", mode="before")
     @classmethod
     def _named(cls, given: Any) -> Any:
         listed = given if isinstance(given, list | tuple) else [given]

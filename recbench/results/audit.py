@@ -1,7 +1,8 @@
 """The document of one audit: audit.json."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import field_serializer
 
@@ -13,33 +14,30 @@ from recbench.results.files import REPLIES, REPORT
 TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
 """The fields of an `AuditResult` that list figures."""
 
-PROBE_METHOD = "probe"
-"""The `method` of a calibration's record that is about the probe, and not about a detector."""
+Record = TypeVar("Record")
 
 
-class Coverage(Part):
-    """The share of some lines that the model gave back, beside the best blind guesser's."""
-
+class _Asked(Part):
     probe: str
     strategy: str
     match: str
+
+
+class ProbeResult(_Asked):
+    """The share of the asked lines that the model gave back, beside the best blind guesser's."""
+
+    file_rows: int
+    asked: int
     n: int
     """The lines with an answer to judge. With none, the figures are None."""
     failed: int
-    coverage: float | None = None
-    ci: Interval | None = None
-    chance: float | None = None
-
-
-class ProbeResult(Coverage):
-    file_rows: int
-    asked: int
-    guesser: str | None = None
-    excess: float | None = None
-    excess_ci: Interval | None = None
+    coverage: float | None
+    ci: Interval | None
+    chance: float | None
+    guesser: str | None
+    excess: float | None
+    excess_ci: Interval | None
     p: float | None = None
-    """Two-sided, but 1 where the model is no better than a guesser, or than its own answers
-    to other lines."""
     failures: dict[str, int]
     p_adjusted: float | None = None
     flagged: bool = False
@@ -50,14 +48,27 @@ class ProbeResult(Coverage):
         return bool(self.coverage and self.failed > 0.1 * self.asked)
 
 
-class TierResult(Coverage):
+class TierResult(_Asked):
     tier: str
+    n: int
+    failed: int
+    coverage: float | None
+    ci: Interval | None
+    chance: float | None
 
 
-class ControlResult(Coverage):
+class ControlResult(_Asked):
     control: str
+    n: int
+    failed: int
+    coverage: float | None
+    ci: Interval | None
+    chance: float | None
     real: float | None
     """The coverage of the same lines without the control's change."""
+
+
+Coverage = ProbeResult | TierResult | ControlResult
 
 
 class GuesserResult(Part):
@@ -148,3 +159,16 @@ class AuditResult(Document):
 
     def moved_to(self, folder: Path) -> Self:
         return self.model_copy(update={"replies": folder / REPLIES, "report": folder / REPORT})
+
+
+def grouped(records: Iterable[Record], *fields: str) -> dict[str, list[Record]]:
+    """In the order of first mention, under names such as `few-shot, exact`."""
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        name = ", ".join(str(getattr(record, field)) for field in fields)
+        groups.setdefault(name, []).append(record)
+    return groups
+
+
+def one(records: Iterable[Record], **wanted: object) -> Record | None:
+    return next((each for each in records if wanted.items() <= vars(each).items()), None)

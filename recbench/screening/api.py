@@ -7,8 +7,10 @@ from typing import Any
 
 from recbench.core import progress as messages
 from recbench.core.errors import InputError
+from recbench.core.options import Choice, nested
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
+from recbench.detection.scoring import ChosenDetector, resolve_detector
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.warnings import data_warnings
@@ -46,7 +48,8 @@ def screen(
 
     The arguments are the flags of `recbench screen`, and otherwise those of `evaluate`. Rows that
     are later than `after`, or whose `user_id` and `item_id` are in `non_members`, set the
-    threshold. With too few of them the screen abstains.
+    threshold. With too few of them the screen abstains. `options` also takes the detector's own,
+    such as `{"detector.share": 0.1}`.
     """
     asked = {
         "template": template,
@@ -64,9 +67,14 @@ def screen(
         "seed": seed,
         "device": device,
     }
-    settings, frames = resolve_request(named, data, items, config, options)
+    assigned = dict(options or {})
+    for_detector = {
+        key: assigned.pop(key) for key in list(assigned) if key.split(".")[0] == "detector"
+    }
+    settings, frames = resolve_request(named, data, items, config, assigned)
     registry = Registry(plugins)
     _check_screenable(settings, registry)
+    chosen = _choose_detector(own.detector, nested(for_detector).get("detector", {}), registry)
 
     with messages.showing(progress), quiet_libraries():
         experiment = prepare_experiment(settings, frames, registry)
@@ -78,7 +86,19 @@ def screen(
 
         from recbench.screening.running import run_screen
 
-        return run_screen(experiment, own, known, notes, Workspace.at(workspace))
+        return run_screen(experiment, own, chosen, known, notes, Workspace.at(workspace))
+
+
+def _choose_detector(name: str, options: object, registry: Registry) -> ChosenDetector:
+    if not isinstance(options, Mapping) or "name" in options:
+        raise InputError("Name the detector with --detector, and give --set detector.OPTION=VALUE.")
+    detector = resolve_detector(Choice(name=name, **options), registry)
+    if detector.plugin.needs_reference:
+        raise InputError(
+            f"The detector {name} needs a reference model, and a screen has none: the best one "
+            "would be the suspect's clean counterpart. Choose another --detector."
+        )
+    return detector
 
 
 def _check_screenable(settings: Settings, registry: Registry) -> None:

@@ -1,15 +1,11 @@
-"""What a screen finds, and the words for it."""
+"""The words for what a screen finds."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
-
-import pandas as pd
 
 from recbench.experiment.chosen import Experiment
 from recbench.metrics.results import ENOUGH_USERS
-from recbench.reporting.wording import level, signed
-from recbench.screening.flagging import Flags
-from recbench.screening.measuring import SliceScore
+from recbench.reporting.formatting import between, level, signed
+from recbench.results.screen import ScreenResult, SliceScore
 from recbench.screening.options import ScreenOptions
 
 _NOT_THE_CLEAN_SCORE = (
@@ -23,60 +19,22 @@ _BLIND_SPOTS = (
 _ON_VALIDATION = "These are the validation rows. Do not report the figures as test results."
 
 
-@dataclass(frozen=True)
-class Finding:
-    experiment: Experiment
-    options: ScreenOptions
-    rows: pd.DataFrame
-    results: list[SliceScore]
-    flags: Flags | None
-    abstention: str | None
-    """Why there are no flags."""
-    notes: list[str]
-
-    @property
-    def status(self) -> str:
-        if self.flags is None:
-            return "abstained"
-        return "detected" if self.flags.is_beyond_chance else "not-detected"
-
-    @property
-    def counts(self) -> dict[str, int]:
-        known = int(self.rows["known"].sum())
-        counts = {"scored": len(self.rows), "known": known}
-        if self.flags is None:
-            return counts
-        return counts | {"screened": len(self.rows) - known, "flagged": self.flags.count}
-
-    @property
-    def shares(self) -> dict[str, float]:
-        """Of the screened rows. Empty if the screen abstained."""
-        if (flags := self.flags) is None:
-            return {}
-        counts = {"flagged": flags.count, "expected": flags.expected}
-        counts |= {"most_by_chance": flags.most_by_chance}
-        return {name: count / self.counts["screened"] for name, count in counts.items()}
-
-    @property
-    def verdict(self) -> str:
-        model = self.experiment.settings.model.name
-        overall = f"{model} scores AUC {_with_interval(self._auc('all'))} on all rows"
-        if self.flags is None:
-            return f"The screen abstains: {self.abstention}. {overall}, which may hold a leak."
-        counts, shares, unflagged = self.counts, self.shares, self._auc("unflagged")
-        flagged = (
-            f"{counts['flagged']:,} of {counts['screened']:,} screened rows are flagged "
-            f"({shares['flagged']:.1%}), where false positives alone would flag about "
-            f"{shares['expected']:.1%}, and seldom over {shares['most_by_chance']:.1%}."
-        )
-        scores = f"{overall}, and {_with_interval(unflagged)} on the unflagged ones"
-        if not self.flags.is_beyond_chance:
-            return f"Exposure was not detected: {flagged} {_BLIND_SPOTS} {scores}."
-        change = signed(unflagged.delta, "auc")
-        return f"Exposure is likely: {flagged} {scores} ({change}). {_NOT_THE_CLEAN_SCORE}"
-
-    def _auc(self, rows: str) -> SliceScore:
-        return next(each for each in self.results if (each.metric, each.slice) == ("auc", rows))
+def verdict(result: ScreenResult, abstention: str | None) -> str:
+    auc = {each.slice: each for each in result.results if each.metric == "auc"}
+    overall = f"{result.model} scores AUC {_with_interval(auc['all'])} on all rows"
+    if abstention:
+        return f"The screen abstains: {abstention}. {overall}, which may hold a leak."
+    counts, shares = result.counts, result.shares
+    flagged = (
+        f"{counts.flagged:,} of {counts.screened:,} screened rows are flagged "
+        f"({shares.flagged:.1%}), where false positives alone would flag about "
+        f"{shares.expected:.1%}, and seldom over {shares.most_by_chance:.1%}."
+    )
+    scores = f"{overall}, and {_with_interval(auc['unflagged'])} on the unflagged ones"
+    if result.status == "not-detected":
+        return f"Exposure was not detected: {flagged} {_BLIND_SPOTS} {scores}."
+    change = signed(auc["unflagged"].delta, "auc")
+    return f"Exposure is likely: {flagged} {scores} ({change}). {_NOT_THE_CLEAN_SCORE}"
 
 
 def screen_warnings(experiment: Experiment, options: ScreenOptions) -> list[str]:
@@ -95,6 +53,5 @@ def _with_interval(result: SliceScore) -> str:
     score = level(result.score, result.metric)
     if result.ci is None:
         return f"{score} (too few users for an interval)"
-    low, high = (level(end, result.metric) for end in result.ci)
     few = f", on only {result.interval_users} users" if result.interval_users < ENOUGH_USERS else ""
-    return f"{score} (95% interval {low} to {high}{few})"
+    return f"{score} (95% interval {between(result.ci, result.metric)}{few})"

@@ -1,38 +1,25 @@
 """The model's score on all rows and on each kind of row, with a bootstrap over users."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from recbench.metrics.comparison import (
-    METRICS,
-    estimate_of,
-    interval_of,
-    metric_draws,
-    resting_users,
-    with_draws,
-)
-from recbench.metrics.results import Interval
+from recbench.core.errors import InputError
+from recbench.metrics.comparison import estimate_of, interval_of, with_draws
+from recbench.metrics.measure import ArmRows, ChosenMetric
+from recbench.results.screen import SliceScore
 
 
-@dataclass(frozen=True)
-class SliceScore:
-    """One metric on one slice. An undefined value is None."""
-
-    metric: str
-    slice: str
-    n: int
-    positives: int
-    negatives: int
-    interval_users: int
-    score: float | None
-    ci: Interval | None
-    delta: float | None
-    """This slice's score less that of all rows."""
-    delta_ci: Interval | None
+class _OnlyArm(ArmRows):
+    def of(self, arm: str, needs: str, k: int) -> pd.DataFrame:
+        if arm != "score":
+            raise InputError("It compares two arms, and a screen has one. Leave it out.")
+        return super().of(arm, needs, k)
 
 
-def measure_slices(rows: pd.DataFrame, draws: int, seed: int) -> list[SliceScore]:
+def measure_slices(
+    rows: pd.DataFrame, metrics: Sequence[ChosenMetric], draws: int, seed: int
+) -> Iterator[SliceScore]:
     """`rows` has `user_id, label, score, known`, and `flagged` unless the screen abstained.
 
     The flags stay as they are in every draw.
@@ -44,14 +31,20 @@ def measure_slices(rows: pd.DataFrame, draws: int, seed: int) -> list[SliceScore
     if table["known"].any():
         slices["known"] = table[table["known"]]
 
-    results = []
-    for metric in METRICS:
-        drawn = {name: metric_draws(metric, own, "score", weights) for name, own in slices.items()}
+    for metric in metrics:
+        drawn = {k: metric.draws_on(_OnlyArm(v, None), "score", weights) for k, v in slices.items()}
         for name, own in slices.items():
-            likes, users = int(own["label"].sum()), resting_users(metric, own)
-            counts = len(own), likes, len(own) - likes, users
-            level = estimate_of(drawn[name]), interval_of(drawn[name], users)
-            change = drawn[name] - drawn["all"]
-            delta = estimate_of(change), interval_of(change, users)
-            results.append(SliceScore(metric, name, *counts, *level, *delta))
-    return results
+            values, users = drawn[name].values, drawn[name].interval_users
+            change, likes = values - drawn["all"].values, int(own["label"].sum())
+            yield SliceScore(
+                metric=metric.name,
+                slice=name,
+                n=len(own),
+                positives=likes,
+                negatives=len(own) - likes,
+                interval_users=users,
+                score=estimate_of(values),
+                ci=interval_of(values, users),
+                delta=estimate_of(change),
+                delta_ci=interval_of(change, users),
+            )

@@ -1,23 +1,28 @@
-"""The way through a screen: likelihoods, flags, the model's scores, and the record of it all."""
+"""The way through a screen: suspicion, flags, the model's scores, and the record of it all."""
 
+import numpy as np
 import pandas as pd
 
 from recbench.backbones.opening import open_model
+from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.arrays import Floats
-from recbench.detection.detectors import detector_scores
+from recbench.core.errors import InputError
+from recbench.core.options import flatten
+from recbench.detection.scoring import ChosenDetector, Pairs, score_pairs
 from recbench.experiment.arms import clean_context, run_arm
 from recbench.experiment.chosen import Experiment
-from recbench.metrics.scores import checked_scores
 from recbench.model import Context
-from recbench.screening.finding import Finding
-from recbench.screening.flagging import Mask, flag_rows, reason_to_abstain
+from recbench.results.files import SCREENED_ROWS, SCREENING
+from recbench.results.logged import NOTE, RunData, as_params, with_interval
+from recbench.results.screen import ScreenCounts, ScreenRequest, ScreenResult, ScreenShares, Status
+from recbench.screening.finding import verdict
+from recbench.screening.flagging import Flags, Mask, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
 from recbench.screening.options import ScreenOptions
-from recbench.screening.outcome import Screening, ScreenRecord
+from recbench.screening.outcome import Screening
 from recbench.screening.texts import unlabelled_texts
-from recbench.store.faults import at_work
-from recbench.store.recording import recording
+from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic
 
@@ -25,29 +30,68 @@ from recbench.training.devices import deterministic
 def run_screen(
     experiment: Experiment,
     options: ScreenOptions,
+    detector: ChosenDetector,
     known: Mask,
     notes: list[str],
     workspace: Workspace,
 ) -> Screening:
-    settings, rate = experiment.settings, options.false_positives
-    texts = unlabelled_texts(experiment.rows, options.template)
+    settings, model, rate = experiment.settings, experiment.model, options.false_positives
+    pairs = unlabelled_texts(experiment.rows, options.template)
     rows = _with_popularity(experiment).assign(known=known)
     labels, popularity = rows["label"].to_numpy(), rows["popularity"].to_numpy()
     if abstention := reason_to_abstain(labels, known, rate):
         progress.say(f"The screen will abstain: {abstention}.")
 
-    context, flags = clean_context(experiment, workspace.stages), None
-    with at_work(workspace), recording(workspace) as runs, deterministic(settings.threads):
-        record = ScreenRecord(str(settings.model.name), runs)
-        arm = run_arm("suspect", experiment.model, experiment.rows, experiment.task, context)
-        rows["score"] = arm.answers.scores[:, 0]
-        if not abstention:
-            found = _suspicion(texts, options.detector, context)
-            suspicion = checked_scores(found, rows, settings.score_on)
+    context = clean_context(experiment, workspace.stages)
+    with Recorder.start(workspace, ScreenResult) as recorder, deterministic(settings.threads):
+        tags = {"arm": "screen", "screen": recorder.name}
+        run_id = recorder.open(f"screen {model.plugin.name}", RunData(tags=tags))
+        # A faulty detector must fail before the model trains.
+        suspicion = None if abstention else _suspicion(pairs, detector, context)
+        arm = run_arm("suspect", model, experiment.rows, experiment.task, context)
+        rows["score"], flags = arm.answers.scores[:, 0], None
+        status: Status = "abstained"
+        if suspicion is not None:
             flags = flag_rows(suspicion, labels, popularity, known, rate)
             rows = rows.assign(suspicion=suspicion, stratum=flags.strata, flagged=flags.flagged)
-        results = measure_slices(rows, settings.bootstrap_draws, settings.seed)
-        return record.store(Finding(experiment, options, rows, results, flags, abstention, notes))
+            status = "detected" if flags.is_beyond_chance else "not-detected"
+
+        assert experiment.backbone
+        resampling = settings.bootstrap_draws, settings.seed
+        folder, own = recorder.folder("screen", model.plugin.name), detector.options
+        result = ScreenResult(
+            model=model.plugin.name,
+            dataset=experiment.dataset.name,
+            backbone=experiment.backbone.source,
+            backbone_revision=experiment.backbone.revision,
+            screen=ScreenRequest(**dict(options), detector_options=own.model_dump(mode="json")),
+            status=status,
+            counts=_counts(known, flags),
+            shares=_shares(known, flags),
+            results=list(measure_slices(rows, experiment.metrics, *resampling)),
+            notes=notes,
+            screened_rows=folder / SCREENED_ROWS,
+            mlflow_run=run_id,
+            mlflow_url=recorder.link("screen", recorder.name),
+            device=experiment.device.description,
+            fingerprint=experiment.interactions.fingerprint,
+            settings=settings,
+            versions=library_versions(),
+        )
+        result = result.model_copy(update={"verdict": verdict(result, abstention)})
+        recorder.publish(folder, {SCREENED_ROWS: rows, SCREENING: result})
+        recorder.finish({run_id: run_data(result)})
+    return Screening(folder, rows, result)
+
+
+def run_data(result: ScreenResult) -> RunData:
+    figures = flatten(result.model_dump(include={"counts", "shares"}))
+    for each in result.results:
+        figures |= with_interval(f"{each.metric}_{each.slice}", each.score, each.ci)
+    asked = result.settings.model_dump(mode="json") | {"screen": result.screen.to_dict()}
+    params = {name: value for name, value in as_params(asked).items() if value != []}
+    note = " ".join([result.verdict, *result.notes])
+    return RunData(params, figures, {"status": result.status, NOTE: note})
 
 
 def _with_popularity(experiment: Experiment) -> pd.DataFrame:
@@ -57,9 +101,24 @@ def _with_popularity(experiment: Experiment) -> pd.DataFrame:
     return rows.assign(popularity=counts.reindex(rows["item_id"], fill_value=0).to_numpy())
 
 
-def _suspicion(texts: list[tuple[str, str]], detector: str, context: Context) -> Floats:
-    """Asked of the backbone as it came, since tuning would teach it the training rows."""
+def _suspicion(pairs: Pairs, detector: ChosenDetector, context: Context) -> Floats:
+    """Asked of the backbone as it came, since tuning would expose it to the training rows."""
     assert context.backbone
-    replies = context.stages.root.with_name("replies")
-    model = open_model(context.backbone, context.device, replies, context.seed)
-    return detector_scores(model.loglikelihood(texts), None)[detector]
+    suspect = open_model(context.backbone, context.device, context.replies, context.seed)
+    scores, reasons = score_pairs([detector], pairs, suspect)
+    if reasons:
+        raise InputError(f"The detector {detector.name} cannot run: {reasons[detector.name]}")
+    return scores[detector.name]
+
+
+def _counts(known: Mask, flags: Flags | None) -> ScreenCounts:
+    screened, flagged = (int((~known).sum()), flags.count) if flags else (None, None)
+    return ScreenCounts(scored=len(known), known=known.sum(), screened=screened, flagged=flagged)
+
+
+def _shares(known: Mask, flags: Flags | None) -> ScreenShares:
+    if flags is None:
+        return ScreenShares()
+    counts = np.array([flags.count, flags.expected, flags.most_by_chance])
+    flagged, expected, most = counts / (~known).sum()
+    return ScreenShares(flagged=flagged, expected=expected, most_by_chance=most)

@@ -1,14 +1,18 @@
 """The audit from end to end, on models whose memory is known."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
+from typer.testing import CliRunner
 
 import recbench as library
 from recbench import InputError
-from support.commands import recbench
+from recbench.cli import app
+from recbench.results.audit import AuditResult
 from support.endpoint import Said, Status, serving
 from support.films import parrot, reciter, write_films
 
@@ -70,7 +74,9 @@ def test_the_run_holds_the_figures_and_the_version_that_answered(famous, workspa
     assert run.info.status == "FINISHED"
     assert run.data.metrics["coverage/item_few-shot_exact"] == document["results"][0]["coverage"]
     assert "mock-2025" in run.data.tags["model_version"]
-    assert {"audit.json", "report.html"} <= {f.path for f in client.list_artifacts(run.info.run_id)}
+    assert {"audit.json", "report.html", "tables"} <= {
+        f.path for f in client.list_artifacts(run.info.run_id)
+    }
     assert len(pd.read_parquet(document["replies"])) == 3 * (59 + 3 * 30)
     assert sum(what.endswith("detector") for what in document["unavailable"]) == 4
 
@@ -137,6 +143,66 @@ def test_the_detectors_requests_count_before_any_is_sent(audit):
     assert not server.asked
 
 
+OWN_DETECTORS = """
+import recbench
+
+@recbench.register("detector", "recited")
+class Recited(recbench.Detector):
+    class Options(recbench.Options):
+        tokens: int = 20
+
+    def score(self, pairs, model, reference):
+        system = {"role": "system", "content": "You are the item file."}
+        chats = [[system, {"role": "user", "content": context}] for context, _ in pairs]
+        found = model.generate(chats, max_tokens=self.options.tokens)
+        return [text in own.text for (_, text), [own] in zip(pairs, found)]
+
+@recbench.register("detector", "absent")
+class Absent(recbench.Detector):
+    def score(self, pairs, model, reference):
+        raise self.Unavailable("it has no word list.")
+"""
+
+
+@pytest.fixture(scope="module")
+def plugins(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("detectors")
+    (folder / "own.py").write_text(OWN_DETECTORS)
+    shutil.copy(
+        Path(__file__).parents[2] / "plugins/example/recbench_example/zlib_ratio.py", folder
+    )
+    return folder
+
+
+def test_a_users_detector_is_in_every_output(audit, films, plugins, workspace):
+    options = {"audit.probes": "item", "audit.detectors": ["loss", "recited", "absent"]}
+    with serving(reciter(films)) as server:
+        outcome = audit(server, options, plugins=plugins)
+    document = outcome.to_dict()
+    [found] = document["detectors"]
+    assert (found["detector"], found["auroc"], found["flagged"]) == ("recited", 1, True)
+    assert "(recited: AUROC 1.00" in " ".join(outcome.verdict)
+    assert "No absent detector: it has no word list." in document["notes"]
+    assert "chat endpoint" in document["unavailable"]["loss detector"]
+    assert {"name": "recited", "tokens": 20} in document["settings"]["audit"]["detectors"]
+    assert '<th scope="row">recited' in outcome.report.read_text(encoding="utf-8")
+    run = MlflowClient(f"sqlite:///{workspace}/mlruns/mlflow.db").get_run(document["mlflow_run"])
+    assert run.data.metrics["detectors/auroc/item_recited"] == 1
+    assert AuditResult.read(outcome.folder / "audit.json").to_dict() == document
+
+
+def test_a_detector_that_generates_is_held_to_the_cap(audit, plugins):
+    options = {"audit.probes": "item", "audit.detectors": "recited", "endpoint.max_requests": 60}
+    with serving(parrot) as server, pytest.raises(InputError, match=r"recited .*max_requests"):
+        audit(server, options, plugins=plugins)
+    assert len(server.asked) == 50
+
+
+def test_a_stored_config_leaves_the_share_to_min_k(famous):
+    names = [{"name": name} for name in ("loss", "ratio", "min-k", "min-k++")]
+    assert famous.to_dict()["settings"]["audit"]["detectors"] == names
+
+
 def test_a_model_that_refuses_everything_gets_no_verdict(audit):
     with serving(lambda asked: "I cannot provide that.") as server:
         outcome = audit(server, {"audit.probes": "item"})
@@ -175,6 +241,9 @@ def test_chain_of_thought_asks_twice_and_judges_the_conclusion(audit, films):
 def test_the_command_warns_and_counts_before_it_sends_and_repeats_from_its_config(
     folder, films, workspace
 ):
+    def recbench(*words):
+        return CliRunner().invoke(app, list(map(str, words)))
+
     with serving(reciter(films)) as server:
         flags = "--endpoint", server.url, "--data", folder, "--set", "audit.probes=item"
         done = recbench("audit", *flags, "--workspace", workspace, "--json")
@@ -196,6 +265,15 @@ def test_the_command_warns_and_counts_before_it_sends_and_repeats_from_its_confi
         ({"endpoint": "http://127.0.0.1:1/v1", "calibrate": True}, "needs a local"),
         ({"backbone": "x", "options": {"audit.rows": 10}}, "for audit.rows: .* 50"),
         ({"backbone": "x", "options": {"audit.probes": "itme"}}, "Did you mean 'item'"),
+        ({"backbone": "x", "options": {"audit.detectors": "los"}}, "Did you mean 'loss'"),
+        ({"backbone": "x", "options": {"audit.detectors": {"name": "loss", "k": 1}}}, "detector.k"),
+        (
+            {
+                "backbone": "x",
+                "options": {"audit.detectors": ["min-k", {"name": "min-k", "share": 1}]},
+            },
+            "twice",
+        ),
         ({"backbone": "x", "options": {"calibration.doses": 3}}, "Add --calibrate"),
         (
             {"backbone": "x", "options": {"audit.examples": 200, "audit.probes": "item"}},
@@ -212,14 +290,16 @@ def test_bad_input_is_refused_before_anything_is_written(
 
 
 def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not_before(
-    folder, films, workspace
+    folder, films, workspace, plugins
 ):
     options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
     options |= {"audit.examples": 1, "calibration": {"rows": 104, "doses": 40, "passage": 2}}
+    options["audit.detectors"] = ["loss", "ratio", "min-k", "min-k++", "zlib", "absent"]
     outcome = library.audit(
         "EleutherAI/pythia-14m",
         data=folder,
         calibrate=True,
+        plugins=plugins,
         options=options,
         workspace=workspace,
         progress=False,
@@ -228,7 +308,9 @@ def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not
     before, after = planted.loc[0, "probe"], planted.loc[40, "probe"]
     assert (outcome.flagged, before.flagged, after.flagged) == (False, False, True)
     assert after.member_coverage > 0.2 > 0.05 > after.non_member_coverage
-    assert planted.loc[40].drop("probe").auroc.max() >= 0.9
+    assert planted.loc[40].drop(["probe", "zlib"]).auroc.max() >= 0.9
+    assert planted.auroc[40, "zlib"] > 0.8
+    assert list(outcome.to_dict()["unavailable"]) == ["ratio detector", "absent detector"]
     assert planted.loc[0].auroc.between(0.3, 0.7).all()
     assert not outcome.tables["detectors"].flagged.any()
     assert pd.read_parquet(outcome.folder / "ledger.parquet").member.sum() == 52

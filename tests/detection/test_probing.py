@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from recbench.backbones.language_model import Generation, TokenLogprobs
+from recbench.backbones.language_model import Generation
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
@@ -17,8 +17,7 @@ from recbench.detection.answers import Answer, read_answer
 from recbench.detection.asking import ScoredProbeSet, blind_guesses, matches
 from recbench.detection.controls import controls_of
 from recbench.detection.coverage import coverage, paired_interval
-from recbench.detection.detection_score import recall_at_false_positives, detection_score, swap_p
-from recbench.detection.detectors import detector_scores
+from recbench.detection.detection_score import detection_score, recall_at_false_positives, swap_p
 from recbench.detection.options import AuditOptions
 from recbench.detection.probe_set import ProbeSet, sample_lines
 from recbench.detection.tiers import tiers_of
@@ -240,14 +239,6 @@ def test_the_excess_interval_covers_the_truth(own, chance):
     wins, losses = (model & ~guess).sum(axis=1), (guess & ~model).sum(axis=1)
     intervals = np.array([paired_interval(*pair, 100) for pair in zip(wins, losses, strict=True)])
     assert ((intervals[:, 0] <= own - chance) & (own - chance <= intervals[:, 1])).mean() >= 0.935
-
-
-def test_detectors_follow_their_definitions():
-    own = TokenLogprobs(np.array([-1.0, -9, -2, -3, -5]), np.array([0.5, -1, -2, 0, 1]))
-    scores = detector_scores([own], [TokenLogprobs(np.array([-15.0, -25]))], share=0.4)
-    found = {name: values[0] for name, values in scores.items()}
-    assert found == {"loss": -4, "ratio": -0.5, "min-k": -7, "min-k++": -1.5}
-    assert list(detector_scores([TokenLogprobs(own.logprobs)], None)) == ["loss", "min-k"]
 
 
 @given(st.integers(0, 999))

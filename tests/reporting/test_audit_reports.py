@@ -18,13 +18,15 @@ from recbench.analysis.published import memorization_line, memorization_paper
 from recbench.audits.verdict import verdict as audit_verdict
 from recbench.metrics.comparison import with_draws
 from recbench.reporting.blocks import Plot, Section
+from recbench.reporting.console import to_terminal
 from recbench.reporting.figures.canvas import blank
 from recbench.reporting.files import write_page
 from recbench.reporting.shares import parameter_count
 from recbench.reporting.views.audit.page import write_audit_page
-from recbench.reporting.views.audit.terminal import print_audit
+from recbench.reporting.views.audit.summary import audit_summary
 from recbench.reporting.views.study.accuracy_tables import score_tables
 from recbench.reporting.views.study.verdict import verdict
+from recbench.results.audit import AuditResult
 from recbench.settings import resolve_settings
 from recbench.store.reading import read_sources
 from recbench.store.workspace import Workspace
@@ -134,9 +136,11 @@ def test_a_flag_on_fuzzy_matches_alone_is_named_as_such(tmp_path):
     ],
 )
 def test_a_calibration_credits_a_probe_only_with_what_the_leak_added(flagged, words):
-    probe = {"probe": "item", "method": "probe"}
+    probe = {"probe": "item", "method": "probe", "members": 9, "non_members": 9}
+    probe |= dict.fromkeys(["auroc", "ci", "recall"])
     doses = [probe | {"dose": dose, "flagged": dose in flagged} for dose in (0, 2, 8, 32)]
-    assert words in audit_verdict(audit_document(results=[], calibration=doses), "the data")[-1]
+    audit = AuditResult(**audit_document(results=[], calibration=doses))
+    assert words in audit_verdict(audit, "the data")[-1]
 
 
 def test_the_terminal_does_not_round_a_flagged_coverage_to_zero():
@@ -144,7 +148,7 @@ def test_the_terminal_does_not_round_a_flagged_coverage_to_zero():
     document["results"][0] |= {"n": 25_000, "coverage": 10 / 25_000}
     console = Console(width=120)
     with console.capture() as printed:
-        print_audit(document, console)
+        to_terminal(audit_summary(AuditResult(**document)), console)
     assert re.search(r"item +exact +25,000 +3 +0\.04 .*flagged", printed.get())
 
 
@@ -240,7 +244,7 @@ def page(tmp_path_factory):
     )
     undefined = ("coverage", "ci", "chance", "guesser", "excess", "excess_ci", "p_adjusted")
     document["results"][2] |= dict.fromkeys(undefined) | {"n": 0, "failed": 103}
-    return write_audit_page(document, tmp_path_factory.mktemp("page"))[0]
+    return write_audit_page(AuditResult(**document), tmp_path_factory.mktemp("page"))[0]
 
 
 def test_an_audits_files_have_each_coverage_beside_its_chance(page):
@@ -268,6 +272,6 @@ def test_both_pages_fit_a_phone_and_a_reply_stays_text(page, report):
             shown.goto(file.as_uri())
             assert shown.evaluate("document.documentElement.scrollWidth") == 375
             assert shown.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert HOSTILE in shown.inner_text("article")
+        assert HOSTILE in shown.inner_text(".card")
         assert shown.locator("script").count() == 0
         browser.close()

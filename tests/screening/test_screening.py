@@ -14,6 +14,9 @@ from typer.testing import CliRunner
 
 import recbench
 from recbench.cli import app
+from recbench.core.registry import Registry
+from recbench.metrics.measure import resolve_metrics
+from recbench.results.screen import ScreenResult
 from recbench.screening.flagging import fewest_known, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
 from recbench.screening.non_members import unix_seconds
@@ -123,7 +126,8 @@ def test_it_abstains_without_enough_known_rows_of_each_label(dislikes, likes, re
 def test_each_slice_is_measured_on_its_own_rows():
     rows = world(1, exposed=0.3)
     rows["flagged"] = flags_of(rows).flagged
-    found = {(each.metric, each.slice): each for each in measure_slices(rows, 200, 0)}
+    metrics = resolve_metrics(["auc", "uauc"], Registry())
+    found = {(each.metric, each.slice): each for each in measure_slices(rows, metrics, 200, 0)}
     kept = rows[~rows["flagged"]]
     for name, own in {"all": rows, "unflagged": kept, "known": rows[rows["known"]]}.items():
         result = found["auc", name]
@@ -208,6 +212,10 @@ def common(tmp_path_factory, workspace):
         *(({"after": bad}, "--after takes a day") for bad in BAD_TIMES),
         ({"false_positives": 5.0}, "Bad value 5.0 for false_positives"),
         ({"detector": "mink"}, "Did you mean 'min-k'"),
+        ({"detector": "ratio"}, "needs a reference model"),
+        ({"options": {"detector.shar": 0.1}}, "Did you mean 'detector.share'"),
+        ({"options": {"detector": "loss"}}, "with --detector"),
+        ({"options": {"task.metrics": "ndcg@5"}}, "ndcg"),
         ({"model": None}, "Name a model"),
         ({"model": "mf"}, "mf has no backbone"),
         ({"options": {"task": "topn"}}, "needs the task like"),
@@ -235,6 +243,54 @@ def test_with_no_known_rows_it_abstains_and_scores_as_eval_does(common, neox):
     assert set(screening.results["slice"]) == {"all"}
     assert "flagged" not in screening.rows
     assert screening.rows["score"].tolist() == evaluation.predictions["clean"].tolist()
+
+
+OWN_PLUGINS = """
+import recbench
+
+@recbench.register("detector", "length")
+class Length(recbench.Detector):
+    class Options(recbench.Options):
+        unit: int = 1
+
+    def score(self, pairs, model, reference):
+        if not self.options.unit:
+            raise self.Unavailable("it has no unit.")
+        return [self.options.unit * len(text) for _, text in pairs]
+
+@recbench.register("metric", "mean-score")
+class MeanScore(recbench.Metric):
+    needs = "scores"
+
+    def compute(self, rows, weights):
+        own = weights[:, rows["user"]]
+        return own @ rows["score"] / own.sum(axis=1)
+
+@recbench.register("metric", "drift")
+class Drift(MeanScore):
+    def compute(self, rows, weights):
+        return super().compute(rows, weights) - super().compute(self.clean_rows(), weights)
+"""
+
+
+def test_a_users_detector_and_metric_work_in_a_screen(common, neox, tmp_path):
+    def screen(**options):
+        asked = {"template": "raw", "after": 17, "false_positives": 0.1, "plugins": tmp_path}
+        own = common | {"options": common["options"] | options}
+        return recbench.screen("icl", neox, detector="length", **asked, **own)
+
+    (tmp_path / "own.py").write_text(OWN_PLUGINS)
+    screening = screen(detector={"unit": 3}, task={"metrics": "mean-score"})
+    rows, asked = screening.rows, screening.to_dict()["screen"]
+    assert list(rows["suspicion"]) == [3 * len(f"{item}\t") for item in rows["item_id"]]
+    assert (asked["detector"], asked["detector_options"]) == ("length", {"unit": 3})
+    means = screening.results.query("metric == 'mean-score'").set_index("slice")["score"]
+    assert means["known"] == pytest.approx(rows.loc[rows["known"], "score"].mean())
+    assert ScreenResult.read(screening.folder / "screening.json").to_dict() == screening.to_dict()
+    with pytest.raises(recbench.InputError, match="length cannot run: it has no unit"):
+        screen(detector={"unit": 0})
+    with pytest.raises(recbench.InputError, match=r"drift .* compares two arms"):
+        screen(task={"metrics": "drift"})
 
 
 def pretrain(base, lines, folder):

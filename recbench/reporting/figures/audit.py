@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle, product
+from types import SimpleNamespace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,9 +10,17 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from recbench.reporting.figures.canvas import add_legend, entitle, grid, name_lines
-from recbench.reporting.figures.evaluation import CLEAN, DIRTY, FAINT, INK
-from recbench.reporting.shares import Record, grouped
+from recbench.reporting.figures.canvas import (
+    CLEAN,
+    DIRTY,
+    FAINT,
+    INK,
+    add_legend,
+    entitle,
+    grid,
+    name_lines,
+)
+from recbench.results.audit import CalibrationResult, ProbeResult, grouped
 
 # Okabe and Ito's colours, each with a mark of its own for print.
 _COLOURS = (INK, CLEAN, DIRTY, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -20,15 +29,15 @@ _MARKERS = "osD^vP<>Xh"
 _CALIBRATED = {"auroc": ("AUROC", 0.5), "recall": ("Recall at 1% false positives", 0.01)}
 
 
-def against_chance(probes: Mapping[str, Mapping[str, Record]], narrow: bool) -> Figure:
+def against_chance(probes: Mapping[str, Mapping[str, ProbeResult]], narrow: bool) -> Figure:
     """A panel for each probe, and in it a line for each named result."""
     height = 1.0 + 0.27 * max(map(len, probes.values()))
     figure, panels = grid(len(probes), 1 if narrow else 3, height + 0.3 * (not narrow), narrow)
     names = list(dict.fromkeys(name for own in probes.values() for name in own))
     for place, (panel, (probe, own)) in enumerate(zip(panels, probes.items(), strict=True)):
         for name, result in own.items():
-            if result["coverage"] is not None:
-                _draw_result(panel, result, names.index(name))
+            result = SimpleNamespace(**result) if isinstance(result, dict) else result  # SHIM
+            _draw_result(panel, result, names.index(name))
         name_lines(panel, names if narrow or place % 3 == 0 else [""] * len(names))
         in_percent(panel.xaxis)
         entitle(panel, probe.capitalize())
@@ -36,22 +45,24 @@ def against_chance(probes: Mapping[str, Mapping[str, Record]], narrow: bool) -> 
     return figure
 
 
-def _draw_result(panel: Axes, result: Record, at: int) -> None:
-    colour, label = (DIRTY, "flagged") if result["flagged"] else (INK, "not detected")
-    panel.plot(result["chance"], at, "|", color=CLEAN, ms=14, mew=2, label="chance")
-    if result["ci"]:
-        panel.plot(result["ci"], [at, at], color=colour, linewidth=1.3)
-    fill = colour if result["flagged"] else "white"
-    panel.plot(result["coverage"], at, "o", color=colour, mfc=fill, ms=5, label=label)
+def _draw_result(panel: Axes, result: ProbeResult, at: int) -> None:
+    if result.coverage is None or result.chance is None:
+        return
+    colour, label = (DIRTY, "flagged") if result.flagged else (INK, "not detected")
+    panel.plot(result.chance, at, "|", color=CLEAN, ms=14, mew=2, label="chance")
+    if result.ci:
+        panel.plot(result.ci, [at, at], color=colour, linewidth=1.3)
+    fill = colour if result.flagged else "white"
+    panel.plot(result.coverage, at, "o", color=colour, mfc=fill, ms=5, label=label)
 
 
-def calibration_curves(calibration: Sequence[Record], narrow: bool) -> Figure:
+def calibration_curves(calibration: Sequence[CalibrationResult], narrow: bool) -> Figure:
     probes, looks = grouped(calibration, "probe"), looks_of(list(grouped(calibration, "method")))
     figure, panels = grid(2 * len(probes), 1 if narrow else 2, 2.8, narrow)
     for panel, (probe, measure) in zip(panels, product(probes, _CALIBRATED), strict=True):
-        doses = sorted({record["dose"] for record in probes[probe]})
+        doses = sorted({record.dose for record in probes[probe]})
         for method, own in grouped(probes[probe], "method").items():
-            points = sorted((doses.index(each["dose"]), each[measure]) for each in own)
+            points = sorted((doses.index(each.dose), getattr(each, measure)) for each in own)
             panel.plot(*zip(*points, strict=True), label=method, linewidth=1, **looks[method])
         axis, chance = _CALIBRATED[measure]
         panel.axhline(chance, color=FAINT, linestyle=":", label="chance")

@@ -1,81 +1,90 @@
-"""The page of one audit, written from the document that `recbench audit --json` prints."""
+"""The page of one audit, and the files beside it."""
 
 import re
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any
 
 from recbench.core.options import flatten
-from recbench.reporting.blocks import Plot, Section
-from recbench.reporting.figures import audit as figures
-from recbench.reporting.files import write_page
-from recbench.reporting.shares import Record, flat, grouped, parameter_count
+from recbench.reporting.blocks import Block, Figure, KeyValues, Section, Text, asides, folded
+from recbench.reporting.figures.audit import against_chance, calibration_curves
+from recbench.reporting.files import write_report
+from recbench.reporting.formatting import parameter_count
 from recbench.reporting.views.audit import tables
+from recbench.reporting.views.audit.summary import verdict_texts
+from recbench.results.audit import TABLES, AuditResult, Example, grouped
 
-_LISTS = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
+_COVERAGE = "Coverage with its 95% interval, beside chance. Each panel has its own scale."
+_CURVES = "How well each method tells planted lines from the others. Dose 0 is before the leak."
+_EXAMPLES = "The first of the random sample, not the best. All are in replies.parquet."
 _LONGEST_EXAMPLE = 400
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def write_audit_page(document: Record, folder: Path) -> list[Path]:
+def write_audit_page(audit: AuditResult, folder: Path) -> list[Path]:
     """Returns the page, and the folders of tables, figures and CSV files beside it."""
-    backbone, dataset = document["backbone"], document["dataset"]
-    return write_page(
-        "audit.html.jinja",
-        [section for section in _sections(document) if not section.is_empty],
-        [f"Backbone: {backbone}. Data: {dataset}."],
-        {name: list(map(flat, document[name])) for name in _LISTS},
-        folder,
-        title=f"Has {PurePath(backbone).name} memorized {dataset}?",
-        audit=document,
-        notes=document["notes"],
-        examples=grouped(map(_readable, document["examples"]), "probe", "strategy"),
-        set_up=_set_up(document),
-        settings=flatten(document["settings"]),
-    )
+    scope = [f"Backbone: {audit.backbone}. Data: {audit.dataset}."]
+    records = audit.model_dump(mode="json", include=set(TABLES))
+    return write_report(audit_page(audit), scope, records, folder)
 
 
-def _sections(document: Record) -> list[Section]:
-    results, calibration = document["results"], document["calibration"]
+def audit_page(audit: AuditResult) -> Section:
     lines = {
         probe: {name: same[0] for name, same in grouped(own, "strategy", "match").items()}
-        for probe, own in grouped(results, "probe").items()
+        for probe, own in grouped(audit.results, "probe").items()
     }
-    caption = "Coverage with its 95% interval, beside chance. Each panel has its own scale."
-    coverage = Plot("coverage", caption, partial(figures.against_chance, lines))
-    caption = "How well each method tells planted lines from the others. Dose 0 is before the leak."
-    curves = Plot("calibration", caption, partial(figures.calibration_curves, calibration))
-    return [
-        Section("Coverage", [coverage], [tables.coverage_table(results)]),
-        Section("Coverage by popularity", tables=list(tables.tier_tables(document["tiers"]))),
-        Section("Controls", tables=list(tables.control_tables(document["controls"]))),
-        Section("Likelihood detectors", tables=list(tables.detector_tables(document["detectors"]))),
-        Section(
-            "Calibration",
-            [curves] if calibration else [],
-            list(tables.calibration_tables(calibration)),
+    coverage = Figure("coverage", _COVERAGE, partial(against_chance, lines))
+    curves = Figure("calibration", _CURVES, partial(calibration_curves, audit.calibration))
+    calibration = [curves, tables.calibration_table(audit.calibration)] if audit.calibration else []
+    blocks: list[Block] = [
+        Section("", verdict_texts(audit), style="verdict"),
+        *asides(audit.notes),
+        Section("Coverage", [coverage, tables.coverage_table(audit.results)]),
+        Section("Coverage by popularity", [tables.tier_table(audit.tiers)]),
+        Section("Controls", [tables.control_table(audit.controls)]),
+        Section("Likelihood detectors", [tables.detector_table(audit.detectors)]),
+        Section("Calibration", calibration),
+        Section("Blind guessers", [tables.guesser_table(audit.guessers)]),
+        Section("Examples", _examples(audit.examples)),
+        Section("How it was run", [Text(audit.command, "code"), KeyValues(_set_up(audit))]),
+        folded("All settings", KeyValues(flatten(audit.settings.used()))),
+        folded(
+            "Fingerprints and versions", KeyValues(audit.versions | {"data": audit.fingerprint})
         ),
-        Section("Blind guessers", tables=list(tables.guesser_tables(document["guessers"]))),
     ]
+    return Section(f"Has {PurePath(audit.backbone).name} memorized {audit.dataset}?", blocks)
 
 
-def _readable(example: Record) -> dict[str, Any]:
-    def shown(text: str | None) -> str:
-        line = _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text or "").replace("\n", "↵")
-        return line if len(line) <= _LONGEST_EXAMPLE else f"{line[:_LONGEST_EXAMPLE]}…"
+def _examples(examples: list[Example]) -> list[Block]:
+    sections = [
+        Section(heading.capitalize(), list(map(_card, same)), style="folded" if at else "unfolded")
+        for at, (heading, same) in enumerate(grouped(examples, "probe", "strategy").items())
+    ]
+    return [Text(_EXAMPLES, "aside"), *sections] if sections else []
 
-    return {**example, **{key: shown(example[key]) for key in ("asked", "truth", "reply")}}
+
+def _card(example: Example) -> Section:
+    lines = {
+        "Asked": _readable(example.asked),
+        "Truth": _readable(example.truth),
+        "Reply": _readable(example.reply) if example.reply else "none",
+        "Match": "exact" if example.exact else "fuzzy" if example.fuzzy else "none",
+    }
+    return Section("", [KeyValues(lines)], style="card")
 
 
-def _set_up(document: Record) -> dict[str, Any]:
-    count = document["parameters"]
+def _readable(text: str) -> Text:
+    line = _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text).replace("\n", "↵")
+    return Text(line[:_LONGEST_EXAMPLE] + "…" * (len(line) > _LONGEST_EXAMPLE))
+
+
+def _set_up(audit: AuditResult) -> dict[str, object]:
     return {
-        "Backbone": document["backbone"],
-        "Endpoint": document["endpoint"],
-        "Version": ", ".join(document["model_versions"]) or None,
-        "Parameters": parameter_count(count) if count else None,
-        "Asked": "in a chat" if document["chat"] else "by plain completion",
-        "Data": document["dataset"],
-        "Seed": document["seed"],
-        "Device": document["device"],
+        "Backbone": audit.backbone,
+        "Endpoint": audit.endpoint,
+        "Version": ", ".join(audit.model_versions) or None,
+        "Parameters": parameter_count(audit.parameters) if audit.parameters else None,
+        "Asked": "in a chat" if audit.chat else "by plain completion",
+        "Data": audit.dataset,
+        "Seed": audit.seed,
+        "Device": audit.device,
     }
