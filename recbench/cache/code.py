@@ -76,7 +76,7 @@ class Code:
         self._libraries, self._by_value = set(_NUMERICAL.split()), list[tuple[type, str]]()
         for each in implementers:
             self._add(each.func if isinstance(each, partial) else each)
-        self._keyed = found = Sources(self._roots, without)
+        self._keyed = self._reached = found = Sources(self._roots, without)
         own = {file: each.syntax for file, each in found.files.items() if is_users(file)}
         self.is_users = bool(own)
         self.parts = {each.label: each.syntax.digest for each in found.files.values()}
@@ -99,6 +99,7 @@ class Code:
     def modules(self) -> dict[str, str]:
         """What has run on behalf of this code, and is not in its `digest`."""
         now, modules = Sources(self._roots, before=self._keyed), {}
+        self._reached = now
         for file, source in now.files.items():
             if (
                 file not in self._keyed.files
@@ -108,6 +109,13 @@ class Code:
                 modules |= {f"module:{source.module}": file} if source.module else {}
         libraries = now.libraries - self.parts.keys()
         return modules | {f"library:{name}": _versions(name) for name in libraries}
+
+    def is_news(self, asker: str, file: str) -> bool:
+        """Whether `modules` would say more, now that one file has loaded another."""
+        known = self._reached.files
+        return asker in known and (
+            file not in known or known[file].text != imports.as_run.get(file)
+        )
 
     def forgive_own_changes(self) -> None:
         """Call this when the code has run."""

@@ -18,7 +18,7 @@ _current: ContextVar[Path | None] = ContextVar("session", default=None)
 def session(stages: Path) -> Iterator[None]:
     """No stage that is asked for inside the block is pruned before its end."""
     folder = _folder(stages)
-    with _roll(folder):
+    with _sessions_lock(folder):
         lock = FileLock(path := folder / f"{secrets.token_hex(8)}.lock")
         lock.acquire()
     token = _current.set(path)
@@ -27,7 +27,7 @@ def session(stages: Path) -> Iterator[None]:
     finally:
         _current.reset(token)
         lock.release()
-        with suppress(OSError), _roll(folder):
+        with suppress(OSError), _sessions_lock(folder):
             _remove(path)
 
 
@@ -40,7 +40,10 @@ def current_session() -> str:
 def claim(stages: Path, stage: Path) -> None:
     """Call this before looking whether the stage exists."""
     if (path := _current.get()) and path.parent == _folder(stages):
-        with _roll(path.parent), path.with_suffix(".stages").open("a", encoding="utf-8") as claims:
+        with (
+            _sessions_lock(path.parent),
+            path.with_suffix(".stages").open("a", encoding="utf-8") as claims,
+        ):
             claims.write(f"{stage.name}\n")
 
 
@@ -48,7 +51,7 @@ def claim(stages: Path, stage: Path) -> None:
 def live_sessions(stages: Path) -> Iterator[dict[str, set[str]]]:
     """The folder names that each has claimed. Inside the block none begins, ends or claims."""
     folder, live = _folder(stages), {}
-    with _roll(folder):
+    with _sessions_lock(folder):
         for path in folder.glob("*.lock"):
             if is_held(path):
                 claims = path.with_suffix(".stages")
@@ -70,7 +73,7 @@ def _folder(stages: Path) -> Path:
     return stages.with_name("sessions")
 
 
-def _roll(folder: Path) -> FileLock:
+def _sessions_lock(folder: Path) -> FileLock:
     folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder.with_suffix(".lock"))
 

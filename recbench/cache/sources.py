@@ -26,7 +26,7 @@ class Source:
         path = Path(file)
         self.file, self.module, self.is_package = file, module, path.stem == "__init__"
         self.package = module if self.is_package else module.rpartition(".")[0]
-        self.syntax = parse(text, self.package)
+        self.text, self.syntax = text, parse(text, self.package)
         self.folder = path.parents[: module.count(".") + self.is_package + 1][-1]
         """Holds its outermost package, or else the file."""
         self.label = module if imports.is_built_in(file) else str(path.relative_to(self.folder))
@@ -78,14 +78,19 @@ class Sources:
 
     def _follow(self, dotted: str, asker: Source) -> None:
         top = (parts := dotted.split("."))[0]
-        is_own, is_installed = top in imports.OWN_PACKAGES, _is_installed(top)
-        if is_installed and not is_own and not (asker.is_recbench and top in _PLUMBING.split()):
-            self.libraries.add(top)
-        # The user's module may hide a library of its name, which only running shows.
-        anywhere = is_own or self._before
-        is_library = is_installed or top in sys.stdlib_module_names
-        if (is_library and not anywhere) or (dotted, asker) in self._followed:
+        if asker.is_recbench and top in _PLUMBING.split():
             return
+        if top not in imports.OWN_PACKAGES and (
+            top in sys.stdlib_module_names or _is_installed(top)
+        ):
+            self.libraries |= {top} - sys.stdlib_module_names
+            # The user's module may hide a library of its name, which only running shows.
+            if not self._before:
+                return
+        if (dotted, asker) in self._followed:
+            return
+        # A library that recbench imports may be a checkout that the user edits.
+        anywhere = self._before or top in imports.OWN_PACKAGES or imports.is_built_in(asker.file)
         self._followed.add((dotted, asker))
         for length in range(1, len(parts) + 1):
             name, rest = ".".join(parts[:length]), parts[length:]
@@ -122,4 +127,4 @@ def locate(module: str, folder: Path | None = None) -> str | None:
 @cache
 def _is_installed(package: str) -> bool:
     sites = [folder for folder in sys.path if imports.installed_package(f"{folder}/{package}")]
-    return package not in sys.stdlib_module_names and bool(PathFinder.find_spec(package, sites))
+    return PathFinder.find_spec(package, sites) is not None

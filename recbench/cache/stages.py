@@ -62,6 +62,10 @@ class _Job:
             self.record.write_text(json.dumps(modules), encoding="utf-8")
         return modules
 
+    def on_load(self, asker: str, file: str) -> None:
+        if self.code.is_news(asker, file):
+            self.note_modules()
+
 
 _building: ContextVar[_Job | None] = ContextVar("building", default=None)
 
@@ -202,12 +206,12 @@ def _resume(work: Path, record: Path) -> dict[str, str]:
 
 def _run(job: _Job, work: Path) -> Mapping[str, Any] | None:
     token = _building.set(job)
-    imports.listeners.append(job.note_modules)
+    imports.listeners.append(job.on_load)
     try:
         job.note_modules()
         return job.make(work)
     finally:
-        imports.listeners.remove(job.note_modules)
+        imports.listeners.remove(job.on_load)
         _building.reset(token)
         job.code.forgive_own_changes()
 

@@ -22,8 +22,8 @@ as_run: dict[str, bytes] = {}
 """Each file's text when it last ran. An edit is not running until the file is loaded again."""
 loads: defaultdict[str, set[str]] = defaultdict(set)
 """For each of the user's files, the others that its code has loaded or used."""
-listeners: list[Callable[[], object]] = []
-"""Called whenever `loads` grows."""
+listeners: list[Callable[[str, str], object]] = []
+"""Called with the two files whenever `loads` grows."""
 
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]([^/\\.]+)")
 _RECBENCH, _PYTHON = (
@@ -147,7 +147,7 @@ def _note(asker: str | None, file: str) -> None:
     if asker and file not in loads[asker] and is_users(file):
         loads[asker].add(file)
         for listener in listeners.copy():
-            listener()
+            listener(asker, file)
 
 
 watch_modules()

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from recbench.core.arrays import Floats
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
 from recbench.readers.formats.account import some_lines
 from recbench.readers.formats.files import files_at
-from recbench.readers.formats.values import Floats, to_ids, to_numbers, without_float_spelling
+from recbench.readers.formats.values import to_ids, to_numbers, without_float_spelling
 from recbench.readers.headers import drop_repeated_headers
 from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import USUAL, Role, plain

@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, unknown
-from recbench.readers.formats.values import Floats, rounded_error, to_numbers, trimmed
+from recbench.readers.formats.values import rounded_error, to_numbers, trimmed
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ORDERS = ("day-first", "month-first")

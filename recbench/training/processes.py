@@ -28,7 +28,7 @@ from recbench.training.devices import deterministic
 T = TypeVar("T")
 
 # A process that dies is noticed at once. One that lives may be loading weights for hours.
-_PATIENCE = timedelta(days=1)
+_TIMEOUT = timedelta(days=1)
 _SECONDS_TO_END = 2
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -50,19 +50,19 @@ def launch(work: Callable[[ProcessInfo], T], devices: Sequence[str]) -> T:
     if not others:
         return work(first)
     with TemporaryDirectory(prefix="recbench-") as scratch, ExitStack() as stack:
-        meeting = Path(scratch, "meeting")
-        helpers = [stack.enter_context(_started()) for _ in others]
-        for helper, process in zip(helpers, others, strict=True):
-            _brief(helper, (work, process, meeting, torch.get_num_threads()))
-        with _joined(first, meeting):
+        rendezvous = Path(scratch, "rendezvous")
+        workers = [stack.enter_context(_started()) for _ in others]
+        for worker, process in zip(workers, others, strict=True):
+            _send_work(worker, (work, process, rendezvous, torch.get_num_threads()))
+        with _joined(first, rendezvous):
             try:
                 return work(first)
             except RuntimeError:
                 # This is how gloo tells of a lost process, whose own fault says more.
-                for helper in helpers:
+                for worker in workers:
                     with suppress(subprocess.TimeoutExpired):
-                        if helper.wait(_SECONDS_TO_END):
-                            raise _fault_of(helper) from None
+                        if worker.wait(_SECONDS_TO_END):
+                            raise _error_of(worker) from None
                 raise
 
 
@@ -70,10 +70,10 @@ def serve() -> None:
     """The life of each process but the first."""
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
-    work, process, meeting, threads = pickle.load(sys.stdin.buffer)
+    work, process, rendezvous, threads = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
     replies.write(pickle.dumps(None))
-    with deterministic(threads), _joined(process, meeting):
+    with deterministic(threads), _joined(process, rendezvous):
         try:
             work(process)
         except Exception as error:
@@ -96,39 +96,39 @@ def _started() -> Iterator["subprocess.Popen[bytes]"]:
     quiet = "" if os.environ.get("RECBENCH_VERBOSE") else "import logging; logging.disable(30); "
     command = [sys.executable, *(["-Wignore"] if quiet else []), "-c", quiet + _START, *sys.path]
     # In a session of its own, it leaves Ctrl-C to the caller.
-    helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+    worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
     try:
-        yield helper
+        yield worker
     finally:
-        helper.kill()
-        helper.communicate()
+        worker.kill()
+        worker.communicate()
 
 
-def _brief(helper: "subprocess.Popen[bytes]", briefing: Any) -> None:
-    """Waits for its answer, since one that never came to the meeting would not be missed."""
-    assert helper.stdin
-    assert helper.stdout
+def _send_work(worker: "subprocess.Popen[bytes]", message: Any) -> None:
+    """Waits for its answer, since one that never came to the rendezvous would not be missed."""
+    assert worker.stdin
+    assert worker.stdout
     try:
-        pickle.dump(briefing, helper.stdin)
-        helper.stdin.flush()
-        pickle.load(helper.stdout)
+        pickle.dump(message, worker.stdin)
+        worker.stdin.flush()
+        pickle.load(worker.stdout)
     except (BrokenPipeError, EOFError):
-        raise _fault_of(helper) from None
+        raise _error_of(worker) from None
 
 
-def _fault_of(helper: "subprocess.Popen[bytes]") -> RecbenchError:
-    assert helper.stdout
-    if said := helper.stdout.read():
+def _error_of(worker: "subprocess.Popen[bytes]") -> RecbenchError:
+    assert worker.stdout
+    if said := worker.stdout.read():
         fault: RecbenchError = pickle.loads(said)
         return fault
     return RunError(
-        f"One of backbone.processes ended with the status {helper.wait()}, perhaps killed for "
+        f"One of backbone.processes ended with the status {worker.wait()}, perhaps killed for "
         "lack of memory. Run the same command to resume."
     )
 
 
 @contextmanager
-def _joined(process: ProcessInfo, meeting: Path) -> Iterator[None]:
+def _joined(process: ProcessInfo, rendezvous: Path) -> Iterator[None]:
     """They meet through a file and talk over loopback, so nothing listens on the network.
 
     Only an adapter's gradients and scores travel, which are small enough to go by way of the CPU.
@@ -137,9 +137,9 @@ def _joined(process: ProcessInfo, meeting: Path) -> Iterator[None]:
     before = os.environ.get("GLOO_SOCKET_IFNAME")
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if "lo0" in interfaces else "lo"
     try:
-        address = f"file://{meeting}"
+        address = f"file://{rendezvous}"
         distributed.init_process_group(
-            "gloo", address, rank=process.rank, world_size=process.size, timeout=_PATIENCE
+            "gloo", address, rank=process.rank, world_size=process.size, timeout=_TIMEOUT
         )
     finally:
         del os.environ["GLOO_SOCKET_IFNAME"]

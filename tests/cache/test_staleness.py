@@ -9,7 +9,7 @@ from textwrap import dedent, indent
 
 import pytest
 
-from recbench.cache.code import code_digest
+from recbench.cache.code import changed_modules, code_digest, used_modules
 from recbench.cache.stages import CHECKPOINT, NotCached, StageCache
 from recbench.core import progress, registry
 from support.staged import fit
@@ -308,3 +308,15 @@ def test_classes_that_a_plugin_file_generates_are_cached(project):
 def test_a_variant_has_a_lasting_key():
     first, second = (registry.Registry().get("model", "recbole:NeuMF") for _ in range(2))
     assert code_digest([first]) == code_digest([second])
+
+
+def test_a_cell_can_check_the_modules_that_its_plugins_used(project):
+    project.plugin(*WAYS["import_module"])
+    plugin = registry.Registry(project.root / "plugins").get("model", "mine")
+    stage = fit(plugin, StageCache(project.root / "stages"))
+    modules = json.loads(json.dumps(stage.modules))
+    assert modules == used_modules([plugin])
+    project.restart()
+    assert not changed_modules(modules)
+    project.write("code/helper.py", "X = 2")
+    assert list(changed_modules(modules)) == [f"file:{project.root / 'code/helper.py'}"]
