@@ -61,7 +61,8 @@ class AuditTarget:
     def open_models(self, workspace: Workspace) -> tuple[LanguageModel, LanguageModel | None]:
         """The audited model and the reference, with no weights loaded."""
         place = self.device.name, workspace.stages.with_name("replies"), self.settings.seed
-        return open_model(self.model, *place), self.reference and open_model(self.reference, *place)
+        reference = open_model(self.reference, *place) if self.reference else None
+        return open_model(self.model, *place), reference
 
 
 def prepare_target(

@@ -34,7 +34,7 @@ def audit_page(audit: AuditResult) -> Section:
     }
     coverage = Figure("coverage", _COVERAGE, partial(against_chance, lines))
     curves = Figure("calibration", _CURVES, partial(calibration_curves, audit.calibration))
-    calibration = [curves, tables.calibration_table(audit.calibration)] if audit.calibration else []
+    planted = tables.calibration_table(audit.calibration)
     blocks: list[Block] = [
         Section("", verdict_texts(audit), style="verdict"),
         *asides(audit.notes),
@@ -42,7 +42,7 @@ def audit_page(audit: AuditResult) -> Section:
         Section("Coverage by popularity", [tables.tier_table(audit.tiers)]),
         Section("Controls", [tables.control_table(audit.controls)]),
         Section("Likelihood detectors", [tables.detector_table(audit.detectors)]),
-        Section("Calibration", calibration),
+        Section("Calibration", [curves, planted] if audit.calibration else []),
         Section("Blind guessers", [tables.guesser_table(audit.guessers)]),
         Section("Examples", _examples(audit.examples)),
         Section("How it was run", [Text(audit.command, "code"), KeyValues(_set_up(audit))]),
