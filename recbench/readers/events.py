@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from recbench.core.arrays import Floats
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
 from recbench.readers.formats.account import Account
 from recbench.readers.formats.values import (
-    Floats,
     holds_no_value,
     to_ids,
     to_numbers,
