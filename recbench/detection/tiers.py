@@ -12,9 +12,8 @@ def tiers_of(probe_set: ProbeSet, events: pd.DataFrame) -> dict[str, pd.Index]:
 
     An id with no interaction is in no tier.
     """
-    own, other = (
-        ("item_id", "user_id") if probe_set.probe.file == "items" else ("user_id", "item_id")
-    )
+    of_items = probe_set.probe.file == "items"
+    own, other = ("item_id", "user_id") if of_items else ("user_id", "item_id")
     counts = events.groupby(own, observed=True)[other].nunique()
     places = counts.rank(method="first", ascending=False) - 1
     fifths = (places * 5 // len(places)).rename(index=str)

@@ -31,9 +31,13 @@ def films(folder):
 
 @pytest.fixture(scope="module")
 def audit(folder, films, workspace):
-    def run(server, options=None, **arguments):
+    def run(server, options=None, page=False, **arguments):
+        """Drawing the page takes most of an audit's time, so it is drawn only on request."""
         arguments = {"data": folder, "workspace": workspace, "progress": False} | arguments
-        return library.audit(endpoint=server.url, options=SMALL | (options or {}), **arguments)
+        with pytest.MonkeyPatch.context() as patch:
+            if not page:
+                patch.setattr("recbench.audits.running.write_audit_page", lambda *_: [])
+            return library.audit(endpoint=server.url, options=SMALL | (options or {}), **arguments)
 
     return run
 
@@ -45,7 +49,7 @@ def flagged(outcome):
 @pytest.fixture(scope="module")
 def famous(audit, films):
     with serving(reciter(films, knows=lambda film: film <= 120)) as server:
-        return audit(server, {"audit.rows": 59, "audit.control_rows": 30})
+        return audit(server, {"audit.rows": 59, "audit.control_rows": 30}, page=True)
 
 
 def test_a_model_that_knows_the_famous_films_is_flagged_for_those_alone(famous):
@@ -143,6 +147,30 @@ def test_the_detectors_requests_count_before_any_is_sent(audit):
     assert not server.asked
 
 
+def test_the_detectors_share_an_endpoints_likelihoods(audit, films):
+    real = {"::".join(line.split("::")[:2]) for line in films["movies.dat"]}
+
+    def echo(asked):
+        values = [None, *[-1 if asked.text in real else -2] * len(asked.text)]
+        logprobs = {"tokens": [*asked.text, "!"], "token_logprobs": values}
+        usage = {"prompt_tokens": len(asked.text)}
+        return Status(200, {"choices": [{"text": "", "logprobs": logprobs}], "usage": usage})
+
+    with serving(echo) as server:
+        outcome = audit(server, {"audit.probes": "item", "endpoint.api": "completions"})
+    found = outcome.tables["detectors"]
+    assert dict(zip(found.detector, found.auroc, strict=True)) == {"loss": 1, "min-k": 1}
+    assert list(outcome.to_dict()["unavailable"]) == ["ratio detector", "min-k++ detector"]
+    assert len(server.asked) == 50 + 1 + 3 * 50
+
+
+def test_a_server_that_fails_to_echo_is_tried_once(audit):
+    with serving(lambda asked: Status(500) if "echo" in asked.body else "Up") as server:
+        outcome = audit(server, {"endpoint.api": "completions"})
+    assert sum("echo" in asked.body for asked in server.asked) == 1
+    assert len(outcome.to_dict()["unavailable"]) == 4
+
+
 OWN_DETECTORS = """
 import recbench
 
@@ -177,7 +205,7 @@ def plugins(tmp_path_factory):
 def test_a_users_detector_is_in_every_output(audit, films, plugins, workspace):
     options = {"audit.probes": "item", "audit.detectors": ["loss", "recited", "absent"]}
     with serving(reciter(films)) as server:
-        outcome = audit(server, options, plugins=plugins)
+        outcome = audit(server, options, page=True, plugins=plugins)
     document = outcome.to_dict()
     [found] = document["detectors"]
     assert (found["detector"], found["auroc"], found["flagged"]) == ("recited", 1, True)
@@ -205,7 +233,7 @@ def test_a_stored_config_leaves_the_share_to_min_k(famous):
 
 def test_a_model_that_refuses_everything_gets_no_verdict(audit):
     with serving(lambda asked: "I cannot provide that.") as server:
-        outcome = audit(server, {"audit.probes": "item"})
+        outcome = audit(server, {"audit.probes": "item"}, page=True)
     assert outcome.verdict[0].startswith("No verdict")
     assert outcome.to_dict()["results"][0]["coverage"] is None
 
