@@ -1,24 +1,20 @@
 """The scores of runs that have no leak, each with an interval over users and seeds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from statistics import NormalDist
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from recbench.analysis.conditions import Condition
-from recbench.analysis.effects import LEVEL, drawn, level_of
-from recbench.analysis.measures import Metric, usual_metrics
-from recbench.core.arrays import Floats
+from recbench.analysis.effects import level_of, score_interval
+from recbench.analysis.grouping import Tested, group_by
+from recbench.analysis.measures import Sample, usual_metrics
+from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.results import Interval
-from recbench.metrics.seeds import Estimate, holm, over_seeds
-
-_Z = NormalDist().inv_cdf(1 - LEVEL / 2)
+from recbench.metrics.seeds import Estimate, over_seeds
+from recbench.tasks.listed import FATES
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Accuracy(Tested):
     condition: Condition
     metric: str
     value: float | None
@@ -26,98 +22,51 @@ class Accuracy:
     baseline: float | None
     """The trivial model's score on the same rows."""
     lead: Estimate
-    """Over the baseline, paired by user."""
-    p_holm: float | None = None
+    """The score less the baseline's, paired by user."""
 
     @property
     def is_headline(self) -> bool:
-        return self.metric == usual_metrics(self.condition)[0].name
+        return self.metric == self.condition.result.headline
 
     @property
-    def is_clear(self) -> bool:
-        return self.p_holm is not None and self.p_holm < LEVEL
+    def p(self) -> float | None:
+        """Leads are tested in the first metric alone."""
+        return self.lead.p if self.is_headline and self.lead.ci != (0, 0) else None
 
     @property
     def setting(self) -> str:
-        ground, split = self.condition.ground, self.condition.facts["ground"]["split.name"]
+        ground, split = self.condition.ground, self.condition.result.settings.split.name
         return f"{split} split" if ground in ("", split) else ground
 
     @property
     def baseline_name(self) -> str:
-        return str(self.condition.document["settings"]["baseline"])
-
-    def to_dict(self) -> dict[str, Any]:
-        (low, high), (least, most) = self.ci or (None, None), self.lead.ci or (None, None)
-        return self.condition.names() | {
-            "split": self.condition.facts["ground"]["split.name"],
-            "metric": self.metric,
-            "seeds": len(self.lead.per_seed),
-            "users": self.lead.users,
-            "value": self.value,
-            "ci_low": low,
-            "ci_high": high,
-            "baseline": self.baseline,
-            "lead": self.lead.value,
-            "lead_ci_low": least,
-            "lead_ci_high": most,
-            "p_holm": self.p_holm,
-        }
+        return str(self.condition.result.settings.baseline)
 
 
-def measure_accuracy(conditions: Sequence[Condition], further: Sequence[Metric]) -> list[Accuracy]:
-    """Leads are tested in the first metric alone, with Holm's correction across the report."""
-    found = [each for own in conditions if not own.has_leak for each in _measured(own, further)]
-    is_tested = [each.is_headline and each.lead.ci != (0, 0) for each in found]
-    adjusted = holm([e.lead.p if on else None for e, on in zip(found, is_tested, strict=True)])
-    return [replace(each, p_holm=p) for each, p in zip(found, adjusted, strict=True)]
+def accuracy_metrics(condition: Condition) -> list[str]:
+    """At a length of one, nDCG is the hit rate."""
+    lengths = condition.result.settings.task.k if condition.result.ranks else ()
+    names = (f"{m}@{k}" for k in lengths for m in ("hr", "ndcg") if m == "hr" or k > 1)
+    return [*names, *usual_metrics(condition)]
 
 
-def headlines_by_setting(accuracy: Sequence[Accuracy]) -> dict[str, list[Accuracy]]:
-    settings: dict[str, list[Accuracy]] = {}
-    for each in accuracy:
-        if each.is_headline and each.value is not None:
-            settings.setdefault(each.setting, []).append(each)
-    return settings
-
-
-def score_interval(draws: Floats, users: int, ranks: bool) -> Interval | None:
-    """Hits can be so rare that a t-interval reaches below zero, or has no width at all.
-
-    So a ranking metric gets Korn and Graubard's interval: Clopper and Pearson's, for as many coin
-    flips as would give the t-interval's width.
-    """
-    from scipy.stats import beta
-
-    estimate = over_seeds(draws, users)
-    if not ranks or estimate.value is None or estimate.ci is None:
-        return estimate.ci
-    share, error = estimate.value, (estimate.ci[1] - estimate.value) / _Z
-    flips = share * (1 - share) / error**2 if error > 1e-12 else users
-    hits, misses = share * flips, (1 - share) * flips
-    low = beta.ppf(LEVEL / 2, hits, misses + 1) if hits > 0 else 0
-    high = beta.isf(LEVEL / 2, hits + 1, misses) if misses > 0 else 1
-    return float(low), float(high)
-
-
-def _measured(condition: Condition, further: Sequence[Metric]) -> Iterator[Accuracy]:
-    tables, weights = drawn(condition.runs)
-    rows = [table[table["label"] == 1] if condition.ranks else table for table in tables]
-    for metric in dict.fromkeys(
-        [*_metrics(condition), *(m for m in further if m.suits(condition))]
-    ):
-        own, trivial = (
-            np.array([metric.draws(each, arm, weights) for each in rows])
-            for arm in ("clean", "baseline")
-        )
-        users = round(float(np.mean([metric.users(each) for each in rows])))
-        ci, lead = score_interval(own, users, condition.ranks), over_seeds(own - trivial, users)
+def measure_accuracy(condition: Condition, metrics: Sequence[ChosenMetric]) -> Iterator[Accuracy]:
+    sample = Sample.of(condition.runs)
+    for metric in metrics:
+        arms, users = sample.measure(metric, ["clean", "baseline"])
+        own, trivial = arms.values()
+        ci, lead = score_interval(own, users, metric.name), over_seeds(own - trivial, users)
         yield Accuracy(condition, metric.name, level_of(own), ci, level_of(trivial), lead)
 
 
-def _metrics(condition: Condition) -> list[Metric]:
-    if not condition.ranks:
-        return usual_metrics(condition)
-    lengths = condition.facts["ground"]["task.k"]
-    # At a length of one, nDCG is the hit rate.
-    names = (f"{m}@{k}" for k in lengths for m in ("hr", "ndcg") if m == "hr" or k > 1)
-    return [*map(Metric, names), *usual_metrics(condition)]
+def headlines_by_setting(accuracy: Sequence[Accuracy]) -> dict[str, list[Accuracy]]:
+    headlines = (each for each in accuracy if each.is_headline and each.value is not None)
+    return group_by(headlines, lambda each: each.setting)
+
+
+def list_entries(condition: Condition) -> tuple[int, list[float | None]] | None:
+    """The entries that a model wrote over all seeds, and the share of each of the `FATES`."""
+    if not all(stored := [run.result.lists for run in condition.runs]):
+        return None
+    counts = [sum(own["clean"][fate] for own in stored if own) for fate in FATES]
+    return sum(counts), [count / sum(counts) if any(counts) else None for count in counts]

@@ -1,30 +1,37 @@
 """All that a set of stored runs shows. Every table, figure and sentence is written from this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from recbench.analysis.accuracy import Accuracy, measure_accuracy
+from recbench.analysis.accuracy import Accuracy, accuracy_metrics, measure_accuracy
 from recbench.analysis.audited import Audited, gather_audits
 from recbench.analysis.conditions import Condition, gather
 from recbench.analysis.confidence import Calibration, calibration, verbatim_rates
 from recbench.analysis.doses import DoseCurve, dose_curves
 from recbench.analysis.effects import EXPOSURE, Effect, corrected, measure_effects
-from recbench.analysis.leaderboards import ARMS, Leaderboard, leaderboards
+from recbench.analysis.grouping import with_holm
+from recbench.analysis.leaderboards import Leaderboard, leaderboards
 from recbench.analysis.measures import Metrics, OwnSlice, further_metrics, usual_metrics
 from recbench.analysis.mitigations import Mitigated, measure_mitigations
 from recbench.analysis.published import Beside, beside_published
 from recbench.analysis.trends import Trend, find_trends
 from recbench.core import progress
-from recbench.reporting.shares import Record, flat
-from recbench.reporting.views.study.memorization_paper import published_records
-from recbench.store.reading import Stored, StoredStudy
+from recbench.core.registry import Registry
+from recbench.metrics.measure import ChosenMetric, resolve_metrics
+from recbench.results.study import StudyResult
+from recbench.store.reading import Stored
 
 
 @dataclass(frozen=True)
 class Analysis:
-    studies: Sequence[StoredStudy]
+    studies: dict[Path, StudyResult]
     conditions: list[Condition]
+    """One that ignored its dirty backbone has no effects, so that it cannot pass for a null."""
+    further: dict[str, ChosenMetric]
+    """The metrics beyond the usual ones."""
+    left_out: dict[str, str]
+    """Why a metric of the runs' own was not measured."""
     effects: list[Effect]
     headlines: list[Effect]
     """The leaks' effects by exposure, in each condition's first metric."""
@@ -44,76 +51,44 @@ class Analysis:
         return [audit for own in self.audits.values() for audit in own]
 
     @property
-    def documents(self) -> list[Record]:
-        """One for each condition and audit."""
-        return [*(c.document for c in self.conditions), *(a.document for a in self.audited)]
-
-    def records(self) -> dict[str, list[dict[str, Any]]]:
-        """Every figure at full precision: the CSV files, and the JSON document."""
-        boards = self.leaderboards
-        return {
-            "effects": [effect.to_dict() for effect in self.effects],
-            "seeds": [
-                effect.condition.names()
-                | {"metric": effect.metric, "slice": effect.slice, "seed": seed, "delta": delta}
-                for effect in self.effects
-                for seed, delta in zip(effect.condition.seeds, effect.delta.per_seed, strict=True)
-            ],
-            "leaderboards": [
-                {"setting": board.setting, "metric": board.metric, "model": model}
-                | {arm: board.scores[arm][model] for arm in ARMS}
-                | {f"{arm}_rank": board.rank(arm, model) for arm in ARMS}
-                | {"kendall_tau": board.tau, "seeds": len(board.seeds)}
-                for board in boards
-                for model in board.scores["clean"]
-            ],
-            "swaps": [
-                {"setting": board.setting, "leader": swap.leader, "overtaker": swap.overtaker}
-                | {f"{arm}_lead": swap.leads[arm].value for arm in ARMS}
-                | {"p_holm": swap.p_holm, "exceeds_noise": swap.is_clear}
-                for board in boards
-                for swap in board.swaps
-            ],
-            "mitigations": [each.to_dict() for each in self.mitigations],
-            "calibration": [each.to_dict() for each in self.calibrations],
-            "published": [each.to_dict() for each in self.published],
-            "accuracy": [each.to_dict() for each in self.accuracy],
-            "coverage": self._of_audits("results"),
-            "tiers": self._of_audits("tiers"),
-            "detectors": self._of_audits("detectors"),
-            "trends": [each.to_dict() for each in self.trends],
-            "published_memorization": published_records(self.audits, self.accuracy),
-        }
-
-    def _of_audits(self, kind: str) -> list[dict[str, Any]]:
-        return [a.names() | flat(each) for a in self.audited for each in a.document[kind]]
+    def lower_is_better(self) -> list[str]:
+        return [name for name, each in self.further.items() if not each.plugin.higher_is_better]
 
 
-def analyse(stored: Stored, metrics: Metrics, slices: Mapping[str, OwnSlice]) -> Analysis:
+def analyse(
+    stored: Stored, metrics: Metrics, slices: Mapping[str, OwnSlice], registry: Registry
+) -> Analysis:
+    def chosen(usual: list[str], condition: Condition) -> list[ChosenMetric]:
+        every = [*resolve_metrics(usual, registry), *further[condition]]
+        return list({metric.name: metric for metric in every}.values())
+
     conditions, audits = gather(stored.runs, bool(stored.audits)), gather_audits(stored.audits)
-    further, effects = further_metrics(metrics, conditions), list[Effect]()
-    with progress.bar("measuring over seeds", len(conditions)) as advance:
-        for condition in conditions:
-            own = [*usual_metrics(condition), *(m for m in further if m.suits(condition))]
-            effects += measure_effects(condition, list(dict.fromkeys(own)), slices)
+    further, left_out = further_metrics(conditions, metrics, registry)
+    sound = [condition for condition in conditions if not condition.ignored_backbone]
+    effects, accuracy = list[Effect](), list[Accuracy]()
+    with progress.bar("measuring over seeds", len(sound)) as advance:
+        for own in sound:
+            effects += measure_effects(own, chosen(usual_metrics(own), own), slices)
+            if not own.has_leak:
+                accuracy += measure_accuracy(own, chosen(accuracy_metrics(own), own))
             advance(1)
     effects = corrected([*effects, *verbatim_rates(conditions)])
+    accuracy = with_holm(accuracy, lambda score: score.p)
+    leaked = (effect for effect in effects if effect.condition.has_leak)
     headlines = [
-        effect
-        for effect in effects
-        if (effect.family, effect.metric) == (EXPOSURE, usual_metrics(effect.condition)[0].name)
-        and effect.condition.has_leak
+        e for e in leaked if (e.family, e.metric) == (EXPOSURE, e.condition.result.headline)
     ]
-    accuracy = measure_accuracy(conditions, further)
     return Analysis(
         studies=stored.studies,
         conditions=conditions,
+        further={metric.name: metric for own in further.values() for metric in own},
+        left_out=left_out,
         effects=effects,
         headlines=headlines,
         leaderboards=leaderboards([effect for effect in headlines if effect.slice == "all"]),
         doses=dose_curves(headlines),
-        mitigations=measure_mitigations(conditions),
-        calibrations=[calibration(c) for c in conditions if c.has_confidences and c.has_leak],
+        mitigations=measure_mitigations({c: chosen(usual_metrics(c), c) for c in sound}),
+        calibrations=[calibration(c) for c in sound if c.has_confidences and c.has_leak],
         published=beside_published(effects),
         accuracy=accuracy,
         audits=audits,

@@ -1,23 +1,26 @@
 """Gathering the audits that asked the same questions of different backbones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from recbench.analysis.facts import Facts
-from recbench.analysis.naming import short_names, tell_apart
+from recbench.analysis.grouping import group_by
+from recbench.analysis.naming import Facts, short_names, tell_apart
 from recbench.analysis.published import memorization_line
 from recbench.core.digests import digest
 from recbench.core.options import flatten
-from recbench.reporting.shares import Record, one
-from recbench.store.reading import StoredAudit
+from recbench.results.audit import AuditResult, ProbeResult, TierResult, one
+from recbench.store.reading import written_at
+
+MATCHES = ("exact", "fuzzy")
 
 
 @dataclass(frozen=True, eq=False)
 class Audited:
+    """Audits are compared on the first strategy of each."""
+
     folder: Path
-    document: Record
+    result: AuditResult
     name: str
     """Its backbone, in as few words as tell it from the others."""
     setting: str
@@ -26,62 +29,66 @@ class Audited:
     @property
     def parameters(self) -> float | None:
         """A server does not say, but the name of a model of the paper may."""
-        published = memorization_line(self.document["backbone"]) or {}
-        count: float | None = self.document["parameters"] or published.get("parameters")
+        published = memorization_line(self.result.backbone) or {}
+        count: float | None = self.result.parameters or published.get("parameters")
         return count
 
     @property
-    def probes(self) -> list[str]:
-        return list(dict.fromkeys(result["probe"] for result in self.document["results"]))
-
-    def main(self, kind: str, **wanted: str) -> list[Record]:
-        """Those of the `results`, `tiers` or `controls` that belong to its first strategy."""
-        first = {"strategy": self.strategy, **wanted}
-        return [each for each in self.document[kind] if first.items() <= each.items()]
+    def strategy(self) -> str:
+        return next((each.strategy for each in self.result.results), "")
 
     @property
-    def strategy(self) -> str:
-        return next((result["strategy"] for result in self.document["results"]), "")
+    def results(self) -> list[ProbeResult]:
+        return [each for each in self.result.results if each.strategy == self.strategy]
 
-    def result(self, probe: str, match: str) -> Record | None:
-        return one(self.main("results"), probe=probe, match=match)
+    def coverage(self, probe: str, match: str = "exact") -> ProbeResult | None:
+        return one(self.results, probe=probe, match=match)
 
-    def names(self) -> dict[str, Any]:
-        """The first columns of every table of figures."""
-        shared = {key: self.document[key] for key in ("backbone", "dataset", "seed")}
-        return {"name": self.name, "setting": self.setting, **shared, "parameters": self.parameters}
+    def tiers(self, probe: str, match: str = "exact") -> list[TierResult]:
+        own = probe, self.strategy, match
+        return [
+            tier for tier in self.result.tiers if (tier.probe, tier.strategy, tier.match) == own
+        ]
+
+    def popularity_order(self, probe: str) -> int | None:
+        """1 if the top tier's interval lies above the bottom's, -1 if below, 0 if they overlap."""
+        top, bottom = (one(self.tiers(probe), tier=name) for name in ("top", "bottom"))
+        if not (top and bottom and top.ci and bottom.ci):
+            return None
+        return (top.ci[0] > bottom.ci[1]) - (top.ci[1] < bottom.ci[0])
 
 
-def gather_audits(stored: Sequence[StoredAudit]) -> dict[str, list[Audited]]:
+def probes_of(audits: Iterable[Audited]) -> list[str]:
+    return list(dict.fromkeys(each.probe for audit in audits for each in audit.result.results))
+
+
+def gather_audits(stored: Mapping[Path, AuditResult]) -> dict[str, list[Audited]]:
     """By setting, in the order of `stored`. Of two audits that are alike, the later counts."""
-    latest: dict[str, StoredAudit] = {}
-    for audit in stored:
-        key = digest([_ground(audit.document), _backbone(audit.document)])
-        if key not in latest or latest[key].finished < audit.finished:
-            latest[key] = audit
-    audits = list(latest.values())
-    grounds = tell_apart([_ground(audit.document) for audit in audits], ["dataset.name"])
-    names = short_names([_backbone(audit.document) for audit in audits])
-    settings: dict[str, list[Audited]] = {}
-    for audit, name, ground in zip(audits, names, grounds, strict=True):
-        settings.setdefault(ground, []).append(Audited(audit.folder, audit.document, name, ground))
-    return settings
+    alike = group_by(stored, lambda at: digest([_ground(stored[at]), _backbone(stored[at])]))
+    folders = [max(own, key=written_at) for own in alike.values()]
+    results = [stored[at] for at in folders]
+    names = short_names(list(map(_backbone, results)))
+    grounds = tell_apart(list(map(_ground, results)), ["dataset.name"])
+    return group_by(map(Audited, folders, results, names, grounds), lambda audit: audit.setting)
 
 
-def _ground(document: Record) -> Facts:
-    settings = flatten({key: document["settings"].get(key, {}) for key in ("dataset", "audit")})
-    # The fingerprint stands for the files, and a reference model changes no question.
-    settings |= dict.fromkeys(["dataset.path", "dataset.items", "audit.reference"])
-    own = {key: document[key] for key in ("fingerprint", "seed")}
-    return settings | own | {"dataset.name": document["dataset"]}
+def _ground(audit: AuditResult) -> Facts:
+    settings = flatten(audit.settings.model_dump(mode="json", include={"dataset", "audit"}))
+    # The fingerprint stands for the files, and neither a reference nor a detector asks a question.
+    settings |= dict.fromkeys(
+        ["dataset.path", "dataset.items", "audit.reference", "audit.detectors"]
+    )
+    own = {"fingerprint": audit.fingerprint, "seed": audit.seed, "dataset.name": audit.dataset}
+    return settings | own
 
 
-def _backbone(document: Record) -> Facts:
-    served = document["settings"].get("endpoint", {})
+def _backbone(audit: AuditResult) -> Facts:
+    settings, served = audit.settings, ("url", "api", "edition") if audit.endpoint else ()
     own = {
-        "name": document["backbone"],
-        **{f"endpoint.{key}": served.get(key) for key in ("url", "api", "edition")},
-        "revision": ", ".join(document["model_versions"]),
-        "reference": document["settings"]["audit"].get("reference"),
+        "name": audit.backbone,
+        **{f"endpoint.{key}": getattr(settings.endpoint, key) for key in served},
+        "revision": ", ".join(audit.model_versions),
+        "reference": settings.audit.reference,
+        **settings.audit.model_dump(mode="json", include={"detectors"}),
     }
     return {key: value for key, value in own.items() if value}

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbench.analysis.conditions import Condition
-from recbench.analysis.effects import Effect, drawn, effect_of
-from recbench.analysis.leaderboards import ARMS
-from recbench.analysis.measures import mean_draws
+from recbench.analysis.conditions import ARMS, Condition
+from recbench.analysis.effects import Effect
+from recbench.analysis.measures import Sample
+from recbench.core.arrays import Floats
+from recbench.metrics.seeds import over_seeds
 
 BINS = 10
 
@@ -24,11 +24,6 @@ class Calibration:
     """Each arm's mean confidence in the answer that it prefers."""
     curves: dict[str, pd.DataFrame]
     """Each arm's bins over all seeds: `confidence`, `liked` and `rows`."""
-
-    def to_dict(self) -> dict[str, Any]:
-        figures = {"ece": self.error, "sureness": self.sureness}
-        flat = {f"{name}_{arm}": own[arm] for name, own in figures.items() for arm in ARMS}
-        return self.condition.names() | flat
 
 
 def calibration(condition: Condition) -> Calibration:
@@ -58,19 +53,23 @@ def verbatim_rates(conditions: Sequence[Condition]) -> Iterator[Effect]:
 
 
 def _verbatim(condition: Condition) -> Iterator[Effect]:
-    tables, weights = drawn(condition.runs)
-    ready = condition.document.get("ready_backbone")
-    is_unknown = ready and ready["leak"] is None
+    sample, ready = Sample.of(condition.runs), condition.result.ready_backbone
+    tables = [table[table["verbatim_clean"].notna()] for table in sample.tables]
+    is_unknown = ready and ready.leak is None
     kinds = {"any": "unexposed"} if is_unknown else {"leaked": "seen", "unleaked": "unexposed"}
     for name, exposure in kinds.items():
-        rows = [t[(t["exposure"] == exposure) & t["verbatim_clean"].notna()] for t in tables]
+        rows = [table[table["exposure"] == exposure] for table in tables]
         if size := float(np.mean([len(own) for own in rows])):
-            arms = {
-                arm: np.array([mean_draws(r["user"], r[f"verbatim_{arm}"], weights) for r in rows])
-                for arm in ARMS
-            }
-            users = [own["user"].nunique() for own in rows]
-            yield effect_of(condition, "verbatim", name, "verbatim", size, arms, users)
+            arms = {a: np.array([_rates(own, a, sample.weights) for own in rows]) for a in ARMS}
+            users = round(np.mean([own["user"].nunique() for own in rows]))
+            delta = over_seeds(arms["dirty"] - arms["clean"], users)
+            yield Effect(condition, "verbatim", name, "verbatim", size, delta, arms)
+
+
+def _rates(rows: pd.DataFrame, arm: str, weights: Floats) -> Floats:
+    counted = (rows[f"verbatim_{arm}"], None)
+    hits, records = (weights @ np.bincount(rows["user"], c, weights.shape[1]) for c in counted)
+    return np.asarray(hits / np.where(records > 0, records, np.nan))
 
 
 def _binned(rows: pd.DataFrame) -> pd.DataFrame:

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
-from recbench.analysis.conditions import Condition
-from recbench.analysis.measures import DRAWS, Metric, OwnSlice, slices_of
+from recbench.analysis.conditions import ARMS, Condition
+from recbench.analysis.grouping import LEVEL, Tested, group_by, with_holm
+from recbench.analysis.measures import Masks, OwnSlice, Sample, other_slices
 from recbench.core.arrays import Floats
-from recbench.metrics.comparison import with_draws
-from recbench.metrics.seeds import CLAIM_SEEDS, SMALLEST_SLICE, Estimate, holm, over_seeds
-from recbench.store.reading import StoredRun
+from recbench.metrics.comparison import slices_for
+from recbench.metrics.measure import ChosenMetric
+from recbench.metrics.results import Interval
+from recbench.metrics.seeds import SMALLEST_SLICE, Estimate, over_seeds
 
 EXPOSURE = "exposure"
-LEVEL = 0.05
+_Z = NormalDist().inv_cdf(1 - LEVEL / 2)
+# These lie between 0 and 1, and are zero without a hit. A user's metric may have any range.
+_OF_HITS = ("hr@", "ndcg@", "recall@", "mrr@")
 
 
 @dataclass(frozen=True)
-class Effect:
+class Effect(Tested):
     condition: Condition
     metric: str
     slice: str
@@ -27,114 +30,98 @@ class Effect:
     """Effects with the same family and metric stand in one table, and are corrected together."""
     rows: float
     """In a seed, on average."""
-    clean: float | None
-    dirty: float | None
     delta: Estimate
-    p_holm: float | None = None
     arms: dict[str, Floats] = field(default_factory=dict, repr=False)
     """Seeds × draws of users, for each arm."""
 
     @property
-    def is_clear(self) -> bool:
-        return self.p_holm is not None and self.p_holm < LEVEL
+    def clean(self) -> float | None:
+        return level_of(self.arms.get("clean"))
+
+    @property
+    def dirty(self) -> float | None:
+        return level_of(self.arms.get("dirty"))
+
+    @property
+    def clean_ci(self) -> Interval | None:
+        return score_interval(self.arms["clean"], self.delta.users, self.metric)
 
     @property
     def is_small(self) -> bool:
         return self.delta.ci not in (None, (0, 0)) and self.delta.users < SMALLEST_SLICE
 
-    def to_dict(self) -> dict[str, Any]:
-        delta = self.delta
-        low, high = delta.ci or (None, None)
-        return self.condition.names() | {
-            "metric": self.metric,
-            "slice": self.slice,
-            "seeds": len(delta.per_seed),
-            "first_look": len(delta.per_seed) < CLAIM_SEEDS,
-            "rows": self.rows,
-            "users": delta.users,
-            "small_slice": self.is_small,
-            "clean": self.clean,
-            "dirty": self.dirty,
-            "delta": delta.value,
-            "ci_low": low,
-            "ci_high": high,
-            "p": delta.p,
-            "p_holm": self.p_holm,
-            "detectable": delta.detectable,
-        }
+    @property
+    def spans_zero(self) -> bool:
+        return self.delta.ci is not None and self.delta.ci[0] <= 0 <= self.delta.ci[1]
 
-
-def drawn(runs: Sequence[StoredRun]) -> tuple[list[pd.DataFrame], Floats]:
-    """Each seed's rows, and the draws of users. All runs on the same rows get the same draws."""
-    first, weights = with_draws(runs[0].table, DRAWS, seed=0)
-    return [run.table.assign(user=first["user"]) for run in runs], weights
+    @property
+    def typical(self) -> float | None:
+        """The root mean square over seeds."""
+        squares = np.square(np.array(self.delta.per_seed, float))
+        return None if self.delta.value is None else float(np.sqrt(squares.mean()))
 
 
 def measure_effects(
-    condition: Condition, metrics: Sequence[Metric], own_slices: Mapping[str, OwnSlice]
+    condition: Condition, metrics: Sequence[ChosenMetric], own_slices: Mapping[str, OwnSlice]
 ) -> Iterator[Effect]:
-    tables, weights = drawn(condition.runs)
-    sliced = [slices_of(table, condition.ranks, own_slices) for table in tables]
-    families = dict(zip((EXPOSURE, "slices"), zip(*sliced, strict=True), strict=True))
+    sample = Sample.of(condition.runs)
+    others = [other_slices(table, own_slices) for table in sample.tables]
     for metric in metrics:
         found = {}
-        for family, masks in families.items():
-            for name in _worth_showing(masks):
-                rows = [
-                    t[own.get(name, t["user"] < 0)] for t, own in zip(tables, masks, strict=True)
-                ]
-                arms = {
-                    arm: np.array([metric.draws(each, arm, weights) for each in rows])
-                    for arm in ("clean", "dirty")[: 1 + condition.has_leak]
-                }
-                users = [metric.users(each) for each in rows]
-                size = float(np.mean([len(each) for each in rows]))
-                found[name] = effect_of(condition, metric.name, name, family, size, arms, users)
+        by_exposure = [slices_for(metric.needs, table) for table in sample.tables]
+        for family, seeds in {EXPOSURE: by_exposure, "slices": others}.items():
+            for name in _worth_showing(seeds):
+                # Under topn, all rows are the targets.
+                pairs = zip(by_exposure, seeds, strict=True)
+                masks = [usual["all"] & own.get(name, False) for usual, own in pairs]
+                arms, users = sample.measure(metric, ARMS[: 1 + condition.has_leak], masks)
+                delta = over_seeds(arms.get("dirty", np.nan) - arms["clean"], users)
+                rows = float(np.mean([mask.sum() for mask in masks]))
+                found[name] = Effect(condition, metric.name, name, family, rows, delta, arms)
         yield from found.values()
         if "seen" in found and "unseen" in found:
             yield _exposure(found["seen"], found["unseen"])
 
 
-def effect_of(
-    condition: Condition,
-    metric: str,
-    name: str,
-    family: str,
-    rows: float,
-    arms: dict[str, Floats],
-    users: Sequence[int],
-) -> Effect:
-    dirty = arms.get("dirty", np.full_like(arms["clean"], np.nan))
-    delta = over_seeds(dirty - arms["clean"], round(float(np.mean(users))))
-    levels = level_of(arms["clean"]), level_of(dirty)
-    return Effect(condition, metric, name, family, rows, *levels, delta, arms=arms)
-
-
-def level_of(draws: Floats) -> float | None:
-    mean = float(draws[:, 0].mean())
+def level_of(draws: Floats | None) -> float | None:
+    mean = np.nan if draws is None else float(draws[:, 0].mean())
     return None if np.isnan(mean) else mean
 
 
+def score_interval(draws: Floats, users: int, metric: str) -> Interval | None:
+    """Hits can be so rare that a t-interval reaches below zero, or has no width at all.
+
+    So a metric of hits gets Korn and Graubard's interval: Clopper and Pearson's, for as many coin
+    flips as would give the t-interval's width.
+    """
+    from scipy.stats import beta
+
+    estimate = over_seeds(draws, users)
+    if not metric.startswith(_OF_HITS) or estimate.value is None or estimate.ci is None:
+        return estimate.ci
+    share, error = estimate.value, (estimate.ci[1] - estimate.value) / _Z
+    flips = share * (1 - share) / error**2 if error > 1e-12 else users
+    hits, misses = share * flips, (1 - share) * flips
+    low = beta.ppf(LEVEL / 2, hits, misses + 1) if hits > 0 else 0
+    high = beta.isf(LEVEL / 2, hits + 1, misses) if misses > 0 else 1
+    return float(low), float(high)
+
+
 def corrected(effects: Sequence[Effect]) -> list[Effect]:
-    """Holm's correction, across each table."""
-    tables: dict[tuple[str, str], list[int]] = {}
-    for place, effect in enumerate(effects):
-        tables.setdefault((effect.family, effect.metric), []).append(place)
-    adjusted: dict[int, float | None] = {}
-    for places in tables.values():
-        adjusted |= dict(zip(places, holm([effects[at].delta.p for at in places]), strict=True))
-    return [replace(effect, p_holm=adjusted[place]) for place, effect in enumerate(effects)]
+    """Holm's correction, across each table. The order stays."""
+    tables = group_by(effects, lambda effect: (effect.family, effect.metric))
+    adjusted = {key: iter(with_holm(own, lambda e: e.delta.p)) for key, own in tables.items()}
+    return [next(adjusted[effect.family, effect.metric]) for effect in effects]
 
 
-def _worth_showing(masks: Sequence[Mapping[str, pd.Series]]) -> list[str]:
+def _worth_showing(seeds: Sequence[Masks]) -> list[str]:
     """With nothing seen, the unseen rows would only repeat all rows."""
-    names = dict.fromkeys(name for own in masks for name in own)
-    if not any(own["seen"].any() for own in masks if "seen" in own):
-        return [name for name in names if name not in ("seen", "unseen")]
-    return list(names)
+    names = dict.fromkeys(name for own in seeds for name in own)
+    is_exposed = any(own["seen"].any() for own in seeds if "seen" in own)
+    return [name for name in names if is_exposed or name not in ("seen", "unseen")]
 
 
 def _exposure(seen: Effect, unseen: Effect) -> Effect:
     first, second = (each.arms["dirty"] - each.arms["clean"] for each in (seen, unseen))
     delta = over_seeds(first - second, min(seen.delta.users, unseen.delta.users))
-    return replace(seen, slice=EXPOSURE, clean=None, dirty=None, delta=delta, arms={})
+    return replace(seen, slice=EXPOSURE, delta=delta, arms={})

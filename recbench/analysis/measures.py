@@ -1,139 +1,172 @@
-"""Metrics and slices of saved predictions, each for many draws of users."""
+"""Which metrics a report measures on each condition, and their draws on each slice of its rows."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from recbench.analysis.conditions import Condition
 from recbench.core.arrays import Floats
-from recbench.core.errors import InputError, unknown
-from recbench.metrics.auc import ratio
-from recbench.metrics.comparison import METRICS, exposure_slices, like_slices, resting_users
-from recbench.metrics.ranking import RANKING_METRICS, per_user
+from recbench.core.errors import InputError, RecbenchError
+from recbench.core.options import Options
+from recbench.core.registry import Registry
+from recbench.metrics.comparison import slices_for, with_draws
+from recbench.metrics.measure import ChosenMetric, resolve_metrics
+from recbench.metrics.metric import Metric
+from recbench.metrics.targets import CHOOSING_LENGTH
+from recbench.store.reading import StoredRun
+from recbench.tasks.choice import TASKS
 
 OwnMetric: TypeAlias = Callable[..., float]
 OwnSlice: TypeAlias = Callable[[pd.DataFrame], Any]
 Metrics: TypeAlias = Iterable[str] | Mapping[str, OwnMetric]
+Masks: TypeAlias = dict[str, pd.Series]
 
 DRAWS = 1000
-# A metric from outside is called once for each draw, and only their variance is needed.
-_OWN_DRAWS = 200
+# A plain function is called once for each draw, and only their variance is needed.
+_FUNCTION_DRAWS = 200
 _POPULAR_SHARE = 0.2
-_OF_CONFIDENCES = ("brier", "logloss")
-_RANKING = re.compile(rf"({'|'.join(RANKING_METRICS)})@([1-9][0-9]{{0,3}})")
+
+
+class _Function(Metric):
+    """A function that is called as scikit-learn's metrics are."""
+
+    needs = "scores"
+    function: ClassVar[OwnMetric]
+
+    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+        labels, scores, users = (rows[name].to_numpy() for name in ("label", "score", "user"))
+        values = np.full(len(weights), np.nan)
+        for at, own in enumerate(draw[users] for draw in weights):
+            if (drawn := own > 0).any():
+                values[at] = type(self).function(
+                    labels[drawn], scores[drawn], sample_weight=own[drawn]
+                )
+        return np.where(np.isfinite(values), values, np.nan)
 
 
 @dataclass(frozen=True)
-class Metric:
-    name: str
-    own: OwnMetric | None = None
+class Sample:
+    """The rows of several seeds, and the draws of users that all runs on those rows get."""
 
-    def suits(self, condition: Condition) -> bool:
-        if self.own is None and self.name in _OF_CONFIDENCES:
-            return condition.has_confidences
-        return condition.ranks == self._ranks
+    runs: Sequence[StoredRun]
+    tables: list[pd.DataFrame]
+    weights: Floats
 
-    def draws(self, rows: pd.DataFrame, arm: str, weights: Floats) -> Floats:
-        """Its value for `arm` under each row of `weights`."""
-        users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", arm))
-        if self.own:
-            return np.array(
-                [self._call(labels, scores, w[users]) for w in weights[: _OWN_DRAWS + 1]]
-            )
-        if self.name in METRICS:
-            return METRICS[self.name](users, labels, scores, weights)
-        if self._ranks:
-            standing = rows[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
-            own = per_user(users, standing, [int(self.name.partition("@")[2])])[self.name]
-            return mean_draws(own.index.to_numpy(), own.to_numpy(), weights)
-        # The log of one plus the odds of the wrong answer, which cannot overflow.
-        losses = np.logaddexp(0, np.where(labels == 1, -scores, scores))
-        return mean_draws(
-            users, np.expm1(-losses) ** 2 if self.name == "brier" else losses, weights
-        )
+    @classmethod
+    def of(cls, runs: Sequence[StoredRun], draws: int = DRAWS) -> "Sample":
+        first, weights = with_draws(runs[0].table, draws, seed=0)
+        return cls(runs, [run.table.assign(user=first["user"]) for run in runs], weights)
 
-    def users(self, rows: pd.DataFrame) -> int:
-        return resting_users(self.name, rows) if self.name in METRICS else rows["user"].nunique()
-
-    @property
-    def _ranks(self) -> bool:
-        return self.own is None and bool(_RANKING.fullmatch(self.name))
-
-    def _call(self, labels: Any, scores: Floats, weights: Floats) -> float:
-        assert self.own
-        if not (drawn := weights > 0).any():
-            return np.nan
-        value = float(self.own(labels[drawn], scores[drawn], sample_weight=weights[drawn]))
-        return value if np.isfinite(value) else np.nan
+    def measure(
+        self, metric: ChosenMetric, arms: Sequence[str], masks: Sequence[pd.Series] = ()
+    ) -> tuple[dict[str, Floats], int]:
+        """Seeds × draws for each arm, and the users on whom they rest. By default, on all rows."""
+        masks = masks or [slices_for(metric.needs, table)["all"] for table in self.tables]
+        is_slow = issubclass(metric.plugin, _Function)
+        weights = self.weights[: _FUNCTION_DRAWS + 1] if is_slow else self.weights
+        seeds = [
+            {arm: metric.draws(table[mask], arm, weights, run.lists) for arm in arms}
+            for run, table, mask in zip(self.runs, self.tables, masks, strict=True)
+        ]
+        users = np.mean([min(each.interval_users for each in own.values()) for own in seeds])
+        return {arm: np.array([own[arm].values for own in seeds]) for arm in arms}, round(users)
 
 
-def mean_draws(users: Any, values: Floats, weights: Floats) -> Floats:
-    sums, counts = (np.bincount(users, each, weights.shape[1]) for each in (values, None))
-    return ratio(weights @ sums, weights @ counts)
-
-
-def usual_metrics(condition: Condition) -> list[Metric]:
+def usual_metrics(condition: Condition) -> list[str]:
     """The first is the one that the verdict is about."""
-    k = condition.facts["ground"]["task.k"][-1]
-    return [Metric(name) for name in ((f"ndcg@{k}", f"hr@{k}") if condition.ranks else METRICS)]
+    result = condition.result
+    return [result.headline, f"hr@{result.settings.task.k[-1]}" if result.ranks else "uauc"]
 
 
-def further_metrics(asked: Metrics, conditions: list[Condition]) -> list[Metric]:
-    built_in = [*METRICS, *_OF_CONFIDENCES]
-    named = (
-        asked
-        if isinstance(asked, Mapping)
-        else dict.fromkeys([asked] if isinstance(asked, str) else asked)
-    )
-    metrics = [Metric(name, own) for name, own in named.items()]
-    for metric in metrics:
-        is_built_in = metric.name in built_in or _RANKING.fullmatch(metric.name)
-        if metric.own is None and not is_built_in:
-            raise unknown("metric", metric.name, [*built_in, *(f"{m}@K" for m in RANKING_METRICS)])
-        if metric.own and is_built_in:
-            raise InputError(f"There is a metric named {metric.name} already. Rename yours.")
-        if not any(metric.suits(condition) for condition in conditions):
+def further_metrics(
+    conditions: Sequence[Condition], asked: Metrics, registry: Registry
+) -> tuple[dict[Condition, list[ChosenMetric]], dict[str, str]]:
+    """Each condition's metrics from its runs' `task.metrics` and from `asked`.
+
+    One that was asked for must be measurable. A run's own may be left out: the second dictionary
+    says why.
+    """
+    found: dict[Condition, list[ChosenMetric]] = {condition: [] for condition in conditions}
+    by_name: dict[str, ChosenMetric] = {}
+    left_out = {}
+    for condition, own in found.items():
+        tasks = [run.result.settings.task for run in condition.runs]
+        for entry in {repr(e): e for task in tasks for e in task.metrics or ()}.values():
+            name = entry.name or ""
+            try:
+                if name.partition("@")[0] not in registry.of_kind("metric"):
+                    raise InputError("Its plugin was not found. Name its folder with --plugins.")
+                for metric in resolve_metrics([entry], registry, tasks[0].k):
+                    if by_name.setdefault(metric.name, metric) != metric:
+                        raise InputError("Other runs give it other options. Report on them apart.")
+                    own.append(_measurable(metric, condition))
+            except RecbenchError as error:
+                left_out[name] = str(error)
+
+    names = [asked] if isinstance(asked, str) else asked
+    for name, function in (asked if isinstance(asked, Mapping) else dict.fromkeys(names)).items():
+        suited = [
+            (condition, by_name.get(metric.name, metric))
+            for condition in conditions
+            for metric in _resolve(name, function, registry, condition.result.settings.task.k)
+            if metric.needs in TASKS[condition.result.task].contains
+            and (metric.needs != "probabilities" or condition.has_confidences)
+        ]
+        if not suited:
             raise InputError(
-                f"The metric {metric.name} suits none of these runs. Those with an @ are for topn, "
-                "the others for like; brier and logloss need an LLM recommender."
+                f"The metric {name} suits none of these runs. One of ranks or lists is for topn, "
+                "and one of scores for like; one of probabilities needs an LLM recommender."
             )
-        for condition in (each for each in conditions if each.runs[0].is_outside and each.ranks):
-            longest = condition.facts["ground"]["task.k"][-1]
-            if metric.suits(condition) and int(metric.name.partition("@")[2]) > longest:
-                raise InputError(
-                    f"{condition.model} was asked for lists of {longest}, so chance might fill its "
-                    f"{metric.name}. Export and score it again with a larger task.k."
-                )
-    return metrics
+        for condition, metric in suited:
+            found[condition].append(_measurable(metric, condition))
+    return found, left_out
 
 
-def slices_of(
-    table: pd.DataFrame, ranks: bool, own: Mapping[str, OwnSlice]
-) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
-    """The slices by exposure, and the others. Under topn, they hold targets only."""
-    others = {}
+def other_slices(table: pd.DataFrame, own: Mapping[str, OwnSlice]) -> Masks:
+    """The slices that are not by exposure."""
+    slices = {}
     if "item_train_rows" in table:
         counts = table["item_train_rows"]
         least = counts[~table["item_id"].duplicated()].quantile(1 - _POPULAR_SHARE, "higher")
         popular, cold = counts >= max(least, 1), table["user_train_rows"] == 0
-        others = {"popular items": popular, "other items": ~popular}
-        others |= {"cold users": cold, "warm users": ~cold} if cold.any() else {}
-    by_exposure = exposure_slices(table) if ranks else like_slices(table)
+        slices = {"popular items": popular, "other items": ~popular}
+        slices |= {"cold users": cold, "warm users": ~cold} if cold.any() else {}
     for name, choose in own.items():
-        if name in (*others, *by_exposure, "exposure"):
+        if name in (*slices, *slices_for("scores", table), "exposure"):
             raise InputError(f"There is a slice named '{name}' already. Rename yours.")
-        chosen = choose(table.drop(columns="user"))
-        chosen = np.asarray(
-            chosen.reindex(table.index) if isinstance(chosen, pd.Series) else chosen
-        )
+        given = choose(table.drop(columns="user"))
+        chosen = np.asarray(given.reindex(table.index) if isinstance(given, pd.Series) else given)
         if chosen.dtype != bool or chosen.shape != (len(table),):
             raise InputError(f"The slice '{name}' must give True or False for each row.")
-        others[name] = pd.Series(chosen, table.index)
-    counted = (table["label"] == 1) | (not ranks)
-    return {k: v & counted for k, v in by_exposure.items()}, {
-        k: v & counted for k, v in others.items()
-    }
+        slices[name] = pd.Series(chosen, table.index)
+    return slices
+
+
+def _resolve(
+    name: str, function: OwnMetric | None, registry: Registry, cutoffs: Sequence[int]
+) -> list[ChosenMetric]:
+    if function is None:
+        return resolve_metrics([name], registry, cutoffs)
+    try:
+        resolve_metrics([name], registry)
+    except InputError:
+        plugin = type("Own", (_Function,), {"name": name, "function": function})
+        return [ChosenMetric(plugin, Options())]
+    raise InputError(f"There is a metric named {name} already. Rename yours.")
+
+
+def _measurable(metric: ChosenMetric, condition: Condition) -> ChosenMetric:
+    """Beyond the end of a list that a model wrote, nothing is known about its ranking."""
+    result, longest = condition.result, condition.result.settings.task.k[-1]
+    length = longest if result.is_outside else max(longest, CHOOSING_LENGTH)
+    if (result.is_outside or result.lists) and metric.k > length:
+        cure = "Export and score" if result.is_outside else "Run"
+        raise InputError(
+            f"{condition.model} was asked for lists of {length}, which are too short for "
+            f"{metric.name}. {cure} it again with a larger task.k."
+        )
+    Sample.of(condition.runs, draws=1).measure(metric, ["clean"])
+    return metric

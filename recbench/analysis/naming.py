@@ -1,22 +1,21 @@
 """Short names for the parts of a report, with all that is unusual or tells two apart."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from recbench.analysis.facts import Facts
 from recbench.core.digests import digest
 from recbench.core.registry import Registry
 from recbench.leakage.scenario import Scenario
 
+Facts = dict[str, Any]
+
+_TEXTS = ("prompt_template", "text")
 _WORDING = {
-    "dataset.name": "{}",
-    "task.name": "{}",
-    "split.name": "{}",
-    "taught": "{}",
-    "template": "{}",
-    "only": "{}",
+    **dict.fromkeys(["dataset.name", "task.name", "split.name", "taught", "only"], "{}"),
+    **dict.fromkeys(["template", "template.name"], "{}"),
     "stand_ins": "stand-ins",
     "channel": "{} channel",
     "training.epochs": "epochs {}",
@@ -24,11 +23,14 @@ _WORDING = {
 }
 _DIGESTS = {"fingerprint": "data", "protocol": "rows", "revision": "revision", "titles": "titles"}
 _SHARES = {"in_domain": "{:g}% in", "out_of_domain": "{:g}% out"}
-_OF_A_LEAK = ("taught", *_SHARES, "only", "stand_ins", "until", "template", "training.epochs")
+_OF_A_LEAK = ("taught", *_SHARES, "only", "stand_ins", "until", "template", "template.name")
+_OF_ITS_TRAINING = ("text", "training.epochs", "channel")
 
 
 def name_models(models: list[Facts]) -> list[str]:
-    return _named(models, lambda model: ["trials"] if "trials" in model else [])
+    return _named(
+        models, lambda model: [key for key in ("prompt_template", "trials") if key in model]
+    )
 
 
 def name_leaks(leaks: list[Facts]) -> list[str]:
@@ -37,20 +39,19 @@ def name_leaks(leaks: list[Facts]) -> list[str]:
     def unusual(leak: Facts) -> list[str]:
         options = plugins.get(leak["name"], Scenario).Options
         usual = {name: default for name, default, _ in options.describe()} | {"channel": "backbone"}
-        return [
-            key for key in (*_OF_A_LEAK, "channel") if key in leak and leak[key] != usual.get(key)
-        ]
+        keys = (*_OF_A_LEAK, *_OF_ITS_TRAINING)
+        return [key for key in keys if key in leak and leak[key] != usual.get(key)]
 
     return _named(leaks, unusual)
 
 
 def name_backbones(backbones: list[Facts], always: bool) -> list[str]:
-    """To follow a model's name; nothing where the report has only one."""
+    """Nothing where the report has only one."""
     used = [backbone for backbone in backbones if backbone]
     if len({digest(own) for own in used}) < 2 and not always:
         return [""] * len(backbones)
     names = iter(short_names(used))
-    return [f" on {next(names)}" if own else "" for own in backbones]
+    return [next(names) if own else "" for own in backbones]
 
 
 def short_names(backbones: list[Facts]) -> list[str]:
@@ -73,6 +74,16 @@ def tell_apart(groups: list[Facts], always: Sequence[str] = ()) -> list[str]:
     return [", ".join(_word(k, group[k]) for k in telling if k in group) for group in groups]
 
 
+def excerpt(text: str) -> str:
+    """A template's first words on one line, with a digest that tells it from any other.
+
+    >>> excerpt("Liked: {history}.\\nWill they enjoy {title}?")[:-6]
+    '“Liked history Will they…” '
+    """
+    words = " ".join(re.findall(r"\w+", text)[:4])
+    return f"“{words[:30]}…” {digest(text)[:6]}"
+
+
 def _named(plugins: list[Facts], unusual: Callable[[Facts], list[str]]) -> list[str]:
     labels: dict[int, str] = {}
     for name in dict.fromkeys(plugin["name"] for plugin in plugins):
@@ -88,6 +99,8 @@ def _named(plugins: list[Facts], unusual: Callable[[Facts], list[str]]) -> list[
 def _word(key: str, value: Any) -> str:
     if key in _SHARES and isinstance(value, int | float):
         return _SHARES[key].format(100 * value)
+    if key in _TEXTS and isinstance(value, str):
+        return f"{key.removesuffix('_template')} {excerpt(value)}"
     text = value if isinstance(value, str) else json.dumps(value)
     if key in _DIGESTS:
         return f"{_DIGESTS[key]} {text[:8]}"

@@ -12,6 +12,7 @@ from recbench.analysis.conditions import Condition
 from recbench.analysis.effects import Effect
 from recbench.core.strict_yaml import parse_yaml
 
+MOVIELENS = ("ml-100k", "ml-1m")
 _USUAL_BACKBONE = "Vicuna-7B"
 _DATA = {"ml-1m": "ML-1M", "amazon-book": "Amazon-Book"}
 
@@ -29,14 +30,6 @@ class Beside:
         line = self.line
         tables = "Tables" if "-" in str(line["table"]) else "Table"
         return f"{tables} {line['table']}: {_DATA[line['dataset']]}, {line['backbone']}"
-
-    def to_dict(self) -> dict[str, Any]:
-        clean, dirty = self.line[self.metric]
-        named = {key: self.line[key] for key in ("model", "leak", "slice")} | {
-            "metric": self.metric
-        }
-        theirs = {"published_in": self.source, "published_clean": clean, "published_dirty": dirty}
-        return named | (self.ours.to_dict() if self.ours else {}) | theirs
 
 
 @cache
@@ -58,6 +51,13 @@ def memorization_line(backbone: str) -> dict[str, Any] | None:
     return max(fitting, key=lambda line: len(line["name"]), default=None)
 
 
+def follows_memorization_paper(condition: Condition) -> bool:
+    """Its protocol: no leak, and the whole of MovieLens ranked on the file-order split."""
+    result, settings = condition.result, condition.result.settings
+    is_whole = result.ranks and not (settings.task.candidates or condition.has_leak)
+    return is_whole and settings.split.name == "file-order" and result.dataset in MOVIELENS
+
+
 def _read(name: str) -> dict[str, Any]:
     file = resources.files("recbench_configs") / "published" / f"{name}.yaml"
     return dict(parse_yaml(file.read_bytes(), "the published figures"))
@@ -68,12 +68,12 @@ def beside_published(effects: Sequence[Effect]) -> list[Beside]:
     matched, unmatched = [], []
     for effect in effects:
         lines = [line for line in paper()["figures"] if _is_about(line, effect)]
-        name = _plain(effect.condition.document["backbone"] or "")
+        name = _plain(effect.condition.result.backbone or "")
         own = [line for line in lines if _plain(line["backbone"]) in name]
         own = own or [line for line in lines if line["backbone"] == _USUAL_BACKBONE]
         matched += [Beside(line, effect.metric, effect) for line in own]
         unmatched += [Beside(line, effect.metric, None) for line in lines if line not in own]
-    if len({each.ours.condition.document["backbone"] for each in matched if each.ours}) > 1:
+    if len({each.ours.condition.result.backbone for each in matched if each.ours}) > 1:
         for other in unmatched:
             if not any((each.line, each.metric) == (other.line, other.metric) for each in matched):
                 matched.append(other)
@@ -81,9 +81,9 @@ def beside_published(effects: Sequence[Effect]) -> list[Beside]:
 
 
 def _is_about(line: dict[str, Any], effect: Effect) -> bool:
-    document = effect.condition.document
-    dataset = "amazon-book" if document["dataset"] == "amazon-book" else "ml-1m"
-    ours = document["model"], _papers_name(effect.condition), dataset, effect.slice
+    result = effect.condition.result
+    dataset = "amazon-book" if result.dataset == "amazon-book" else "ml-1m"
+    ours = result.model, _papers_name(effect.condition), dataset, effect.slice
     theirs = line["model"], line["leak"], line["dataset"], line["slice"]
     return ours == theirs and effect.metric in ("auc", "uauc")
 

@@ -1,113 +1,94 @@
 """Whether backbones with more coverage are also larger, or recommend better."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from recbench.analysis.accuracy import Accuracy
-from recbench.analysis.audited import Audited
-from recbench.analysis.effects import LEVEL
-from recbench.core.digests import digest
+from recbench.analysis.audited import MATCHES, Audited, probes_of
+from recbench.analysis.grouping import Tested, with_holm
 from recbench.metrics.results import Interval
-from recbench.metrics.seeds import holm
-from recbench.reporting.shares import MATCHES, Record
-from recbench.reporting.wording import named
+from recbench.results.audit import ProbeResult
 
 SIZE = "size"
 FEWEST_BACKBONES = 3
 # All orders are counted for up to eight backbones.
 _ORDERS = 50_000
 
-Measures = dict[Audited, tuple[float, Interval | None]]
+Measures = dict[tuple[str, str], dict[Audited, tuple[float, Interval | None]]]
 
 
 @dataclass(frozen=True)
 class Point:
     backbone: str
-    result: Record
+    result: ProbeResult
     value: float
     """The backbone's size or accuracy."""
     ci: Interval | None
 
 
 @dataclass(frozen=True)
-class Trend:
+class Trend(Tested):
     setting: str
-    against: str
-    """`SIZE`, or a metric with the model and split that it is of."""
+    measure: str
+    """`SIZE`, or a metric."""
+    subject: str
+    """The model and split that a metric is of."""
     probe: str
     match: str
     points: list[Point]
     rho: float | None
     """Spearman's. Undefined for too few backbones, and where either side does not vary."""
     p: float | None
-    p_holm: float | None = None
 
     @property
-    def is_clear(self) -> bool:
-        return self.p_holm is not None and self.p_holm < LEVEL
-
-    def to_dict(self) -> dict[str, Any]:
-        keys = "setting", "against", "probe", "match", "rho", "p", "p_holm"
-        return {key: getattr(self, key) for key in keys} | {"backbones": len(self.points)}
+    def least_p(self) -> float:
+        """Of all orders, one rises perfectly and one falls."""
+        return 2 / math.factorial(len(self.points))
 
 
 def find_trends(audits: Mapping[str, list[Audited]], accuracy: Sequence[Accuracy]) -> list[Trend]:
-    """Holm's correction runs across all of them."""
-    found = [trend for own in audits.values() for trend in _trends(_distinct(own), accuracy)]
-    adjusted = holm([trend.p for trend in found])
-    return [replace(trend, p_holm=p) for trend, p in zip(found, adjusted, strict=True)]
-
-
-def _distinct(audits: list[Audited]) -> list[Audited]:
-    """A backbone that was audited twice, as with and without a reference model, is one point."""
-    keys = ("backbone", "endpoint", "model_versions")
-    return list({digest([audit.document[key] for key in keys]): audit for audit in audits}.values())
+    found = [trend for own in audits.values() for trend in _trends(own, accuracy)]
+    return with_holm(found, lambda trend: trend.p)
 
 
 def _trends(audits: list[Audited], accuracy: Sequence[Accuracy]) -> Iterator[Trend]:
-    sizes: Measures = {audit: (audit.parameters, None) for audit in audits if audit.parameters}
-    probes = dict.fromkeys(probe for audit in audits for probe in audit.probes)
-    for against, measures in ({SIZE: sizes} | _accuracies(audits, accuracy)).items():
-        for probe, match in product(probes, MATCHES):
-            results = {audit: audit.result(probe, match) for audit in measures}
-            points = [
-                Point(audit.name, result, *measures[audit])
-                for audit, result in results.items()
-                if result and result["coverage"] is not None
-            ]
-            if len(points) > 1:
-                yield Trend(audits[0].setting, against, probe, match, points, *_spearman(points))
-
-
-def _accuracies(audits: list[Audited], accuracy: Sequence[Accuracy]) -> dict[str, Measures]:
-    found: dict[str, Measures] = {}
+    # A backbone that was audited twice, as with and without a reference model, is one point.
+    once = {(a.result.backbone, a.result.endpoint, *a.result.model_versions): a for a in audits}
+    audits = list(once.values())
+    measures: Measures = {(SIZE, ""): {a: (a.parameters, None) for a in audits if a.parameters}}
     for audit, score in product(audits, accuracy):
         if score.is_headline and score.value is not None and _is_of(audit, score):
-            model = score.condition.model.partition(" on ")[0]
-            against = f"{named(score.metric)} of {model}, {score.setting}"
-            found.setdefault(against, {})[audit] = score.value, score.ci
-    return found
+            subject = f"{score.condition.method}, {score.setting}"
+            measures.setdefault((score.metric, subject), {})[audit] = score.value, score.ci
+    for (against, values), probe, match in product(measures.items(), probes_of(audits), MATCHES):
+        points = [
+            Point(audit.name, result, *value)
+            for audit, value in values.items()
+            if (result := audit.coverage(probe, match)) and result.coverage is not None
+        ]
+        if len(points) > 1:
+            yield Trend(audits[0].setting, *against, probe, match, points, *_spearman(points))
 
 
 def _is_of(audit: Audited, score: Accuracy) -> bool:
     """The same weights, or the same model of the same server, on the same data."""
-    run, own = score.condition.document, audit.document
-    if any(own[key] != run[key] for key in ("backbone", "fingerprint")):
+    run, own = score.condition.result, audit.result
+    if (own.backbone, own.fingerprint) != (run.backbone, run.fingerprint):
         return False
-    if served := run.get("endpoint"):
-        return bool(served["url"] == own["endpoint"])
-    return run["backbone_revision"] in own["model_versions"]
+    if run.endpoint:
+        return run.endpoint.url == own.endpoint
+    return run.backbone_revision in own.model_versions
 
 
 def _spearman(points: list[Point]) -> tuple[float | None, float | None]:
     """The usual p-value is an approximation for many points, so orders are counted instead."""
     from scipy import stats
 
-    sides = [[point.result["coverage"] for point in points], [point.value for point in points]]
+    sides = [[point.result.coverage for point in points], [point.value for point in points]]
     if len(points) < FEWEST_BACKBONES or any(len(set(side)) == 1 for side in sides):
         return None, None
     orders = stats.PermutationMethod(_ORDERS, rng=np.random.default_rng(0))

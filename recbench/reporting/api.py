@@ -1,8 +1,6 @@
 """`build_report`: one page about stored runs, with nothing trained."""
 
-import os
-import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,54 +8,53 @@ from typing import Any
 import pandas as pd
 
 from recbench.analysis.analysis import Analysis, analyse
-from recbench.analysis.measures import DRAWS, Metrics, OwnSlice
+from recbench.analysis.measures import Metrics, OwnSlice
 from recbench.core import progress as messages
-from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
-from recbench.experiment.outcome import FORMAT, REPORT
-from recbench.interop.exporting import require_unused
+from recbench.core.registry import Registry
+from recbench.reporting.logged import study_metrics
+from recbench.reporting.records import records
 from recbench.reporting.views.study.notes import notes, scope
-from recbench.reporting.views.study.verdict import points, verdict
-from recbench.reporting.wording import counted, listed
-from recbench.store.reading import Source, StoredRun, read_sources
+from recbench.reporting.views.study.verdict import title, verdict
+from recbench.results.files import REPORT
+from recbench.results.logged import NOTE, RunData
+from recbench.results.report import ReportResult
+from recbench.store.faults import writing_to
+from recbench.store.publishing import require_unused
+from recbench.store.reading import Source, read_sources
+from recbench.store.recorder import attach
 from recbench.store.server import fresh_name
 from recbench.store.workspace import Workspace
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What stored runs show over their seeds. Its files lie in `folder`."""
+    """What stored runs show over their seeds, as `build_report` returns it."""
 
     title: str
     folder: Path
+    """Holds its page, figures, LaTeX tables and CSV files."""
+    _result: ReportResult
     _analysis: Analysis
 
     @property
     def page(self) -> Path:
-        return self.folder / REPORT
+        """The HTML page."""
+        return self._result.report
 
     @property
     def verdict(self) -> list[str]:
-        return verdict(self._analysis)
+        """What the runs show, in a paragraph for each leak, mitigation and set of audits."""
+        return list(self._result.verdict)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """`effects`, `seeds`, `leaderboards` and the rest, as in the CSV files."""
-        return {name: pd.DataFrame(rows) for name, rows in self._analysis.records().items()}
+        return {name: pd.DataFrame(rows) for name, rows in self._result.tables.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench report --json` prints."""
-        analysis = self._analysis
-        return {
-            "format": FORMAT,
-            "title": self.title,
-            "verdict": self.verdict,
-            "notes": notes(analysis),
-            **analysis.records(),
-            "runs": [str(run.folder) for each in analysis.conditions for run in each.runs],
-            "audits": [str(audit.folder) for audit in analysis.audited],
-            "report": str(self.page),
-        }
+        return self._result.to_dict()
 
     def __repr__(self) -> str:
         return f"<Report on {self.title}: {self.page}>"
@@ -69,82 +66,57 @@ def build_report(
     slices: Mapping[str, OwnSlice] | None = None,
     output: str | Path | None = None,
     workspace: str | Path | None = None,
+    plugins: str | Path | Iterable[str | Path] = (),
     progress: bool = True,
 ) -> Report:
-    """Report on studies, runs and audits, each a folder, an MLflow run id or a study's name.
+    """Write one page, with tables and figures for a paper, from stored runs. Nothing is trained.
 
-    With none, on all of the workspace's. Further `metrics` are names, or a mapping from names to
-    functions called as scikit-learn's are. Each of `slices` chooses among a run's rows.
+    Args:
+        *sources: Studies, runs and audits, each a folder, an MLflow run id or a study's name. By
+            default, all of the workspace's.
+        metrics: Further metrics: names such as `coverage@20`, or a mapping from names to functions
+            that are called as scikit-learn's are. The runs' own `task.metrics` need no naming.
+        slices: Further slices, each a function that gives True or False for each of a run's rows.
+        output: A new or empty folder for the report.
+        workspace: The folder that holds the runs.
+        plugins: Folders of metric plugins, beside those of `RECBENCH_PLUGINS`.
+        progress: Whether to print progress.
     """
-    place = Workspace.at(workspace)
+    from recbench.reporting.files import write_report
+    from recbench.reporting.views.study.sections import report_page
+
+    place, registry = Workspace.at(workspace), Registry(plugins)
     with messages.showing(progress), quiet_libraries():
         stored = read_sources(sources, place)
         # One study's usual report is that study's own; any other gets a new folder.
-        study = stored.studies[0] if len(stored.studies) == len(sources) == 1 else None
-        own = None if output or metrics or slices else study
-        folder = own.folder if own else Path(output or place.results / f"{fresh_name()}-report")
-        folder = folder.expanduser().absolute()
-        try:
-            if own is None:
+        home = next(iter(stored.studies)) if len(stored.studies) == len(sources) == 1 else None
+        own = None if output or metrics or slices else home
+        folder = (
+            Path(own or output or place.results / f"{fresh_name()}-report").expanduser().absolute()
+        )
+        if not own:
+            with writing_to(folder):
                 require_unused(folder)
-            analysis = analyse(stored, metrics, slices or {})
-            title = study.document["title"] if study else _title(analysis)
-            files = _write(analysis, title, folder)
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
-        report = Report(title, folder, analysis)
-        if own and own.folder.parent == place.results.resolve():
-            from recbench.reporting.logged import log_figures
-            from recbench.store.tracking import attach
-
-            run_id = own.document["mlflow_run"]
-            if attach(place, run_id, files, "\n\n".join(report.verdict)):
-                log_figures(analysis, place, run_id)
-    return report
-
-
-def _write(analysis: Analysis, title: str, folder: Path) -> list[Path]:
-    from recbench.reporting.files import write_page
-    from recbench.reporting.views.study.sections import sections
-
-    return write_page(
-        "study.html.jinja",
-        sections(analysis),
-        scope(analysis),
-        analysis.records(),
-        folder,
-        title=title,
-        analysis=analysis,
-        verdict=points(analysis),
-        notes=notes(analysis),
-        commands=_commands(analysis),
-        draws=DRAWS,
-    )
-
-
-def _title(analysis: Analysis) -> str:
-    data = ", ".join(dict.fromkeys(each["dataset"] for each in analysis.documents))
-    runs, audits = sum(len(each.runs) for each in analysis.conditions), len(analysis.audited)
-    counts = [counted(n, noun) for n, noun in ((runs, "run"), (audits, "audit")) if n]
-    about = "Leakage" if analysis.headlines else "Memorization" if audits else "Accuracy"
-    return f"{about} on {data}, from {listed(counts)}"
-
-
-def _commands(analysis: Analysis) -> list[str]:
-    studies, program = analysis.studies, os.environ.get("RECBENCH_COMMAND", "recbench")
-    cells = {cell for s in studies for kind in ("cells", "audits") for cell in s.members(kind)}
-    others = (run for each in analysis.conditions for run in each.runs if run.folder not in cells)
-    return [
-        *(study.document["command"] for study in studies),
-        *(shlex.join([program, *_repeat(run)]) for run in others),
-        *(audit.document["command"] for audit in analysis.audited if audit.folder not in cells),
-    ]
-
-
-def _repeat(run: StoredRun) -> list[str]:
-    if not run.is_outside:
-        return ["eval", "--config", str(run.folder / "config.yaml")]
-    model, channel = run.document["settings"]["model"], run.document["channel"]
-    files = [model[key] for key in ("export", "clean", "dirty") if key in model]
-    flags = {"--channel": channel, "--name": model["name"].partition("-")[2]}
-    return ["score", *files, *(word for flag in flags.items() if flag[1] for word in flag)]
+        analysis = analyse(stored, metrics, slices or {}, registry)
+        for problem in registry.problems:
+            messages.say(problem)
+        result = ReportResult(
+            title=stored.studies[home].title if home else title(analysis),
+            verdict=verdict(analysis),
+            notes=notes(analysis),
+            **records(analysis),
+            lower_is_better=analysis.lower_is_better,
+            runs=[run.folder for each in analysis.conditions for run in each.runs],
+            audits=[audit.folder for audit in analysis.audited],
+            report=folder / REPORT,
+        )
+        with writing_to(folder):
+            files = write_report(
+                report_page(analysis, result), scope(analysis), result.tables, folder
+            )
+        if home and (own or metrics) and home.parent == place.results.resolve():
+            data = RunData(
+                metrics=study_metrics(analysis), tags={NOTE: "\n\n".join(result.verdict)}
+            )
+            attach(place, stored.studies[home].mlflow_run, files if own else [], data)
+    return Report(result.title, folder, result, analysis)

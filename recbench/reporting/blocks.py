@@ -5,7 +5,7 @@ reads it as markup.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -44,6 +44,13 @@ class Cell:
     below: tuple[str, ...] = ()
     """Lines of small print."""
     is_strong: bool = False
+
+
+class Groups(dict[str, list[Sequence[Cell | str]]]):
+    """A table's `groups`, filled by `groups[heading].append(line)`."""
+
+    def __missing__(self, heading: str) -> list[Sequence[Cell | str]]:
+        return self.setdefault(heading, [])
 
 
 @dataclass(frozen=True)
@@ -96,24 +103,13 @@ class Section:
 
     heading: str
     blocks: Sequence[Block] = ()
-    tables: Sequence[Table] = ()  # SHIM
-    remark: str = ""  # SHIM
-    style: Literal["plain", "folded", "unfolded", "verdict", "card", "arms"] = field(
-        default="plain", kw_only=True
-    )
-
-    @property
-    def is_empty(self) -> bool:  # SHIM
-        return not (self.blocks or self.tables or self.remark)
+    style: Literal["plain", "folded", "unfolded", "verdict", "card", "arms"] = "plain"
 
 
 @dataclass(frozen=True)
 class Only:
     medium: Medium
     blocks: Sequence[Block]
-
-
-Plot = Figure  # SHIM
 
 
 def page_only(*blocks: Block) -> Only:
@@ -133,7 +129,8 @@ def folded(heading: str, *blocks: Block) -> Section:
 
 
 def fold_after_first(tables: Iterable[Table]) -> list[Block]:
-    return [folded(table.title, table) if at else table for at, table in enumerate(tables)]
+    filled = (table for table in tables if table.cells)
+    return [folded(table.title, table) if at else table for at, table in enumerate(filled)]
 
 
 def shown(section: Section, medium: Medium) -> Section:

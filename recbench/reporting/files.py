@@ -9,12 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from recbench.experiment.files import write_csv
-from recbench.experiment.outcome import REPORT
 from recbench.reporting.blocks import Figure, Section, Table, shown, walk
 from recbench.reporting.figures.canvas import image_of
+from recbench.reporting.formatting import flat
 from recbench.reporting.html import to_html
 from recbench.reporting.latex import to_latex
+from recbench.results.files import REPORT
+from recbench.store.publishing import write_csv
 
 _FOLDERS = ("csv", "figures", "tables")
 
@@ -43,44 +44,14 @@ def write_report(
         (folder / name).write_bytes(content)
     for name, rows in records.items():
         if rows:
-            write_csv(pd.DataFrame(map(_flat, rows)), folder / "csv" / f"{name}.csv")
+            write_csv(pd.DataFrame(map(flat, rows)), folder / "csv" / f"{name}.csv")
     return [folder / name for name in (REPORT, *_FOLDERS)]
-
-
-def write_page(  # SHIM
-    template: str,
-    sections: Sequence[Section],
-    scope: Sequence[str],
-    records: Mapping[str, list[dict[str, Any]]],
-    folder: Path,
-    **values: Any,
-) -> list[Path]:
-    from recbench.reporting.html import _images
-    from recbench.reporting.page import render
-
-    blocks = [block for section in sections for block in (*section.blocks, *section.tables)]
-    files = write_report(Section("", blocks), scope, records, folder)
-    images = {block.name: _images(block) for block in blocks if isinstance(block, Figure)}
-    page = render(template, sections=sections, images=images, **values)
-    (folder / REPORT).write_bytes(page.encode(errors="replace"))
-    return files
 
 
 def remove_report(folder: Path) -> None:
     (folder / REPORT).unlink(missing_ok=True)
     for name in _FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
-
-
-def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
-    """In a spreadsheet, each end of an interval needs a column."""
-    columns: dict[str, Any] = {}
-    for key, value in record.items():
-        if key == "ci" or key.endswith("_ci"):
-            columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
-        else:
-            columns[key] = value
-    return columns
 
 
 def _unused(title: str, path: str, files: Mapping[str, bytes]) -> str:

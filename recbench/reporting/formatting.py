@@ -1,6 +1,7 @@
 """How numbers, and the names of metrics, are written in every output."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 UNDEFINED = "n/a"
 FEW_USERS_MARK = "*"
@@ -64,6 +65,17 @@ def parameter_count(count: float) -> str:
     rounded = float(f"{count:.3g}")
     unit, scale = ("billion", 1e9) if rounded >= 1e9 else ("million", 1e6)
     return f"{rounded / scale:,g} {unit}"
+
+
+def flat(record: Mapping[str, Any]) -> dict[str, Any]:
+    """In a spreadsheet, each end of an interval needs a column."""
+    columns: dict[str, Any] = {}
+    for key, value in record.items():
+        if key == "ci" or key.endswith("_ci"):
+            columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
+        else:
+            columns[key] = value
+    return columns
 
 
 def counted(number: int, noun: str) -> str:

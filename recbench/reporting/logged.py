@@ -1,48 +1,42 @@
 """A study's figures across its cells, as metrics of its own MLflow run."""
 
 import re
-import time
 from collections.abc import Iterator
-
-from mlflow.entities import Metric
+from typing import Any
 
 from recbench.analysis.analysis import Analysis
 from recbench.core.digests import digest
-from recbench.model import metric_name
-from recbench.store.server import Store
-from recbench.store.workspace import Workspace
+from recbench.core.log import metric_name
+from recbench.reporting.records import against
+from recbench.results.logged import with_interval
 
 _LONGEST_PART = 50
 
 
-def log_figures(analysis: Analysis, workspace: Workspace, run_id: str) -> None:
-    client, now = Store(workspace).client, int(time.time() * 1000)
-    known = client.get_run(run_id).data.metrics
-    figures = {_name(parts): value for parts, value in _figures(analysis) if value is not None}
-    # A rerun adds only what has changed.
-    new = [Metric(name, y, now, 0) for name, y in figures.items() if known.get(name) != y]
-    client.log_batch(run_id, new)
+def study_metrics(analysis: Analysis) -> dict[str, float | None]:
+    return {"/".join(map(_loggable, parts)): value for *parts, value in _figures(analysis)}
 
 
-def _figures(analysis: Analysis) -> Iterator[tuple[tuple[str, ...], float | None]]:
-    for setting, audits in analysis.audits.items():
-        for audit in audits:
-            yield ("parameters", audit.name), audit.parameters
-            for each in (*audit.main("results"), *audit.main("tiers")):
-                rows = " ".join(filter(None, [each["probe"], each["match"], each.get("tier")]))
-                for measure in ("coverage", "chance"):
-                    yield (measure, setting, rows, audit.name), each[measure]
+def _figures(analysis: Analysis) -> Iterator[tuple[Any, ...]]:
+    for effect in (effect for effect in analysis.effects if effect.condition.has_leak):
+        about = effect.condition.setting, effect.metric, effect.slice, effect.condition.model
+        for measure, value in with_interval("delta", effect.delta.value, effect.delta.ci).items():
+            yield measure, *about, value
     for score in analysis.accuracy:
-        yield ("accuracy", score.setting, score.metric, score.condition.model), score.value
+        for measure, value in with_interval("accuracy", score.value, score.ci).items():
+            yield measure, score.setting, score.metric, score.condition.model, value
+    for audit in analysis.audited:
+        yield "parameters", audit.name, audit.parameters
+        for each in audit.results:
+            rows, tiers = f"{each.probe} {each.match}", audit.tiers(each.probe, each.match)
+            for name, own in [(rows, each), *((f"{rows} {tier.tier}", tier) for tier in tiers)]:
+                yield "coverage", audit.setting, name, audit.name, own.coverage
+                yield "chance", audit.setting, name, audit.name, own.chance
     for trend in analysis.trends:
-        about = trend.setting, f"{trend.probe} {trend.match}", trend.against
-        yield ("spearman", *about), trend.rho
-        yield ("spearman_p", *about), trend.p
+        for measure, value in {"spearman": trend.rho, "spearman_p": trend.p}.items():
+            yield measure, trend.setting, f"{trend.probe} {trend.match}", against(trend), value
 
 
-def _name(parts: tuple[str, ...]) -> str:
-    words = ("_".join(re.findall(r"[\w.-]*\w", metric_name(part))) for part in parts)
-    return "/".join(
-        word if 0 < len(word) <= _LONGEST_PART else f"{word[:_LONGEST_PART]}_{digest(word)[:6]}"
-        for word in words
-    )
+def _loggable(part: str) -> str:
+    word = "_".join(re.findall(r"[\w.-]*\w", metric_name(part)))
+    return word if 0 < len(word) <= _LONGEST_PART else f"{word[:_LONGEST_PART]}_{digest(word)[:6]}"

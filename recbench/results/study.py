@@ -8,6 +8,7 @@ from pydantic import Field, computed_field
 from recbench.results.base import Document, Part
 
 NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."
+MODULES = "modules.json"
 TOKENS = 256
 """The length of a row in the estimate of training. A prompt with ten titles is about this long."""
 
@@ -36,6 +37,13 @@ class StudyResult(Document):
     def members(self, folder: Path) -> list[Path]:
         """The folders of its evaluations and audits, given its own."""
         return [folder.parents[1] / name for name in (*self.cells, *self.audits)]
+
+
+class CellModules(Document):
+    """Beside a cell's result: the user's code that no key holds, as `changed_modules` takes it."""
+
+    format: int = 1
+    modules: dict[str, str]
 
 
 class DataNeed(Part):

@@ -19,9 +19,8 @@ from recbench.studies.axes import dotted
 from recbench.studies.command import command_line
 from recbench.studies.file import MOST_SEEDS, read_study
 from recbench.studies.grid import Cell, expand
-from recbench.studies.outcome import Sweep
+from recbench.studies.outcome import Sweep, record_study
 from recbench.studies.plan import plan_study
-from recbench.studies.record import store_study
 from recbench.studies.running import run_cells
 
 
@@ -68,12 +67,13 @@ def sweep(
             command = command_line(chosen.source, preset, seeds, flags, folders)
             # Two sweeps of one study end together, and each replaces the other's report.
             with FileLock(place.stages.with_name("studies.lock")):
-                record, report = store_study(chosen, preset, command, outcomes, place), None
-                if record.cells or record.audits:
-                    from recbench.reporting.api import build_report
+                swept = record_study(chosen, preset, command, outcomes, place)
+                if len(swept.failed) == len(outcomes):
+                    return swept
+                from recbench.reporting.api import build_report
 
-                    report = build_report(record.folder, workspace=place.root, progress=progress)
-    return Sweep(record, report)
+                here: dict[str, Any] = {"workspace": place.root, "plugins": folders}
+                return replace(swept, _report=build_report(swept.folder, **here, progress=progress))
 
 
 def _check_arguments(workers: Any, scheduler: Any, seeds: Any, data: Any) -> None:

@@ -1,30 +1,28 @@
 """One cell: checking it, whether it is finished, and running it once."""
 
-import json
 import os
 import socket
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from recbench.cache.code import changed_modules
 from recbench.core import progress
 from recbench.core.digests import digest
 from recbench.core.errors import InputError, RecbenchError, RunError
 from recbench.core.registry import Registry
-from recbench.results.study import NAME_A_SERVER
-from recbench.store.connection import connect
+from recbench.results.audit import AuditResult
+from recbench.results.evaluation import EvalResult
+from recbench.results.study import MODULES, NAME_A_SERVER, CellModules, PlannedStage
 from recbench.store.faults import explained
-from recbench.store.server import artifacts_of
+from recbench.store.publishing import replace_file
+from recbench.store.server import logged_files
 from recbench.store.workspace import Workspace
 from recbench.studies.grid import Cell
 from recbench.studies.work import prepare
-
-if TYPE_CHECKING:
-    from recbench.experiment.run import Planned
 
 _PASSING = {"error", "time-out"}
 
@@ -35,7 +33,7 @@ class Checked(Cell):
 
     key: str
     """Stands for all that shapes the cell's results. It names their folder and MLflow pair."""
-    stages: "Sequence[Planned]" = ()
+    stages: Sequence[PlannedStage] = ()
     notes: Sequence[str] = ()
     """What a person should hear before any training."""
     error: str | None = None
@@ -70,44 +68,32 @@ def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
                 )
             # Another study may hold this cell too, and a lost worker may have finished it.
             with _lock(cell, workspace):
-                return finished(cell, workspace) or work.run()
+                if not (folder := finished(cell, workspace)):
+                    folder, modules = work.run()
+                    replace_file(folder / MODULES, CellModules(modules=modules))
+                return folder
     except (Exception, SystemExit) as error:
         return _explain(error)
 
 
 def finished(cell: Checked, workspace: Workspace) -> Path | None:
-    """The cell's folder, if its files and MLflow runs are all there. This logs nothing."""
-    document = next(workspace.results.glob(f"{cell.key}-*/{cell.document}"), None)
-    if document is None or (workspace.uses_sqlite and not workspace.database.is_file()):
+    """The cell's folder, if all its files and MLflow runs are there and its code is the same."""
+    if not (folder := next(workspace.results.glob(f"{cell.key}-*"), None)):
         return None
-    from mlflow.exceptions import MlflowException
-
-    client, _ = connect(workspace)
     try:
-        stored = json.loads(document.read_bytes())
-        run_ids = mlflow_runs(stored)
-        runs = [client.get_run(run_id).info for run_id in run_ids]
-        files = {artifact.path for artifact in artifacts_of(client, run_ids[0]).list_artifacts()}
-    except (ValueError, LookupError):
+        result, modules = cell.read(folder), CellModules.read(folder / MODULES).modules
+    except InputError:
         return None
-    except MlflowException as error:
-        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-            return None
-        raise
-    is_logged = all((run.status, run.lifecycle_stage) == ("FINISHED", "active") for run in runs)
-    is_whole = document.name in files and all((document.parent / file).exists() for file in files)
-    return document.parent if is_logged and is_whole and not _may_ask_again(stored) else None
+    # An audit goes on without the replies that a server failed to give.
+    probes = result.results if isinstance(result, AuditResult) else []
+    if changed_modules(modules) or any(_PASSING & each.failures.keys() for each in probes):
+        return None
+    files = logged_files(workspace, run_ids(result))
+    return folder if files and all((folder / file).exists() for file in files) else None
 
 
-def mlflow_runs(document: dict[str, Any]) -> list[str]:
-    """Of an evaluation or an audit."""
-    runs = document["mlflow"].values() if "mlflow" in document else [document["mlflow_run"]]
-    return list(filter(None, runs))
-
-
-def _may_ask_again(document: dict[str, Any]) -> bool:
-    """An audit goes on without the replies that a server failed to give."""
-    return any(_PASSING & result.get("failures", {}).keys() for result in document["results"])
+def run_ids(result: EvalResult | AuditResult) -> list[str]:
+    return result.run_ids if isinstance(result, EvalResult) else [result.mlflow_run]
 
 
 def _lock(cell: Checked, workspace: Workspace) -> FileLock:

@@ -1,15 +1,18 @@
 """From a study's grids to the settings of each cell."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
-from recbench.audits.outcome import DOCUMENT
-from recbench.audits.settings import AuditSettings, resolve_audit_settings
+from recbench.audits.settings import resolve_audit_settings
 from recbench.core.digests import digest
 from recbench.core.errors import InputError
 from recbench.core.registry import Registry
+from recbench.detection.options import AuditSettings
 from recbench.experiment.chosen import with_real_sources
-from recbench.experiment.outcome import RESULT
+from recbench.results.audit import AuditResult
+from recbench.results.evaluation import EvalResult
+from recbench.results.files import AUDIT, RESULT
 from recbench.settings import Settings, resolve_settings
 from recbench.studies.axes import Asked, Dotted, combinations, dotted, over
 from recbench.studies.file import Design
@@ -28,9 +31,13 @@ class Cell:
     settings: CellSettings
 
     @property
-    def document(self) -> str:
-        """The file that it writes last."""
-        return DOCUMENT if isinstance(self.settings, AuditSettings) else RESULT
+    def is_audit(self) -> bool:
+        return isinstance(self.settings, AuditSettings)
+
+    def read(self, folder: Path) -> EvalResult | AuditResult:
+        return (
+            AuditResult.read(folder / AUDIT) if self.is_audit else EvalResult.read(folder / RESULT)
+        )
 
 
 def expand(

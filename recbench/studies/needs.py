@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from recbench.audits.settings import AuditSettings
 from recbench.backbones.backbone import has_only_pickles, resolve_backbone
 from recbench.backbones.footprint import KNOWN, dimensions_in
 from recbench.backbones.hardware import gpus_needed
@@ -15,6 +14,7 @@ from recbench.core.registry import Registry
 from recbench.data.downloads import cache_folder
 from recbench.data.files import FileDataset
 from recbench.data.loading import choose_dataset
+from recbench.detection.options import AuditSettings
 from recbench.readers.formats.files import files_at, find
 from recbench.results.study import TOKENS, BackboneNeed, DataNeed, EndpointNeed
 from recbench.studies.grid import Cell, CellSettings

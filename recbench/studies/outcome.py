@@ -1,77 +1,136 @@
-"""What `sweep` returns, and what `--json` prints."""
+"""A study that has run: its folder, its own MLflow run, and what `sweep` returns."""
 
-from copy import deepcopy
+import re
+from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from recbench.studies.record import Record
+from recbench.core.digests import digest
+from recbench.core.errors import InputError, RunError
+from recbench.results.audit import AuditResult
+from recbench.results.evaluation import EvalResult
+from recbench.results.files import STUDY
+from recbench.results.logged import RunData
+from recbench.results.study import Failure, StudyResult
+from recbench.store.recorder import Recorder
+from recbench.store.workspace import Workspace
+from recbench.studies.cells import run_ids
+from recbench.studies.file import Study
+from recbench.studies.running import Outcomes
 
 if TYPE_CHECKING:
     from recbench.reporting.api import Report
 
+_FACTS = ("model", "leak", "dataset", "backbone", "seed", "used_dirty_backbone")
+
 
 @dataclass(frozen=True, repr=False)
 class Sweep:
-    """A study that has run. Its files lie in `folder`."""
+    """A study that has run, as `sweep` returns it."""
 
-    _record: Record
-    _report: "Report | None"
-
-    @property
-    def folder(self) -> Path:
-        return self._record.folder
+    folder: Path
+    """Holds its files and its report."""
+    _result: StudyResult
+    _finished: list[tuple[str, EvalResult | AuditResult]]
+    _mlflow_url: str
+    _report: "Report | None" = None
 
     @property
     def cells(self) -> list[dict[str, Any]]:
         """For each finished evaluation, the document that `recbench eval --json` prints."""
-        return deepcopy(self._record.cells)
+        return [each.to_dict() for _, each in self._finished if isinstance(each, EvalResult)]
 
     @property
     def audits(self) -> list[dict[str, Any]]:
         """For each finished audit, the document that `recbench audit --json` prints."""
-        return deepcopy(self._record.audits)
+        return [each.to_dict() for _, each in self._finished if isinstance(each, AuditResult)]
 
     @property
     def failed(self) -> list[dict[str, str]]:
         """The `label` and `error` of each cell that failed."""
-        return [dict(failure) for failure in self._record.document["failed"]]
+        return [failure.to_dict() for failure in self._result.failed]
 
     @property
     def results(self) -> pd.DataFrame:
         """A row per cell, metric and slice."""
-        facts = ("model", "leak", "dataset", "backbone", "seed")
         return pd.DataFrame(
-            {"cell": label, **{fact: cell[fact] for fact in facts}, **result}
-            for label, cell in zip(self._record.labels, self.cells, strict=True)
-            for result in cell["results"]
+            {"cell": label, **{fact: getattr(cell, fact) for fact in _FACTS}, **result}
+            for label, cell in self._finished
+            if isinstance(cell, EvalResult)
+            for result in cell.table("results").to_dict("records")
         )
 
     @property
     def report(self) -> Path | None:
-        """None if every cell failed."""
+        """The HTML page. None if every cell failed."""
         return self._report.page if self._report else None
 
     @property
     def verdict(self) -> list[str]:
-        return list(self._report.verdict) if self._report else []
+        """What the study shows, in a paragraph for each leak, mitigation and set of audits."""
+        return self._report.verdict if self._report else []
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench sweep --json` prints."""
-        return self._record.document | {
+        return self._result.to_dict() | {
             "cells": self.cells,
             "audits": self.audits,
-            "failed": self.failed,
             "verdict": self.verdict,
             "findings": self._report.to_dict() if self._report else None,
             "folder": str(self.folder),
             "report": str(self.report) if self.report else None,
-            "mlflow_url": self._record.link,
+            "mlflow_url": self._mlflow_url,
         }
 
     def __repr__(self) -> str:
-        done = len(self._record.cells) + len(self._record.audits)
-        counts = f"{done} cells finished, {len(self.failed)} failed"
-        return f"<Sweep of {self._record.document['name']}: {counts}>"
+        counts = f"{len(self._finished)} cells finished, {len(self.failed)} failed"
+        return f"<Sweep of {self._result.name}: {counts}>"
+
+
+def record_study(
+    study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
+) -> Sweep:
+    """The folder is named by what was asked, so a rerun finds it after a change of code too."""
+    from recbench.reporting.files import remove_report
+
+    asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
+    folder, done = workspace.results / name, [(c, at) for c, at in outcomes if isinstance(at, Path)]
+    finished = [(cell.label, cell.read(at)) for cell, at in done]
+    members = [(cell.is_audit, at.relative_to(workspace.root).as_posix()) for cell, at in done]
+    with ExitStack() as stack:
+        try:
+            recorder = stack.enter_context(Recorder.start(workspace, StudyResult))
+        except InputError as error:
+            # The store did answer when the sweep began, so the input is not at fault.
+            kept = "The finished cells are kept; the same command goes on."
+            raise RunError(f"{error} {kept}") from None
+        opening = RunData(tags={"arm": "study", "study": name})
+        run_id = recorder.find("study", name) or recorder.open(f"study {study.name}", opening)
+        result = StudyResult(
+            name=study.name,
+            title=study.title,
+            about=study.design.about,
+            preset=preset,
+            command=command,
+            cells=[at for is_audit, at in members if not is_audit],
+            audits=[at for is_audit, at in members if is_audit],
+            failed=[
+                Failure(label=c.label, error=end) for c, end in outcomes if isinstance(end, str)
+            ],
+            mlflow_run=run_id,
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+        # An earlier report must not pass for that of these cells.
+        remove_report(folder)
+        recorder.publish(folder, {"study.yaml": study.text, STUDY: result}, keep_others=True)
+        # A cell may be in several studies, so each has a tag of its own.
+        runs = [run_id, *(run for _, each in finished for run in run_ids(each))]
+        link = recorder.gather(f"study_{asked}", runs)
+        status = "FAILED" if result.failed else "FINISHED"
+        recorder.finish({run_id: RunData(tags={"cells": link})}, status)
+    return Sweep(folder, result, finished, link)

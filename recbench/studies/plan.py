@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from recbench.audits.settings import AuditSettings
 from recbench.core.digests import digest
 from recbench.core.errors import RunError
 from recbench.core.registry import Registry
+from recbench.detection.options import AuditSettings
 from recbench.results.study import Plan, PlannedCell, PlannedStage
 from recbench.store.workspace import Workspace
 from recbench.studies.cells import finished
@@ -53,7 +53,7 @@ def plan_study(
     for cell in cells:
         if known := by_label.get(cell.label):
             state: Any = "finished" if finished(known, workspace) else "left"
-            stages = [PlannedStage.model_validate(s, from_attributes=True) for s in known.stages]
+            stages = list(known.stages)
         elif cell in at_hand:  # It has turned out to be the same as an earlier one.
             continue
         else:

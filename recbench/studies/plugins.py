@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from recbench.audits.settings import AuditSettings
 from recbench.core.errors import InputError
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset
+from recbench.detection.options import AuditSettings
+from recbench.detection.scoring import resolve_detectors
 from recbench.experiment.mitigation_specs import resolve_mitigations
 from recbench.settings import Settings
-from recbench.tasks.task import TASKS
+from recbench.tasks.choice import TASKS, choose_metrics
 
 Plugins = list[tuple[type[Any], Options]]
 
@@ -17,6 +18,7 @@ Plugins = list[tuple[type[Any], Options]]
 def plugins_of(settings: Settings | AuditSettings, registry: Registry) -> Plugins:
     if isinstance(settings, AuditSettings):
         found = [registry.resolve("probe", each, "probe") for each in settings.audit.probes]
+        found += resolve_detectors(settings.audit, registry)
     else:
         found = _of_evaluation(settings, registry)
     dataset = choose_dataset(settings.dataset, {}, registry)
@@ -37,6 +39,8 @@ def _of_evaluation(settings: Settings, registry: Registry) -> Plugins:
     choices += [("scenario", settings.leak, "leak")] if settings.leak.name is not None else []
     baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
     found = [registry.resolve(*each) for each in (*choices, ("model", baseline, "baseline"))]
+    metrics = choose_metrics(settings.task, found[0][0], registry)
+    found += [(metric.plugin, metric.options) for metric in metrics]
     return found + resolve_mitigations(settings, registry)
 
 

@@ -3,29 +3,33 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from recbench.audits.settings import AuditSettings
-from recbench.audits.target import prepare_subject
+from recbench.audits.target import AuditTarget, prepare_target
+from recbench.backbones.endpoint.identity import own_rows_warning
+from recbench.cache.code import code_digest, used_modules
+from recbench.core.digests import digest
 from recbench.core.registry import Registry
+from recbench.detection.options import AuditSettings
+from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.warnings import data_warnings
+from recbench.leakage.injection import as_text
+from recbench.results.study import PlannedStage
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
 from recbench.studies.grid import CellSettings
-from recbench.studies.keys import audit_key, cell_key
-
-if TYPE_CHECKING:
-    from recbench.experiment.run import Planned
+from recbench.studies.plugins import plugins_of
 
 
 @dataclass(frozen=True)
 class Work:
     key: str
+    """Unlike a stage's, it also covers the metrics, the statistics and the result's format."""
     notes: list[str]
-    stages: "Callable[[], list[Planned]]"
-    run: Callable[[], Path]
-    """Gives the folder of the results."""
+    stages: Callable[[], list[PlannedStage]]
+    run: Callable[[], tuple[Path, dict[str, str]]]
+    """Gives the folder of the results, and the user's modules that only running has revealed."""
 
 
 def prepare(settings: CellSettings, workspace: Workspace, registry: Registry) -> Work:
@@ -35,28 +39,65 @@ def prepare(settings: CellSettings, workspace: Workspace, registry: Registry) ->
 
 
 def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) -> Work:
-    from recbench.experiment.run import planned_stages, run_experiment
+    from recbench.experiment.planning import planned_stages
+    from recbench.experiment.run import run_experiment
 
     experiment = prepare_experiment(settings, {}, registry)
-    key = cell_key(experiment, registry)
-    return Work(
-        key,
-        [f"Device: {experiment.device.description}", *data_warnings(experiment)],
-        lambda: planned_stages(experiment, workspace),
-        lambda: run_experiment(experiment, workspace, key).folder,
-    )
+    warnings = data_warnings(experiment)
+    plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
+    plugins += [each.signal.plugin for each in experiment.mitigations if each.signal]
+    inputs = {
+        "searched": sorted(experiment.search_space),
+        "data": [experiment.interactions.key, experiment.rows.table, warnings],
+        "models": [model.key for model in (experiment.backbone, experiment.endpoint) if model],
+        "leak": _leak(experiment),
+    }
+    key = _key(experiment, inputs, [run_experiment, *plugins])
+
+    def stages() -> list[PlannedStage]:
+        return [PlannedStage(**vars(stage)) for stage in planned_stages(experiment, workspace)]
+
+    def run() -> tuple[Path, dict[str, str]]:
+        done = run_experiment(experiment, workspace, key)
+        staged = {name: state for stage in done._stages for name, state in stage.modules.items()}
+        return done.folder, used_modules(plugins) | staged
+
+    return Work(key, [f"Device: {experiment.device.description}", *warnings], stages, run)
 
 
 def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) -> Work:
     from recbench.audits.running import run_audit
-    from recbench.backbones.endpoint.identity import own_rows_warning
-    from recbench.experiment.run import Planned
 
-    target, url = prepare_subject(settings, {}, registry), settings.endpoint.url
-    key, warning = audit_key(target), url and own_rows_warning(target.dataset, url)
+    target, url = prepare_target(settings, {}, registry), settings.endpoint.url
+    plugins = [plugin for plugin, _ in plugins_of(target.settings, registry)]
+    inputs = {
+        "data": [target.data.key, target.data.notes, target.called, target.unavailable],
+        "files": [listing for _, listing in target.files],
+        "models": [model.key for model in (target.model, target.reference) if model],
+    }
+    key = _key(target, inputs, [run_audit, *plugins])
+    warning = url and own_rows_warning(target.dataset, url)
     return Work(
         key,
         [f"Device: {target.device.description}", *target.data.notes, *filter(None, [warning])],
-        lambda: [Planned("audit", key, False)],
-        lambda: run_audit(settings, registry, workspace, cell=key).folder,
+        lambda: [PlannedStage(name="audit", key=key)],
+        lambda: (run_audit(settings, registry, workspace, cell=key).folder, used_modules(plugins)),
     )
+
+
+def _key(checked: Experiment | AuditTarget, inputs: dict[str, Any], code: list[Any]) -> str:
+    # An endpoint's key stands for it, so that raising a cap repeats no finished cell.
+    settings = checked.settings.model_dump(mode="json", exclude={"device", "endpoint"})
+    # The code leads to the metrics and to `results`, which holds the formats. Views only word.
+    syntax = code_digest(code, without=["recbench.reporting"])
+    return f"cell-{digest([inputs, settings, checked.device.arithmetic, syntax])[:16]}"
+
+
+def _leak(experiment: Experiment) -> Any:
+    """Its text and a ready backbone come from files that no setting describes."""
+    scenario, leak = experiment.scenario, experiment.leak
+    if experiment.ready and experiment.ready.backbone:
+        return experiment.ready.backbone.key
+    if scenario and leak and experiment.backbone and scenario.options.channel != "training-data":
+        return [leak, as_text(scenario, leak, experiment.rows).records]
+    return leak

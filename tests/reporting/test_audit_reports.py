@@ -8,6 +8,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from recbench.reporting.shares import parameter_count
+from recbench.reporting.views.study.accuracy_tables import score_tables
 from rich.console import Console
 from scipy import stats
 
@@ -21,10 +23,8 @@ from recbench.reporting.blocks import Plot, Section
 from recbench.reporting.console import to_terminal
 from recbench.reporting.figures.canvas import blank
 from recbench.reporting.files import write_page
-from recbench.reporting.shares import parameter_count
 from recbench.reporting.views.audit.page import write_audit_page
 from recbench.reporting.views.audit.summary import audit_summary
-from recbench.reporting.views.study.accuracy_tables import score_tables
 from recbench.reporting.views.study.verdict import verdict
 from recbench.results.audit import AuditResult
 from recbench.settings import resolve_settings

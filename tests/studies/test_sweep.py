@@ -12,8 +12,9 @@ from mlflow import MlflowClient
 
 import recbench
 from recbench.cache.sessions import is_held
-from recbench.experiment.run import Planned
-from recbench.store.tracking import attach
+from recbench.results.logged import NOTE, RunData
+from recbench.results.study import PlannedStage
+from recbench.store.recorder import attach
 from recbench.store.workspace import Server, Workspace
 from recbench.studies.workers.dispatch import next_cell
 from recbench.studies.workers.worker import Site, own_code, unfit
@@ -89,7 +90,7 @@ def test_the_stored_study_names_its_cells_and_its_own_run(study, place, tmp_path
         f"{m}, in-domain, seed 0" for m in ("parity", "item-rate")
     }
 
-    attach(place, stored["mlflow_run"], [files[0]], "A verdict.")
+    attach(place, stored["mlflow_run"], [files[0]], RunData(tags={NOTE: "A verdict."}))
     own = client(place).get_run(stored["mlflow_run"])
     assert (own.info.status, own.data.tags["arm"]) == ("FINISHED", "study")
     assert own.data.tags["mlflow.note.content"] == "A verdict."
@@ -175,7 +176,7 @@ def test_an_edit_is_never_served_an_old_result(study, tmp_path):
 
 
 def test_a_cell_whose_plugin_changes_under_way_is_refused(study, tmp_path):
-    edits_itself = 'pathlib.Path(__file__).write_text(pathlib.Path(__file__).read_text() + "#")'
+    edits_itself = 'pathlib.Path(__file__).write_text(pathlib.Path(__file__).read_text() + "x = 1")'
     (tmp_path / "parity.py").write_text(
         PLUGIN.replace("    if ", f"    {edits_itself}\n        if ")
     )
@@ -186,7 +187,7 @@ def test_a_cell_whose_plugin_changes_under_way_is_refused(study, tmp_path):
 
 def test_a_worker_takes_a_cell_that_need_not_wait():
     def cell(seed, *keys):
-        stages = [Planned("stage", key, key == "cached") for key in keys]
+        stages = [PlannedStage(name="stage", key=key, cached=key == "cached") for key in keys]
         return SimpleNamespace(stages=stages, settings=SimpleNamespace(seed=seed))
 
     running = cell(0, "cached", "backbone")

@@ -178,7 +178,7 @@ def test_audits_meet_each_backbone_once_and_options_reach_only_what_has_them(stu
         also: [{settings: {split: user-time}}]
     """)
     found = cells(file, threads=1)
-    audits = [cell for cell in found if cell.document == "audit.json"]
+    audits = [cell for cell in found if cell.is_audit]
     assert [cell.label for cell in audits] == ["audit, a/small, seed 3", "audit, a/large, seed 3"]
     assert len(found) == 2 + (2 + 1) * 2 * 2
     for own in (cell.settings for cell in audits):

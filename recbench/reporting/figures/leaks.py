@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from recbench.analysis.conditions import ARMS
 from recbench.analysis.confidence import Calibration
 from recbench.analysis.doses import AXES, DoseCurve
 from recbench.analysis.effects import EXPOSURE, Effect
-from recbench.analysis.leaderboards import ARMS, Leaderboard
+from recbench.analysis.leaderboards import Leaderboard
 from recbench.metrics.results import WOULD_BE_SEEN
-from recbench.reporting.figures.canvas import blank, entitle, grid
-from recbench.reporting.figures.evaluation import CLEAN, DIRTY, FAINT, INK
-from recbench.reporting.wording import level, named
+from recbench.reporting.figures.canvas import CLEAN, DIRTY, FAINT, INK, blank, entitle, grid
+from recbench.reporting.formatting import level, named
 
 _PANELS = {"all": "All rows", "seen": "Seen rows", "unseen": "Unseen rows", EXPOSURE: "Exposure"}
 _SLICE_STYLES = {"seen": (DIRTY, "D"), "unseen": (CLEAN, "o"), "all": (INK, "s")}

@@ -1,4 +1,4 @@
-"""Coverage against a backbone's size, its accuracy, and the popularity of a row."""
+"""Accuracy with no leak, and coverage against size, accuracy and the popularity of a row."""
 
 import math
 import textwrap
@@ -9,12 +9,45 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from recbench.analysis.audited import Audited
+from recbench.analysis.accuracy import Accuracy
+from recbench.analysis.audited import Audited, probes_of
 from recbench.analysis.trends import SIZE, Trend
 from recbench.reporting.figures.audit import in_percent, looks_of
-from recbench.reporting.figures.canvas import add_legend, entitle, grid
-from recbench.reporting.figures.evaluation import FAINT
-from recbench.reporting.shares import TIERS, Record, one
+from recbench.reporting.figures.canvas import (
+    CLEAN,
+    FAINT,
+    INK,
+    add_legend,
+    entitle,
+    grid,
+    name_lines,
+)
+from recbench.reporting.formatting import named
+from recbench.reporting.records import against
+from recbench.reporting.views.audit.tables import TIERS
+from recbench.results.audit import Coverage
+
+
+def scores(settings: dict[str, list[Accuracy]], narrow: bool) -> Figure:
+    """A panel for each setting."""
+    height = 1.2 + 0.27 * max(map(len, settings.values()))
+    figure, panels = grid(len(settings), 1 if narrow else 2, height, narrow)
+    for panel, (setting, own) in zip(panels, settings.items(), strict=True):
+        for at, score in enumerate(own):
+            panel.plot(score.ci or [], [at, at] if score.ci else [], color=INK, linewidth=1.3)
+            panel.plot(score.value or 0, at, "o", color=INK, ms=4)
+        panel.axvline(own[0].baseline or 0, color=CLEAN, linestyle=":", label=own[0].baseline_name)
+        name_lines(panel, [f"{s.condition.method}\n{s.condition.backbone}".strip() for s in own])
+        panel.tick_params(axis="y", labelsize=7.5)
+        panel.xaxis.set_major_locator(MaxNLocator(4))
+        panel.set_xlabel(named(own[0].metric))
+        entitle(panel, setting)
+    if len({own[0].metric for own in settings.values()}) == 1:
+        ends = [end for panel in panels for end in panel.get_xlim()]
+        for panel in panels:
+            panel.set_xlim(min(ends), max(ends))
+    add_legend(figure, 2)
+    return figure
 
 
 def against_measure(trends: Sequence[Trend], audits: Sequence[Audited], narrow: bool) -> Figure:
@@ -25,30 +58,28 @@ def against_measure(trends: Sequence[Trend], audits: Sequence[Audited], narrow: 
         for point in trend.points:
             look = looks[point.backbone]
             if point.ci:
-                across = [point.result["coverage"]] * 2
+                across = [point.result.coverage or 0] * 2
                 panel.plot(point.ci, across, color=look["color"], linewidth=1, alpha=0.6)
             _draw(panel, point.value, point.result, point.backbone, look)
-        if trend.against == SIZE:
+        if trend.measure == SIZE:
             _by_powers_of_ten(panel, [point.value for point in trend.points])
         else:
             panel.xaxis.set_major_locator(MaxNLocator(3))
-            panel.set_xlabel(textwrap.fill(trend.against, 24, break_on_hyphens=False))
+            panel.set_xlabel(textwrap.fill(against(trend), 24, break_on_hyphens=False))
         _finish(panel, trend.probe)
     add_legend(figure, 2 if narrow else 5)
     return figure
 
 
 def against_popularity(audits: Sequence[Audited], narrow: bool) -> Figure:
-    probes = list(dict.fromkeys(tier["probe"] for audit in audits for tier in audit.main("tiers")))
+    probes = [probe for probe in probes_of(audits) if any(audit.tiers(probe) for audit in audits)]
     figure, panels = _with_room_for(audits, len(probes), narrow)
     looks = looks_of([audit.name for audit in audits])
     for panel, probe in zip(panels, probes, strict=True):
         for place, audit in enumerate(audits):
             aside = 0.7 * ((place + 0.5) / len(audits) - 0.5)
-            for at, name in enumerate(TIERS):
-                tier = one(audit.main("tiers"), probe=probe, match="exact", tier=name)
-                if tier and tier["coverage"] is not None:
-                    _draw(panel, at + aside, tier, audit.name, looks[audit.name])
+            for tier in audit.tiers(probe):
+                _draw(panel, TIERS.index(tier.tier) + aside, tier, audit.name, looks[audit.name])
         panel.set_xticks(range(len(TIERS)), TIERS)
         panel.set(xlim=(-0.5, len(TIERS) - 0.5), xlabel="Fifth, by popularity")
         _finish(panel, probe)
@@ -56,11 +87,13 @@ def against_popularity(audits: Sequence[Audited], narrow: bool) -> Figure:
     return figure
 
 
-def _draw(panel: Axes, at: float, result: Record, name: str, look: dict[str, Any]) -> None:
-    if result["ci"]:
-        panel.plot([at, at], result["ci"], color=look["color"], linewidth=1, alpha=0.6)
-    panel.plot(at, result["coverage"], linestyle="", label=name, zorder=3, **look)
-    panel.plot(at, result["chance"], "_", color=FAINT, ms=13, mew=2, label="chance")
+def _draw(panel: Axes, at: float, result: Coverage, name: str, look: dict[str, Any]) -> None:
+    if result.coverage is None or result.chance is None:
+        return
+    if result.ci:
+        panel.plot([at, at], result.ci, color=look["color"], linewidth=1, alpha=0.6)
+    panel.plot(at, result.coverage, linestyle="", label=name, zorder=3, **look)
+    panel.plot(at, result.chance, "_", color=FAINT, ms=13, mew=2, label="chance")
 
 
 def _by_powers_of_ten(panel: Axes, counts: list[float]) -> None:

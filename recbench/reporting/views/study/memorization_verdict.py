@@ -1,84 +1,76 @@
 """What several audits show, in sentences. None of them calls a backbone clean."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from recbench.analysis.audited import Audited
-from recbench.analysis.effects import LEVEL
+from recbench.analysis.analysis import Analysis
+from recbench.analysis.audited import Audited, probes_of
+from recbench.analysis.grouping import LEVEL
 from recbench.analysis.trends import FEWEST_BACKBONES, SIZE, Trend
-from recbench.reporting.shares import Record, grouped, often_failed, one, percent
-from recbench.reporting.wording import listed
+from recbench.reporting.formatting import listed, percent
+from recbench.reporting.records import against
+from recbench.results.audit import DetectorResult, ProbeResult, grouped
+
+_ORDERS = {1: "higher", -1: "lower", 0: "not clearly different"}
 
 
-def memorization_points(
-    audits: Mapping[str, list[Audited]], trends: Sequence[Trend]
-) -> list[tuple[str, list[str]]]:
-    found, open_tests = [], sum(trend.p is not None and not trend.is_clear for trend in trends)
-    for setting, own in audits.items():
-        related = _correlations([t for t in trends if t.setting == setting], open_tests)
-        sentences = [*_flags(own), *_coverage(own), *_popularity(own), *related]
-        found.append((f"Memorization, {setting}", sentences))
-    return found
+def memorization_points(analysis: Analysis) -> Iterator[tuple[str, list[str]]]:
+    open_tests = sum(trend.p is not None and not trend.is_clear for trend in analysis.trends)
+    for setting, own in analysis.audits.items():
+        related = _correlations([t for t in analysis.trends if t.setting == setting], open_tests)
+        yield (
+            f"Memorization, {setting}",
+            [*_flags(own), *_coverage(own), *_popularity(own), *related],
+        )
 
 
 def _flags(audits: list[Audited]) -> Iterator[str]:
-    recited, likelier = (_flagged(audits, kind) for kind in ("results", "detectors"))
-    if recited:
+    if recited := {a: own for a in audits if (own := _flagged(a, a.result.results))}:
         yield f"Lines are recited beyond chance by {listed(recited.values())}."
-    if likelier:
+    if likelier := {a: own for a in audits if (own := _flagged(a, a.result.detectors))}:
         yield f"Real lines are likelier than under wrong ids for {listed(likelier.values())}."
-    silent = [a for a in audits if not any(result["n"] for result in a.document["results"])]
+    silent = [audit for audit in audits if not any(each.n for each in audit.result.results)]
     if others := [audit.name for audit in audits if audit not in (*recited, *likelier, *silent)]:
         yield f"Not detected in {listed(others)}. That does not show that the data was never seen."
     if silent:
         yield f"No reply could be scored for {listed(audit.name for audit in silent)}."
 
 
-def _flagged(audits: list[Audited], kind: str) -> dict[Audited, str]:
-    """Each with the probes that flag it."""
-    found = {}
-    for audit in audits:
-        probes = grouped((each for each in audit.document[kind] if each["flagged"]), "probe")
-        names = [
-            f"fuzzy {probe} only" if all(each.get("match") == "fuzzy" for each in own) else probe
-            for probe, own in probes.items()
-        ]
-        if names:
-            found[audit] = f"{audit.name} ({', '.join(names)})"
-    return found
+def _flagged(audit: Audited, results: Sequence[ProbeResult | DetectorResult]) -> str:
+    """Its name, with the probes that flag it. Empty if none does."""
+    names = [
+        f"fuzzy {probe} only" if all(getattr(e, "match", "") == "fuzzy" for e in own) else probe
+        for probe, own in grouped((each for each in results if each.flagged), "probe").items()
+    ]
+    return f"{audit.name} ({', '.join(names)})" if names else ""
 
 
 def _coverage(audits: list[Audited]) -> Iterator[str]:
-    def spread(results: list[Record], key: str) -> str:
-        values = [result[key] for result in results]
+    def spread(results: list[ProbeResult], field: str) -> str:
+        values = [getattr(result, field) for result in results]
         return " to ".join(dict.fromkeys(map(percent, (min(values), max(values)))))
 
-    clauses = []
-    for probe in dict.fromkeys(probe for audit in audits for probe in audit.probes):
-        if own := [r for audit in audits if (r := audit.result(probe, "exact")) and r["n"]]:
-            chance = spread(own, "chance")
-            clauses.append(f"{spread(own, 'coverage')} for {probe} lines (chance {chance})")
+    clauses = [
+        f"{spread(own, 'coverage')} for {probe} lines (chance {spread(own, 'chance')})"
+        for probe in probes_of(audits)
+        if (own := [r for audit in audits if (r := audit.coverage(probe)) and r.n])
+    ]
     if clauses:
         yield f"Exact coverage is {listed(clauses)}."
-    if flattered := [a.name for a in audits if any(map(often_failed, a.main("results")))]:
+    if flattered := [a.name for a in audits if any(each.often_failed for each in a.results)]:
         yield f"Many requests failed for {listed(flattered)}, so that coverage may be too high."
 
 
 def _popularity(audits: list[Audited]) -> Iterator[str]:
-    """Only where there is recall to explain. Two tiers differ if their intervals do not overlap."""
+    """Only where there is recall to explain."""
     kinds: dict[str, dict[str, list[str]]] = {}
     for audit in audits:
-        for probe in (r["probe"] for r in audit.main("results", match="exact") if r["flagged"]):
-            tiers = audit.main("tiers", probe=probe, match="exact")
-            top, bottom = (one(tiers, tier=name) for name in ("top", "bottom"))
-            if top and bottom and top["ci"] and bottom["ci"]:
-                kind = "higher" if top["ci"][0] > bottom["ci"][1] else "not clearly different"
-                kind = "lower" if top["ci"][1] < bottom["ci"][0] else kind
-                kinds.setdefault(probe, {}).setdefault(kind, []).append(audit.name)
+        for probe in (r.probe for r in audit.results if r.flagged and r.match == "exact"):
+            if (order := audit.popularity_order(probe)) is not None:
+                kinds.setdefault(probe, {}).setdefault(_ORDERS[order], []).append(audit.name)
     for probe, own in kinds.items():
         clauses = "; ".join(f"{kind} for {listed(names)}" for kind, names in own.items())
         yield f"In the most popular fifth, against the least, exact {probe} coverage is {clauses}."
-    if not _flagged(audits, "results"):
+    if not any(each.flagged for audit in audits for each in audit.result.results):
         yield "No coverage clearly exceeds chance, so there is no recall for popularity to explain."
 
 
@@ -90,12 +82,11 @@ def _correlations(trends: list[Trend], open_tests: int) -> Iterator[str]:
     for trend in (trend for trend in trends if trend.is_clear):
         yield (
             f"{trend.match.capitalize()} {trend.probe} coverage "
-            f"{'rises' if (trend.rho or 0) > 0 else 'falls'} with {trend.against} "
+            f"{'rises' if (trend.rho or 0) > 0 else 'falls'} with {against(trend)} "
             f"(Spearman {trend.rho:+.2f}, {len(trend.points)} backbones)."
         )
-    # Of all orders, one rises perfectly and one falls.
-    perfect = 2 / math.factorial(most)
-    measures = " or ".join(dict.fromkeys(SIZE if t.against == SIZE else "accuracy" for t in trends))
+    perfect = min(trend.least_p for trend in trends)
+    measures = " or ".join(dict.fromkeys(SIZE if t.measure == SIZE else "accuracy" for t in trends))
     if perfect >= LEVEL:
         yield (
             f"{most} backbones cannot show how coverage goes with {measures}: even a perfect "

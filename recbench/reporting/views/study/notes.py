@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import Condition
 from recbench.metrics.seeds import CLAIM_SEEDS
-from recbench.reporting.wording import counted, listed
+from recbench.reporting.formatting import counted, listed, named
+from recbench.results.evaluation import EvalResult
 
 _MOST_NAMED = 3
 _POSITIVE_CONTROL = "The quick preset is a positive control, and no estimate for a large model."
@@ -22,77 +22,78 @@ def notes(analysis: Analysis) -> list[str]:
 
 def scope(analysis: Analysis) -> list[str]:
     """The least that a table needs when it stands alone."""
-    shown = [each.names() for each in analysis.conditions]
-    is_control = any(e["preset"] == "quick" and e["backbone"] and e["channel"] for e in shown)
+    results = (condition.result for condition in analysis.conditions)
+    is_control = any(r.settings.preset == "quick" and r.backbone and r.channel for r in results)
     control = [_POSITIVE_CONTROL] * is_control
-    return [_ground(analysis), *_slices(analysis), *control, *first_look(analysis)]
+    return [_ground(analysis), *_slices(analysis), *control, *warnings(analysis)]
 
 
-def first_look(analysis: Analysis) -> list[str]:
+def warnings(analysis: Analysis) -> Iterator[str]:
+    """What stands before the verdict, and in every caption."""
+    if unsound := [
+        f"{c.model} under {c.setting}" for c in analysis.conditions if c.ignored_backbone
+    ]:
+        yield (
+            f"Warning: {listed(unsound)} did not use the dirty backbone. Those runs say nothing "
+            "about the leak, and their effects are left out. A model must reach its arm's weights "
+            "through self.context.llm."
+        )
     counts = [len(each.runs) for each in analysis.conditions if each.has_leak]
     counts += [each.seeds for each in analysis.mitigations]
-    if not counts or min(counts) >= CLAIM_SEEDS:
-        return []
-    start = "This is" if max(counts) < CLAIM_SEEDS else "In part, this is"
-    return [
-        f"{start} a first look, from {counted(min(counts), 'seed')}. A claim needs {CLAIM_SEEDS}."
-    ]
+    if counts and min(counts) < CLAIM_SEEDS:
+        start = "This is" if max(counts) < CLAIM_SEEDS else "In part, this is"
+        yield f"{start} a first look, from {counted(min(counts), 'seed')}. A claim needs {CLAIM_SEEDS}."
+
+
+def metric_title(metric: str, analysis: Analysis) -> str:
+    return named(metric) + " (lower is better)" * (metric in analysis.lower_is_better)
 
 
 def _ground(analysis: Analysis) -> str:
-    sentences = []
+    results, sentences = (
+        [e.result for own in (analysis.conditions, analysis.audited) for e in own],
+        [],
+    )
     for key, heading in {"dataset": "Data", "backbone": "Backbone", "channel": "Channel"}.items():
-        if names := dict.fromkeys(filter(None, (each.get(key) for each in analysis.documents))):
+        if names := dict.fromkeys(filter(None, (getattr(each, key, None) for each in results))):
             sentences.append(f"{heading}: {listed(names)}.")
     return " ".join(sentences)
 
 
 def _slices(analysis: Analysis) -> list[str]:
-    grounds = (score.condition.facts["ground"] for score in analysis.accuracy)
-    sizes = dict.fromkeys(
-        f"{own['sample.users']:,} users and at most {own['sample.items']:,} items"
-        for own in grounds
-        if "sample.users" in own
-    )
+    samples = (score.condition.result.settings.sample for score in analysis.accuracy)
+    sizes = dict.fromkeys(f"{s.users:,} users and at most {s.items:,} items" for s in samples if s)
     return [f"Scores on the slice of {size} do not hold for the whole data." for size in sizes]
 
 
 def _gaps(analysis: Analysis) -> Iterator[str]:
     runs = [run for condition in analysis.conditions for run in condition.runs]
-    if failed := sum(len(study.document["failed"]) for study in analysis.studies):
+    if failed := sum(len(study.failed) for study in analysis.studies.values()):
         yield f"Failed, and missing from every figure: {counted(failed, 'cell')}."
-    if replaced := sum(map(_replaced, analysis.conditions)):
+    for metric, reason in analysis.left_out.items():
+        yield f"Left out: the runs' metric {metric}. {reason}"
+    if replaced := sum(condition.replaced for condition in analysis.conditions):
         yield f"Left out for a later one of the same settings: {counted(replaced, 'run')}."
     if bare := sum("item_train_rows" not in run.table for run in runs):
         yield f"Stored without what slices by popularity need: {counted(bare, 'run')}."
-    if len({run.document["device"] for run in runs}) > 1:
+    if len({run.result.device for run in runs}) > 1:
         yield "The runs come from several devices or thread counts, which round differently."
     for condition in analysis.conditions:
-        given = [run.document.get("ready_backbone") for run in condition.runs]
-        if all(given) and len({each["revision"] for each in given if each}) < len(given):
+        given = [run.result.ready_backbone for run in condition.runs]
+        if all(given) and len({each.revision for each in given if each}) < len(given):
             yield (
                 f"Under {condition.setting}, seeds share a dirty backbone, so the intervals do not "
                 "cover the luck of its leak."
             )
 
 
-def _replaced(condition: Condition) -> int:
-    """A run whose scores a later one repeats is no loss."""
-    scores = {run.document["seed"]: run.table[["clean", "dirty"]] for run in condition.runs}
-    return sum(
-        not run.table[["clean", "dirty"]].equals(scores[run.document["seed"]])
-        for run in condition.stored
-    )
-
-
 def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
     """Each with the leaks, models or seeds that it is about."""
-    runs = [(condition, run.document) for condition in conditions for run in condition.runs]
-    worded = _without_model_names([document for _, document in runs])
-    runs = [(c, run | {"notes": own}) for (c, run), own in zip(runs, worded, strict=True)]
-    for note in dict.fromkeys(note for _, document in runs for note in document["notes"]):
-        own = [_names(c, run["seed"]) for c, run in runs if note in run["notes"]]
-        others = [_names(c, run["seed"]) for c, run in runs if note not in run["notes"]]
+    worded = _without_model_names([run.result for c in conditions for run in c.runs])
+    runs = list(zip((_names(c, seed) for c in conditions for seed in c.seeds), worded, strict=True))
+    for note in dict.fromkeys(note for said in worded for note in said):
+        own = [names for names, said in runs if note in said]
+        others = [names for names, said in runs if note not in said]
         if not others:
             yield note
             continue
@@ -101,18 +102,16 @@ def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
         yield f"For {'some runs' if len(names) > _MOST_NAMED else listed(names)}: {note}"
 
 
-def _without_model_names(runs: list[dict[str, Any]]) -> list[list[str]]:
+def _without_model_names(runs: list[EvalResult]) -> list[list[str]]:
     """What several models' notes say alike, but for their names, is then said once."""
-    general = [
-        {n: n.replace(f" {run['model']} ", " the model ") for n in run["notes"]} for run in runs
-    ]
+    general = [{n: n.replace(f" {run.model} ", " the model ") for n in run.notes} for run in runs]
     wordings = Counter({old: new for own in general for old, new in own.items()}.values())
     return [[new if wordings[new] > 1 else old for old, new in own.items()] for own in general]
 
 
 def _notes_of_audits(audits: list[Audited]) -> Iterator[str]:
-    for note in dict.fromkeys(note for audit in audits for note in audit.document["notes"]):
-        own = [audit.name for audit in audits if note in audit.document["notes"]]
+    for note in dict.fromkeys(note for audit in audits for note in audit.result.notes):
+        own = [audit.name for audit in audits if note in audit.result.notes]
         about = "all audits" if len(own) == len(audits) else listed(dict.fromkeys(own))
         yield note if len(audits) == 1 else f"For {about}: {note}"
 

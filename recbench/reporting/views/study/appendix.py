@@ -1,0 +1,86 @@
+"""The end of a report's page: case studies, and how to repeat its runs."""
+
+import os
+import shlex
+
+from recbench.analysis.analysis import Analysis
+from recbench.analysis.conditions import ARMS, Condition
+from recbench.analysis.measures import DRAWS
+from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides, folded
+from recbench.results.evaluation import Case
+from recbench.results.files import CONFIG
+from recbench.store.reading import StoredRun
+
+_CASES = (
+    "The rows whose confidence moved most, in the first seed. They are extremes, not typical rows. "
+    "Each shows the task's prompt, without a model's own slots; how each backbone goes on from the "
+    "record's opening, before any tuning; and the arm's top three of the user's candidates."
+)
+_INTERVALS = (
+    f"An interval is a t-interval over seeds, widened for the choice of users by {DRAWS:,} "
+    "bootstrap draws that all seeds share. With one seed it covers the users alone. The catalogue "
+    "is taken as given."
+)
+_CLEAN = " Clean means not contaminated by recbench."
+_HITS = " With no leak, HR, nDCG, recall and MRR get a binomial interval of like width."
+
+
+def case_studies(conditions: list[Condition]) -> Section:
+    sections = [
+        Section(
+            f"{each.model}, {each.setting}, seed {each.seeds[0]}",
+            list(map(_card, each.runs[0].cases)),
+            style="folded" if at else "unfolded",
+        )
+        for at, each in enumerate(each for each in conditions if each.runs[0].cases)
+    ]
+    return Section("Case studies", [Text(_CASES, "aside"), *sections] if sections else [])
+
+
+def how_it_was_run(analysis: Analysis) -> Section:
+    studies, audits = analysis.studies, analysis.audited
+    cells = {cell for folder, study in studies.items() for cell in study.members(folder)}
+    commands = [
+        *(study.command for study in studies.values()),
+        *(_command(run) for c in analysis.conditions for run in c.runs if run.folder not in cells),
+        *(audit.result.command for audit in audits if audit.folder not in cells),
+    ]
+    method = _INTERVALS + _CLEAN * bool(analysis.headlines) + _HITS * bool(analysis.accuracy)
+    failed = (f"Failed: {f.label}: {f.error}" for study in studies.values() for f in study.failed)
+    blocks: list[Block] = [Text("\n".join(commands), "code")]
+    blocks += asides([method if analysis.conditions else "", *failed])
+    for audit in audits:
+        said = " ".join(audit.result.verdict), f"Its own page is {audit.result.report}."
+        blocks.append(folded(f"{audit.name}, {audit.setting}: its own audit", *map(Text, said)))
+    return Section("How it was run", [*blocks, *map(_settings, analysis.conditions)])
+
+
+def _card(case: Case) -> Section:
+    def arm(name: str) -> Section:
+        top = (Text(each.title + " (seen)" * each.seen, "item") for each in case.top[name])
+        written = KeyValues({"Goes on": Text(case.generation[name].replace("\n", "↵"))})
+        return Section(f"{name.title()}: confidence {case.confidence[name]:.3f}", [written, *top])
+
+    about = f"user {case.user_id}, {case.exposure}, {'liked' if case.label else 'not liked'}"
+    heading = "Leak record" if case.exposure == "seen" else "Not leaked"
+    record = Text(case.record.prompt), Text(case.record.target, "strong")
+    texts = KeyValues({"Prompt": Text(case.prompt), heading: record})
+    arms = Section("", list(map(arm, ARMS)), style="arms")
+    return Section(case.title, [Text(about, "aside"), texts, arms], style="card")
+
+
+def _settings(condition: Condition) -> Section:
+    lines = {"seeds": ", ".join(map(str, condition.seeds)), "device": condition.result.device}
+    for part, facts in (condition.facts | {"version": condition.result.versions}).items():
+        lines |= {f"{part}.{name}".removeprefix("ground."): own for name, own in facts.items()}
+    return folded(f"{condition.model}, {condition.setting}: all settings", KeyValues(lines))
+
+
+def _command(run: StoredRun) -> str:
+    words, result = ["eval", "--config", str(run.folder / CONFIG)], run.result
+    if result.is_outside:
+        files = [result.settings.model.options.get(key) for key in ("export", *ARMS)]
+        flags = {"--channel": result.channel, "--name": result.model.partition("-")[2]}
+        words = ["score", *filter(None, files)]
+        words += [word for flag, value in flags.items() if value for word in (flag, value)]
+    return shlex.join([os.environ.get("RECBENCH_COMMAND", "recbench"), *words])
