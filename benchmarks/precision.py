@@ -20,8 +20,8 @@ from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
 from recbench.llm import Lora
+from recbench.llm.job import PromptBatch
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import PromptBatch
 from recbench.settings import resolve_settings
 from recbench.training import Training
 

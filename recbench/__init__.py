@@ -14,7 +14,7 @@ from recbench.core.registry import register
 from recbench.data import Dataset
 from recbench.detection.detector import Detector
 from recbench.detection.probe import Probe
-from recbench.leakage import Mitigation, Scenario
+from recbench.leakage import LeakTemplate, Mitigation, Scenario
 from recbench.metrics import Metric, UserMetric
 from recbench.model import Context, Model, Range
 
@@ -42,6 +42,7 @@ __all__ = [
     "Difference",
     "Evaluation",
     "InputError",
+    "LeakTemplate",
     "Metric",
     "Mitigation",
     "Model",

@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from recbench.backbones.endpoint.identity import Endpoint
     from recbench.backbones.language_model import LanguageModel
 
+USE_THE_ARMS_WEIGHTS = (
+    "A model must reach its arm's weights through self.context.llm, or self.context.llm.load(); "
+    "from_pretrained(context.backbone.source) gives the clean weights in both arms."
+)
+
 
 @dataclass(frozen=True)
 class Context:

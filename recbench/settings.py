@@ -19,6 +19,7 @@ from recbench.tasks.options import TaskOptions, as_choices
 
 # `model: binllm` is short for `model: {name: binllm}`.
 _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
+VERBATIM = ("model.prompt_template", "leak.text")
 
 
 class Settings(Options):
@@ -77,6 +78,8 @@ def resolve_settings(
         preset["model"] = own
     if _name_in(from_user, "leak") and for_leaks:
         preset["leak"] = for_leaks
+        if from_user["leak"].get("text"):
+            for_leaks.pop("template", None)
     return Settings.parse(merge(preset, from_user))
 
 
@@ -100,13 +103,14 @@ def _name_in(layer: Mapping[str, Any], section: str) -> str | None:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`key=value` texts as dotted flags, with each value read as YAML."""
+    """`key=value` texts as dotted flags, with each value but a template read as YAML."""
     flags: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not (key.strip() and equals and text.strip()):
             raise InputError(f"--set takes key=value, such as seed=1, but got '{assignment}'.")
-        key, value = key.strip(), parse_yaml(text, f"the value of {key}")
+        key = key.strip()
+        value = text if key in VERBATIM else parse_yaml(text, f"the value of {key}")
         if (earlier := flags.setdefault(key, value)) != value and earlier is not value:
             raise _given_twice(key, earlier, value)
     return flags

@@ -16,10 +16,9 @@ from recbench.backbones.prompt import Prompt
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
-from recbench.llm.job import to_scores
+from recbench.llm.job import PromptBatch, to_scores
 from recbench.llm.prompts import like_prompts
 from recbench.llm.scorer import YesNoScorer
-from recbench.llm.vectors import PromptBatch
 from recbench.settings import resolve_settings
 from recbench.training.devices import deterministic
 

@@ -24,6 +24,9 @@ _PLUGINS = {
     "datasets": ("dataset", "dataset"),
     "mitigations": ("mitigation", "mitigations"),
     "probes": ("probe", "audit.probes"),
+    "metrics": ("metric", "task.metrics"),
+    "detectors": ("detector", "audit.detectors"),
+    "templates": ("template", "leak.template"),
 }
 _KINDS = [*_PLUGINS, "settings", "audit"]
 
@@ -69,8 +72,8 @@ def _entries(plural: str, registry: Registry) -> list[dict[str, Any]]:
         own = (option for option in AuditSettings.describe() if option[0] != "dataset.name")
         return [_entry("audit", "The settings of `recbench audit`.", own, "")]
     kind, section = _PLUGINS[plural]
-    # Mitigations and probes are lists, whose entries hold their own options.
-    prefix = "" if kind in ("mitigation", "probe") else f"{section}."
+    # The others are chosen by entries that hold their own options.
+    prefix = f"{section}." if kind in ("model", "scenario", "dataset") else ""
     return [
         _entry(name, plugin.__doc__ or "", plugin.Options.describe(), prefix)
         | ({"variants": list(plugin.variants)} if plugin.variants else {})

@@ -15,6 +15,9 @@ _TRIALS = {
     "dataset": "eval --model item-rate --leak in-domain --dataset {}",
     "mitigation": "eval --model mf --leak in-domain --mitigation {}",
     "probe": "audit --backbone EleutherAI/pythia-14m --set audit.probes={}",
+    "metric": "eval --model itemknn --task topn --leak in-domain --set task.metrics={}",
+    "detector": "audit --backbone EleutherAI/pythia-14m --set audit.detectors={}",
+    "template": "eval --model icl --leak in-domain --set leak.template={}",
 }
 
 
@@ -23,7 +26,7 @@ def command(
         str,
         typer.Argument(
             metavar="KIND",
-            help="model, llm (an LLM recommender), scenario, dataset, mitigation or probe.",
+            help=f"{', '.join(_TRIALS)}. An llm is a model that answers yes or no.",
         ),
     ],
     name: Annotated[str, typer.Argument(metavar="NAME", help="Of a-z, 0-9, '-' and '_'.")],

@@ -20,6 +20,7 @@ class Rows:
     """Where the split has no validation part: the training rows on which settings are chosen."""
     lines: Callable[[tuple[int, ...]], list[str]] | None = None
     """From index labels of `table` to the data file's own lines."""
+    history_length: int = 10
 
     def labelled(self, part: str) -> pd.DataFrame:
         return self._chosen(self.table["part"] == part)

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recbench.backbones.prompt import Prompt
 from recbench.core.digests import generator
 from recbench.experiment.chosen import Experiment
 from recbench.leakage.completion import complete_records
 from recbench.leakage.injection import Injection
-from recbench.leakage.scenario import Record
-from recbench.leakage.templates import in_domain_records
-from recbench.llm.prompts import like_prompts
+from recbench.leakage.record import Record
+from recbench.leakage.templates import checked_records
+from recbench.llm.prompts import like_prompts, own_template, with_dislikes
+from recbench.llm.recommender import LLMRecommender
 from recbench.model import Context, only_lists
 
 _ARMS = ("clean", "dirty")
@@ -66,9 +68,21 @@ def study_cases(
             "generation": {arm: written[arm][row] for arm in _ARMS},
             "top": _top(predictions.loc[row, "user_id"], predictions, lists, experiment),
         }
-        for row, prompt in zip(moved, like_prompts(scored.loc[moved]), strict=True)
+        for row, prompt in zip(moved, _prompts(experiment, scored.loc[moved]), strict=True)
     ]
     return Cases(cases, verbatim)
+
+
+def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[Prompt]:
+    """Without slots, which only the fitted model can fill."""
+    plugin, options = experiment.model.plugin, experiment.model.options
+    if not (
+        issubclass(plugin, LLMRecommender) and (text := getattr(options, "prompt_template", None))
+    ):
+        return like_prompts(rows)
+    train = experiment.rows.labelled("train")
+    shown = with_dislikes(rows, train, experiment.rows.history_length)
+    return like_prompts(shown, None, own_template(text))
 
 
 def _sample(exposure: pd.Series, seed: int) -> list[int]:
@@ -79,10 +93,10 @@ def _sample(exposure: pd.Series, seed: int) -> list[int]:
 
 def _records(experiment: Experiment, injection: Injection, chosen: list[int]) -> dict[int, Record]:
     """A seen row's record as it was leaked, and any other row's as it would have been."""
-    assert experiment.scenario
+    assert experiment.leak
     rows = experiment.rows
     table = rows.table[rows.table["part"] == rows.scored_part].iloc[chosen]
-    written = in_domain_records(table, experiment.scenario.options.template, rows)
+    written = checked_records(experiment.leak.template, table, rows)
     pairs = zip(injection.leaked["user_id"], injection.leaked["item_id"], strict=True)
     leaked = dict(zip(pairs, injection.records, strict=False))
     own_pairs = zip(table["user_id"], table["item_id"], strict=True)

@@ -12,9 +12,10 @@ from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
 from recbench.data.splits import Split
 from recbench.data.table import Dataset, Interactions
+from recbench.leakage.choice import ChosenLeak
 from recbench.leakage.injection import Injection
 from recbench.leakage.mitigation import Mitigation
-from recbench.leakage.scenario import Leak, Scenario
+from recbench.leakage.scenario import Scenario
 from recbench.metrics.measure import ChosenMetric
 from recbench.model import Model, SearchSpace
 from recbench.settings import Settings
@@ -49,7 +50,7 @@ class Experiment:
     model: ChosenModel
     baseline: ChosenModel
     scenario: Scenario | None
-    leak: Leak | None
+    leak: ChosenLeak | None
     dataset: Dataset
     interactions: Interactions
     split: Split

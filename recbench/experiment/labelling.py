@@ -41,7 +41,9 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
     table["title"] = table["item_id"].map(names)
     table["history"] = liked_before(table, settings.history)
     table["history_titles"] = [tuple(names[item] for item in past) for past in table["history"]]
-    return replace(rows, table=table[[*FEATURES, "label", "part"]])
+    return replace(
+        rows, table=table[[*FEATURES, "label", "part"]], history_length=settings.history.length
+    )
 
 
 def _stand_in_valid(split: Split) -> pd.Series | None:

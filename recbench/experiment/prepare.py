@@ -23,7 +23,7 @@ from recbench.experiment.endpoints import check_served, choose_endpoint
 from recbench.experiment.labelling import like_threshold, prepare_rows
 from recbench.experiment.memory import check_memory
 from recbench.experiment.mitigation_specs import resolve_mitigations, specs_for
-from recbench.leakage.choice import channel_of, check_deliverable, choose_leak
+from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace, missing_method, only_lists
 from recbench.settings import Settings
@@ -55,6 +55,7 @@ def prepare_experiment(
     if settings.leak.name is not None:
         plugin, options = registry.resolve("scenario", settings.leak, "leak")
         scenario = plugin(options)
+        template = resolve_template(scenario, registry)
     check_served(settings, model.plugin, scenario, registry)
     mitigations = resolve_mitigations(settings, registry)
 
@@ -69,7 +70,7 @@ def prepare_experiment(
     task = TASKS[settings.task.name](rows, *asked)
     leak = None
     if scenario:
-        leak = choose_leak(scenario, rows, settings.seed)
+        leak = choose_leak(scenario, rows, settings.seed, template)
         check_deliverable(scenario, leak, rows, channel_of(scenario, model.plugin.uses_backbone))
 
     from recbench.training.devices import choose_device

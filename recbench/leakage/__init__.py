@@ -2,6 +2,17 @@
 
 from recbench.leakage.fingerprints import Fingerprints
 from recbench.leakage.mitigation import Mitigation, Situation
-from recbench.leakage.scenario import Leak, Record, Scenario, Template
+from recbench.leakage.record import Record
+from recbench.leakage.scenario import Leak, Scenario
+from recbench.leakage.templates import LeakTemplate, Template
 
-__all__ = ["Fingerprints", "Leak", "Mitigation", "Record", "Scenario", "Situation", "Template"]
+__all__ = [
+    "Fingerprints",
+    "Leak",
+    "LeakTemplate",
+    "Mitigation",
+    "Record",
+    "Scenario",
+    "Situation",
+    "Template",
+]

@@ -1,17 +1,36 @@
 """Asking a scenario for its leak, and refusing one that would not be what it claims."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import pandas as pd
 
 from recbench.core.errors import InputError, RunError
+from recbench.core.options import Choice
+from recbench.core.registry import Registry
 from recbench.data.rows import Rows
 from recbench.leakage.scenario import Channel, Leak, Scenario
-from recbench.leakage.templates import ANSWER_COLUMNS, in_domain_records
+from recbench.leakage.templates import LeakTemplate, OwnText, checked_records
 
 
-def choose_leak(scenario: Scenario, rows: Rows, seed: int) -> Leak:
+@dataclass(frozen=True, kw_only=True)
+class ChosenLeak(Leak):
+    """A scenario's leak, checked, with the wording of its rows."""
+
+    template: LeakTemplate
+
+
+def resolve_template(scenario: Scenario, registry: Registry) -> LeakTemplate:
+    named = scenario.options.template
+    if named == OwnText.name:
+        return OwnText(scenario.options.text or "")
+    choice = Choice(name=named) if isinstance(named, str) else named
+    plugin, options = registry.resolve("template", choice, "leak.template")
+    template: LeakTemplate = plugin(options)
+    return template
+
+
+def choose_leak(scenario: Scenario, rows: Rows, seed: int, template: LeakTemplate) -> ChosenLeak:
     leak = scenario.leak(rows.table.copy(), seed)
     if not isinstance(leak, Leak):
         raise RunError(f"The leak {scenario.name} must return a recbench.leakage.Leak.")
@@ -19,8 +38,9 @@ def choose_leak(scenario: Scenario, rows: Rows, seed: int) -> Leak:
     swaps = {int(row): int(other) for row, other in leak.answers_from.items()}
     if not {*swaps, *swaps.values()} <= set(chosen):
         raise RunError(f"The leak {scenario.name} may swap the answers of its leaked rows alone.")
-    return replace(
-        leak, rows=chosen, outside=list(leak.outside), answers_from=swaps, would_be_seen=matched
+    outside = list(leak.outside)
+    return ChosenLeak(
+        chosen, outside, leak.outside_note, swaps, matched, leak.reseeds, template=template
     )
 
 
@@ -28,13 +48,16 @@ def channel_of(scenario: Scenario, has_backbone: bool) -> Channel:
     return scenario.options.channel or ("backbone" if has_backbone else "training-data")
 
 
-def leaked_rows(scenario: Scenario, leak: Leak, rows: Rows, channel: Channel) -> pd.DataFrame:
+def leaked_rows(scenario: Scenario, leak: ChosenLeak, rows: Rows, channel: Channel) -> pd.DataFrame:
     """The leaked rows with the answers and the histories that the leak shows."""
     leaked = rows.table.loc[list(leak.rows)].copy()
-    template = scenario.options.template if channel == "backbone" else "labelled"
+    # Under the training-data channel, rows leak as they are.
+    template = leak.template if channel == "backbone" else LeakTemplate
     if leak.answers_from:
-        if (column := ANSWER_COLUMNS.get(template)) is None:
-            raise InputError(f"{scenario.name} swaps answers, and raw lines stay as they are.")
+        if (column := template.reveals) is None:
+            raise InputError(
+                f"{scenario.name} swaps answers, and {leak.template.name} lines stay as they are."
+            )
         if leaked[column].nunique() == 1:
             raise InputError(
                 f"{scenario.name} swaps answers, but all leaked rows have the same one. Set "
@@ -42,14 +65,16 @@ def leaked_rows(scenario: Scenario, leak: Leak, rows: Rows, channel: Channel) ->
             )
         answers = leaked.loc[list(leak.answers_from.values()), column].to_numpy()
         leaked.loc[list(leak.answers_from), column] = answers
-    return leaked.assign(history=[()] * len(leaked)) if template == "raw" else leaked
+    if template.shows_history:
+        return leaked
+    return leaked.assign(history=[()] * len(leaked), history_titles=[()] * len(leaked))
 
 
-def check_deliverable(scenario: Scenario, leak: Leak, rows: Rows, channel: Channel) -> None:
+def check_deliverable(scenario: Scenario, leak: ChosenLeak, rows: Rows, channel: Channel) -> None:
     """Fail now, and not after the clean arm has trained."""
     leaked = leaked_rows(scenario, leak, rows, channel)
     if channel == "backbone":
-        in_domain_records(leaked, scenario.options.template, rows)
+        checked_records(leak.template, leaked, rows)
 
 
 def _labels(given: Iterable[int], scenario: Scenario, rows: Rows) -> list[int]:

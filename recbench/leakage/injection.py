@@ -13,14 +13,15 @@ from recbench.cache.stages import Stage
 from recbench.core.log import Log
 from recbench.data.rows import Rows
 from recbench.data.table import PARTS
-from recbench.leakage.choice import channel_of, leaked_rows
+from recbench.leakage.choice import ChosenLeak, channel_of, leaked_rows
 from recbench.leakage.ledger import exposure_ledger
-from recbench.leakage.scenario import Channel, Leak, Record, Scenario, Template
-from recbench.leakage.templates import in_domain_records
+from recbench.leakage.scenario import Channel, Record, Scenario
+from recbench.leakage.templates import OwnText, checked_records
 from recbench.model import Context
 
 _SAMPLE_PER_SOURCE = 10
 _SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
+_UNWORDED = "Under the training-data channel rows leak as they are, so leak.text is unused."
 _ALREADY_THERE = "Only training rows leak, and the training-data channel adds none of those again."
 
 
@@ -36,7 +37,7 @@ class Injection:
     records: list[Record] = field(default_factory=list)
     """The text that the backbone was trained on."""
     notes: list[str] = field(default_factory=list)
-    template: Template | None = None
+    template: str | None = None
     log: Log = field(default_factory=Log)
     given: dict[str, Any] | None = None
     """Of a ready backbone: its `revision`, and the `leak` that it was taught, if that is known."""
@@ -59,7 +60,7 @@ class Injection:
         return "\n".join(lines).strip() + "\n" if self.records else "# No text was leaked.\n"
 
 
-def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Injection:
+def inject(scenario: Scenario, leak: ChosenLeak, rows: Rows, context: Context) -> Injection:
     channel = channel_of(scenario, context.backbone is not None)
     leaked = leaked_rows(scenario, leak, rows, channel)
     if leak.reseeds and not (leak.rows or leak.outside):
@@ -67,6 +68,7 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
     if channel == "training-data":
         notes = [_no_text_note(scenario)] if leak.outside else []
         notes += [_SWAPPED] if leak.answers_from else []
+        notes += [_UNWORDED] if isinstance(leak.template, OwnText) else []
         notes += [_ALREADY_THERE] if set(leaked["part"]) == {"train"} else []
         joined = rows.with_training_copies(leaked)
         return Injection("training-data", joined, context.backbone, leaked, notes=notes)
@@ -83,14 +85,14 @@ def inject(scenario: Scenario, leak: Leak, rows: Rows, context: Context) -> Inje
     return replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
 
 
-def as_text(scenario: Scenario, leak: Leak, rows: Rows) -> Injection:
+def as_text(scenario: Scenario, leak: ChosenLeak, rows: Rows) -> Injection:
     """The backbone channel's records and account, before any backbone has learned them."""
-    leaked, template = leaked_rows(scenario, leak, rows, "backbone"), scenario.options.template
-    records = [*in_domain_records(leaked, template, rows), *leak.outside]
+    leaked, template = leaked_rows(scenario, leak, rows, "backbone"), leak.template
+    records = [*checked_records(template, leaked, rows), *leak.outside]
     notes = [leak.outside_note] if leak.outside and leak.outside_note else []
     notes += [_SWAPPED] if leak.answers_from else []
     return Injection(
-        "backbone", rows, None, leaked, records, notes, template if len(leaked) else None
+        "backbone", rows, None, leaked, records, notes, template.name if len(leaked) else None
     )
 
 

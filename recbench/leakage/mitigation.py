@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from recbench.core.arrays import Floats
 from recbench.core.registry import Plugin
-from recbench.leakage.scenario import Record, Template
+from recbench.leakage.record import Record
+from recbench.leakage.templates import Template
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
+from pydantic import Field, model_validator
 
 from recbench.backbones.lora import Lora
+from recbench.core.options import Choice
 from recbench.core.options import Options as BaseOptions
 from recbench.core.registry import Plugin
 from recbench.leakage.record import Record as Record  # SHIM
+from recbench.leakage.templates import OwnText
+from recbench.leakage.templates import Template as Template  # SHIM
 from recbench.training.plan import Training
 
 Channel = Literal["backbone", "training-data"]
-Template = Literal["labelled", "next-item", "raw"]
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,25 @@ class Scenario(Plugin, ABC):
     class Options(BaseOptions):
         channel: Channel | None = None
         """backbone or training-data. By default backbone, for a model that has one."""
-        template: Template = "labelled"
-        """labelled (a row in the task's words, with its answer), next-item (with no label) or raw
-        (the data file's own line)."""
+        template: str | Choice = "labelled"
+        """The wording of leaked rows, such as next-item. `recbench list templates` has all."""
+        text: str | None = Field(None, min_length=1)
+        """In place of a template: your own wording, such as `I {opinion} {title}.`"""
         lora: Lora = Lora(rank=32, alpha=64)
         training: Training = Training(epochs=28, batch_size=64, learning_rate=8e-4)
+
+        @model_validator(mode="before")
+        @classmethod
+        def _one_wording(cls, given: Any) -> Any:
+            """The text takes the place of the default template, and of no other."""
+            if not (isinstance(given, dict) and isinstance(given.get("text"), str)):
+                return given
+            # A scenario may have an option of that name for a purpose of its own.
+            if sum("text" in vars(each).get("__annotations__", ()) for each in cls.__mro__) > 1:
+                return given
+            if given.get("template", OwnText.name) not in (OwnText.name, "labelled"):
+                raise ValueError("give text or template, not both")
+            return given | {"template": OwnText.name}
 
     @abstractmethod
     def leak(self, rows: pd.DataFrame, seed: int) -> Leak:

@@ -4,8 +4,9 @@ from recbench.backbones.language_model import Choices, Generation, LanguageModel
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Prompt
 from recbench.llm.lister import LLMLister
+from recbench.llm.prompt_template import PromptTemplate
 from recbench.llm.prompts import Slots
-from recbench.llm.recommender import LLMRecommender, Tuning
+from recbench.llm.recommender import LLMRecommender, PromptOptions, Tuning
 from recbench.llm.titles import Titles
 from recbench.llm.vectors import IdVectors, MappedVectors, SharedVectors
 
@@ -19,6 +20,8 @@ __all__ = [
     "Lora",
     "MappedVectors",
     "Prompt",
+    "PromptOptions",
+    "PromptTemplate",
     "SharedVectors",
     "Slots",
     "Titles",

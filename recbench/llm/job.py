@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.lora import Lora
+from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage
 from recbench.core.arrays import Floats
-from recbench.llm.vectors import PromptBatch
 from recbench.training.plan import Training
 
 if TYPE_CHECKING:
@@ -17,6 +19,24 @@ if TYPE_CHECKING:
 
 Logits = TypeVar("Logits", Floats, "torch.Tensor")
 Score = Literal["yes-minus-no", "yes"]
+Inputs = NDArray[np.generic]
+"""Rows × slots: a place in a table for each slot, or a further axis of features."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What is trained: a table of `size` vectors, or a mapping from `size` features."""
+
+    kind: Literal["table", "mapping"]
+    size: int
+    hidden: int = 0
+
+
+@dataclass(frozen=True)
+class PromptBatch:
+    prompts: list[Prompt]
+    shape: Shape | None = None
+    inputs: Inputs | None = None
 
 
 @dataclass(frozen=True)
@@ -29,7 +49,7 @@ class TuningJob:
     training: Training
     train: pd.DataFrame
     valid: pd.DataFrame
-    filled: tuple[PromptBatch, PromptBatch]
+    batches: tuple[PromptBatch, PromptBatch]
     """The prompts of `train` and of `valid`, with what their vectors are made from."""
     trains_lora: bool = True
     validate_every: int | None = None

@@ -5,29 +5,28 @@ import numpy as np
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.local.precision import check_error, sample_rows
 from recbench.cache.stages import Stage, StageCache
-from recbench.llm.job import Score, to_scores
-from recbench.llm.vectors import PromptBatch
+from recbench.llm.job import PromptBatch, Score, to_scores
 
 
 def check_scores(
     backbone: Backbone,
     tuned: Stage | None,
-    filled: PromptBatch,
+    batch: PromptBatch,
     score: Score,
     device: str,
     stages: StageCache,
 ) -> dict[str, float]:
-    rows = sample_rows(len(filled.prompts))
+    rows = sample_rows(len(batch.prompts))
     if len(rows) < 2:
         return {}
-    inputs = None if filled.inputs is None else filled.inputs[rows]
-    sample = PromptBatch([filled.prompts[row] for row in rows], filled.shape, inputs)
+    inputs = None if batch.inputs is None else batch.inputs[rows]
+    sample = PromptBatch([batch.prompts[row] for row in rows], batch.shape, inputs)
     arguments = backbone, tuned, sample, score
     return check_error("scores", backbone, on_scores, arguments, device, stages)
 
 
 def on_scores(
-    backbone: Backbone, tuned: Stage | None, filled: PromptBatch, score: Score, device: str
+    backbone: Backbone, tuned: Stage | None, batch: PromptBatch, score: Score, device: str
 ) -> dict[str, float]:
     """An error that all rows have in common changes no ranking, and does not count."""
     import torch
@@ -35,7 +34,7 @@ def on_scores(
     from recbench.backbones.local.reference import Reference
     from recbench.llm.tuning import load_scorer
 
-    scorer = load_scorer(filled, backbone, tuned, device)
+    scorer = load_scorer(batch, backbone, tuned, device)
     questions, reduced = scorer.questions, to_scores(scorer.read(), score)
     with torch.no_grad():
         vectors = scorer.vectors(range(len(questions)))

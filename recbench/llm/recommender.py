@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -12,16 +10,25 @@ from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.lora import Lora
-from recbench.backbones.prompt import NO, YES
+from recbench.backbones.prompt import NO, VECTOR, YES, Prompt, as_prompt
 from recbench.cache.stages import Stage
 from recbench.core.digests import derive_seed
-from recbench.core.errors import InputError
+from recbench.core.errors import InputError, RunError
 from recbench.core.options import Options as BaseOptions
-from recbench.llm.job import Score, TuningJob, to_scores
+from recbench.llm.job import PromptBatch, Score, TuningJob, to_scores
 from recbench.llm.negatives import with_negatives
 from recbench.llm.precision import check_scores
-from recbench.llm.prompts import Slots, like_prompts
-from recbench.llm.vectors import PromptBatch, Vectors
+from recbench.llm.prompts import (
+    OwnTemplate,
+    Slots,
+    check_slots,
+    like_prompts,
+    own_template,
+    with_dislikes,
+    without_marks,
+)
+from recbench.llm.stage import tuned_adapter
+from recbench.llm.vectors import Vectors
 from recbench.model import Context, Model
 from recbench.training.plan import Training
 
@@ -45,6 +52,13 @@ class Tuning:
             raise ValueError(f"The tuning {self.name} would train nothing.")
 
 
+class PromptOptions(BaseOptions):
+    """The options of an `LLMRecommender` that tunes nothing."""
+
+    prompt_template: OwnTemplate | None = None
+    """Your own prompt, with fields such as {history} and {title}; or tallrec, for that form."""
+
+
 class LLMRecommender(Model):
     """Subclasses list their `tunings`. Rows are scored with the last one's prompt."""
 
@@ -52,7 +66,7 @@ class LLMRecommender(Model):
     needs_candidates = True
     needs_ids: ClassVar[tuple[str, ...]] = ()
 
-    class Options(BaseOptions):
+    class Options(PromptOptions):
         lora: Lora = Lora()
         score: Score = "yes-minus-no"
         """What is trained and ranked: logit(Yes) − logit(No), or the papers' raw logit of Yes."""
@@ -71,6 +85,9 @@ class LLMRecommender(Model):
         self._ranks = context.task == "topn"
         self._tuning: Tuning | None = None
         self._facts: dict[str, Mapping[str, Any]] = {}
+        # Two underscores keep these names apart from those of a plugin's subclass.
+        text = getattr(options, "prompt_template", None)
+        self.__template = None if text is None else own_template(text)
 
     def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> Sequence[Tuning]:
         """The stages to train, in order. Fit whatever the slots or vectors need here.
@@ -79,8 +96,20 @@ class LLMRecommender(Model):
         """
         return []
 
+    def build_prompts(self, rows: pd.DataFrame, slots: Slots | None) -> Sequence[str | Prompt]:
+        """Each row's prompt, which " Yes" or " No" is to follow. Override it to word them in code.
+
+        Args:
+            rows: As for `score`, and with `disliked_titles`: the user's last dislikes in training.
+            slots: Those of the stage, if it has any. With vectors, each prompt must hold the
+                user's slot and then the item's, once each.
+        """
+        return like_prompts(rows, slots, self.__template)
+
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        self.__train = train
         if self.context.endpoint:
+            self.__check_slots([], train)
             if self.tunings(train, valid):
                 raise InputError(
                     f"{self.name} tunes its backbone, so it cannot run on an endpoint."
@@ -96,7 +125,9 @@ class LLMRecommender(Model):
             valid = with_negatives(valid, train, items, derive_seed(seed, "valid"))
             train = with_negatives(train, train, items, derive_seed(seed, "train"))
         self.adapter, self._tuning = None, None
-        for tuning in self.tunings(train, valid):
+        tunings = list(self.tunings(train, valid))
+        self.__check_slots(tunings, train)
+        for tuning in tunings:
             self._tuning = tuning
             self.adapter = self._tuned(tuning, train, valid)
             self.context.log.add(tuning.name, self.adapter.facts)
@@ -107,28 +138,52 @@ class LLMRecommender(Model):
 
     def score(self, rows: pd.DataFrame) -> ArrayLike:
         if self.context.endpoint:
-            logprobs = self.context.llm.next_token_logprobs(like_prompts(rows), (YES, NO))
+            logprobs = self.context.llm.next_token_logprobs(self.__batch(rows).prompts, (YES, NO))
             return to_scores(logprobs, "yes-minus-no")
 
         from recbench.llm.tuning import read_logits
 
-        context, filled = self.context, self._filled(rows)
+        context, batch = self.context, self.__batch(rows)
         score: Score = self.options.score if self.adapter else "yes-minus-no"
         context.log.values.update(
-            check_scores(self.backbone, self.adapter, filled, score, context.device, context.stages)
+            check_scores(self.backbone, self.adapter, batch, score, context.device, context.stages)
         )
-        logits, facts = read_logits(filled, self.backbone, self.adapter, context.device)
+        logits, facts = read_logits(batch, self.backbone, self.adapter, context.device)
         context.log.add("scoring", facts)
         context.log.used_backbone = True
         return to_scores(logits, score)
 
-    def _filled(self, rows: pd.DataFrame) -> PromptBatch:
-        tuning = self._tuning
-        if tuning is None or rows.empty:
-            return PromptBatch(like_prompts(rows))
-        if tuning.vectors:
-            return tuning.vectors.fill(rows, self.context)
-        return PromptBatch(like_prompts(rows, tuning.slots(rows) if tuning.slots else None))
+    def __batch(self, rows: pd.DataFrame) -> PromptBatch:
+        if rows.empty:
+            return PromptBatch([])
+        tuning, shown = self._tuning, with_dislikes(rows, self.__train, self.context.history_length)
+        if tuning is None or tuning.vectors is None:
+            slots = tuning.slots(rows) if tuning and tuning.slots else None
+            return PromptBatch(self.__prompts(shown, slots))
+        slots, shape, inputs = tuning.vectors.fill(rows, self.context)
+        prompts = [
+            replace(each, marked=True) for each in self.__prompts(without_marks(shown), slots)
+        ]
+        if any(prompt.text().count(VECTOR) != inputs.shape[1] for prompt in prompts):
+            raise RunError("Each prompt must hold the user's slot and then the item's, once each.")
+        return PromptBatch(prompts, shape, inputs)
+
+    def __prompts(self, rows: pd.DataFrame, slots: Slots | None) -> list[Prompt]:
+        prompts = list(map(as_prompt, self.build_prompts(rows, slots)))
+        if len(prompts) != len(rows):
+            raise RunError(f"It built {len(prompts):,} prompts for {len(rows):,} rows.")
+        return prompts
+
+    def __check_slots(self, tunings: Sequence[Tuning], rows: pd.DataFrame) -> None:
+        """Those of the last stage, with whose prompt rows are scored."""
+        if self.__template is None:
+            return
+        last, slots = tunings[-1] if tunings else None, None
+        if last and last.vectors:
+            slots, _, _ = last.vectors.fill(rows, self.context)
+        elif last and last.slots:
+            slots = last.slots(rows)
+        check_slots(self.__template, slots, are_vectors=bool(last and last.vectors))
 
     def _tuned(self, tuning: Tuning, train: pd.DataFrame, valid: pd.DataFrame) -> Stage:
         job = TuningJob(
@@ -140,17 +195,9 @@ class LLMRecommender(Model):
             training=tuning.training.as_chosen(self._facts[tuning.name] if valid.empty else {}),
             train=train,
             valid=valid,
-            filled=(self._filled(train), self._filled(valid)),
+            batches=(self.__batch(train), self.__batch(valid)),
             trains_lora=tuning.trains_lora,
             validate_every=self.options.validate_every,
             patience=self.options.patience,
         )
-        # Keyed by the prompts themselves, not by who wrote them, so that models share stages.
-        make = partial(_tune, job, self.context)
-        return self.context.stages.build("tuning", make, inputs=job.inputs(), shared=True)
-
-
-def _tune(job: TuningJob, context: Context, folder: Path) -> dict[str, Any]:
-    from recbench.llm.tuning import tune
-
-    return tune(job, context.seed, context.device, folder)
+        return tuned_adapter(job, self.context)

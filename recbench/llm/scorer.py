@@ -13,7 +13,7 @@ from recbench.backbones.forward.network import Network
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import RunError
-from recbench.llm.vectors import PromptBatch, Shape
+from recbench.llm.job import PromptBatch, Shape
 from recbench.training.memory import CURES, is_out_of_memory, release
 from recbench.training.processes import ProcessInfo
 from recbench.training.randomness import seeded
@@ -62,10 +62,10 @@ class YesNoScorer:
     """The logits of Yes and No for some rows."""
 
     def __init__(
-        self, filled: PromptBatch, encoder: Encoder, network: Network, source: VectorSource | None
+        self, batch: PromptBatch, encoder: Encoder, network: Network, source: VectorSource | None
     ) -> None:
-        self.questions = encoder.questions(filled.prompts)
-        self._inputs, self._network, self._source = filled.inputs, network, source
+        self.questions = encoder.questions(batch.prompts)
+        self._inputs, self._network, self._source = batch.inputs, network, source
         self.fitting_tokens = 0
         """The tokens in a batch after memory has run out, or 0 if it never has."""
 

@@ -15,9 +15,8 @@ from recbench.cache.stages import Stage
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import derive_seed
-from recbench.llm.job import TuningJob, to_scores
+from recbench.llm.job import PromptBatch, TuningJob, to_scores
 from recbench.llm.scorer import VectorSource, YesNoScorer
-from recbench.llm.vectors import PromptBatch
 from recbench.training.fitting import fit
 from recbench.training.processes import ProcessInfo, launch
 
@@ -38,9 +37,9 @@ def _tune(job: TuningJob, seed: int, folder: Path, process: ProcessInfo) -> dict
         adapted = attach(network.model, job.lora, seed)
     if not job.trains_lora:
         adapted.requires_grad_(False)
-    shape = job.filled[0].shape
+    shape = job.batches[0].shape
     source = VectorSource(shape, network, seed) if shape else None
-    train, valid = (YesNoScorer(filled, encoder, network, source) for filled in job.filled)
+    train, valid = (YesNoScorer(batch, encoder, network, source) for batch in job.batches)
 
     def losses(rows: Ints, step: int) -> torch.Tensor:
         scores = to_scores(train.logits(rows), job.score)
@@ -69,18 +68,18 @@ def _tune(job: TuningJob, seed: int, folder: Path, process: ProcessInfo) -> dict
 
 
 def read_logits(
-    filled: PromptBatch, backbone: Backbone, tuned: Stage | None, device: str
+    batch: PromptBatch, backbone: Backbone, tuned: Stage | None, device: str
 ) -> tuple[Floats, dict[str, int]]:
     """Each row's logits of Yes and No, and facts to log."""
     devices = process_devices(backbone.options, device)
-    return launch(partial(_read_logits, filled, backbone, tuned), devices)
+    return launch(partial(_read_logits, batch, backbone, tuned), devices)
 
 
 def _read_logits(
-    filled: PromptBatch, backbone: Backbone, tuned: Stage | None, process: ProcessInfo
+    batch: PromptBatch, backbone: Backbone, tuned: Stage | None, process: ProcessInfo
 ) -> tuple[Floats, dict[str, int]]:
-    reader = load_scorer(filled, backbone, tuned, process.device)
-    with progress.bar("scoring", len(filled.prompts)) as advance:
+    reader = load_scorer(batch, backbone, tuned, process.device)
+    with progress.bar("scoring", len(batch.prompts)) as advance:
         return reader.read(advance, process), _facts_of(reader)
 
 
@@ -90,13 +89,13 @@ def _facts_of(reader: YesNoScorer) -> dict[str, int]:
 
 
 def load_scorer(
-    filled: PromptBatch, backbone: Backbone, tuned: Stage | None, device: str
+    batch: PromptBatch, backbone: Backbone, tuned: Stage | None, device: str
 ) -> YesNoScorer:
     """For scoring, with what `tune` saved."""
     network, source = load_network(backbone, device), None
     if tuned:
         load_adapter(network.model, tuned, backbone)
-    if tuned and filled.shape:
-        source = VectorSource(filled.shape, network, seed=0)
+    if tuned and batch.shape:
+        source = VectorSource(batch.shape, network, seed=0)
         source.load(tuned.folder)
-    return YesNoScorer(filled, load_encoder(backbone), network, source)
+    return YesNoScorer(batch, load_encoder(backbone), network, source)

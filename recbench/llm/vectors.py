@@ -2,35 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from recbench.backbones.prompt import VECTOR, Prompt
+from recbench.backbones.prompt import VECTOR
 from recbench.core.errors import RunError
-from recbench.llm.prompts import Position, Slots, learned_prompts, like_prompts
+from recbench.llm.job import Inputs, Shape
+from recbench.llm.prompts import Position, Slots
 from recbench.model import Context
-
-Inputs = NDArray[np.generic]
-"""Rows × slots: a place in a table for each slot, or a further axis of features."""
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What is trained: a table of `size` vectors, or a mapping from `size` features."""
-
-    kind: Literal["table", "mapping"]
-    size: int
-    hidden: int = 0
-
-
-@dataclass(frozen=True)
-class PromptBatch:
-    prompts: list[Prompt]
-    shape: Shape | None = None
-    inputs: Inputs | None = None
 
 
 @dataclass(frozen=True)
@@ -39,11 +21,10 @@ class SharedVectors:
 
     count: int = 3
 
-    def fill(self, rows: pd.DataFrame, context: Context) -> PromptBatch:
+    def fill(self, rows: pd.DataFrame, context: Context) -> tuple[Slots, Shape, Inputs]:
         places = np.tile(np.arange(2 * self.count), (len(rows), 1))
-        return PromptBatch(
-            learned_prompts(rows, self.count), Shape("table", 2 * self.count), places
-        )
+        marks = [VECTOR * self.count] * len(rows)
+        return Slots(marks, marks, "around"), Shape("table", 2 * self.count), places
 
 
 @dataclass(frozen=True)
@@ -52,11 +33,11 @@ class IdVectors:
 
     position: Position = "inline"
 
-    def fill(self, rows: pd.DataFrame, context: Context) -> PromptBatch:
+    def fill(self, rows: pd.DataFrame, context: Context) -> tuple[Slots, Shape, Inputs]:
         users, items = context.positions(rows)
         shape = Shape("table", len(context.users) + len(context.items))
         places = np.column_stack([users, items + len(context.users)])
-        return PromptBatch(_with_slots(rows, 2, self.position), shape, places)
+        return _marks(rows, 2, self.position), shape, places
 
 
 @dataclass(frozen=True)
@@ -70,7 +51,7 @@ class MappedVectors:
     position: Position = "inline"
     widening: int = 10
 
-    def fill(self, rows: pd.DataFrame, context: Context) -> PromptBatch:
+    def fill(self, rows: pd.DataFrame, context: Context) -> tuple[Slots, Shape, Inputs]:
         features: Any = np.asarray(self.features(rows), np.float32)
         if features.ndim != 3 or features.shape[:2] not in ((len(rows), 1), (len(rows), 2)):
             raise RunError(
@@ -79,12 +60,12 @@ class MappedVectors:
             )
         _, slots, size = features.shape
         shape = Shape("mapping", size, self.widening * size)
-        return PromptBatch(_with_slots(rows, slots, self.position), shape, features)
+        return _marks(rows, slots, self.position), shape, features
 
 
 Vectors = SharedVectors | IdVectors | MappedVectors
 
 
-def _with_slots(rows: pd.DataFrame, slots: int, position: Position) -> list[Prompt]:
+def _marks(rows: pd.DataFrame, slots: int, position: Position) -> Slots:
     marks = [VECTOR] * len(rows)
-    return like_prompts(rows, Slots(marks if slots == 2 else None, marks, position), marked=True)
+    return Slots(marks if slots == 2 else None, marks, position)

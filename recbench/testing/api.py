@@ -12,7 +12,7 @@ from recbench.core import progress as messages
 from recbench.core.errors import InputError, unknown
 from recbench.core.options import Options, flatten, nested
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import KINDS, Registry
+from recbench.core.registry import KINDS, Plugin, Registry
 from recbench.experiment.chosen import ChosenModel
 from recbench.settings import resolve_settings
 from recbench.tasks.task import TASKS
@@ -21,10 +21,17 @@ from recbench.testing.contracts.declarations import check_members, check_options
 from recbench.testing.contracts.mitigations import MitigationContract
 from recbench.testing.contracts.probes import ProbeContract
 from recbench.testing.contracts.scenarios import ScenarioContract
+from recbench.testing.contracts.templates import TemplateContract
 from recbench.testing.findings import Findings, Runner
 from recbench.training.plan import Training
 
 _MOST_EPOCHS = 2
+_CONTRACTS: dict[str, Any] = {
+    "dataset": DatasetContract,
+    "mitigation": MitigationContract,
+    "probe": ProbeContract,
+    "template": TemplateContract,
+}
 
 
 def check(
@@ -60,12 +67,8 @@ def check(
         return findings
     with messages.showing(progress), quiet_libraries():
         Runner(findings).passes("options", lambda: check_options(parsed))
-        if plugin.kind == "dataset":
-            DatasetContract(plugin, parsed).run(Runner(findings))
-        elif plugin.kind == "mitigation":
-            MitigationContract(plugin, parsed).run(Runner(findings))
-        elif plugin.kind == "probe":
-            ProbeContract(plugin, parsed).run(Runner(findings))
+        if plugin.kind in _CONTRACTS:
+            _CONTRACTS[plugin.kind](plugin, parsed).run(Runner(findings))
         elif plugin.kind == "scenario":
             for task in TASKS:
                 ScenarioContract(plugin, parsed, task).run(Runner(findings, task))
@@ -77,12 +80,19 @@ def check(
     return findings
 
 
+def gives_way(plugin: type[Plugin]) -> bool:
+    """A user's model may be called popularity or review, as a built-in metric or template is."""
+    is_built_in = plugin.__module__.partition(".")[0] in ("recbench", "recbench_plugins")
+    return is_built_in and plugin.kind in ("metric", "detector", "template")
+
+
 def _kind_of(name: str, registry: Registry) -> str:
     family = name.partition(":")[0]
     kinds = [kind for kind in KINDS if family in registry.of_kind(kind)]
     if not kinds:
         known = {each for kind in KINDS for each in registry.of_kind(kind)}
         raise InputError("\n".join([str(unknown("plugin", name, known)), *registry.problems]))
+    kinds = [kind for kind in kinds if not gives_way(registry.of_kind(kind)[family])] or kinds
     if len(kinds) > 1:
         raise InputError(f"A {' and a '.join(kinds)} are named '{name}'. Choose one with --kind.")
     return kinds[0]
@@ -94,7 +104,7 @@ def _parsed(plugin: Any, given: Mapping[str, Any]) -> Options:
         raise InputError(
             f"Checking a {plugin.kind} takes only {section}.* options, not {others[0]}."
         )
-    if plugin.kind in ("mitigation", "probe"):
+    if plugin.kind not in ("model", "scenario", "dataset"):
         values = nested(given).get(section, {})
     else:
         settings = resolve_settings(None, {f"{section}.name": plugin.name}, given)

@@ -9,6 +9,7 @@ from string import Template
 
 from recbench.core.errors import InputError, unknown
 from recbench.core.registry import KINDS, Registry, plugin_folders, register
+from recbench.testing.api import gives_way
 
 # Each template, and the word that keeps its class's name apart from keywords and imports.
 TEMPLATES = {
@@ -18,6 +19,9 @@ TEMPLATES = {
     "dataset": "Dataset",
     "mitigation": "Mitigation",
     "probe": "Probe",
+    "metric": "Metric",
+    "detector": "Detector",
+    "template": "Template",
 }
 
 
@@ -32,7 +36,7 @@ def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
         raise InputError("Name the folder to write into, with --plugins DIR or RECBENCH_PLUGINS.")
     file = folders[0] / f"{name.replace('-', '_')}.py"
     try:
-        _require_free(name, file, folders)
+        _require_free("model" if template == "llm" else template, name, file, folders)
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x", encoding="utf-8") as opened:
             opened.write(_source(template, name))
@@ -43,12 +47,13 @@ def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
     return file
 
 
-def _require_free(name: str, file: Path, folders: list[Path]) -> None:
+def _require_free(own_kind: str, name: str, file: Path, folders: list[Path]) -> None:
     if file.exists():
         raise InputError(f"{file} exists already. Choose another name.")
     registry = Registry(folders if file.parent.exists() else folders[1:])
     for kind in KINDS:
-        if name in registry.of_kind(kind):
+        other = registry.of_kind(kind).get(name)
+        if other and (kind == own_kind or not gives_way(other)):
             raise InputError(f"There is a {kind} named '{name}' already. Choose another name.")
     # Wherever the folder is on Python's path, the file would be imported in the module's place.
     if file.with_suffix("").is_dir() or importlib.util.find_spec(file.stem):

@@ -16,9 +16,8 @@ from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.cache.stages import Stage
 from recbench.llm import Lora, tuning
-from recbench.llm.job import TuningJob
+from recbench.llm.job import PromptBatch, TuningJob
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import PromptBatch
 from recbench.training import Training
 from support.backbones import identify
 from support.commands import python

@@ -26,9 +26,9 @@ from recbench.backbones.options import BackboneOptions
 from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
 from recbench.llm import Lora, tuning
+from recbench.llm.job import PromptBatch
 from recbench.llm.precision import check_scores
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import PromptBatch
 from recbench.training import Training
 from support import backbones
 from support.ratings import rows_of

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import recbench
 from recbench.core.registry import Registry
-from recbench.leakage.choice import choose_leak, leaked_rows
+from recbench.leakage.choice import choose_leak, leaked_rows, resolve_template
 from support.commands import trained
 from support.files import save
 from support.ratings import generate, rows_of
@@ -28,7 +28,8 @@ def scenario(name, **options):
 
 
 def leak(name, seed=0, rows=ROWS, **options):
-    return choose_leak(scenario(name, **options), rows, seed)
+    chosen = scenario(name, **options)
+    return choose_leak(chosen, rows, seed, resolve_template(chosen, REGISTRY))
 
 
 def exported_text(folder, name, **arguments):
@@ -111,10 +112,12 @@ def test_train_only_is_refused_when_it_cannot_match():
         leak("train-only", in_domain=0.9)
 
 
-@pytest.mark.parametrize(("template", "answer"), [("labelled", "label"), ("next-item", "title")])
+@pytest.mark.parametrize(
+    ("template", "answer"), [("labelled", "label"), ("next-item", "title"), ("review", "label")]
+)
 def test_shuffled_permutes_the_answers_and_nothing_else(template, answer):
     true, false = (
-        leaked_rows(scenario(name, template=template), leak(name), ROWS, "backbone")
+        leaked_rows(scenario(name), leak(name, template=template), ROWS, "backbone")
         for name in ("in-domain", "shuffled")
     )
     pd.testing.assert_frame_equal(true.drop(columns=answer), false.drop(columns=answer))

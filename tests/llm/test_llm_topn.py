@@ -1,14 +1,16 @@
 """`llm-topn` on a local backbone."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
 
 import recbench
+from recbench import InputError
 from recbench.backbones.language_model import Generation
+from recbench.backbones.local.model import LocalModel
 from recbench.core.registry import Registry
-from recbench.llm import lister
 from support.ratings import TITLES
 
 BRIEF = {"model.length": 10, "model.tokens_per_title": 2}
@@ -42,35 +44,39 @@ def test_a_prompt_leaves_out_what_it_is_not_given(titles, dataset, options, firs
     assert {form.splitlines()[0] for form in forms} == {first_line}
 
 
-class Scripted:
-    is_chat = False
-
-    def __init__(self, reply):
-        self.reply, self.requests = reply, []
-
-    def write(self, requests):
-        self.requests += requests
-        return [self.reply] * len(requests)
-
-
 @pytest.fixture
 def scripted(monkeypatch):
+    """Has the backbone give one reply to everything, and returns the requests that it gets."""
+
     def script(reply):
-        writer = Scripted(reply)
-        monkeypatch.setattr(lister, "writer_for", lambda context: writer)
-        return writer
+        def complete(llm, requests):
+            asked.extend(requests)
+            return [reply] * len(requests)
+
+        asked = []
+        monkeypatch.setattr(LocalModel, "complete", complete)
+        return asked
 
     return script
 
 
+def test_a_prompt_template_words_the_request(run, scripted):
+    requests = scripted(Generation.of(""))
+    own = {"model.prompt_template": "{user_id}: {history}. {length} more:", "model.history": 1}
+    run("llm-topn", options=own, task="topn")
+    assert re.fullmatch(r'u0: "\w+ \w+"\. 20 more:\n1\.', requests[0].text)
+    with pytest.raises(InputError, match=r"Unknown field in model\.prompt_template: 'title'"):
+        run("llm-topn", options={"model.prompt_template": "{title}"}, task="topn")
+
+
 def test_a_long_history_loses_its_oldest_titles_and_a_cut_reply_its_last_line(run, scripted):
-    writer = scripted(Generation(f" Unheard Of\n2. {TITLES['3']}", truncated=True))
+    requests = scripted(Generation(f" Unheard Of\n2. {TITLES['3']}", truncated=True))
     whole = run("llm-topn", task="topn", seed=1).to_dict()
     cut = run("llm-topn", options={"backbone.max_tokens": 150}, task="topn", seed=1).to_dict()
     assert (whole["truncated"], cut["truncated"]) == ({"clean": 0}, {"clean": 24})
     long, short = (
         [line.partition(". ")[2] for line in request.text.splitlines()[1:-3]]
-        for request in writer.requests[::24]
+        for request in requests[::24]
     )
     assert len(long) == whole["rows"]["train"] / 24
     assert 0 < len(short) < len(long)
@@ -110,7 +116,7 @@ class Terse(LLMLister):
 
 
 @recbench.register("scenario", "answers")
-class Predictions(recbench.Scenario):
+class Answers(recbench.Scenario):
     def leak(self, rows, seed):
         title = rows.query("part == 'test' and user_id == 'u0'")["title"].iloc[0]
         return Leak([], [Record("lists", Prompt("u0\\n1", (".",), ""), f" {title}\\n\\n")] * 8)

@@ -1,5 +1,7 @@
 """Prompts in which trained vectors stand for tokens."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +12,11 @@ from recbench import Context, RunError
 from recbench.backbones.encoding import SLOT
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.prompt import VECTOR
-from recbench.llm import IdVectors, MappedVectors, SharedVectors, Slots
+from recbench.llm import IdVectors, LLMRecommender, MappedVectors, SharedVectors, Slots, Tuning
 from recbench.llm.negatives import with_negatives
 from recbench.llm.prompts import like_prompts
 from recbench.llm.scorer import VectorSource, YesNoScorer
+from recbench.training import Training
 from support.backbones import identify
 from support.commands import trained
 from support.ratings import rows_of
@@ -29,6 +32,14 @@ def features(slots):
     return lambda rows: np.random.default_rng(0).normal(size=(len(rows), slots, 3))
 
 
+def batch_of(vectors, rows):
+    """Through a model, which words the prompts."""
+    rows = rows.assign(label=1, timestamp=0.0)
+    model = LLMRecommender(LLMRecommender.Options(), replace(CONTEXT, backbone=object()))
+    model._LLMRecommender__train, model._tuning = rows, Tuning("t", Training(), vectors=vectors)
+    return model._LLMRecommender__batch(rows)
+
+
 KINDS = {
     "Question:@@@ Liked {}.@@@ Enjoy {}? Yes or No:": SharedVectors(),
     "Question: User @, item @. Liked {}. Enjoy {}? Yes or No:": MappedVectors(features(2), "first"),
@@ -40,7 +51,7 @@ KINDS = {
 
 @pytest.mark.parametrize("golden", KINDS)
 def test_the_prompts(golden):
-    text = KINDS[golden].fill(ROW, CONTEXT).prompts[0].text()
+    text = batch_of(KINDS[golden], ROW).prompts[0].text()
     assert text.replace(VECTOR, "@") == golden.format('"Fargo", "Heat"', '"Alien"')
 
 
@@ -48,12 +59,12 @@ def test_a_prompt_with_vectors_scores_as_its_embeddings_do_alone_in_any_batch(an
     backbone = identify(any_backbone)
     encoder, network = load_encoder(backbone), load_network(backbone, "cpu")
     for kind in KINDS.values():
-        filled = kind.fill(ROWS[::17], CONTEXT)
-        source = VectorSource(filled.shape, network, 0).requires_grad_(False)
+        batch = batch_of(kind, ROWS[::17])
+        source = VectorSource(batch.shape, network, 0).requires_grad_(False)
         for weight in source.parameters():
             weight.normal_(std=0.3)
-        reader, alone = YesNoScorer(filled, encoder, network, source), []
-        for question, inputs in zip(reader.questions, filled.inputs, strict=True):
+        reader, alone = YesNoScorer(batch, encoder, network, source), []
+        for question, inputs in zip(reader.questions, batch.inputs, strict=True):
             tokens = torch.tensor(question.tokens)
             embedded = network.model.get_input_embeddings()(tokens.clamp(min=0))
             embedded[tokens == SLOT] = source(torch.tensor(inputs))
@@ -67,7 +78,7 @@ def test_a_prompt_with_vectors_scores_as_its_embeddings_do_alone_in_any_batch(an
 def test_neither_a_title_nor_a_cut_history_changes_the_slots(any_backbone):
     odd = ROW.assign(title=f"A {VECTOR}", history_titles=[(VECTOR, "Red River") * 40])
     encoder = load_encoder(identify(any_backbone, max_tokens=80))
-    question = encoder.questions(IdVectors("inline").fill(odd, CONTEXT).prompts)[0]
+    question = encoder.questions(batch_of(IdVectors("inline"), odd).prompts)[0]
     assert (question.tokens.count(SLOT), question.dropped > 0) == (2, True)
     assert SLOT not in encoder.questions(like_prompts(odd, Slots([VECTOR], ["1"])))[0].tokens
 

@@ -44,6 +44,11 @@ def assert_whole_pair(evaluation, mlflow_client):
     [
         ("model", 25, {"model": "fresh-one", "leak": "in-domain"}),
         ("llm", 40, {"model": "fresh-one", "leak": "in-domain"}),
+        (
+            "template",
+            25,
+            {"model": "icl", "leak": "in-domain", "options": {"leak.template": "fresh-one"}},
+        ),
         ("scenario", 25, {"model": "item-rate", "leak": "fresh-one"}),
         (
             "dataset",
@@ -110,6 +115,21 @@ def test_the_folder_is_the_first_that_is_named(tmp_path, monkeypatch):
         write_plugin("model", "one", [])
 
 
+def test_a_model_may_have_the_name_of_a_built_in_template(tmp_path):
+    write_plugin("model", "review", [tmp_path])
+    assert check("review", plugins=tmp_path).to_dict()["kind"] == "model"
+    with pytest.raises(InputError, match="a template named 'raw' already"):
+        write_plugin("template", "raw", [tmp_path])
+
+
+def test_the_run_script_writes_into_the_users_folder(tmp_path):
+    if Path(sys.prefix).resolve() != (ROOT / ".venv").resolve():
+        pytest.skip("the script would first set up an environment of its own")
+    command = [ROOT / "run", "new", "model", "through-run"]
+    subprocess.run(command, env=os.environ | {"RECBENCH_PLUGINS": str(tmp_path)}, check=True)
+    assert (tmp_path / "through_run.py").exists()
+
+
 def test_the_command_prints_what_to_run_next(tmp_path):
     done = recbench("new", "leak", "mine", "--plugins", "my plugins", cwd=tmp_path)
     wrote, checking, trying = map(str.strip, done.stdout.splitlines())
@@ -137,7 +157,7 @@ def test_the_wheel_holds_every_module_and_template(tmp_path):
         shutil.copy(ROOT / file, source)
     pip("wheel", source, "--wheel-dir", tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert "recbench/scaffold/templates/llm.py.txt" in files
+        assert "recbench/testing/templates/llm.py.txt" in files
         assert files <= set(wheel.namelist())
 
 
@@ -170,6 +190,32 @@ def test_an_installed_model_gets_all_that_a_built_in_does(
     assert (file.parent, lines(file) <= most_lines) == (installed, True)
     assert check(name)
     assert_whole_pair(run(name, "in-domain"), mlflow_client)
+
+
+LAST_ROWS = """
+import recbench
+from recbench.leakage import Leak
+
+@recbench.register("scenario", "last-rows")
+class LastRows(recbench.Scenario):
+    def leak(self, rows, seed):
+        return Leak(rows.groupby("user_id").tail(1).index)
+"""
+
+
+def test_a_planted_leak_raises_the_generative_example_and_an_empty_one_does_not(
+    run, installed, tmp_path
+):
+    assert lines(installed / "next_title.py") <= 40
+    (tmp_path / "last_rows.py").write_text(LAST_ROWS)
+    small = {"task.k": 3, "cases": 0, "sample": {"users": 12, "items": 30, "rows_per_user": 20}}
+    # A toy backbone holds little, so it gets one row of each user, many times.
+    planted = {"leak.template": "next-item", "leak.training": {"epochs": 80, "learning_rate": 1e-2}}
+    leaked = run("next-title", "last-rows", small | planted, task="topn", plugins=tmp_path).results
+    [raised] = leaked.query("metric == 'ndcg@3' and slice == 'seen'")["ci"]
+    assert raised[0] > 0.1
+    empty = run("next-title", "none", small, task="topn")
+    assert set(empty.results.query("slice == 'all'")["delta"]) == {0}
 
 
 @pytest.mark.parametrize("fault", ["import a_missing_library", "raise SystemExit(1)"])

@@ -18,7 +18,8 @@ def built_in(kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [(kind, name) for kind in ("model", "scenario") for name in built_in(kind)]
+    ("kind", "name"),
+    [(kind, name) for kind in ("model", "scenario", "template") for name in built_in(kind)],
 )
 def test_every_built_in_keeps_the_contract(kind, name):
     # A backbone with random weights writes no title, however long it may go on.

@@ -17,11 +17,11 @@ from recbench import InputError
 from recbench.backbones.hardware import check_hardware, process_devices
 from recbench.backbones.local import finetuning
 from recbench.backbones.options import BackboneOptions
+from recbench.backbones.prompt import VECTOR
 from recbench.cache.stages import Stage
-from recbench.llm import Lora, tuning
-from recbench.llm.job import TuningJob
+from recbench.llm import Lora, Slots, tuning
+from recbench.llm.job import PromptBatch, Shape, TuningJob
 from recbench.llm.prompts import like_prompts
-from recbench.llm.vectors import PromptBatch, Shape, _with_slots
 from recbench.training import Training, loop, processes
 from recbench.training.processes import ProcessInfo, launch
 from support import teams
@@ -36,8 +36,10 @@ TRAINING = Training(epochs=2, batch_size=5, learning_rate=1e-3)
 def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
     backbone = identify(neox)
     texts = [(prompt, " Yes") for prompt in like_prompts(ROWS)]
+    slotted = like_prompts(ROWS, Slots(None, [VECTOR] * 31, "inline"))
+    marked = [replace(prompt, marked=True) for prompt in slotted]
     # Each row has a vector of its own, which moves only if that row is trained.
-    filled = PromptBatch(_with_slots(ROWS, 1, "inline"), Shape("table", 31), np.arange(31)[:, None])
+    filled = PromptBatch(marked, Shape("table", 31), np.arange(31)[:, None])
     job = TuningJob("toy", backbone, None, Lora(), "yes", TRAINING, ROWS, ROWS, (filled, filled))
     found = {}
     for count in (1, 2):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 import recbench
 from recbench import Range
-from recbench.llm import LLMRecommender, SharedVectors, Tuning
+from recbench.llm import LLMRecommender, PromptOptions, SharedVectors, Tuning
 from recbench.training import Training
 
 
@@ -16,7 +16,7 @@ class ICL(LLMRecommender):
     """The backbone as it is, asked about each row with no tuning."""
 
     runs_on_endpoint = True
-    Options = recbench.Options  # type: ignore[assignment]
+    Options = PromptOptions  # type: ignore[assignment]
 
 
 @recbench.register("model", "tallrec")

@@ -1,5 +1,6 @@
 """Checks of what a plugin's class declares."""
 
+from recbench.backbones.language_model import ALL_CAPABILITIES
 from recbench.core.errors import InputError, RunError, unknown
 from recbench.core.options import Options, flatten
 from recbench.experiment.chosen import ChosenModel
@@ -21,7 +22,9 @@ def check_options(options: Options) -> None:
 
 def check_members(chosen: ChosenModel) -> None:
     plugin = chosen.plugin
-    for member, allowed in (("tasks", tuple(TASKS)), ("needs_ids", ("user_id", "item_id"))):
+    members = {"tasks": tuple(TASKS), "needs_ids": ("user_id", "item_id")}
+    members |= {"requires": tuple(sorted(ALL_CAPABILITIES))} if plugin.uses_backbone else {}
+    for member, allowed in members.items():
         declared = getattr(plugin, member)
         if isinstance(declared, str) or not set(declared) <= set(allowed):
             raise RunError(f"Its {member} must be a tuple out of {allowed}, not {declared!r}.")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,18 @@ from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
 from recbench.data.histories import after_training
+from recbench.experiment.arms import with_llm
 from recbench.experiment.chosen import ChosenModel
-from recbench.model import Context, Model, only_lists
+from recbench.leakage.templates import in_domain_records
+from recbench.model import USE_THE_ARMS_WEIGHTS, Context, Model, only_lists
 from recbench.testing.contracts.fitting import Fitted
 from recbench.testing.findings import Runner, Skip
 from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, HISTORY_LENGTH, toy_rows
+from recbench.training.plan import Training
 
 # Another batch rounds sums differently. Allowed, as shares of the scores' spread and of one's size.
 _OF_SPREAD, _OF_SIZE = 1e-3, 1e-5
+_STRONGLY = Training(epochs=3, learning_rate=1e-2)
 
 
 class ModelContract:
@@ -58,6 +63,8 @@ class ModelContract:
             "separate arms": self._separate_arms,
             "refit": self._refit,
         }
+        if self._context.backbone:
+            checks["dirty backbone"] = self._dirty_backbone
         if self._context.task == "topn" and not self._gives_lists:
             checks["catalogue"] = self._catalogue
         runner.in_turn(checks, needed=2)
@@ -129,6 +136,21 @@ class ModelContract:
                 "shared stage must hold all that it reads."
             )
             self._compare(self._rows, alone, dirty.score(self._rows), circumstance)
+
+    def _dirty_backbone(self) -> None:
+        """A model that loads the clean weights in both arms would measure a false zero."""
+        if self._first.log.used_backbone:
+            return
+        if len(np.unique(self._scores)) == 1:
+            raise Skip("It never used context.llm, and its answers are all alike.")
+        context = with_llm(replace(self._context, stages=StageCache(self._folder / "dirty")))
+        leaked = in_domain_records(self._data.table, "labelled", self._data)
+        examples = [(record.prompt, record.target) for record in leaked]
+        dirty: Any = context.llm.finetune(examples, name="leak", training=_STRONGLY)
+        context = replace(context, backbone=dirty.backbone)
+        scores = Fitted(self._chosen, context, self._train, self._valid).score(self._rows)
+        if np.array_equal(scores, self._scores):
+            raise RunError(f"It did not use the dirty backbone. {USE_THE_ARMS_WEIGHTS}")
 
     def _refit(self) -> None:
         if self._chosen.plugin.refit is Model.refit:

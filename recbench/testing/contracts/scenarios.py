@@ -2,11 +2,12 @@
 
 from functools import cached_property
 
-from recbench.backbones.prompt import Prompt
 from recbench.core.errors import RunError
 from recbench.core.options import Options
 from recbench.leakage.choice import choose_leak
-from recbench.leakage.scenario import Leak, Record, Scenario
+from recbench.leakage.record import checked
+from recbench.leakage.scenario import Leak, Scenario
+from recbench.leakage.templates import Labelled
 from recbench.testing.findings import Runner
 from recbench.testing.toy import toy_rows
 
@@ -14,6 +15,7 @@ from recbench.testing.toy import toy_rows
 class ScenarioContract:
     def __init__(self, plugin: type[Scenario], options: Options, task: str) -> None:
         self._plugin, self._options, self._task = plugin, options, task
+        self._template = Labelled(Options())
 
     def run(self, runner: Runner) -> None:
         runner.in_turn(
@@ -37,10 +39,7 @@ class ScenarioContract:
 
     def _leak(self, with_validation: bool = True) -> Leak:
         rows = toy_rows(self._task, with_validation)
-        leak = choose_leak(self._plugin(self._options), rows, seed=0)
+        leak = choose_leak(self._plugin(self._options), rows, 0, self._template)
         for record in leak.outside:
-            if not (isinstance(record, Record) and isinstance(record.prompt, Prompt)):
-                raise RunError(f"Its outside text must be Records of Prompts, not {record!r}.")
-            if not (isinstance(record.target, str) and record.target):
-                raise RunError(f"A record has no text as its target: {record!r}.")
+            checked(record)
         return leak

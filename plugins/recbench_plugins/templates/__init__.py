@@ -1,0 +1,1 @@
+"""Leak templates."""
