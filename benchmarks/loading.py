@@ -19,7 +19,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from recbench.core.registry import Registry
-from recbench.interop.description import describe
+from recbench.interop.description import describe_data
 from recbench.settings import resolve_settings
 
 REPEATS = 3
@@ -46,7 +46,8 @@ def measure(reader: str, path: str) -> dict[str, float]:
         rows = len(pd.read_csv(path))
     else:
         # All that `recbench data` does: it also counts, and takes the fingerprint.
-        split = describe(resolve_settings(None, {"dataset.path": path}, {}), Registry())["split"]
+        settings = resolve_settings(None, {"dataset.path": path}, {})
+        split = describe_data(settings, Registry()).to_dict()["split"]
         rows = sum(part["rows"] for part in split["parts"].values())
         rows += sum(split["left_out"].values())
     seconds = time.perf_counter() - started

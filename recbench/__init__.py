@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from recbench.audits.api import audit
     from recbench.audits.outcome import Audit
     from recbench.experiment.api import evaluate
-    from recbench.experiment.outcome import Evaluation
     from recbench.interop.contaminating import contaminate
     from recbench.interop.deduplicating import deduplicate
     from recbench.interop.difference import Difference, compare
     from recbench.interop.exporting import export
     from recbench.interop.scoring import score
     from recbench.reporting.api import Report, build_report
+    from recbench.results.evaluation import Evaluation
     from recbench.screening.api import screen
     from recbench.screening.outcome import Screening
     from recbench.studies.api import sweep

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 from recbench.cache.stages import StageCache
 from recbench.core.arrays import Ints
 from recbench.core.errors import RunError
-from recbench.core.log import Log as Log  # SHIM
-from recbench.core.log import metric_name as metric_name  # SHIM
+from recbench.core.log import Log
 from recbench.core.registry import Plugin
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from recbench.classic.contained import Config, Dataset
 from recbench.core.registry import Registry
 from recbench.experiment.arms import clean_context
 from recbench.experiment.prepare import prepare_experiment
-from recbench.metrics.ranking import per_user
+from recbench.metrics.measure import ArmRows, resolve_metrics
 from recbench.settings import resolve_settings
 
 CUTOFFS = [1, 5, 10]
@@ -35,11 +35,17 @@ def full_ranking() -> Row:
     experiment = prepare_experiment(resolve_settings(None, named, options), {}, Registry())
     task, train = experiment.task, experiment.rows.labelled("train")
     targets = task.scored[task.scored["label"] == 1]
+    metrics = resolve_metrics(METRICS, Registry(), CUTOFFS)
 
     def ours() -> pd.Series:
-        standing = task.answers(model).scores[targets.index]
-        found = per_user(pd.factorize(targets["user_id"])[0], standing, CUTOFFS).mean()
-        return found[[f"{metric}@{k}" for metric, k in NAMES]]
+        ranks = task.predict(model).scores[targets.index]
+        table = pd.DataFrame(ranks, targets.index, ["own", "own_above", "own_tied"])
+        codes, users = pd.factorize(targets["user_id"])
+        rows, weights = (
+            ArmRows(targets.join(table).assign(user=codes), None),
+            np.ones((1, len(users))),
+        )
+        return pd.Series([metric.draws_on(rows, "own", weights).values[0] for metric in metrics])
 
     with TemporaryDirectory() as folder:
         context = clean_context(experiment, Path(folder))

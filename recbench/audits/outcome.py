@@ -8,8 +8,6 @@ import pandas as pd
 
 from recbench.results.audit import TABLES, AuditResult
 
-DOCUMENT = "audit.json"  # SHIM: use results.files.AUDIT
-
 
 @dataclass(frozen=True, repr=False)
 class Audit:

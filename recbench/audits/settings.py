@@ -6,8 +6,7 @@ from typing import Any
 
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
-from recbench.detection.options import AuditSettings as AuditSettings  # SHIM
-from recbench.detection.options import CalibrationOptions
+from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.settings import users_layer
 
 _DEFAULT_DATA = "ml-100k"

@@ -127,6 +127,3 @@ def _files(
         else:
             files.append((probe, replace(listing, table=listing.table.reset_index(drop=True))))
     return files, unavailable
-
-
-prepare_subject = prepare_target  # SHIM

@@ -11,10 +11,10 @@ from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 
-from recbench.audits.settings import AuditSettings
 from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, console, print_json
 from recbench.core.errors import unknown
 from recbench.core.registry import Registry
+from recbench.detection.options import AuditSettings
 from recbench.settings import resolve_settings
 
 # Each listing's plugin kind, and the section under which `--set` reaches its options.

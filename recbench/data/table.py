@@ -14,7 +14,7 @@ from recbench.core.errors import InputError
 from recbench.core.registry import Plugin
 from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.order import codes, row_hashes
-from recbench.data.rows import PARTS as PARTS  # SHIM: the alias
+from recbench.data.rows import PARTS
 
 if TYPE_CHECKING:
     from recbench.readers.formats.account import Account

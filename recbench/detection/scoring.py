@@ -36,8 +36,6 @@ class ChosenDetector(NamedTuple):
 
 
 def resolve_detector(choice: Choice, registry: Registry) -> ChosenDetector:
-    if choice.name == "min-k++" and "min-k-plus" in registry.of_kind("detector"):  # SHIM
-        choice = choice.model_copy(update={"name": "min-k-plus"})
     plugin, options = registry.resolve("detector", choice, "detector")
     if plugin.__abstractmethods__:
         raise InputError(f"The detector {plugin.name} lacks the method score.")

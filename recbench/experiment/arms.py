@@ -21,16 +21,14 @@ from recbench.core.log import Log
 from recbench.data.rows import Rows
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context
+from recbench.tasks.base import Predictions, Task
 from recbench.tasks.fitting import PREDICTIONS, fit_and_predict
-from recbench.tasks.task import Predictions, Task
 
 
 @dataclass(frozen=True)
 class Arm:
-    answers: Predictions
+    predictions: Predictions
     log: Log
-    ignored_backbone: bool = False
-    """Of a dirty arm: the model never used the backbone that holds the leak."""
 
 
 def clean_context(experiment: Experiment, stages: Path) -> Context:
@@ -94,7 +92,7 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
         "rows": [train, valid, whole],
-        "task": [context.task, context.history_length, context.dataset_name, task.inputs()],
+        "task": [context.task, context.history_length, context.dataset_name, task.queries()],
         "backbone": context.backbone.key if context.backbone else None,
         "endpoint": context.endpoint.key if context.endpoint else None,
     }

@@ -68,10 +68,6 @@ class Experiment:
     metrics: Sequence[ChosenMetric] = ()
     """The task's own, then those of `task.metrics`."""
 
-    @property
-    def guards(self) -> Sequence[MitigationSpec]:  # SHIM
-        return self.mitigations
-
 
 def with_real_sources(settings: Settings, registry: Registry) -> Settings:
     """The paper preset takes them from where they are fetched to, which no file can know."""

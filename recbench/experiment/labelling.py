@@ -8,9 +8,8 @@ import pandas as pd
 from recbench.core.errors import InputError
 from recbench.data.cuts import last_tenth
 from recbench.data.histories import liked_before
-from recbench.data.rows import FEATURES, Rows
+from recbench.data.rows import FEATURES, PARTS, Rows
 from recbench.data.splits import Split
-from recbench.data.table import PARTS
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 

@@ -57,9 +57,6 @@ def apply_mitigation(
     return table
 
 
-apply_guard = apply_mitigation  # SHIM
-
-
 def _mitigated(
     spec: MitigationSpec,
     experiment: Experiment,
@@ -77,9 +74,11 @@ def _mitigated(
         if admitted:
             backbone = backbone.with_adapter(contaminate_backbone(admitted, scenario, context))
         dirty = dirty_context(experiment, context, backbone)
-        arms["dirty"] = run_arm("dirty", experiment.model, rows, task, dirty).answers.scores[:, 0]
+        arms["dirty"] = run_arm("dirty", experiment.model, rows, task, dirty).predictions.scores[
+            :, 0
+        ]
     signal = None
     if spec.signal:
         plain = without_llm(context)
-        signal = run_arm("clean", spec.signal, rows, task, plain).answers.scores[:, 0]
+        signal = run_arm("clean", spec.signal, rows, task, plain).predictions.scores[:, 0]
     return apply_mitigation(spec.mitigation, task.scored[FEATURES], arms, signal), dropped

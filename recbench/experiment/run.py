@@ -1,7 +1,5 @@
 """One experiment: the same model without the leak and with it."""
 
-from typing import Any
-
 from recbench.core import progress
 from recbench.core.errors import RunError
 from recbench.core.timing import timed
@@ -60,9 +58,3 @@ def _searched(experiment: Experiment, workspace: Workspace) -> tuple[Experiment,
     with timed("search"):
         search = search_settings(experiment, clean_context(experiment, workspace.stages))
     return as_found(experiment, search), search
-
-
-def __getattr__(name: str) -> Any:  # SHIM: import these from experiment.planning
-    if name not in ("Planned", "planned_stages"):
-        raise AttributeError(name)
-    return getattr(__import__("recbench.experiment.planning", fromlist=[name]), name)

@@ -9,10 +9,11 @@ from typing import Any
 from recbench.core import progress
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError
+from recbench.core.log import Log
 from recbench.core.options import flatten, nested
 from recbench.experiment.arms import run_arm
 from recbench.experiment.chosen import ChosenModel, Experiment
-from recbench.model import Context, Log, Range
+from recbench.model import Context, Range
 from recbench.tasks.measuring import criterion_of
 
 # Optuna's own ten would leave a small budget nothing but random draws.
@@ -62,7 +63,7 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
         try:
             with progress.about(f"trial {len(trials) + 1} of {settings.trials}"):
                 arm = run_arm("clean", with_options(model, options), rows, task, context)
-                value = criterion_of(task, arm.answers)
+                value = criterion_of(task, arm.predictions)
                 progress.say(f"validation {task.criterion} {value:.4f}")
         except RunError as error:
             progress.say(f"Trial {len(trials) + 1} failed: {error}")

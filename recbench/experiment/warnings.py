@@ -61,7 +61,9 @@ def run_warnings(
     """`logs` are those of the arms and of the leak."""
     settings = experiment.settings
     notes = [*(injection.notes if injection else []), *_preset_notes(experiment, injection)]
-    if injection and injection.template == "labelled" and settings.task.threshold is None:
+    template = experiment.leak.template if experiment.leak else None
+    is_labelled = injection and injection.template and template and template.reveals == "label"
+    if is_labelled and settings.task.threshold is None:
         notes.append(_ONLY_YES)
     if settings.score_on == "valid":
         notes.append(_ON_VALIDATION)

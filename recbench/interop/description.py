@@ -1,7 +1,5 @@
 """How a data set was understood: the document behind `recbench data`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -49,10 +47,6 @@ def describe_data(settings: Settings, registry: Registry) -> DataResult:
         licence=getattr(dataset, "licence", "") or None,
         citation=getattr(dataset, "citation", "") or None,
     )
-
-
-def describe(settings: Settings, registry: Registry) -> dict[str, Any]:  # SHIM
-    return describe_data(settings, registry).to_dict()
 
 
 def _file(account: Account) -> FileRead:

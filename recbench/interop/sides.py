@@ -146,7 +146,3 @@ def _attributes(path: Path) -> dict[str, Any]:
             stored = parquet.read_schema(path).metadata or {}
             return dict(json.loads(stored.get(b"PANDAS_ATTRS", "{}")))
     return {}
-
-
-def require_known_format(name: object, found: object) -> None:  # SHIM
-    require_format(name, found, 1)

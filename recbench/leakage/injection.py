@@ -11,11 +11,11 @@ from recbench.backbones.local.finetuning import dropped_history
 from recbench.backbones.local.model import LocalModel
 from recbench.cache.stages import Stage
 from recbench.core.log import Log
-from recbench.data.rows import Rows
-from recbench.data.table import PARTS
+from recbench.data.rows import PARTS, Rows
 from recbench.leakage.choice import ChosenLeak, channel_of, leaked_rows
 from recbench.leakage.ledger import exposure_ledger
-from recbench.leakage.scenario import Channel, Record, Scenario
+from recbench.leakage.record import Record
+from recbench.leakage.scenario import Channel, Scenario
 from recbench.leakage.templates import OwnText, checked_records
 from recbench.model import Context
 

@@ -12,9 +12,8 @@ from recbench.backbones.lora import Lora
 from recbench.core.options import Choice
 from recbench.core.options import Options as BaseOptions
 from recbench.core.registry import Plugin
-from recbench.leakage.record import Record as Record  # SHIM
+from recbench.leakage.record import Record
 from recbench.leakage.templates import OwnText
-from recbench.leakage.templates import Template as Template  # SHIM
 from recbench.training.plan import Training
 
 Channel = Literal["backbone", "training-data"]

@@ -4,8 +4,6 @@ A weight of one per user gives the plain metric, and a bootstrap draw is another
 An undefined value is NaN.
 """
 
-from itertools import pairwise
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -46,18 +44,6 @@ def weighted_auc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> 
         pairs = np.einsum("rd->d", positives) * negatives_before[-1]
         values.append(ratio(np.einsum("rd,rd->d", positives, twice_beaten) / 2, pairs))
     return np.concatenate(values)
-
-
-# SHIM
-def weighted_uauc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> Floats:
-    """The mean of users' own AUCs, for each row of `weights`. One-class users are skipped."""
-    order = np.argsort(users, kind="stable")
-    present, starts = np.unique(users[order], return_index=True)
-    groups = [order[start:end] for start, end in pairwise([*starts, len(order)])]
-    own = np.array([auc(labels[rows], scores[rows]) for rows in groups])
-    counted = ~np.isnan(own)
-    counts = weights[:, present[counted]]
-    return ratio((counts * own[counted]).sum(axis=1), counts.sum(axis=1))
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

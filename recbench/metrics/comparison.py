@@ -8,7 +8,6 @@ import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
-from recbench.metrics.auc import weighted_auc, weighted_uauc
 from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists
 from recbench.metrics.results import WOULD_BE_SEEN, Comparison, ExposureEffect, Interval, Result
 
@@ -162,28 +161,3 @@ def _exposure_effect(
 
 def _delta(arms: dict[str, Draws]) -> Floats:
     return arms.get("dirty", _UNDEFINED).values - arms["clean"].values
-
-
-# SHIM: all that follows.
-METRICS = {"auc": weighted_auc, "uauc": weighted_uauc}
-
-
-def exposure_slices(table: pd.DataFrame) -> dict[str, pd.Series]:
-    return {name: rows for name, rows in like_slices(table).items() if name != "hinted"}
-
-
-def like_slices(table: pd.DataFrame) -> dict[str, pd.Series]:
-    return slices_for("scores", table)
-
-
-def resting_users(metric: str, rows: pd.DataFrame) -> int:
-    """The users on whom an interval rests: those who count, or who hold the rarer class."""
-    counted = rows.groupby("user")["label"].nunique() > (metric == "uauc")
-    rarer = min(rows.loc[rows["label"] == label, "user"].nunique() for label in (0, 1))
-    return int(min(counted.sum(), rarer))
-
-
-def metric_draws(metric: str, rows: pd.DataFrame, column: str, weights: Floats) -> Floats:
-    """One of `METRICS` for the scores in `column`, under each row of `weights`."""
-    users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", column))
-    return METRICS[metric](users, labels, scores, weights)

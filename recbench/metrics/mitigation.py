@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from recbench.core.arrays import Floats
-from recbench.core.registry import Registry
 from recbench.metrics.comparison import estimate_of, interval_of, with_draws
-from recbench.metrics.measure import ChosenMetric, resolve_metrics
+from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.results import Interval
 
 
@@ -27,15 +26,13 @@ class MitigationResult:
 
 
 def effect_draws(
-    metric: ChosenMetric | str, table: pd.DataFrame, mitigated: pd.DataFrame, weights: Floats
+    metric: ChosenMetric, table: pd.DataFrame, mitigated: pd.DataFrame, weights: Floats
 ) -> tuple[dict[str, Floats], int]:
     """The four effects in each draw of users, and the users on whom they rest.
 
     `mitigated` has `retained, clean, dirty` for each row of `table`. A loss changes its sign, so
     that a positive inflation always flatters the model, and a positive cost always harms it.
     """
-    if isinstance(metric, str):  # SHIM
-        (metric,) = resolve_metrics([metric], Registry())
     arms = {arm: mitigated[arm].to_numpy() for arm in ("clean", "dirty")}
     kept = table.assign(**arms)[mitigated["retained"].to_numpy()]
     drawn = [metric.draws(rows, arm, weights) for rows in (table, kept) for arm in arms]

@@ -1,18 +1,10 @@
 """The ranks of targets. Metrics take the exact mean over all orders of ties, to favour nobody."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats, Ints
-from recbench.metrics.targets import CHOOSING_LENGTH, UNLISTED, rank_targets
-from recbench.metrics.targets import is_target as is_target  # SHIM
-
-__all__ = ["CHOOSING_LENGTH", "is_target"]  # SHIM
-standings = rank_targets  # SHIM
-STANDING = ("score", "above", "tied")  # SHIM
-RANKING_METRICS = ("hr", "ndcg", "recall", "mrr")  # SHIM
+from recbench.metrics.targets import CHOOSING_LENGTH, UNLISTED
 
 
 def target_ranks(users: Ints, ranked: Floats) -> pd.DataFrame:
@@ -67,50 +59,3 @@ def _runs(*columns: Ints | Floats) -> tuple[Ints, Ints]:
     starts[1:] = np.any([each[1:] != each[:-1] for each in columns], axis=0)
     first = np.flatnonzero(starts)
     return first, np.diff(first, append=len(starts))
-
-
-# SHIM
-def per_user(users: Ints, standing: Floats, cutoffs: Sequence[int]) -> pd.DataFrame:
-    """A row for each user with a target, and a column for each metric, such as `ndcg@10`.
-
-    >>> per_user(np.array([0]), np.array([[0.9, 2, 0]]), [3]).iloc[0].round(2).to_dict()
-    {'hr@3': 1.0, 'ndcg@3': 0.5, 'recall@3': 1.0, 'mrr@3': 0.33}
-    """
-    table = pd.DataFrame(standing, columns=STANDING).assign(user=users, score=-standing[:, 0])
-    total = table.groupby("user").size()
-    # Most targets lie beyond every cutoff, and only count toward their user's total.
-    table = table[table["above"] < max(cutoffs)]
-    # Targets with one score share a block of places with the rivals that tie with them.
-    blocks = table.groupby(["user", "score"]).agg(
-        targets=("above", "size"), above=("above", "first"), tied=("tied", "first")
-    )
-    by_user = blocks["targets"].groupby("user")
-    before = (blocks["above"] + by_user.cumsum() - blocks["targets"]).astype(np.int64)
-    size = (blocks["tied"] + blocks["targets"]).astype(np.int64)
-    density, own_total = blocks["targets"] / size, total[by_user.size().index]
-    best = (by_user.cumcount() == 0).to_numpy()
-
-    columns = {}
-    for k in cutoffs:
-        gains = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
-        first, last = np.minimum(before, k), np.minimum(before + size, k)
-        gain = (density * (gains[last] - gains[first])).groupby("user").sum()
-        top = (part[best].to_numpy() for part in (before, size, blocks["targets"]))
-        columns[f"hr@{k}"], columns[f"mrr@{k}"] = _first_hit(k, *top)
-        columns[f"ndcg@{k}"] = np.minimum(gain / gains[np.minimum(own_total, k)], 1)
-        columns[f"recall@{k}"] = (density * (last - first)).groupby("user").sum() / own_total
-    names = [f"{metric}@{k}" for metric in RANKING_METRICS for k in cutoffs]
-    return pd.DataFrame(columns, index=own_total.index)[names].reindex(total.index, fill_value=0)
-
-
-# SHIM
-def _first_hit(k: int, *block: Ints) -> tuple[Floats, Floats]:
-    """The chance of a hit in the first `k` places, and the first hit's mean reciprocal rank."""
-    before, size, targets = block
-    missed, reciprocal = np.ones(len(size)), np.zeros(len(size))
-    for offset in range(min(k, size.max(initial=0))):
-        place = before + offset + 1
-        chance = np.where(place <= k, targets / np.maximum(size - offset, targets), 0)
-        reciprocal += missed * chance / place
-        missed *= 1 - chance
-    return 1 - missed, reciprocal

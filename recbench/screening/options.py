@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from recbench.core.options import Options
-from recbench.leakage.scenario import Template
+from recbench.leakage.templates import Template
 
 
 class ScreenOptions(Options):

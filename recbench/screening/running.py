@@ -49,7 +49,7 @@ def run_screen(
         # A faulty detector must fail before the model trains.
         suspicion = None if abstention else _suspicion(pairs, detector, context)
         arm = run_arm("suspect", model, experiment.rows, experiment.task, context)
-        rows["score"], flags = arm.answers.scores[:, 0], None
+        rows["score"], flags = arm.predictions.scores[:, 0], None
         status: Status = "abstained"
         if suspicion is not None:
             flags = flag_rows(suspicion, labels, popularity, known, rate)

@@ -4,8 +4,8 @@ import re
 
 from recbench.core.errors import InputError
 from recbench.data.rows import Rows
-from recbench.leakage.scenario import Record, Template
-from recbench.leakage.templates import in_domain_records
+from recbench.leakage.record import Record
+from recbench.leakage.templates import Template, in_domain_records
 
 _AFTER_TITLE = '"?'
 

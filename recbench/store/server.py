@@ -13,8 +13,8 @@ from filelock import FileLock
 from recbench.cache.sessions import current_session, live_sessions
 from recbench.core import progress
 from recbench.core.errors import RecbenchError
+from recbench.core.log import metric_name
 from recbench.core.quiet import quiet_libraries
-from recbench.model import metric_name
 from recbench.results.logged import RunData
 from recbench.store import database
 from recbench.store.connection import connect

@@ -72,9 +72,3 @@ class Task(ABC):
     def lists(self, arms: Mapping[str, Predictions]) -> pd.DataFrame | None:
         """`user_id`, `rank` and each arm's item, where the task makes lists."""
         return None
-
-    def inputs(self) -> Any:  # SHIM
-        return self.queries()
-
-    def answers(self, model: Model) -> Predictions:  # SHIM
-        return self.predict(model)

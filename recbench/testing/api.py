@@ -15,9 +15,11 @@ from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import KINDS, Plugin, Registry
 from recbench.experiment.chosen import ChosenModel
 from recbench.settings import resolve_settings
-from recbench.tasks.task import TASKS
+from recbench.tasks.choice import TASKS
 from recbench.testing.contracts.datasets import DatasetContract
 from recbench.testing.contracts.declarations import check_members, check_options
+from recbench.testing.contracts.detectors import DetectorContract
+from recbench.testing.contracts.metrics import MetricContract
 from recbench.testing.contracts.mitigations import MitigationContract
 from recbench.testing.contracts.probes import ProbeContract
 from recbench.testing.contracts.scenarios import ScenarioContract
@@ -28,6 +30,8 @@ from recbench.training.plan import Training
 _MOST_EPOCHS = 2
 _CONTRACTS: dict[str, Any] = {
     "dataset": DatasetContract,
+    "detector": DetectorContract,
+    "metric": MetricContract,
     "mitigation": MitigationContract,
     "probe": ProbeContract,
     "template": TemplateContract,

@@ -64,7 +64,7 @@ def _require_free(own_kind: str, name: str, file: Path, folders: list[Path]) -> 
 
 
 def _source(template: str, name: str) -> str:
-    words, noun = "".join(map(str.capitalize, re.split("[-_]", name))), TEMPLATES[template]
+    words, noun = "".join(map(str.capitalize, re.split("[-_+]", name))), TEMPLATES[template]
     title = noun + words if name[0].isdigit() else words.removesuffix(noun) + noun
     file = resources.files("recbench.testing") / "templates" / f"{template}.py.txt"
     return Template(file.read_text(encoding="utf-8")).substitute(name=name, title=title)

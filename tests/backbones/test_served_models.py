@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 import recbench
 from recbench.cli import app
 from recbench.core.registry import Registry
+from recbench.experiment.planning import planned_stages
 from recbench.experiment.prepare import prepare_experiment
-from recbench.experiment.run import planned_stages
 from recbench.settings import resolve_settings
 from recbench.store.workspace import Workspace
 from support.endpoint import Said, Status, serving

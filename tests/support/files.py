@@ -2,7 +2,7 @@
 
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset, load_dataset
-from recbench.interop.description import describe
+from recbench.interop.description import describe_data
 from recbench.settings import resolve_settings
 
 REGISTRY = Registry()
@@ -20,7 +20,7 @@ def load(path, **options):
 
 
 def described(path, **options):
-    return describe(settings_for(path, options), REGISTRY)
+    return describe_data(settings_for(path, options), REGISTRY).to_dict()
 
 
 def rows(data):

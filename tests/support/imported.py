@@ -7,7 +7,7 @@ from recbench.core.quiet import quiet_libraries
 
 _MODULES = """recbench.cli recbench.experiment.run
 recbench.audits.running recbench.screening.running
-recbench.llm.tuning recbench.backbones.local.model recbench.training.loop recbench.reporting.page
+recbench.llm.tuning recbench.backbones.local.model recbench.training.loop recbench.reporting.html
 recbench.reporting.views.study.sections mlflow.store.tracking.sqlalchemy_workspace_store
 mlflow.store.model_registry.sqlalchemy_workspace_store
 transformers.models.gpt_neox.modeling_gpt_neox"""

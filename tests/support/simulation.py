@@ -6,14 +6,14 @@ closed form, which shares no code with the metrics.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.special import ndtr
 
 from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import generator
-from recbench.metrics.comparison import METRICS
+from recbench.metrics.auc import auc, ratio, weighted_auc
 from recbench.metrics.seeds import CLAIM_SEEDS, Estimate, over_seeds
 
 _ITEMS, _ROWS_PER_USER, _DRAWS = 200, 15, 100
@@ -170,11 +170,23 @@ def _study(
         ]
         for name in slices:
             rows = {"all": seen | ~seen, "seen": seen, "unseen": ~seen}[name]
+            measure = _weighted_uauc if metric == "uauc" else weighted_auc
             clean, dirty = (
-                METRICS[metric](users[rows], labels[rows], each[rows], weights) for each in scores
+                measure(users[rows], labels[rows], own[rows], weights) for own in scores
             )
             study[name].append((dirty - clean, _interval_users(metric, users[rows], labels[rows])))
     return study
+
+
+def _weighted_uauc(users: Ints, labels: Ints, scores: Floats, weights: Floats) -> Floats:
+    """The mean of users' own AUCs, for each row of `weights`. One-class users are skipped."""
+    order = np.argsort(users, kind="stable")
+    present, starts = np.unique(users[order], return_index=True)
+    groups = [order[start:end] for start, end in pairwise([*starts, len(order)])]
+    own = np.array([auc(labels[rows], scores[rows]) for rows in groups])
+    counted = ~np.isnan(own)
+    counts = weights[:, present[counted]]
+    return ratio((counts * own[counted]).sum(axis=1), counts.sum(axis=1))
 
 
 def _interval_users(metric: str, users: Ints, labels: Ints) -> int:

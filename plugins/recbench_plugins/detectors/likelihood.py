@@ -50,7 +50,7 @@ class MinK(recbench.Detector):
         return text.logprobs
 
 
-@recbench.register("detector", "min-k-plus")  # SHIM: register it as min-k++
+@recbench.register("detector", "min-k++")
 class MinKPlusPlus(MinK):
     """Min-K%++: the same, with each token standardised over the vocabulary at its place."""
 
@@ -60,6 +60,3 @@ class MinKPlusPlus(MinK):
                 "an endpoint gives no log-probabilities of the whole vocabulary."
             )
         return text.standardised
-
-
-MinKPlusPlus.name = "min-k++"  # SHIM

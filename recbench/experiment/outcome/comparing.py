@@ -42,7 +42,7 @@ def compare_arms(
     experiment: Experiment, clean: Context, arms: dict[str, Arm], injection: Injection | None
 ) -> Compared:
     predictions, facts = _predictions(experiment, arms, injection), _row_facts(experiment.rows)
-    lists = experiment.task.lists({name: arm.answers for name, arm in arms.items()})
+    lists = experiment.task.lists({name: arm.predictions for name, arm in arms.items()})
     files: dict[str, Content | None] = {
         names.PREDICTIONS: predictions,
         names.PREDICTIONS_CSV: predictions.assign(title=facts["title"]),
@@ -74,7 +74,7 @@ def _predictions(
     experiment: Experiment, arms: dict[str, Arm], injection: Injection | None
 ) -> pd.DataFrame:
     columns = {
-        arm + suffix: arms[arm].answers.scores[:, place] if arm in arms else np.nan
+        arm + suffix: arms[arm].predictions.scores[:, place] if arm in arms else np.nan
         for place, suffix in enumerate(experiment.task.suffixes)
         for arm in ("clean", "dirty", "baseline")
     }

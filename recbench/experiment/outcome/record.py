@@ -1,5 +1,8 @@
 """Gathering an evaluation's result, and handing it to the recorder."""
 
+import numpy as np
+import pandas as pd
+
 from recbench.cache.code import library_versions
 from recbench.core.log import Log
 from recbench.core.strict_yaml import dump_yaml
@@ -13,12 +16,14 @@ from recbench.experiment.warnings import (
     served_versions,
     truncated_prompts,
 )
+from recbench.leakage.injection import Injection
 from recbench.model import only_lists
 from recbench.reporting.html import to_html
 from recbench.reporting.views.evaluation import evaluation_view, verdict
 from recbench.results.evaluation import EvalResult, Evaluation, added_metrics
 from recbench.results.files import CONFIG, PREDICTIONS, REPORT, RESULT
 from recbench.store.recorder import Recorder
+from recbench.tasks.top_lists import NO_ITEM
 from recbench.tasks.topn import LISTS
 
 
@@ -87,12 +92,30 @@ def _result(
         "versions": library_versions(),
     }
     if injection and injection.backbone != backbone:
-        facts["used_dirty_backbone"] = not compared.arms["dirty"].ignored_backbone
+        facts["used_dirty_backbone"] = not _is_false_zero(compared, injection)
     if endpoint := experiment.endpoint:
         served = served_versions(logs)
         facts |= {"backbone": endpoint.model, "backbone_revision": "; ".join(served) or None}
         facts["endpoint"] = {"url": endpoint.url, "model": endpoint.model, "versions": served}
     return EvalResult.model_validate(facts, from_attributes=True)
+
+
+def _is_false_zero(compared: Compared, injection: Injection) -> bool:
+    """The leak changed the weights, but the model never reached them and scored as it did clean."""
+    experiment, clean, dirty = compared.experiment, compared.arms["clean"], compared.arms["dirty"]
+    assert experiment.scenario
+    assert experiment.backbone
+    assert injection.backbone
+    was_trained = injection.records and experiment.scenario.options.training.epochs
+    has_changed = was_trained or injection.backbone.revision != experiment.backbone.revision
+    scores, lists = clean.predictions.scores, clean.predictions.lists
+    # Junk would be alike in any case.
+    if only_lists(experiment.model.plugin):
+        is_junk = np.all(lists == NO_ITEM)
+    else:
+        is_junk = pd.Series(scores[:, 0]).nunique() == 1
+    is_alike = np.array_equal(scores, dirty.predictions.scores, equal_nan=True)
+    return bool(has_changed and is_alike and not (dirty.log.used_backbone or is_junk))
 
 
 def _list_counts(log: Log) -> dict[str, int]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle, product
-from types import SimpleNamespace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -36,7 +35,6 @@ def against_chance(probes: Mapping[str, Mapping[str, ProbeResult]], narrow: bool
     names = list(dict.fromkeys(name for own in probes.values() for name in own))
     for place, (panel, (probe, own)) in enumerate(zip(panels, probes.items(), strict=True)):
         for name, result in own.items():
-            result = SimpleNamespace(**result) if isinstance(result, dict) else result  # SHIM
             _draw_result(panel, result, names.index(name))
         name_lines(panel, names if narrow or place % 3 == 0 else [""] * len(names))
         in_percent(panel.xaxis)

@@ -6,6 +6,7 @@ from typing import Any
 
 from recbench.core.options import flatten
 from recbench.metrics.results import ENOUGH_USERS, Result
+from recbench.model import USE_THE_ARMS_WEIGHTS
 from recbench.reporting.blocks import (
     Figure,
     KeyValues,
@@ -80,9 +81,7 @@ def verdict(result: EvalResult) -> str:
     if result.used_dirty_backbone is False:
         return (
             f"{result.model} did not use the dirty backbone, so this run says nothing about the "
-            "leak. A model must reach its arm's weights through self.context.llm, or "
-            "self.context.llm.load(); from_pretrained(context.backbone.source) gives the clean "
-            "weights in both arms."
+            f"leak. {USE_THE_ARMS_WEIGHTS}"
         )
     metric = result.headline
     overall, seen = (result.comparison.result(metric, rows) for rows in ("all", "seen"))

@@ -6,7 +6,7 @@ from recbench.core.options import Options, flatten
 from recbench.experiment.chosen import ChosenModel
 from recbench.experiment.search import with_options
 from recbench.model import Range, missing_method
-from recbench.tasks.task import TASKS
+from recbench.tasks.choice import TASKS
 
 
 def check_options(options: Options) -> None:

@@ -8,7 +8,7 @@ from recbench.core.digests import generator
 from recbench.core.errors import RunError
 from recbench.core.options import Options
 from recbench.data.rows import FEATURES
-from recbench.experiment.mitigating import apply_guard
+from recbench.experiment.mitigating import apply_mitigation
 from recbench.leakage.mitigation import Mitigation, Situation
 from recbench.leakage.templates import benchmark_texts, in_domain_records
 from recbench.testing.findings import Runner
@@ -40,5 +40,5 @@ class MitigationContract:
         records = in_domain_records(rows.table, "labelled", rows)
         scores, signal = generator(0, "toy scores").normal(0, 3, (2, len(scored)))
         signal = signal if mitigation.signal else None
-        table = apply_guard(mitigation, scored, {"clean": scores}, signal)
+        table = apply_mitigation(mitigation, scored, {"clean": scores}, signal)
         return [bool(mitigation.admit(record)) for record in records], table

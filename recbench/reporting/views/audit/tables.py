@@ -1,7 +1,6 @@
 """The tables of one audit. A report that sets audits side by side shares their cells."""
 
 from collections.abc import Callable, Collection, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from recbench.detection.options import PROBE_METHOD
@@ -71,7 +70,7 @@ def tier_headings() -> list[str]:
 
 
 def tier_cells(tiers: Sequence[TierResult]) -> list[Cell]:
-    found = (one(map(_typed, tiers), tier=tier) for tier in TIERS)
+    found = (one(tiers, tier=tier) for tier in TIERS)
     return [beside_chance(each, scored(each)) if each else Cell() for each in found]
 
 
@@ -84,7 +83,7 @@ def control_table(controls: Sequence[ControlResult]) -> Table:
 def control_cells(controls: Sequence[ControlResult], names: Sequence[str]) -> list[Cell]:
     return [
         beside_chance(each, f"real {percent(each.real)}", scored(each)) if each else Cell()
-        for each in (one(map(_typed, controls), control=name) for name in names)
+        for each in (one(controls, control=name) for name in names)
     ]
 
 
@@ -146,7 +145,6 @@ def scored(record: Coverage) -> str:
 def auroc(record: DetectorResult | CalibrationResult | None) -> Cell:
     if record is None:
         return Cell()
-    record = _typed(record)
     is_strong = not isinstance(record, CalibrationResult) and record.flagged
     return Cell(level(record.auroc, "auc"), (between(record.ci, "auc"),), is_strong)
 
@@ -173,7 +171,3 @@ def _by_prompt(records: Sequence[Any], cells: Callable[[list[Any]], list[Cell]])
 
 def _heading(probe: str) -> str:
     return f"{probe.capitalize()} probe"
-
-
-def _typed(record: Any) -> Any:  # SHIM: for callers that still hold dictionaries
-    return SimpleNamespace(**record) if isinstance(record, dict) else record
