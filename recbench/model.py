@@ -117,6 +117,7 @@ class Model(Plugin, ABC):
     def __init__(self, options: Any, context: Context) -> None:
         super().__init__(options)
         self.context = context
+        """All that it may use beside its rows."""
 
     @classmethod
     def memory(cls, users: int, items: int) -> int:

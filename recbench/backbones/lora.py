@@ -8,6 +8,8 @@ from recbench.core.options import Options
 
 
 class Lora(Options):
+    """The shape of a low-rank adapter."""
+
     rank: int = Field(8, gt=0)
     """The adapter's rank."""
     alpha: int = Field(16, gt=0)

@@ -11,9 +11,11 @@ class Prompt:
     """Text in three pieces, so that a long one can lose its oldest history and nothing else."""
 
     opening: str
+    """The text before the history."""
     history: tuple[str, ...]
     """Oldest first. The entries are joined by commas."""
     closing: str
+    """The text after the history."""
     marked: bool = False
     """Each `VECTOR` in it marks the place of a vector. Otherwise it is text like any other."""
     empty: str = "nothing"

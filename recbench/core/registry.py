@@ -40,12 +40,15 @@ class Plugin:
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    """The name under which it is registered."""
     Options: ClassVar[type[Any]] = Options
+    """Its typed options. Define them as an inner class."""
     variants: ClassVar[tuple[str, ...]] = ()
     """A plugin that has any is a family, whose members are asked for as `name:variant`."""
 
     def __init__(self, options: Any) -> None:
         self.options = options
+        """The values of its `Options`."""
 
     @classmethod
     def variant(cls, name: str) -> type[Self]:

@@ -24,6 +24,8 @@ _WORTH_A_RETRY = (408, 429, 500, 502, 503, 504)
 
 @dataclass(frozen=True)
 class Download:
+    """One of a publisher's files, with its address and any published checksum."""
+
     name: str
     """The file's name in the cache."""
     url: str

@@ -25,9 +25,13 @@ class FileDataset(Dataset):
     """Name the publisher's files, and the reader does the rest. Each list is by preference."""
 
     interaction_files: Sequence[str] = ()
+    """The names that the file of interactions may have."""
     title_files: Sequence[str] = ()
+    """The names that the file of titles may have."""
     licence: ClassVar[str] = ""
+    """Shown before anything is fetched."""
     citation: ClassVar[str] = ""
+    """What its makers ask users to cite."""
 
     class Options(ReadingOptions):
         path: str | None = None

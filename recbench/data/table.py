@@ -59,7 +59,8 @@ class Dataset(Plugin, ABC):
     """What its publisher calls it, and so what a prompt does. Private data has none."""
 
     @abstractmethod
-    def load(self) -> Interactions: ...
+    def load(self) -> Interactions:
+        """All interactions, the same ones in the same order each time."""
 
     def lines(self, events: pd.DataFrame) -> list[str]:
         """For the raw template: the file's own line for some of the loaded `events`.

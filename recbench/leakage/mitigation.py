@@ -19,6 +19,7 @@ class Situation:
     """What someone who guards against a leak could know. It holds no ledger."""
 
     split: str
+    """The name of the split, such as global-time."""
     times: Floats
     """The timestamp of each scored row."""
     has_confidences: bool
@@ -44,6 +45,7 @@ class Mitigation(Plugin):
     def __init__(self, options: Any, situation: Situation) -> None:
         super().__init__(options)
         self.situation = situation
+        """What it may know of the run."""
 
     def admit(self, record: Record) -> bool:
         """Whether the backbone may learn this record."""

@@ -21,6 +21,8 @@ Channel = Literal["backbone", "training-data"]
 
 @dataclass(frozen=True)
 class Leak:
+    """What a scenario gives away."""
+
     rows: Sequence[int] = ()
     """The index labels of the leaked benchmark rows. The core writes their text."""
     outside: Sequence[Record] = ()
@@ -48,7 +50,9 @@ class Scenario(Plugin, ABC):
         text: str | None = Field(None, min_length=1)
         """In place of a template: your own wording, such as `I {opinion} {title}.`"""
         lora: Lora = Lora(rank=32, alpha=64)
+        """The adapter that carries the leak."""
         training: Training = Training(epochs=28, batch_size=64, learning_rate=8e-4)
+        """How long and how fast that adapter is trained."""
 
         @model_validator(mode="before")
         @classmethod

@@ -44,6 +44,7 @@ class Tuning:
     vectors: Vectors | None = None
     """In place of `slots`: vectors, which this stage trains from their start."""
     trains_lora: bool = True
+    """If false, the adapter stays frozen and only the vectors are trained."""
 
     def __post_init__(self) -> None:
         if self.slots and self.vectors:
@@ -68,6 +69,7 @@ class LLMRecommender(Model):
 
     class Options(PromptOptions):
         lora: Lora = Lora()
+        """The adapter that the tunings train."""
         score: Score = "yes-minus-no"
         """What is trained and ranked: logit(Yes) − logit(No), or the papers' raw logit of Yes."""
         validate_every: int | None = Field(None, gt=0)

@@ -20,6 +20,7 @@ class Catalogue:
     """All items that a top-N model could recommend."""
 
     size: int
+    """The number of items."""
     _popularity: pd.Series | None = None
 
     @property

@@ -32,6 +32,7 @@ class Report:
     """What stored runs show over their seeds, as `build_report` returns it."""
 
     title: str
+    """The heading of its page."""
     folder: Path
     """Holds its page, figures, LaTeX tables and CSV files."""
     _result: ReportResult

@@ -19,6 +19,8 @@ class Skip(Exception):
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check, with the reason if it failed or was skipped."""
+
     check: str
     task: str | None
     status: Literal["passed", "failed", "skipped"]
@@ -32,10 +34,13 @@ class Findings:
     name: str
     plugin: type[Plugin]
     checks: list[Finding] = field(default_factory=list)
+    """Every check, in the order in which they ran."""
     notes: list[str] = field(default_factory=list)
+    """What else to know, such as why the checks prove little."""
 
     @property
     def failures(self) -> list[Finding]:
+        """The checks that failed."""
         return [finding for finding in self.checks if finding.status == "failed"]
 
     def __bool__(self) -> bool:
@@ -47,6 +52,7 @@ class Findings:
         return f"<{self.name}: {' | '.join(dict.fromkeys(faults)) or 'passed'}>"
 
     def to_dict(self) -> dict[str, Any]:
+        """The document that `recbench check --json` prints."""
         return {
             "format": FORMAT,
             "kind": self.plugin.kind,

@@ -24,6 +24,8 @@ _FINAL_RATE_SHARE = 0.05
 
 
 class Training(Options):
+    """How long and how fast to train. Use it as a group in a plugin's `Options`."""
+
     epochs: int = Field(1, ge=0)
     """Passes over the training rows."""
     batch_size: int = Field(16, gt=0)
@@ -45,7 +47,9 @@ class Batches:
         self, rows: int, training: Training, seed: int, lengths: ArrayLike | None = None
     ) -> None:
         self.per_epoch = math.ceil(rows / training.batch_size)
+        """The number of steps in one epoch."""
         self.steps = self.per_epoch * training.epochs
+        """The number of steps in all epochs."""
         self._lengths = np.zeros(rows) if lengths is None else np.asarray(lengths)
         self._size, self._seed = training.batch_size, seed
         self._epoch, self._batches = -1, list[Ints]()
@@ -66,6 +70,8 @@ class Batches:
 
 @dataclass(frozen=True)
 class Plan:
+    """All that `fit` needs to train a PyTorch module."""
+
     label: str
     """What a person is told is being trained."""
     module: "torch.nn.Module"
@@ -85,6 +91,7 @@ class Plan:
     schedule: Callable[[int, int], float] | None = None
     """From the step and the number of steps to a factor on the learning rate."""
     clip_norm: float | None = None
+    """The largest norm of a step's gradient."""
     criterion: tuple[str, Callable[[], float]] | None = None
     """A name and a measure, higher for better, that chooses the epoch in place of AUC."""
     validate_every: int | None = None
