@@ -13,11 +13,12 @@ from recbench.audits.logged import params_of, run_data
 from recbench.audits.outcome import Audit
 from recbench.audits.target import AuditTarget, prepare_target
 from recbench.audits.verdict import notes, verdict
-from recbench.backbones.endpoint.identity import Endpoint, own_rows_warning
+from recbench.backbones.endpoint.identity import Endpoint
 from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
+from recbench.data.loading import own_rows_warning
 from recbench.detection.asking import ask
 from recbench.detection.options import AuditSettings
 from recbench.reporting.views.audit.page import write_audit_page

@@ -27,6 +27,20 @@ def choose_dataset(
     return dataset
 
 
+def own_rows_warning(dataset: Dataset, endpoint_url: str) -> str | None:
+    """What to say before rows are sent, unless they are surely those of a public data set."""
+    is_built_in = type(dataset).__module__.startswith("recbench_plugins.")
+    has_own_files = isinstance(dataset, FileDataset) and bool(
+        dataset.frames or dataset.options.path or dataset.options.items
+    )
+    if is_built_in and not has_own_files:
+        return None
+    return (
+        f"Rows of your data, with their ids and titles, go to {endpoint_url}. "
+        "Whoever runs that server can read and keep them."
+    )
+
+
 def load_dataset(dataset: Dataset) -> Interactions:
     data = dataset.load()
     # Arrow would keep the memory of the text that it read, several times the table's.

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from recbench.backbones.endpoint.identity import own_rows_warning
 from recbench.backbones.local.precision import BESIDE
 from recbench.core.log import Log
+from recbench.data.loading import own_rows_warning
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.search import Search
 from recbench.leakage.injection import Injection

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from recbench.audits.target import AuditTarget, prepare_target
-from recbench.backbones.endpoint.identity import own_rows_warning
 from recbench.cache.code import code_digest, used_modules
 from recbench.core.digests import digest
 from recbench.core.registry import Registry
+from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from recbench.backbones.endpoint import retrying
-from recbench.backbones.endpoint.identity import own_rows_warning, resolve_endpoint
+from recbench.backbones.endpoint.identity import resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.language_model import Generation, MissingCapability, Request
 from recbench.backbones.opening import open_model
@@ -24,7 +24,7 @@ from recbench.core import progress
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
-from recbench.data.loading import choose_dataset
+from recbench.data.loading import choose_dataset, own_rows_warning
 from support.endpoint import HANG_UP, Said, Status, serving
 
 KEY = "sk-only-for-this-test-0123456789"

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.core.digests import digest
 from recbench.core.errors import InputError
-from recbench.data.files import FileDataset
-from recbench.data.table import Dataset
 
 
 @dataclass(frozen=True)
@@ -37,17 +35,3 @@ def resolve_endpoint(options: EndpointOptions) -> Endpoint:
             "Name one with --backbone NAME."
         )
     return Endpoint(options.url, names[0], options)
-
-
-def own_rows_warning(dataset: Dataset, endpoint_url: str) -> str | None:
-    """What to say before rows are sent, unless they are surely those of a public data set."""
-    is_built_in = type(dataset).__module__.startswith("recbench_plugins.")
-    has_own_files = isinstance(dataset, FileDataset) and bool(
-        dataset.frames or dataset.options.path or dataset.options.items
-    )
-    if is_built_in and not has_own_files:
-        return None
-    return (
-        f"Rows of your data, with their ids and titles, go to {endpoint_url}. "
-        "Whoever runs that server can read and keep them."
-    )
