@@ -88,8 +88,8 @@ def _spearman(points: list[Point]) -> tuple[float | None, float | None]:
     """The usual p-value is an approximation for many points, so orders are counted instead."""
     from scipy import stats
 
-    sides = [[point.result.coverage for point in points], [point.value for point in points]]
-    if len(points) < FEWEST_BACKBONES or any(len(set(side)) == 1 for side in sides):
+    sides = [point.result.coverage for point in points], [point.value for point in points]
+    if len(points) < FEWEST_BACKBONES or 1 in (len(set(sides[0])), len(set(sides[1]))):
         return None, None
     orders = stats.PermutationMethod(_ORDERS, rng=np.random.default_rng(0))
     found = stats.pearsonr(*map(stats.rankdata, sides), method=orders)

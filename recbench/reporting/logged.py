@@ -8,6 +8,7 @@ from recbench.analysis.analysis import Analysis
 from recbench.core.digests import digest
 from recbench.core.log import metric_name
 from recbench.reporting.records import against
+from recbench.results.audit import Coverage
 from recbench.results.logged import with_interval
 
 _LONGEST_PART = 50
@@ -29,7 +30,8 @@ def _figures(analysis: Analysis) -> Iterator[tuple[Any, ...]]:
         yield "parameters", audit.name, audit.parameters
         for each in audit.results:
             rows, tiers = f"{each.probe} {each.match}", audit.tiers(each.probe, each.match)
-            for name, own in [(rows, each), *((f"{rows} {tier.tier}", tier) for tier in tiers)]:
+            shares: dict[str, Coverage] = {rows: each, **{f"{rows} {t.tier}": t for t in tiers}}
+            for name, own in shares.items():
                 yield "coverage", audit.setting, name, audit.name, own.coverage
                 yield "chance", audit.setting, name, audit.name, own.chance
     for trend in analysis.trends:

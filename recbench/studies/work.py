@@ -46,6 +46,7 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
     warnings = data_warnings(experiment)
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
     plugins += [each.signal.plugin for each in experiment.mitigations if each.signal]
+    plugins += [type(experiment.leak.template)] if experiment.leak else []
     inputs = {
         "searched": sorted(experiment.search_space),
         "data": [experiment.interactions.key, experiment.rows.table, warnings],
@@ -98,6 +99,9 @@ def _leak(experiment: Experiment) -> Any:
     scenario, leak = experiment.scenario, experiment.leak
     if experiment.ready and experiment.ready.backbone:
         return experiment.ready.backbone.key
-    if scenario and leak and experiment.backbone and scenario.options.channel != "training-data":
-        return [leak, as_text(scenario, leak, experiment.rows).records]
-    return leak
+    if not (scenario and leak):
+        return None
+    is_text = experiment.backbone and scenario.options.channel != "training-data"
+    records = as_text(scenario, leak, experiment.rows).records if is_text else None
+    # The template counts by its code, and its options are among the settings.
+    return [vars(leak) | {"template": leak.template.name}, records]

@@ -8,23 +8,24 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from recbench.reporting.shares import parameter_count
-from recbench.reporting.views.study.accuracy_tables import score_tables
 from rich.console import Console
 from scipy import stats
 
 import recbench
-from recbench.analysis.accuracy import score_interval
 from recbench.analysis.analysis import analyse
+from recbench.analysis.effects import score_interval
 from recbench.analysis.published import memorization_line, memorization_paper
 from recbench.audits.verdict import verdict as audit_verdict
+from recbench.core.registry import Registry
 from recbench.metrics.comparison import with_draws
-from recbench.reporting.blocks import Plot, Section
+from recbench.reporting.blocks import Figure, Section
 from recbench.reporting.console import to_terminal
 from recbench.reporting.figures.canvas import blank
-from recbench.reporting.files import write_page
+from recbench.reporting.files import write_report
+from recbench.reporting.formatting import parameter_count
 from recbench.reporting.views.audit.page import write_audit_page
 from recbench.reporting.views.audit.summary import audit_summary
+from recbench.reporting.views.study.accuracy import score_tables
 from recbench.reporting.views.study.verdict import verdict
 from recbench.results.audit import AuditResult
 from recbench.settings import resolve_settings
@@ -33,6 +34,7 @@ from recbench.store.workspace import Workspace
 from support.audits import DETECTORS, audit_document, write_audit
 
 USERS = 100
+UNSET = ("channel", "leak", "leaked_rows", "leak_records", "lists", "search", "endpoint")
 HOSTILE = "<script>alert(1)</script> 100% $x_1$"
 # Each backbone's parameters, item coverage, and users with a hit.
 BACKBONES = {"a/tiny": (1e7, 0.01, 5), "a/small": (1e8, 0.03, 12), "gpt-4o": (None, 0.6, 60)}
@@ -42,7 +44,10 @@ BACKBONES |= {"a/large": (1e9, 0.2, 10), "a/huge": (1e10, 0.4, 31)}
 def write_run(folder, model, hits, backbone=None, split="file-order", popular=30, task="topn"):
     """Each user has one target, which the first `hits` users get in first place."""
     flags = {"model": model, "task": task, "split": split, "baseline": "mostpop"}
-    document = {"channel": None, "leak": None, "backbone_revision": "abc123"}
+    document = dict.fromkeys(UNSET) | {"backbone_revision": "abc123", "task": task, "split": split}
+    document |= {key: {} for key in ("rows", "warmth", "truncated", "mlflow")}
+    document |= {key: [] for key in ("results", "exposure_effects", "stages", "timings")}
+    document |= dict.fromkeys(["verdict", "predictions", "report", "mlflow_url"], "")
     document |= {"format": 1, "model": model, "backbone": backbone, "dataset": "ml-100k", "seed": 0}
     document |= {"fingerprint": "f" * 16, "protocol": split, "device": "cpu"}
     document["notes"] = [f"Here {model} is tuned."]
@@ -103,7 +108,7 @@ def test_the_verdict_needs_no_leak_and_claims_no_more_than_five_points_show(repo
 
 
 def analysis_of(workspace):
-    return analyse(read_sources([], Workspace.at(workspace)), (), {})
+    return analyse(read_sources([], Workspace.at(workspace)), (), {}, Registry())
 
 
 def test_a_backbone_audited_again_with_a_reference_is_one_point(tmp_path):
@@ -158,8 +163,8 @@ def test_a_size_that_rounds_up_to_a_billion_is_one_billion():
 
 
 def test_figures_whose_long_names_begin_alike_each_get_a_file(tmp_path):
-    plots = [Plot("long " * 20 + end, "", lambda narrow: blank(narrow, 1)) for end in "ab"]
-    write_page("sections.html.jinja", [Section("", plots)], [], {}, tmp_path, title="", notes=[])
+    plots = [Figure("long " * 20 + end, "", lambda narrow: blank(narrow, 1)) for end in "ab"]
+    write_report(Section("", plots), [], {}, tmp_path)
     assert len(list(tmp_path.glob("figures/*.pdf"))) == 2
 
 
@@ -168,7 +173,7 @@ def test_the_users_over_an_auc_are_said_to_be_those_with_the_rarer_class(tmp_pat
     write_run(folder, "mostpop", 30, task="like")
     rows = pd.read_parquet(folder / "predictions.parquet")
     rows.assign(label=(rows.index >= 20).astype(int)).to_parquet(folder / "predictions.parquet")
-    [table] = score_tables(analysis_of(tmp_path).accuracy)
+    [table] = score_tables(analysis_of(tmp_path))
     assert list(table.groups) == ["file-order split: 20 users with the rarer class"]
 
 
@@ -190,7 +195,8 @@ def test_the_interval_covers_a_score_whose_hits_are_rare(rate):
     random = np.random.default_rng(0)
     _, weights = with_draws(pd.DataFrame({"user_id": range(USERS)}), 300, 0)
     gains = (random.random((300, USERS)) < rate) * random.uniform(0.2, 0.6, (300, USERS))
-    intervals = np.array([score_interval((weights @ g / USERS)[None], USERS, True) for g in gains])
+    draws = ((weights @ own / USERS)[None] for own in gains)
+    intervals = np.array([score_interval(own, USERS, "ndcg@10") for own in draws])
     assert ((intervals[:, 0] <= 0.4 * rate) & (0.4 * rate <= intervals[:, 1])).mean() > 0.93
     assert intervals.min() >= 0
 

@@ -42,7 +42,8 @@ def warnings(analysis: Analysis) -> Iterator[str]:
     counts += [each.seeds for each in analysis.mitigations]
     if counts and min(counts) < CLAIM_SEEDS:
         start = "This is" if max(counts) < CLAIM_SEEDS else "In part, this is"
-        yield f"{start} a first look, from {counted(min(counts), 'seed')}. A claim needs {CLAIM_SEEDS}."
+        seeds = counted(min(counts), "seed")
+        yield f"{start} a first look, from {seeds}. A claim needs {CLAIM_SEEDS}."
 
 
 def metric_title(metric: str, analysis: Analysis) -> str:
