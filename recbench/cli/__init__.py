@@ -7,42 +7,27 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import (
-    audit,
-    cache,
-    check,
-    compare,
-    corpora,
-    data,
-    evaluate,
-    listing,
-    new,
-    outside,
-    report,
-    screen,
-    sweep,
-    ui,
-)
+from recbench.cli import authoring, data, interop, listing, measuring, report, sweep, workspace
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import keep_private
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command("eval")(evaluate.command)
+app.command("eval")(measuring.eval_command)
 app.command("sweep")(sweep.command)
-app.command("screen")(screen.command)
-app.command("audit")(audit.command)
+app.command("screen")(measuring.screen_command)
+app.command("audit")(measuring.audit_command)
 app.command("report")(report.command)
-app.command("compare")(compare.command)
-app.command("export")(outside.export_command)
-app.command("score")(outside.score_command)
-app.command("contaminate")(corpora.contaminate_command)
-app.command("dedup")(corpora.dedup_command)
+app.command("compare")(interop.compare_command)
+app.command("export")(interop.export_command)
+app.command("score")(interop.score_command)
+app.command("contaminate")(interop.contaminate_command)
+app.command("dedup")(interop.dedup_command)
 app.command("data")(data.command)
 app.command("list")(listing.command)
-app.command("new")(new.command)
-app.command("check")(check.command)
-app.command("cache")(cache.command)
-app.command("ui")(ui.command)
+app.command("new")(authoring.new_command)
+app.command("check")(authoring.check_command)
+app.command("cache")(workspace.cache_command)
+app.command("ui")(workspace.ui_command)
 
 
 def _print_version(asked: bool) -> None:
@@ -51,12 +36,11 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_print_version, help="Print the version.")
+
+
 @app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
+def _root(version: Annotated[bool, _VERSION] = False) -> None:
     """Measure how much of an LLM recommender's score is benchmark leakage."""
 
 

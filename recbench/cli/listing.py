@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-import typer
 from pydantic_core import to_jsonable_python
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
-from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, console, print_json
+from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument
+from recbench.cli.output import console, print_json
 from recbench.core.errors import unknown
 from recbench.core.registry import Registry
 from recbench.detection.options import AuditSettings
@@ -29,12 +29,11 @@ _PLUGINS = {
     "templates": ("template", "leak.template"),
 }
 _KINDS = [*_PLUGINS, "settings", "audit"]
+_HELP = f"{', '.join(_KINDS)}. Naming one shows its options."
 
 
 def command(
-    kind: Annotated[
-        str | None, typer.Argument(help=f"{', '.join(_KINDS)}. Naming one shows its options.")
-    ] = None,
+    kind: Annotated[str | None, argument("[KIND]", _HELP)] = None,
     workspace: WorkspaceFlag = None,
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
@@ -54,9 +53,7 @@ def command(
 
 
 def _plural(kind: str) -> str:
-    if kind in _KINDS:
-        return kind
-    plural = kind.removesuffix("s").replace("scenario", "leak") + "s"
+    plural = kind if kind in _KINDS else kind.removesuffix("s").replace("scenario", "leak") + "s"
     if plural not in _KINDS:
         raise unknown("kind", kind, _KINDS)
     return plural
@@ -95,8 +92,7 @@ def _entry(
 
 
 def _print_overview(listing: dict[str, list[dict[str, Any]]], output: Console) -> None:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
+    table = Table.grid(Column(no_wrap=True), padding=(0, 2))
     for kind, entries in listing.items():
         table.add_row(kind, style="bold")
         for entry in entries:
@@ -110,8 +106,7 @@ def _print_options(entries: list[dict[str, Any]], output: Console) -> None:
         output.print(f"{entry['name']}: {entry['summary']}", style="bold")
         if "variants" in entry:
             output.print(f"  {entry['name']}:NAME takes {', '.join(entry['variants'])}")
-        table = Table.grid(padding=(0, 2))
-        table.add_column(no_wrap=True)
+        table = Table.grid(Column(no_wrap=True), padding=(0, 2))
         for option in entry["options"]:
             default = json.dumps(option["default"], ensure_ascii=False).strip('"')
             table.add_row(f"  {option['name']}={default}", option["description"])

@@ -5,7 +5,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-from recbench.cli.shared import JsonFlag, PluginsFlag, WorkspaceFlag, argument, flag, show
+from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument, flag
+from recbench.cli.output import show
 from recbench.reporting.api import build_report
 from recbench.reporting.blocks import KeyValues, Section
 from recbench.reporting.views.study.summary import report_summary

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli.shared import argument, command_for, flag, links, print_json, show
-from recbench.reporting.blocks import KeyValues, Section
+from recbench.cli.flags import argument, command_for, flag
+from recbench.cli.output import links, print_json, show
 from recbench.reporting.views.plan import plan_view
 from recbench.results.study import Plan
 from recbench.studies.api import sweep
@@ -35,7 +35,7 @@ def command(outcome: Sweep | Plan, workspace: Path | None, as_json: bool) -> Non
     elif report := outcome._report:
         from recbench.reporting.views.study.summary import report_summary
 
-        own = Section("", [KeyValues(links(report.page, outcome._mlflow_url, workspace))])
+        own = links(report.page, outcome._mlflow_url, workspace)
         show(report._result, False, report_summary(report._analysis, report._result), own)
     if failed := outcome._result.failed:
         for failure in failed:

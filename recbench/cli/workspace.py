@@ -1,4 +1,4 @@
-"""`recbench cache`."""
+"""`recbench cache` and `recbench ui`: looking into a workspace."""
 
 import time
 from collections.abc import Sequence
@@ -9,25 +9,26 @@ from rich.filesize import decimal
 
 from recbench.cache import inventory
 from recbench.cache.inventory import REPLIES, Entry
-from recbench.cli.shared import JsonFlag, WorkspaceFlag, argument, flag, show
+from recbench.cli.flags import JsonFlag, WorkspaceFlag, argument, flag
+from recbench.cli.output import show
 from recbench.core.errors import InputError, unknown
 from recbench.reporting.blocks import Table, Text
+from recbench.results.audit import grouped
 from recbench.results.data import CacheResult
-from recbench.store.server import settle
+from recbench.store.server import PORT, settle
+from recbench.store.ui import landing_url, require_free, serve
 from recbench.store.workspace import Workspace
 
+_NAMES = "Only these, such as tuning or replies."
+_PRUNE = "Remove them. Replies go only if they are named."
 _DAY = 24 * 3600
 # An empty cache is no reason to refuse these.
 _BUILT_IN = {"completions", "hash", "leak", "planted", "precision", "recbole", "scores", "tuning"}
 
 
-def command(
-    names: Annotated[
-        list[str] | None, argument("[NAME]...", "Only these, such as tuning or replies.")
-    ] = None,
-    prune: Annotated[
-        bool, typer.Option("--prune", help="Remove them. Replies go only if they are named.")
-    ] = False,
+def cache_command(
+    names: Annotated[list[str] | None, argument("[NAME]...", _NAMES)] = None,
+    prune: Annotated[bool, typer.Option("--prune", help=_PRUNE)] = False,
     unused_for: Annotated[float | None, flag("DAYS", "Only those unused for so long.")] = None,
     workspace: WorkspaceFlag = None,
     as_json: JsonFlag = False,
@@ -66,11 +67,8 @@ def _choose(entries: list[Entry], names: Sequence[str] | None, days: float | Non
 
 
 def _table(entries: list[Entry]) -> Table:
-    groups: dict[str, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(entry.name, []).append(entry)
     lines = []
-    for name, own in [*groups.items(), ("all", entries)] if entries else []:
+    for name, own in [*grouped(entries, "name").items(), ("all", entries)] if entries else []:
         counts = len(own), sum(not e.finished for e in own), sum(e.in_use for e in own)
         last = time.strftime("%Y-%m-%d %H:%M", time.localtime(max(e.last_used for e in own)))
         lines.append([name, *(f"{count:,}" for count in counts), decimal(_size(own)), last])
@@ -79,3 +77,16 @@ def _table(entries: list[Entry]) -> Table:
 
 def _size(entries: list[Entry]) -> int:
     return sum(entry.bytes for entry in entries)
+
+
+def ui_command(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = PORT,
+    workspace: WorkspaceFlag = None,
+) -> None:
+    """Open MLflow on this workspace's runs."""
+    place = Workspace.at(workspace)
+    url = landing_url(place, port)
+    require_free(port)
+    settle(place)
+    print(f"MLflow will be ready in a few seconds; Ctrl-C stops it.\n{url}", flush=True)
+    serve(place, port)

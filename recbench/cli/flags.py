@@ -1,0 +1,87 @@
+"""The flags that commands share, and commands whose flags are an API function's arguments."""
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import typer
+
+from recbench.data.options import SplitName
+from recbench.settings import parse_assignments
+
+Command = Callable[..., None]
+
+
+def flag(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+_WORKSPACE = "Holds mlruns/, results/ and the cache. Default: RECBENCH_WORKSPACE, or here."
+_ENDPOINT = "An OpenAI-compatible server. --backbone then names its model."
+_SET = "Any option of `recbench list`. Repeatable."
+
+WorkspaceFlag = Annotated[Path | None, flag("DIR", _WORKSPACE)]
+PluginsFlag = Annotated[list[Path] | None, flag("DIR", "A folder of plugin files. Repeatable.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and no table.")]
+
+# By the name of the Python API's argument.
+_FLAGS = {
+    "task": Annotated[str | None, flag("NAME", "like (the default) or topn.")],
+    "split": Annotated[str | None, flag("NAME", f"{', '.join(get_args(SplitName))}.")],
+    "dataset": Annotated[str | None, flag("NAME", "A data set, which is then used whole.")],
+    "data": Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")],
+    "items": Annotated[Path | None, flag("PATH", "A file of titles, if it is kept elsewhere.")],
+    "backbone": Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")],
+    "endpoint": Annotated[str | None, flag("URL", _ENDPOINT)],
+    "seed": Annotated[int | None, flag("N", "Decides the leak and training. Default: 0.")],
+    "preset": Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")],
+    "config": Annotated[Path | None, flag("FILE", "YAML settings, laid over the preset.")],
+    "options": Annotated[list[str] | None, flag("KEY=VALUE", _SET, "--set")],
+    "device": Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")],
+    "workspace": WorkspaceFlag,
+    "plugins": PluginsFlag,
+    "as_json": JsonFlag,
+}
+_INTERRUPTED = "Interrupted. The same command goes on from the last checkpoint."
+
+
+def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Command], Command]:
+    """Make a command whose flags are the arguments of an API function, so the two cannot drift.
+
+    It decorates `report(outcome, workspace, as_json)`, which prints what the function returned,
+    and whose docstring is the command's help.
+    """
+    taken, flags = signature(function).parameters, _FLAGS | own_flags
+    always = {"workspace": None, "plugins": None, "as_json": False}
+    defaults = {name: p.default for name, p in taken.items() if name not in (*always, "progress")}
+    parameters = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=flags[name])
+        for name, default in (defaults | always).items()
+    ]
+
+    def decorate(report: Command) -> Command:
+        def command(**given: Any) -> None:
+            given["options"] = parse_assignments(given.get("options") or [])
+            arguments = {name: given[name] for name in taken if given.get(name) is not None}
+            try:
+                # Whatever a plugin prints must not end up inside a JSON document.
+                with redirect_stdout(sys.stderr):
+                    outcome = function(**arguments)
+            except KeyboardInterrupt:
+                # Only what trains has a device, and checkpoints.
+                if "device" in taken:
+                    print(_INTERRUPTED, file=sys.stderr)
+                raise typer.Exit(130) from None
+            report(outcome, given["workspace"], given["as_json"])
+
+        vars(command)["__signature__"], command.__doc__ = Signature(parameters), report.__doc__
+        return command
+
+    return decorate

@@ -1,0 +1,98 @@
+"""The commands for outside models and corpora: compare, export, score, contaminate and dedup."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument, command_for, flag
+from recbench.cli.measuring import print_evaluation
+from recbench.cli.output import command_line, show
+from recbench.interop.contaminating import contaminate
+from recbench.interop.deduplicating import deduplicate
+from recbench.interop.difference import compare
+from recbench.interop.exporting import export
+from recbench.interop.scoring import score
+from recbench.reporting.blocks import KeyValues, Text, asides
+from recbench.reporting.views.compare import compare_view
+from recbench.reporting.views.evaluation import by_part
+from recbench.results.evaluation import Evaluation
+from recbench.results.interop import ContaminateResult, DedupResult, ExportResult
+from recbench.store.server import settle
+from recbench.store.workspace import Workspace
+
+_SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."
+
+
+def compare_command(
+    a: Annotated[str, argument("A", _SIDE)],
+    b: Annotated[str, argument("B", "The same.")],
+    workspace: WorkspaceFlag = None,
+    plugins: PluginsFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give the difference B − A between two runs or files on the same rows, with its interval."""
+    settle(Workspace.at(workspace))
+    result = compare(a, b, workspace=workspace, plugins=plugins or ())._result
+    show(result, as_json, compare_view(result))
+
+
+@command_for(
+    export,
+    folder=Annotated[Path, argument("FOLDER", "A new or empty folder.")],
+    leak=Annotated[str | None, flag("NAME", "Also write this leak's rows and text.")],
+    seed=Annotated[int | None, flag("N", "Decides the leak. Default: 0.")],
+)
+def export_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
+    """Write the split to files, for a model that lives elsewhere."""
+    result = ExportResult.model_validate(document)
+    names = (file.relative_to(result.folder).as_posix() for file in result.files)
+    dirty = ["dirty.csv", "--channel", "CHANNEL"] if result.leak else []
+    lines = {
+        "Folder": result.folder,
+        "Rows": by_part(result.rows),
+        "Files": ", ".join(name for name in names if not name.endswith(".parquet")),
+        "": "(each CSV also as Parquet, with histories)",
+        "Predict": "user_id,item_id,score for each row of to-score.csv"
+        if result.task == "like"
+        else "user_id,item_id,score (or rank) for the best items of each user in users.csv",
+        "Then": command_line("score", str(result.folder), "clean.csv", *dirty, workspace=workspace),
+    }
+    show(result, as_json, KeyValues(lines), *asides(result.notes))
+
+
+@command_for(
+    score,
+    folder=Annotated[Path, argument("FOLDER", "What `recbench export` wrote.")],
+    clean=Annotated[Path, argument("CLEAN", "The model's predictions: user_id,item_id,score.")],
+    dirty=Annotated[Path | None, argument("DIRTY", "Those after it learned the leak.")],
+    channel=Annotated[str | None, flag("NAME", "How it did: backbone or training-data.")],
+    name=Annotated[str | None, flag("NAME", "Call the model outside-NAME.", "--name")],
+    data=Annotated[Path | None, flag("PATH", "The exported data, if it has moved.")],
+)
+def score_command(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
+    """Measure an outside model's predictions for an export, as eval would."""
+    print_evaluation(evaluation, workspace, as_json)
+
+
+@command_for(
+    contaminate,
+    folder=Annotated[Path, argument("FOLDER", "A new or empty folder.")],
+    leak=Annotated[str | None, flag("NAME", "What the backbone learns.")],
+)
+def contaminate_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
+    """Save a dirty backbone as a Hugging Face folder."""
+    result = ContaminateResult.model_validate(document)
+    records = sum(result.leak_records.values())
+    wrote = f"Wrote {result.folder}: {result.base} after {records:,} records."
+    show(result, as_json, Text("\n".join([wrote, *result.notes]), "code"))
+
+
+@command_for(
+    deduplicate,
+    corpus=Annotated[Path, argument("CORPUS", "Text or JSON lines: a document on each line.")],
+    output=Annotated[Path, argument("OUTPUT", "A new file, for the documents that stay.")],
+)
+def dedup_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
+    """Copy a training corpus without the documents that hold a row of a benchmark."""
+    result = DedupResult.model_validate(document)
+    wrote = f"Wrote {result.output}, without {result.dropped:,} of {result.documents:,} documents."
+    show(result, as_json, Text("\n".join([wrote, *result.notes]), "code"))
