@@ -6,7 +6,6 @@ from typing import Any
 
 from recbench.analysis.analysis import Analysis
 from recbench.core.digests import digest
-from recbench.core.log import metric_name
 from recbench.reporting.records import against
 from recbench.results.audit import Coverage
 from recbench.results.logged import with_interval
@@ -40,5 +39,5 @@ def _figures(analysis: Analysis) -> Iterator[tuple[Any, ...]]:
 
 
 def _loggable(part: str) -> str:
-    word = "_".join(re.findall(r"[\w.-]*\w", metric_name(part)))
+    word = "_".join(re.findall(r"[\w.-]*\w", part.replace("@", "_at_")))
     return word if 0 < len(word) <= _LONGEST_PART else f"{word[:_LONGEST_PART]}_{digest(word)[:6]}"
