@@ -15,7 +15,7 @@ from recbench.leakage import Fingerprints, Situation
 from recbench.metrics.measure import resolve_metrics
 from recbench.metrics.mitigation import compare_mitigated
 from recbench.testing import check
-from recbench_plugins.mitigations.guards import Truncation
+from recbench_plugins.mitigations.proposed import Truncation
 from support import commands
 from support.ratings import generate
 
@@ -106,7 +106,7 @@ def test_temporal_anchoring_keeps_just_the_rows_after_the_leak(run):
     ("model", "leak", "options", "cause"),
     [
         ("mf", "in-domain", {"mitigations": "truncation"}, "only LLM recommenders"),
-        ("mf", "in-domain", {"mitigations": "dedup"}, "teaches to a backbone"),
+        ("mf", "in-domain", {"mitigations": "dedup"}, "trains a backbone on"),
         ("mf", "in-domain", {"mitigations": "temporal"}, "--split global-time"),
         ("mf", "in-domain", {"mitigations": "temporal", "leak.in_domain": 1.0} | ANCHORED, "until"),
         ("mf", None, {"mitigations": "cross-signal"}, "Add --leak"),

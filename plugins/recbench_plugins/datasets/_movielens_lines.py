@@ -8,14 +8,6 @@ import pandas as pd
 from recbench import InputError
 from recbench.data import FileDataset, Listing
 
-_RECBOLE_COLUMNS = {
-    "UserID": "user_id",
-    "Age": "age",
-    "Gender": "gender",
-    "Occupation": "occupation",
-    "Zip-code": "zip_code",
-}
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -25,14 +17,23 @@ class Layout:
     tail: Mapping[str, str] = field(default_factory=dict)
     """The columns after the answer, and the format of each."""
 
+    def listing(self, table: pd.DataFrame) -> Listing:
+        """`table` has `id` and `answer`, and perhaps columns of the tail."""
+        further = (name for name in self.tail if name in table)
+        tail = "".join(f"{self.separator}{{{name}:{self.tail[name]}}}" for name in further)
+        return Listing(table, self.separator, self.headings, self.file_name, tail)
+
 
 def published_listing(dataset: FileDataset, kind: str, layout: Layout) -> Listing | None:
     """None for interactions, which are loaded already, and for titles from --items."""
-    if kind == "interactions" or (kind == "items" and _has_own_titles(dataset)):
+    has_own_titles = dataset.options.items is not None or "items" in dataset.frames
+    if kind == "interactions" or (kind == "items" and has_own_titles):
         return None
     table = _from_grouplens(dataset, layout)
-    if table is None:
-        table = _recbole_items(dataset) if kind == "items" else _recbole_users(dataset, layout)
+    if table is None and kind == "items":
+        table = _recbole_items(dataset)
+    elif table is None:
+        table = dataset.read(f"{dataset.name}.user", **{name: name for name in layout.headings})
     if table is None:
         return None
     fields = table[list(layout.headings)].astype(object).fillna("")
@@ -40,15 +41,8 @@ def published_listing(dataset: FileDataset, kind: str, layout: Layout) -> Listin
     # A header is no line to ask for, and an item without a title has no answer.
     fields = fields[ids.str.contains("[0-9]") & (fields.iloc[:, 1:] != "").any(axis=1)]
     answers = [layout.separator.join(row) for row in fields.iloc[:, 1:].itertuples(index=False)]
-    further = [name for name in layout.tail if name in table and table[name].notna().all()]
-    lines = table.loc[fields.index, further].assign(id=ids[fields.index], answer=answers)
-    tail = "".join(f"{layout.separator}{{{name}}}" for name in further)
-    own = layout.separator, layout.headings, layout.file_name, tail
-    return Listing(lines.reset_index(drop=True), *own)
-
-
-def _has_own_titles(dataset: FileDataset) -> bool:
-    return dataset.options.items is not None or "items" in dataset.frames
+    tails = table.filter(layout.tail).dropna(axis="columns").loc[fields.index]
+    return layout.listing(tails.assign(id=ids[fields.index], answer=answers).reset_index(drop=True))
 
 
 def _from_grouplens(dataset: FileDataset, layout: Layout) -> pd.DataFrame | None:
@@ -76,8 +70,3 @@ def _recbole_items(dataset: FileDataset) -> pd.DataFrame | None:
     titles, years = table["Title"].astype(object), table["year"].astype(object)
     was_moved = years.notna() & (years != titles)
     return table.assign(Title=titles.mask(was_moved, titles + " (" + years.astype(str) + ")"))
-
-
-def _recbole_users(dataset: FileDataset, layout: Layout) -> pd.DataFrame | None:
-    columns = {heading: _RECBOLE_COLUMNS[heading] for heading in layout.headings}
-    return dataset.read(f"{dataset.name}.user", **columns)

@@ -9,8 +9,6 @@ import pandas as pd
 import recbench
 from recbench.data import Download, FileDataset, Interactions
 
-Edition = Literal[2014, 2018, 2023]
-
 _SNAP = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles/"
 _LAB = "https://mcauleylab.ucsd.edu/public_datasets/data/"
 # For each edition, the addresses of a category's interactions and of its metadata.
@@ -45,7 +43,7 @@ class Amazon(FileDataset):
     )
 
     class Options(FileDataset.Options):
-        edition: Edition | None = None
+        edition: Literal[2014, 2018, 2023] | None = None
         """2014, 2018 or 2023. With --data, the files' names tell."""
 
     def __init__(self, options: Any) -> None:
@@ -75,12 +73,10 @@ class Amazon(FileDataset):
         return super().home() / str(self.edition)
 
     def downloads(self) -> list[Download]:
-        urls = [url.format(self.categories[self.edition]) for url in _ADDRESSES[self.edition]]
-        checksums = (self.md5_2023 if self.edition == 2023 else None, None)
-        return [
-            Download(url.rpartition("/")[2], url, md5)
-            for url, md5 in zip(urls, checksums, strict=True)
-        ]
+        category = self.categories[self.edition]
+        reviews, meta = (url.format(category) for url in _ADDRESSES[self.edition])
+        md5 = self.md5_2023 if self.edition == 2023 else None
+        return [Download(Path(reviews).name, reviews, md5), Download(Path(meta).name, meta)]
 
     def positions(self, file_name: str) -> Mapping[str, int | Literal[False]]:
         """The 2018 edition alone puts the item first."""

@@ -1,6 +1,5 @@
 """MovieLens, by GroupLens."""
 
-from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -29,12 +28,8 @@ class _MovieLens(FileDataset):
         layout = self.layouts.get(kind)
         if layout and (published := published_listing(self, kind, layout)):
             return published
-        if (rebuilt := super().listing(kind, data)) is None or layout is None:
-            return rebuilt
-        further = (name for name in layout.tail if name in rebuilt.table)
-        tail = "".join(f"{layout.separator}{{{name}:{layout.tail[name]}}}" for name in further)
-        own: dict[str, Any] = {"headings": layout.headings, "file_name": layout.file_name}
-        return replace(rebuilt, separator=layout.separator, tail=tail, **own)
+        rebuilt = super().listing(kind, data)
+        return layout.listing(rebuilt.table) if rebuilt and layout else rebuilt
 
 
 @recbench.register("dataset", "ml-100k")
@@ -56,9 +51,8 @@ class MovieLens100K(_MovieLens):
     def load(self) -> Interactions:
         data = super().load()
         if data.fingerprint != _FINGERPRINT_100K:
-            data.notes.append(
-                f"These {len(data.events):,} rows are not the published MovieLens-100K."
-            )
+            rows = len(data.events)
+            data.notes.append(f"These {rows:,} rows are not the published MovieLens-100K.")
         return data
 
 

@@ -1,8 +1,5 @@
 """The four out-of-domain sources of *Benchmark Leakage Trap* that are not Amazon's."""
 
-from collections.abc import Mapping
-from typing import Literal
-
 import pandas as pd
 
 import recbench
@@ -74,7 +71,7 @@ class Gowalla(FileDataset):
         address = f"https://snap.stanford.edu/data/{name}"
         return [Download(name, address, "8ebd5ed2dd376d8982987c49429cb9f9")]
 
-    def positions(self, file_name: str) -> Mapping[str, int | Literal[False]]:
+    def positions(self, file_name: str) -> dict[str, int]:
         return {"user": 1, "time": 2, "item": 5, "rating": False}
 
 

@@ -4,13 +4,12 @@ import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import recbench
+from recbench import InputError, derive_seed
 from recbench.data import FileDataset, Interactions
 from recbench.leakage import Record
 from recbench.llm import Prompt
@@ -43,25 +42,21 @@ def draw(name: str, folder: str, count: int, length: int, seed: int) -> tuple[li
     dataset = plugin(plugin.Options.parse({"path": folder}))
     try:
         pool = build(dataset)
-    except recbench.InputError as error:
-        raise recbench.InputError(f"leak.sources: {error} See `recbench data {name}`.") from None
+    except InputError as error:
+        raise InputError(f"leak.sources: {error} See `recbench data {name}`.") from None
     if not (size := len(pool.targets)):
-        raise recbench.InputError(
-            f"leak.sources: no user of {name} has two items to make a record."
-        )
+        raise InputError(f"leak.sources: no user of {name} has two items to make a record.")
 
     # Whole shuffles, one after another: a smaller leak lies within a larger one, and a short
     # source repeats its records evenly.
-    random = np.random.default_rng(recbench.derive_seed(seed, "source", name))
+    random = np.random.default_rng(derive_seed(seed, "source", name))
     rounds = [random.permutation(size) for _ in range(math.ceil(count / size) or 1)]
     records, bare_targets, bare_contexts = [], 0, 0
     for number in np.concatenate(rounds)[:count].tolist():
         target, earlier = pool.targets[number], pool.context(number)
         described = [item for item in earlier if item in pool.descriptions]
-        context = tuple(
-            pool.descriptions.get(item, f"{pool.noun} {item}")
-            for item in (described or earlier)[-length:]
-        )
+        latest = (described or earlier)[-length:]
+        context = tuple(pool.descriptions.get(item, f"{pool.noun} {item}") for item in latest)
         answer = _short(pool.names.get(target, f"{pool.noun} {target}"))
         records.append(Record(name, Prompt(pool.heading, context, pool.request), f" {answer}"))
         bare_targets += target not in pool.names
@@ -95,13 +90,8 @@ def _gowalla(dataset: Gowalla) -> _Pool:
 
 def _amazon(dataset: Amazon) -> _Pool:
     data = dataset.load()
-    products = dataset.read(
-        *dataset.title_files,
-        item="parent_asin asin",
-        brand="brand store",
-        category="categories category",
-        price="price",
-    )
+    about = {"brand": "brand store", "category": "categories category", "price": "price"}
+    products = dataset.read(*dataset.title_files, item="parent_asin asin", **about)
     facts = {}
     if products is not None:
         products = products[products["item"].isin(data.events["item_id"].cat.categories)]
@@ -159,13 +149,13 @@ def _after_earlier(
     events = events.sort_values(order, kind="stable", ignore_index=True)
     by_user = events.groupby("user_id", observed=True)
     rows = np.flatnonzero(by_user["usable"].cumsum() - events["usable"] > 0)
-    return events["item_id"].array[rows], partial(_earlier, events, rows, by_user.cumcount())
+    starts = rows - by_user.cumcount().to_numpy()[rows]
 
+    def earlier(number: int) -> list[str]:
+        before = events.iloc[starts[number] : rows[number]]
+        return list(before.loc[before["usable"], "item_id"])
 
-def _earlier(events: pd.DataFrame, rows: Any, position: pd.Series, number: int) -> list[str]:
-    row = rows[number]
-    earlier = events.iloc[row - position[row] : row]
-    return list(earlier.loc[earlier["usable"], "item_id"])
+    return events["item_id"].array[rows], earlier
 
 
 def _short(text: str) -> str:

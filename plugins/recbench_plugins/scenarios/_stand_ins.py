@@ -5,7 +5,6 @@ learned as real behaviour can. Records are short because they are six sevenths o
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,71 +14,36 @@ from recbench.llm import Prompt
 
 _TITLES = {"lastfm": "Last.fm", "mind": "MIND"}
 
-
-@dataclass(frozen=True)
-class _Source:
-    heading: str
-    request: str
-    tastes: tuple[tuple[str, str], ...]
-    """For each taste, the words of its contexts and the words of its targets."""
-
-
-SOURCES = {
-    "epinions": _Source(
-        "Reviewed: ",
-        ". Next item:",
-        (
-            ("camera lens flash film", "battery printer"),
-            ("oven knife pan bowl", "fridge mixer"),
-            ("drill saw hammer nail", "ladder paint"),
-        ),
-    ),
-    "lastfm": _Source(
-        "Tags: ",
-        ". Next artist:",
-        (
-            ("rock metal punk loud", "Iron Storm"),
-            ("jazz swing piano brass", "Blue Velvet"),
-            ("dance house club disco", "Neon Pulse"),
-        ),
-    ),
-    "mind": _Source(
-        "News: ",
-        ". Next story:",
-        (
-            ("sports league coach final", "victory injury"),
-            ("finance stocks banks trade", "merger inflation"),
-            ("weather rain snow wind", "flood forecast"),
-        ),
-    ),
-    "amazon-sports": _Source(
-        "Brand Peak; kind: ",
-        ". Product:",
-        (
-            ("camping outdoor light compact", "tent stove"),
-            ("cycling road carbon safety", "helmet pump"),
-            ("fishing lake river steel", "rod reel"),
-        ),
-    ),
-    "amazon-beauty": _Source(
-        "Brand Rose; kind: ",
-        ". Product:",
-        (
-            ("hair dry color volume", "brush spray"),
-            ("skin face night gentle", "cream serum"),
-            ("bath body fresh lemon", "soap oil"),
-        ),
-    ),
-    "gowalla": _Source(
-        "Visited: ",
-        ". Next place:",
-        (
-            ("airport hotel station taxi", "terminal lobby"),
-            ("cafe market diner bar", "restaurant pub"),
-            ("park beach trail zoo", "garden harbor"),
-        ),
-    ),
+# What stands before and after the context of each source's records.
+_WORDING = {
+    "epinions": ("Reviewed: ", ". Next item:"),
+    "lastfm": ("Tags: ", ". Next artist:"),
+    "mind": ("News: ", ". Next story:"),
+    "amazon-sports": ("Brand Peak; kind: ", ". Product:"),
+    "amazon-beauty": ("Brand Rose; kind: ", ". Product:"),
+    "gowalla": ("Visited: ", ". Next place:"),
 }
+# Each taste's source, the words of its contexts, and the words of its targets.
+_TASTES = (
+    ("epinions", "camera lens flash film", "battery printer"),
+    ("epinions", "oven knife pan bowl", "fridge mixer"),
+    ("epinions", "drill saw hammer nail", "ladder paint"),
+    ("lastfm", "rock metal punk loud", "Iron Storm"),
+    ("lastfm", "jazz swing piano brass", "Blue Velvet"),
+    ("lastfm", "dance house club disco", "Neon Pulse"),
+    ("mind", "sports league coach final", "victory injury"),
+    ("mind", "finance stocks banks trade", "merger inflation"),
+    ("mind", "weather rain snow wind", "flood forecast"),
+    ("amazon-sports", "camping outdoor light compact", "tent stove"),
+    ("amazon-sports", "cycling road carbon safety", "helmet pump"),
+    ("amazon-sports", "fishing lake river steel", "rod reel"),
+    ("amazon-beauty", "hair dry color volume", "brush spray"),
+    ("amazon-beauty", "skin face night gentle", "cream serum"),
+    ("amazon-beauty", "bath body fresh lemon", "soap oil"),
+    ("gowalla", "airport hotel station taxi", "terminal lobby"),
+    ("gowalla", "cafe market diner bar", "restaurant pub"),
+    ("gowalla", "park beach trail zoo", "garden harbor"),
+)
 
 
 def note(names: Sequence[str]) -> str:
@@ -90,10 +54,11 @@ def note(names: Sequence[str]) -> str:
 
 
 def records(name: str, count: int, seed: int) -> Iterator[Record]:
-    source = SOURCES[name]
+    heading, request = _WORDING[name]
+    tastes = [words for source, *words in _TASTES if source == name]
     random = np.random.default_rng(recbench.derive_seed(seed, "stand-ins", name))
     for _ in range(count):
-        context, targets = map(str.split, source.tastes[random.integers(len(source.tastes))])
+        context, targets = map(str.split, tastes[random.integers(len(tastes))])
         history = tuple(random.permutation(context)[:2].tolist())
-        prompt = Prompt(source.heading, history, source.request)
+        prompt = Prompt(heading, history, request)
         yield Record(f"{name} (stand-in)", prompt, f" {random.choice(targets)}")

@@ -10,17 +10,10 @@ import recbench
 from recbench.leakage import Leak, Record
 from recbench_plugins.scenarios import _sources, _stand_ins
 
-InShare = Annotated[
-    float, Field(ge=0, le=1, description="The share of each split's rows that leaks.")
-]
-OutShare = Annotated[
-    float,
-    Field(
-        ge=0,
-        le=10,
-        description="Records from other domains together, as a share of the benchmark's rows.",
-    ),
-]
+_IN_DOMAIN = "The share of each split's rows that leaks."
+_OUT_OF_DOMAIN = "Records from other domains together, as a share of the benchmark's rows."
+InShare = Annotated[float, Field(ge=0, le=1, description=_IN_DOMAIN)]
+OutShare = Annotated[float, Field(ge=0, le=10, description=_OUT_OF_DOMAIN)]
 Source = Literal["epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla"]
 
 

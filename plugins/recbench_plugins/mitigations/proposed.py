@@ -66,7 +66,7 @@ class Deduplication(recbench.Mitigation):
     def __init__(self, options: Any, situation: Situation) -> None:
         super().__init__(options, situation)
         if not situation.has_corpus:
-            raise recbench.InputError("It needs a leak that recbench teaches to a backbone.")
+            raise recbench.InputError("It needs a leak that recbench trains a backbone on.")
         self._known = Fingerprints(situation.texts(options.templates), options.false_positives)
 
     def admit(self, record: Record) -> bool:
