@@ -7,3 +7,4 @@ Floats = NDArray[np.float64]
 
 
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from recbench.core.arrays import Ints, Mask
 from recbench.core.digests import derive_seed
 from recbench.data.options import SplitOptions
-from recbench.data.order import Places, codes, row_hashes, stable_order, time_order
+from recbench.data.order import codes, row_hashes, stable_order, time_order
 
 TRAIN, VALID, TEST = range(3)
 Parts = NDArray[np.int8]
@@ -22,7 +23,7 @@ COLLM_WINDOWS = {
 _STAND_IN_SHARE = 0.1
 
 
-def collm_bounds(options: SplitOptions) -> NDArray[np.int64]:
+def collm_bounds(options: SplitOptions) -> Ints:
     return np.array(COLLM_WINDOWS[options.protocol or ""], "datetime64[s]").astype(np.int64)
 
 
@@ -79,7 +80,7 @@ CUTS: dict[str | None, Callable[[pd.DataFrame, SplitOptions], Parts]] = {
 }
 
 
-def last_tenth(train: pd.DataFrame) -> NDArray[np.bool_]:
+def last_tenth(train: pd.DataFrame) -> Mask:
     """Each user's last training rows, which stand in where a split has no validation part.
 
     They are last in the order of histories, so no row that is fitted can know them.
@@ -88,7 +89,7 @@ def last_tenth(train: pd.DataFrame) -> NDArray[np.bool_]:
     return from_end < np.maximum(_share(sizes, _STAND_IN_SHARE), sizes > 1)
 
 
-def _from_end(events: pd.DataFrame, order: Places | None = None) -> tuple[Places, Places]:
+def _from_end(events: pd.DataFrame, order: Ints | None = None) -> tuple[Ints, Ints]:
     """How many of its user's rows follow each row, in `order`; and how many the user has."""
     users = codes(events["user_id"])
     counts = np.bincount(users)
@@ -99,16 +100,16 @@ def _from_end(events: pd.DataFrame, order: Places | None = None) -> tuple[Places
     return from_end, np.repeat(counts, counts)
 
 
-def _cut(from_end: Places, sizes: Places, options: SplitOptions) -> Parts:
+def _cut(from_end: Ints, sizes: Ints, options: SplitOptions) -> Parts:
     return _parts(from_end, _share(sizes, options.test or 0), _share(sizes, options.valid or 0))
 
 
-def _parts(from_end: Places, test: Places, valid: Places) -> Parts:
+def _parts(from_end: Ints, test: Ints, valid: Ints) -> Parts:
     parts: Parts = (from_end < test).astype(np.int8) + (from_end < test + valid)
     return parts
 
 
-def _share(counts: Places, share: float) -> Places:
+def _share(counts: Ints, share: float) -> Ints:
     """`counts * share` rounded down, exactly: in floating point, 100 * 0.29 falls short of 29."""
     exact = Fraction(share).limit_denominator(10**6)
     shares = counts * exact.numerator

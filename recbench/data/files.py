@@ -13,12 +13,11 @@ from recbench.data.listings import FileKind, Listing, interaction_listing, item_
 from recbench.data.table import Dataset, Interactions
 from recbench.readers.cells import Source
 from recbench.readers.events import Events, read_events, with_plain_ids
-from recbench.readers.formats.account import Account
 from recbench.readers.formats.files import File, files_at, find
-from recbench.readers.lines import lines_at
+from recbench.readers.formats.table import Account
+from recbench.readers.formats.text import read_lines
 from recbench.readers.options import ReadingOptions
-from recbench.readers.side import read_lines, read_side_table
-from recbench.readers.titles import read_titles
+from recbench.readers.side import Titles, read_side_table, read_titles
 
 
 class FileDataset(Dataset):
@@ -43,8 +42,8 @@ class FileDataset(Dataset):
         super().__init__(options)
         self.frames: dict[str, pd.DataFrame] = {}
         """DataFrames that stand in for the options `path` and `items`."""
-        self._accounts: list[Account] = []
-        self._event_sources: list[Source] = []
+        self.accounts: list[Account] = []
+        self._event_sources: list[tuple[Source, Account]] = []
 
     @classmethod
     def recognises(cls, names: set[str]) -> bool:
@@ -61,35 +60,42 @@ class FileDataset(Dataset):
 
     def is_at_home(self) -> bool:
         """Whether nothing is left to fetch. Files that were put there by hand may be unpacked."""
-        if not self.home().is_dir():
-            return False
-        files = files_at(self.home())
-        return all(
-            find(files, names) for names in (self.interaction_files, self.title_files) if names
-        )
+        wanted = filter(None, (self.interaction_files, self.title_files))
+        return self.home().is_dir() and all(find(files_at(self.home()), names) for names in wanted)
 
     def positions(self, file_name: str) -> Mapping[str, int | Literal[False]]:
         """Where columns stand in a file with no header, counted from 1. False: it has none."""
         return {"user": 1, "item": 2, "rating": 3, "time": 4}
 
     def load(self) -> Interactions:
-        titles = self._title_source()
-        events = self._read_events(self._interaction_source(), with_titles=titles is None)
-        return self._with_titles(events, titles)
+        file = self._title_source()
+        table, titles = self._read_interactions(with_titles=file is None)
+        table, titles = with_plain_ids(table, titles, self._event_sources[0][1].source)
+        if file is not None:
+            titles, account = read_titles(file, self.options)
+            self.accounts.append(account)
+        data = Interactions(table, titles)
+        if file is not None and not data.titles:
+            raise InputError(
+                f"{account.source} has a title for none of the rated items. Its ids look like "
+                f"{next(iter(titles))!r}, and theirs like {table['item_id'].iloc[0]!r}."
+            )
+        if self.title_files and not data.titles and self.options.columns.title is not False:
+            names = " or ".join(dict.fromkeys(self.title_files))
+            data.notes.append(f"The titles are missing: there is no {names}. Name it with --items.")
+        return data
 
     def lines(self, events: pd.DataFrame) -> list[str]:
         """The files are read again, so that other runs need not hold each event's line number."""
         found: dict[int, str] = {}
         first = 0
-        for source in self._event_sources:
-            if not isinstance(source, File):
+        for source, account in self._event_sources:
+            if not isinstance(source, File) or account.unit != "line":
                 return super().lines(events)
             read = read_events(source, self.options, self.positions(source.name), False)
-            if read.lines is None or read.account.unit != "line":
-                return super().lines(events)
             places = events.index.intersection(pd.RangeIndex(first, first + len(read.lines)))
             numbers = read.lines[places - first].tolist()
-            texts = lines_at(source, numbers, self.options.encoding)
+            texts, _ = read_lines(source, self.options.encoding, only=set(numbers))
             found |= {place: texts[number] for place, number in zip(places, numbers, strict=True)}
             first += len(read.lines)
         lines = [found.get(place, "") for place in events.index]
@@ -104,8 +110,8 @@ class FileDataset(Dataset):
 
     def listing(self, kind: FileKind, data: Interactions) -> Listing | None:
         """With the file's own separator and order, and also the items that nobody has rated."""
-        if kind == "interactions" and self._accounts:
-            return interaction_listing(data.events, self._accounts[0].separator or ",")
+        if kind == "interactions" and self.accounts:
+            return interaction_listing(data.events, self.accounts[0].separator or ",")
         if kind == "items" and (source := self._title_source()) is not None:
             titles, account = read_titles(source, self.options)
             return item_listing(titles, account.separator or ",")
@@ -117,9 +123,8 @@ class FileDataset(Dataset):
         if not isinstance(main, File):
             return None
         around = self._files if len(self._files) > 1 else self._beside(main)
-        return find((file for file in around if file.folder == main.folder), names) or find(
-            around, names
-        )
+        in_its_folder = [file for file in around if file.folder == main.folder]
+        return find(in_its_folder, names) or find(around, names)
 
     def read(self, *names: str, **columns: str | int) -> pd.DataFrame | None:
         """Columns of the first of these files as text, each by its names or its position.
@@ -130,20 +135,16 @@ class FileDataset(Dataset):
         if (file := self.find(*names)) is None:
             return None
         table, account = read_side_table(file, columns, self.options)
-        self._accounts.append(account)
+        self.accounts.append(account)
         return table
 
     def read_lines(self, *names: str) -> list[str]:
         """The lines of the first of these files; none if there is no such file."""
         if (file := self.find(*names)) is None:
             return []
-        lines, account = read_lines(file, self.options)
-        self._accounts.append(account)
-        return lines
-
-    @property
-    def accounts(self) -> Sequence[Account]:
-        return self._accounts
+        lines, account = read_lines(file, self.options.encoding)
+        self.accounts.append(account)
+        return list(lines.values())
 
     @cached_property
     def _files(self) -> list[File]:
@@ -187,26 +188,13 @@ class FileDataset(Dataset):
     def _title_names(self, files: Sequence[File]) -> Sequence[str]:
         return self.title_files
 
+    def _read_interactions(self, with_titles: bool) -> tuple[pd.DataFrame, Titles]:
+        events = self._read_events(self._interaction_source(), with_titles)
+        return events.table, events.titles
+
     def _read_events(self, source: Source, with_titles: bool) -> Events:
         positions = self.positions(source.name if isinstance(source, File) else "")
         events = read_events(source, self.options, positions, with_titles)
-        self._accounts.append(events.account)
-        self._event_sources.append(source)
+        self.accounts.append(events.account)
+        self._event_sources.append((source, events.account))
         return events
-
-    def _with_titles(self, events: Events, source: Source | None) -> Interactions:
-        events = with_plain_ids(events)
-        table, titles = events.table, events.titles
-        if source is not None:
-            titles, account = read_titles(source, self.options)
-            self._accounts.append(account)
-        data = Interactions(table, titles)
-        if source is not None and not data.titles:
-            raise InputError(
-                f"{account.source} has a title for none of the rated items. Its ids look like "
-                f"{next(iter(titles))!r}, and theirs like {table['item_id'].iloc[0]!r}."
-            )
-        if self.title_files and not data.titles and self.options.columns.title is not False:
-            names = " or ".join(dict.fromkeys(self.title_files))
-            data.notes.append(f"The titles are missing: there is no {names}. Name it with --items.")
-        return data

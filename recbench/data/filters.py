@@ -4,13 +4,11 @@ import hashlib
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.data.options import SampleOptions
 from recbench.data.order import codes, pair_codes, stable_order
-
-Mask = NDArray[np.bool_]
 
 
 def once_per_pair(ordered: pd.DataFrame, keep: str) -> Mask:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 import pandas as pd
 
@@ -43,10 +44,5 @@ def after_training(train: pd.DataFrame, users: Sequence[str], length: int) -> pd
 
 
 def _latest(items: list[str], count: int, without: str) -> History:
-    latest: list[str] = []
-    for item in reversed(items):
-        if len(latest) == count:
-            break
-        if item != without:
-            latest.append(item)
-    return tuple(reversed(latest))
+    others = (item for item in reversed(items) if item != without)
+    return tuple(islice(others, count))[::-1]

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from recbench.core.arrays import Ints, Mask
+
 Hashes = NDArray[np.uint64]
-Places = NDArray[np.int64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -14,12 +15,12 @@ def codes(column: pd.Series) -> NDArray[np.signedinteger]:
     return np.asarray(column.array.codes)
 
 
-def pair_codes(events: pd.DataFrame) -> Places:
+def pair_codes(events: pd.DataFrame) -> Ints:
     items = events["item_id"]
     return codes(events["user_id"]).astype(np.int64) * len(items.cat.categories) + codes(items)
 
 
-def chosen(events: pd.DataFrame, rows: Places | NDArray[np.bool_]) -> pd.DataFrame:
+def chosen(events: pd.DataFrame, rows: Ints | Mask) -> pd.DataFrame:
     """`events.iloc[rows]`, in half the time."""
     columns = {
         name: pd.Categorical.from_codes(codes(column)[rows], dtype=column.dtype, validate=False)
@@ -42,7 +43,7 @@ def row_hashes(events: pd.DataFrame, seed: int = 0) -> Hashes:
     return _mix(hashes)
 
 
-def time_order(events: pd.DataFrame, by_user: bool) -> Places:
+def time_order(events: pd.DataFrame, by_user: bool) -> Ints:
     """A hash orders events of one time: their ids would put old films first."""
     times, ties = events["timestamp"].to_numpy(), _pair_hashes(events)
     user_bits = len(events["user_id"].cat.categories).bit_length() if by_user else 0
@@ -74,7 +75,7 @@ def time_order(events: pd.DataFrame, by_user: bool) -> Places:
     return order
 
 
-def stable_order(keys: NDArray[np.signedinteger]) -> Places:
+def stable_order(keys: NDArray[np.signedinteger]) -> Ints:
     """A stable argsort of keys that are not negative. A plain sort is several times as quick."""
     row_bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + row_bits > 63:

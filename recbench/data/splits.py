@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, CUTS, TRAIN, collm_bounds
@@ -22,6 +23,7 @@ _SHARES = {
     "random": (0.1, 0.2),
 }
 _BY_TIME = ("user-time", "global-time", "collm", "leave-one-out")
+_AS_PUBLISHED = ("collm", "given")
 _COLLM_LEAST_BOOK_RATINGS = 21
 
 
@@ -46,7 +48,7 @@ class Split:
         }
         return {part: {k: int(n[at]) for k, n in counts.items()} for at, part in enumerate(PARTS)}
 
-    def is_cold(self, column: str) -> filters.Mask:
+    def is_cold(self, column: str) -> Mask:
         ids = codes(self.events[column])
         cold = np.ones(len(self.events[column].cat.categories), bool)
         cold[ids[codes(self.events["part"]) == TRAIN]] = False
@@ -77,7 +79,7 @@ def split_events(
     events, left_out = chosen(events, order), {}
     del order
 
-    def keep(kept: filters.Mask, reason: str | None) -> None:
+    def keep(kept: Mask, reason: str | None) -> None:
         nonlocal events
         if not kept.any():
             raise InputError(f"The split {options.name} leaves no rows: all are {reason}.")
@@ -116,11 +118,8 @@ def _settled(asked: SplitOptions, events: pd.DataFrame, dataset: str | None) -> 
             f"The split {name} orders events by time, and this data has no timestamps. Use "
             "--split file-order or --split random, or name their column with dataset.columns.time."
         )
-    as_published = name in ("collm", "given")
-    values: dict[str, object] = {
-        "name": name,
-        "repeats": asked.repeats or ("keep" if as_published else "first"),
-    }
+    repeats = asked.repeats or ("keep" if name in _AS_PUBLISHED else "first")
+    values: dict[str, object] = {"name": name, "repeats": repeats}
     for share, default in zip(("valid", "test"), _SHARES.get(name, (None, None)), strict=True):
         given = getattr(asked, share)
         if given is not None and default is None:

@@ -17,7 +17,7 @@ from recbench.data.order import codes, row_hashes
 from recbench.data.rows import PARTS
 
 if TYPE_CHECKING:
-    from recbench.readers.formats.account import Account
+    from recbench.readers.formats.table import Account
 
 
 class Interactions:
@@ -57,6 +57,8 @@ class Dataset(Plugin, ABC):
     kind = "dataset"
     public_name: ClassVar[str] = ""
     """What its publisher calls it, and so what a prompt does. Private data has none."""
+    accounts: Sequence["Account"] = ()
+    """How each file that has been read was understood."""
 
     @abstractmethod
     def load(self) -> Interactions:
@@ -75,11 +77,6 @@ class Dataset(Plugin, ABC):
             in_order = sorted(data.titles, key=lambda item: (len(item), item))
             return item_listing({item: data.titles[item] for item in in_order}, ",")
         return interaction_listing(data.events, ",") if kind == "interactions" else None
-
-    @property
-    def accounts(self) -> Sequence["Account"]:
-        """How each file that has been read was understood."""
-        return ()
 
 
 def _checked(events: pd.DataFrame) -> pd.DataFrame:
@@ -108,13 +105,8 @@ def _ids(events: pd.DataFrame, name: str) -> pd.Categorical:
     names, places = column.cat.categories.astype(object), codes(column)
     if places.min() < 0 or names.inferred_type != "string" or "" in names[:1]:
         raise InputError(f"Every {name} must be text, so that 007 and 7 stay distinct.")
-    used = np.flatnonzero(np.bincount(places, minlength=len(names)))
-    if len(used) == len(names) and names.is_monotonic_increasing:
-        return pd.Categorical.from_codes(places, names, validate=False)
-    used = used[names[used].argsort()]
-    renumbered = np.empty(len(names), np.int32)
-    renumbered[used] = np.arange(len(used))
-    return pd.Categorical.from_codes(renumbered[places], names[used], validate=False)
+    used = names[np.bincount(places, minlength=len(names)) > 0].sort_values()
+    return pd.Categorical.from_codes(places, names, validate=False).set_categories(used)
 
 
 def _is_text(value: object) -> bool:

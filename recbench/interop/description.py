@@ -13,7 +13,7 @@ from recbench.data.options import SplitOptions
 from recbench.data.order import pair_codes
 from recbench.data.splits import split_events
 from recbench.data.table import Dataset, Interactions
-from recbench.readers.formats.account import Account
+from recbench.readers.formats.table import Account
 from recbench.results.data import DataResult, FileRead, RatingBin, SplitMade, SplitRefused
 from recbench.settings import Settings
 
@@ -50,9 +50,8 @@ def describe_data(settings: Settings, registry: Registry) -> DataResult:
 
 
 def _file(account: Account) -> FileRead:
-    left_out = [vars(own) | {"lines": own.numbers.tolist()} for own in account.left_out.values()]
-    facts = vars(account) | {"unused_columns": account.unused, "left_out": left_out}
-    return FileRead.model_validate(facts)
+    left_out = [vars(own) | {"lines": sorted(own.lines)} for own in account.left_out.values()]
+    return FileRead.model_validate(vars(account) | {"left_out": left_out})
 
 
 def _fetch_if_absent(dataset: FileDataset) -> None:

@@ -18,7 +18,7 @@ from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
 from recbench.model import Context
-from recbench.readers.predictions import read_predictions
+from recbench.readers.predictions import PredictionFile
 from recbench.results.evaluation import EvalResult, Evaluation
 from recbench.settings import Settings
 from recbench.store.recorder import Recorder
@@ -57,7 +57,7 @@ def score(
     settings = settings.model_copy(update={"dataset": dataset, "leak": leak})
     with messages.showing(progress), quiet_libraries():
         sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
-        files = {arm: read_predictions(source, *COLUMNS) for arm, source in sources.items()}
+        files = {arm: PredictionFile(source, *COLUMNS) for arm, source in sources.items()}
         experiment = prepare_outside(settings, frames, plugins, name)
         require_as_exported(experiment, manifest, folder)
         given = {arm: check_file(file, experiment) for arm, file in files.items()}

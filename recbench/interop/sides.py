@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 from recbench.core.errors import InputError
 from recbench.metrics.measure import Lists, stored_lists
-from recbench.readers.predictions import PredictionFile, read_predictions
+from recbench.readers.predictions import PredictionFile
 from recbench.results.base import require_format
 from recbench.results.evaluation import EvalResult, Evaluation
 from recbench.results.files import CATALOGUE, LISTS, PREDICTIONS, RESULT, TABLE_FORMAT
@@ -115,7 +115,7 @@ def _side(
     run: EvalResult | None,
 ) -> Side:
     require_format(name, attrs.get("recbench_format", TABLE_FORMAT), TABLE_FORMAT)
-    file = read_predictions(table, *_COLUMNS)
+    file = PredictionFile(table, *_COLUMNS)
     if arm is None and file.has("rank") and not file.has("label"):
         raise InputError(f"{name} holds ranked lists. Give it to `recbench score` first.")
     if arm is None and file.has("score") and file.has("clean"):

@@ -1,7 +1,8 @@
 """Reading the columns that are asked for, as text, from a table in any format."""
 
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -11,23 +12,23 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
+from recbench.core.arrays import Ints, Mask
 from recbench.core.errors import InputError
 from recbench.readers.columns import choose_columns
-from recbench.readers.formats.account import Account, Kind
 from recbench.readers.formats.delimited import Delimited
 from recbench.readers.formats.files import File
 from recbench.readers.formats.layout import find_layout
 from recbench.readers.formats.records import Records
-from recbench.readers.formats.table import HEAD_ROWS, Table
+from recbench.readers.formats.table import HEAD_ROWS, Account, Kind, Table
 from recbench.readers.formats.text import LATIN, Text
-from recbench.readers.formats.typed import Frame, Parquet
+from recbench.readers.formats.typed import PARQUET_START, Frame, Parquet
+from recbench.readers.formats.values import holds_no_value, to_ids
 from recbench.readers.options import ReadingOptions
-from recbench.readers.roles import Role, named_roles
+from recbench.readers.roles import Role, named_roles, plain
 
 Source: TypeAlias = File | pd.DataFrame
-Mask = NDArray[np.bool_]
 
 # A file that begins with this many bad rows and hardly a good one is not worth reading on.
 _HOPELESS = 10_000
@@ -39,70 +40,79 @@ _RECORD_WITHIN = 2
 @dataclass
 class Cells:
     columns: dict[str, pa.ChunkedArray]
-    lines: NDArray[np.int64]
+    lines: Ints
     kept: Mask
-    header: list[str] | None
+    header: list[str]
     account: Account
+    options: ReadingOptions
     ends_mid_line: bool = False
+
+    def ids(self, *roles: str) -> list[pd.Categorical]:
+        """These columns as ids. Leaves out the repeated headers and blank rows that they show."""
+        with ThreadPoolExecutor(2) as threads:
+            columns = list(threads.map(to_ids, [self.columns[role] for role in roles]))
+        if self.header and self.account.unit == "line":
+            self._leave_out_headers(columns)
+        blank = np.all([column.codes < 0 for column in columns], axis=0)
+        for texts in self.columns.values():
+            blank = holds_no_value(texts, blank)
+        self.leave_out(blank, "blank", "layout")
+        return columns
 
     def leave_out(self, rows: Mask, reason: str, kind: Kind, shown: str | None = None) -> None:
         """A row is listed under its first fault alone. `shown` is the column to quote."""
         if rows.any() and len(places := np.flatnonzero(rows & self.kept)):
             example = self.columns[shown][int(places[0])].as_py() if shown else None
-            self.account.leave_out(self.lines[places], reason, kind, example)
+            self.account.leave_out(self.lines[places].tolist(), reason, kind, example)
             self.kept[places] = False
 
-    def finish(self, options: ReadingOptions) -> None:
+    def finish(self) -> None:
         self.account.rows = int(self.kept.sum())
-        self.account.require_few_bad_rows(options.max_bad_share)
+        self.account.require_few_bad_rows(self.options.max_bad_share)
+
+    def _leave_out_headers(self, columns: list[pd.Categorical]) -> None:
+        """Joined files repeat their header. It must name the columns in one order each time."""
+        names = {plain(name) for name in self.header if name}
+        rows = np.all([_among(column, names) for column in columns], axis=0)
+        for row in np.flatnonzero(rows):
+            for role, texts in self.columns.items():
+                if plain(texts[int(row)].as_py()) != plain(self.account.columns[role]):
+                    raise InputError(
+                        f"{self.account.source}, line {self.lines[row]}: a second header puts the "
+                        "columns in another order. Join the files so that their columns agree."
+                    )
+        self.leave_out(rows, "the header again", "layout")
 
 
 def read_cells(source: Source, roles: Mapping[str, Role], options: ReadingOptions) -> Cells:
     if isinstance(source, pd.DataFrame):
-        return _gather(Frame(source, Account("the DataFrame")), roles, options)
+        return _gather(Frame(source), roles, options)
     with closing(source.chunks()) as chunks:
-        first, account = next(chunks), Account(str(source))
-        if first.startswith(b"PAR1"):
-            return _gather(_parquet(source, first, chunks, account), roles, options)
+        first = next(chunks)
+        if first.startswith(PARQUET_START):
+            return _gather(Parquet(source, chain([first], chunks)), roles, options)
         text = Text(source, chain([first], chunks), options.encoding)
-        table = _text_table(text, roles, options, account)
-        cells = _gather(table, roles, options)
-    account.form += f", {text.encoding}"
-    cells.ends_mid_line = text.ends_mid_line and table.separator is not None
+        cells = _gather(_text_table(text, roles, options), roles, options)
+    cells.account.form += f", {text.encoding}"
+    cells.ends_mid_line = text.ends_mid_line and cells.account.separator is not None
     return cells
 
 
-def _parquet(
-    file: File, first: bytes, rest: Generator[bytes, None, None], account: Account
-) -> Table:
-    with file.path.open("rb") as stored:
-        is_packed = stored.read(4) != b"PAR1"
-    return Parquet(pa.BufferReader(first + b"".join(rest)) if is_packed else file.path, account)
-
-
-def _text_table(
-    text: Text, roles: Mapping[str, Role], options: ReadingOptions, account: Account
-) -> Table:
-    blocks = iter(text)
+def _text_table(text: Text, roles: Mapping[str, Role], options: ReadingOptions) -> Table:
+    source, blocks = str(text.file), iter(text)
     first = next(blocks, b"") + next(blocks, b"")
-    start = first.lstrip()
-    if not start:
-        raise InputError(f"{account.source} is empty.")
+    if not (start := first.lstrip()):
+        raise InputError(f"{source} is empty.")
     lines = [line.decode() for line in first.split(b"\n", HEAD_ROWS)[:-1]]
     if any(map(_RECORD.match, list(filter(str.strip, lines))[:_RECORD_WITHIN])):
-        return Records(first, blocks, account)
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(options.separator or "")
-    names_columns = partial(named_roles, roles=roles)
-    layout = find_layout(
-        lines, names_columns, separator or options.separator, options.quoting, options.header
+        return Records(source, first, blocks)
+    if layout := find_layout(lines, partial(named_roles, roles=roles), options):
+        return Delimited(source, first, blocks, layout)
+    kind = "a binary file" if text.encoding == LATIN or b"\0" in start[:200] else "no table"
+    raise InputError(
+        f"{source} is {kind}: it starts with {start[:60].decode(errors='ignore')!r}. "
+        "If it has an unusual separator, name that with --set dataset.separator=TEXT."
     )
-    if layout is None:
-        kind = "a binary file" if text.encoding == LATIN or b"\0" in start[:200] else "no table"
-        raise InputError(
-            f"{account.source} is {kind}: it starts with {start[:60].decode(errors='ignore')!r}. "
-            "If it has an unusual separator, name that with --set dataset.separator=TEXT."
-        )
-    return Delimited(first, blocks, layout, account)
 
 
 def _gather(table: Table, roles: Mapping[str, Role], options: ReadingOptions) -> Cells:
@@ -117,4 +127,12 @@ def _gather(table: Table, roles: Mapping[str, Role], options: ReadingOptions) ->
         if account.count("bad") > max(_HOPELESS, account.rows):
             account.require_few_bad_rows(options.max_bad_share)
     whole = {name: pa.chunked_array(chunks, pa.string()) for name, chunks in parts.items()}
-    return Cells(whole, np.concatenate(lines), np.ones(account.rows, bool), table.header, account)
+    kept = np.ones(account.rows, bool)
+    return Cells(whole, np.concatenate(lines), kept, table.header, account, options)
+
+
+def _among(ids: pd.Categorical, names: set[str]) -> Mask:
+    """`plain(id) in names`, quick enough for millions of ids."""
+    lower = pc.utf8_lower(pa.array(ids.categories, pa.string()))
+    bare = pc.replace_substring_regex(lower, r":(token|float)(_seq)?$|[^\pL\pN]", "")
+    return np.isin(ids.codes, np.flatnonzero(pc.is_in(bare, pa.array(names, pa.string()))))

@@ -1,11 +1,20 @@
 """Deciding which column plays which role."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 from recbench.core.errors import InputError, unknown
 from recbench.readers.formats.table import Table
-from recbench.readers.headerless import without_names
-from recbench.readers.roles import USUAL, Role, cannot_tell, plain
+from recbench.readers.roles import USUAL, Role, plain
+
+# Only MovieLens separates by `::`, so such a file has its order.
+_MOVIELENS = {"user": 1, "item": 2, "rating": 3, "time": 4}
+_ASIN = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]")
+_REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
+_NUMBER = re.compile(r"[\d.,]+")
+_STARS = re.compile(r"-?(\d\d?|100)([.,]\d+)?")
+_RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
+_TIME = re.compile(r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A-Za-z]{3,} \d{4}.*")
 
 
 def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
@@ -28,12 +37,12 @@ def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
             if (place := _by_name(table, name, role, places)) is not None:
                 places[name] = place
     else:
-        places = without_names(table, open_roles, places)
+        places = _by_values(table, open_roles, places)
     if lacking := [name for name, role in roles.items() if role.required and name not in places]:
-        raise cannot_tell(table, lacking)
+        raise _cannot_tell(table, lacking)
     table.account.columns = {name: table.label(places[name]) for name in roles if name in places}
     unused = set(range(table.width)) - set(places.values())
-    table.account.unused = [table.label(place) for place in sorted(unused)]
+    table.account.unused_columns = [table.label(place) for place in sorted(unused)]
     return places
 
 
@@ -56,7 +65,6 @@ def _given_place(table: Table, role: str, given: str | int) -> int:
 
 
 def _by_name(table: Table, name: str, role: Role, taken: Mapping[str, int]) -> int | None:
-    assert table.header
     for tier in role.names:
         found = [
             place
@@ -72,3 +80,86 @@ def _by_name(table: Table, name: str, role: Role, taken: Mapping[str, int]) -> i
         if found:
             return found[0]
     return None
+
+
+def _by_values(table: Table, roles: Mapping[str, Role], given: dict[str, int]) -> dict[str, int]:
+    """Columns that have no names are told apart by their place and their values."""
+    places = dict(given)
+    free = [place for place in range(table.width) if place not in given.values()]
+
+    def take(name: str, candidates: Sequence[int]) -> None:
+        if name in roles and name not in places and len(candidates) == 1:
+            places[name] = candidates[0]
+            free.remove(candidates[0])
+
+    # Amazon's editions order these two differently, but their ids cannot be mistaken.
+    if len(reviewers := _matching(table, free, _REVIEWER)) == 1 and "user" in roles:
+        free_ids = [place for place in free if abs(place - reviewers[0]) == 1]
+        if len(products := _matching(table, free_ids, _ASIN)) == 1:
+            take("user", reviewers)
+            take("item", products)
+    published = _published_positions(table, roles)
+    # A publisher's file may lack its ratings, and then times stand in their place.
+    if published.get("rating") == table.width and _matching(table, free[-1:], _TIME):
+        take("time", free[-1:])
+    for name, position in published.items():
+        take(name, [place for place in free if place + 1 == position])
+    if any(role.required and name not in places for name, role in roles.items()):
+        return places
+
+    if free[:1] == [0] and _starts_with_an_index(table):
+        free.remove(0)
+    for name, shape in (("time", _TIME), ("rating", _RATING)):
+        if name in roles and name not in places and roles[name].published is not False:
+            if len(candidates := _matching(table, free, shape)) > 1:
+                raise _cannot_tell(table, [name])
+            take(name, candidates)
+    return places
+
+
+def _published_positions(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
+    """Empty unless the table has the publisher's shape, perhaps after an index column."""
+    positions = {name: role.published for name, role in roles.items() if role.published}
+    if not positions and table.account.separator == "::":
+        positions = _MOVIELENS
+    if "titled_item" in roles or "title" in positions:
+        # Numbers in the second column are no titles: years, say, or ids after an index.
+        if _matching(table, [1], _NUMBER):
+            return {} if _starts_with_an_index(table) else {"titled_item": 1}
+        return positions
+    for shift in range(1 + _starts_with_an_index(table)):
+        shifted = {name: position + shift for name, position in positions.items()}
+        rating = [at - 1 for name, at in shifted.items() if name == "rating" and at <= table.width]
+        has_ratings = not rating or any(_matching(table, rating, s) for s in (_STARS, _TIME))
+        is_wider = any(any(row[max(shifted.values(), default=0) :]) for row in table.head)
+        if has_ratings and not is_wider:
+            return shifted
+    return {}
+
+
+def _starts_with_an_index(table: Table) -> bool:
+    return [row[0] for row in table.head] == list(map(str, range(len(table.head))))
+
+
+def _matching(table: Table, places: Sequence[int], shape: re.Pattern[str]) -> list[int]:
+    def share(place: int) -> float:
+        cells = [row[place] for row in table.head if row[place]]
+        return sum(bool(shape.fullmatch(cell)) for cell in cells) / max(1, len(cells))
+
+    return [place for place in places if share(place) > 0.8]
+
+
+def _cannot_tell(table: Table, roles: Sequence[str]) -> InputError:
+    source, what = table.account.source, " and ".join(role.replace("_", " ") for role in roles)
+    if table.header:
+        options = " ".join(f"--set dataset.columns.{role}=NAME" for role in roles)
+        options += ", or do without titles: dataset.columns.title=false" * ("title" in roles)
+        names = ", ".join(repr(name[:40]) for name in table.header[:20])
+        fault = f"has no usual name for the {what} among {names}"
+        return InputError(f"{source} {fault}. Use {options}.")
+    options = " ".join(f"--set dataset.columns.{role}=N" for role in roles)
+    first = ", ".join(repr(cell[:40]) for cell in table.head[0][:8]) if table.head else "nothing"
+    return InputError(
+        f"{source} is {table.account.form}, so its {what} could be in more than one column. It "
+        f"starts with {first}. Give positions, counted from 1: {options}."
+    )

@@ -1,28 +1,20 @@
 """Reading who rated what and when."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from recbench.core.arrays import Floats
+from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
-from recbench.readers.formats.account import Account
-from recbench.readers.formats.values import (
-    holds_no_value,
-    to_ids,
-    to_numbers,
-    without_float_spelling,
-)
-from recbench.readers.headers import drop_repeated_headers
-from recbench.readers.options import Column, ReadingOptions
+from recbench.readers.formats.table import Account
+from recbench.readers.formats.values import holds_no_value, to_numbers, without_float_spelling
+from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import USUAL, Role, plain
+from recbench.readers.side import Titles, titles_beside_events
 from recbench.readers.times import to_seconds
-from recbench.readers.titles import titles_beside_events
 
 _YEAR_1973 = 1e8
 # Among this many times of one length, a shorter one at the very end of a file was cut.
@@ -35,14 +27,14 @@ _REVIEW_COLUMNS |= {"parentasin"}
 class Events:
     table: pd.DataFrame
     """`user_id` and `item_id` as categories; `rating` and `timestamp` where the file has them."""
-    titles: dict[str, str]
+    titles: Titles
     account: Account
-    lines: NDArray[np.int64] | None = None
+    lines: Ints
     """Where each event starts in its file, counted from 1."""
 
 
 def read_events(
-    source: Source, options: ReadingOptions, published: Mapping[str, Column], with_titles: bool
+    source: Source, options: ReadingOptions, published: Mapping[str, int], with_titles: bool
 ) -> Events:
     """`published` has the columns' positions in the publisher's file, where that has no header."""
     names = ("user", "item", "rating", "time", *(["title"] if with_titles else []))
@@ -51,47 +43,35 @@ def read_events(
         for at, name in enumerate(names)
     }
     cells = read_cells(source, roles, options)
-    account, columns = cells.account, cells.columns
+    columns = cells.columns
     if not len(cells.lines):
-        cells.finish(options)
-    with ThreadPoolExecutor(2) as threads:
-        users, items = threads.map(to_ids, [columns["user"], columns["item"]])
-    drop_repeated_headers(cells, {"user": users, "item": items})
-    _drop_blank_rows(cells, (users.codes < 0) & (items.codes < 0))
+        cells.finish()
+    users, items = cells.ids("user", "item")
     cells.leave_out(users.codes < 0, "no user", "missing")
     cells.leave_out(items.codes < 0, "no item", "missing")
 
-    numbers = {}
+    values = {"user_id": users, "item_id": items}
     if "rating" in columns:
-        numbers["rating"] = to_numbers(columns["rating"])
-        _drop_unreadable(cells, "rating", numbers["rating"], "the rating is not a number")
+        values["rating"] = to_numbers(columns["rating"])
+        _drop_unreadable(cells, "rating", values["rating"], "the rating is not a number")
     if "time" in columns:
-        numbers["timestamp"] = _times(cells, options)
-    cells.finish(options)
+        values["timestamp"] = _times(cells)
+    cells.finish()
 
     kept = slice(None) if cells.kept.all() else cells.kept
-    ids = {"user_id": users[kept], "item_id": items[kept]}
-    table = pd.DataFrame(ids | {name: each[kept] for name, each in numbers.items()}, copy=False)
-    has_titles = "title" in columns and not _titles_head_reviews(cells, options)
-    titles = titles_beside_events(cells, table["item_id"], options) if has_titles else {}
-    return Events(table, titles, account, cells.lines[kept])
+    table = pd.DataFrame({name: each[kept] for name, each in values.items()}, copy=False)
+    has_titles = "title" in columns and not _titles_head_reviews(cells)
+    titles = titles_beside_events(cells, table["item_id"]) if has_titles else {}
+    return Events(table, titles, cells.account, cells.lines[kept])
 
 
-def with_plain_ids(events: Events) -> Events:
-    """Read 12.0 as 12. It is decided for all ready files at once, so that they agree."""
-    saved, source = events.table, events.account.source
+def with_plain_ids(saved: pd.DataFrame, titles: Titles, source: str) -> tuple[pd.DataFrame, Titles]:
+    """The table and the titles, with 12.0 as 12. That is decided for all ready files at once."""
     ids = {n: without_float_spelling(saved[n].array, source) for n in ("user_id", "item_id")}
-    titles = events.titles
     if titles and ids["item_id"] is not saved["item_id"].array:
         names = pd.DataFrame({"saved": saved["item_id"], "plain": ids["item_id"]}).drop_duplicates()
         titles = {new: titles[old] for old, new in names.itertuples(index=False) if old in titles}
-    return Events(pd.DataFrame(dict(saved.items()) | ids, copy=False), titles, events.account)
-
-
-def _drop_blank_rows(cells: Cells, blank: np.ndarray) -> None:
-    for column in cells.columns.values():
-        blank = holds_no_value(column, blank)
-    cells.leave_out(blank, "blank", "layout")
+    return pd.DataFrame(dict(saved.items()) | ids, copy=False), titles
 
 
 def _drop_unreadable(cells: Cells, role: str, values: Floats, reason: str) -> None:
@@ -100,8 +80,8 @@ def _drop_unreadable(cells: Cells, role: str, values: Floats, reason: str) -> No
     cells.leave_out(unreadable, reason, "bad", role)
 
 
-def _times(cells: Cells, options: ReadingOptions) -> Floats:
-    account = cells.account
+def _times(cells: Cells) -> Floats:
+    account, options = cells.account, cells.options
     seconds, kind = to_seconds(cells.columns["time"], options.time_format, account.source)
     account.columns["time"] += f" ({kind})"
     if np.isnan(seconds[cells.kept]).all() and cells.kept.any():
@@ -136,12 +116,13 @@ def _last_time_is_cut(cells: Cells, seconds: Floats) -> bool:
     return bool(last < min(others) == max(others) and (has_many or seconds[-1] < _YEAR_1973))
 
 
-def _titles_head_reviews(cells: Cells, options: ReadingOptions) -> bool:
+def _titles_head_reviews(cells: Cells) -> bool:
     """Amazon 2023 calls a review's headline `title`. In a prompt it would give the rating away."""
-    names = {plain(name) for name in cells.header or ()}
+    names = {plain(name) for name in cells.header}
     # Kaggle's copy of Amazon's books has `review/summary` for the headline.
-    if options.columns.title is None and names & _REVIEW_COLUMNS and "reviewsummary" not in names:
-        cells.account.unused.append(cells.account.columns.pop("title"))
+    has_headlines = names & _REVIEW_COLUMNS and "reviewsummary" not in names
+    if has_headlines and cells.options.columns.title is None:
+        cells.account.unused_columns.append(cells.account.columns.pop("title"))
         cells.account.remarks.append(
             f"The titles in {cells.account.source} seem to head reviews, and are not used. If they "
             "name the items, say so with dataset.columns.title."

@@ -1,7 +1,6 @@
 """Reading a file of predictions. A row that is left out would move a metric, so none is."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,9 @@ import pandas as pd
 from recbench.core.arrays import Floats
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
-from recbench.readers.formats.account import some_lines
 from recbench.readers.formats.files import files_at
+from recbench.readers.formats.table import some_lines
 from recbench.readers.formats.values import to_ids, to_numbers, without_float_spelling
-from recbench.readers.headers import drop_repeated_headers
 from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import USUAL, Role, plain
 
@@ -27,18 +25,32 @@ _NAMES = {
     "rank": ("rank",),
 }
 _OPTIONS = ReadingOptions(header=True, max_bad_share=1)
-_FORMULA_GUARD = r"^'(?=\s*[-+=@])"
+_DATASET_CURE = r"(?<=\. )[^.]*--set dataset\..*"
+_FORMULA_ESCAPE = r"^'(?=\s*[-+=@])"
 
 
-@dataclass(frozen=True)
 class PredictionFile:
-    pairs: pd.DataFrame
-    """`user_id` and `item_id`, which may be null. The index counts the file's lines."""
-    _cells: Cells
+    """Ids, and those of `columns` that the file has.
 
-    @property
-    def source(self) -> str:
-        return self._cells.account.source
+    `pairs` has `user_id` and `item_id`, which may be null. Its index counts the file's lines.
+    """
+
+    def __init__(self, source: str | Path | pd.DataFrame, *columns: str) -> None:
+        roles = {name: Role(_NAMES.get(name, [plain(name)])) for name in (*PAIR, *columns)}
+        try:
+            cells = read_cells(_one_table(source), roles, _OPTIONS)
+        except InputError as error:
+            # The reader's cures are options of a data set, which predictions do not have.
+            cure = "Save it as CSV or Parquet, with one column of each name."
+            raise InputError(re.sub(_DATASET_CURE, cure, str(error))) from None
+        self._cells, self.source = cells, cells.account.source
+        users, items = cells.ids(*map(self.require, PAIR))
+        cells.leave_out(users.codes < 0, "no user", "missing")
+        if faults := cells.account.explain("bad", "missing"):
+            raise InputError(f"{self.source}, {faults}. Mend it.")
+        cells.finish()
+        pairs = {"user_id": _as_meant(users, cells), "item_id": _as_meant(items, cells)}
+        self.pairs = pd.DataFrame(pairs, cells.lines[cells.kept])
 
     def has(self, column: str) -> bool:
         return column in self._cells.columns
@@ -48,12 +60,14 @@ class PredictionFile:
         for column in either:
             if self.has(column):
                 return column
-        raise _no_column(self._cells, " or ".join(either))
+        found = ", ".join(repr(cell[:40]) for cell in self._cells.header[:20]) or "nothing"
+        raise InputError(
+            f"{self.source} has no column {' or '.join(either)}: its header names {found}. Name "
+            "the columns, as in user_id,item_id,score."
+        )
 
     def texts(self, column: str) -> pd.Series:
-        return pd.Series(to_ids(self._cells.columns[column]), self._cells.lines).loc[
-            self.pairs.index
-        ]
+        return pd.Series(to_ids(self._cells.columns[column])[self._cells.kept], self.pairs.index)
 
     def numbers(self, column: str, needed: pd.Series | None = None) -> Floats:
         """A finite number for every row, or for every `needed` one."""
@@ -76,24 +90,6 @@ def name_pair(rows: pd.DataFrame) -> str:
     return ", ".join(f"{name.removesuffix('_id')} {text[:60]!r}" for name, text in ids.items())
 
 
-def read_predictions(source: str | Path | pd.DataFrame, *columns: str) -> PredictionFile:
-    """Ids, and those of `columns` that the file has."""
-    roles = {name: Role(_NAMES.get(name, [plain(name)])) for name in (*PAIR, *columns)}
-    try:
-        cells = read_cells(_one_table(source), roles, _OPTIONS)
-    except InputError as error:
-        # The reader's cures are options of a data set, which a file of predictions does not have.
-        cure = "Save it as CSV or Parquet, with one column of each name."
-        raise InputError(re.sub(r"(?<=\. )[^.]*--set dataset\..*", cure, str(error))) from None
-    for name in PAIR:
-        if name not in cells.columns:
-            raise _no_column(cells, name)
-    ids = {name: to_ids(cells.columns[name]) for name in PAIR}
-    _keep_rows_of_data(cells, ids)
-    pairs = {name: _as_meant(column[cells.kept], cells) for name, column in ids.items()}
-    return PredictionFile(pd.DataFrame(pairs, cells.lines[cells.kept]), cells)
-
-
 def _one_table(source: str | Path | pd.DataFrame) -> Source:
     if isinstance(source, pd.DataFrame):
         return source
@@ -105,34 +101,14 @@ def _one_table(source: str | Path | pd.DataFrame) -> Source:
     return files[0]
 
 
-def _keep_rows_of_data(cells: Cells, ids: dict[str, pd.Categorical]) -> None:
-    drop_repeated_headers(cells, ids)
-    no_user = ids["user_id"].codes < 0
-    if no_user.any():
-        empty = [to_ids(column).codes < 0 for column in cells.columns.values()]
-        cells.leave_out(np.all(empty, axis=0), "blank", "layout")
-        cells.leave_out(no_user, "no user", "missing")
-    if faults := cells.account.explain("bad", "missing"):
-        raise InputError(f"{cells.account.source}, {'; '.join(faults[:3])}. Mend it.")
-    if not cells.kept.any():
-        raise InputError(f"{cells.account.source} has no rows of data.")
-
-
 def _as_meant(ids: pd.Categorical, cells: Cells) -> np.ndarray:
     """12.0 is 12, as in a data set; and '-5 is how recbench's own CSV files spell -5."""
+    ids = ids[cells.kept]
     given = ids.codes >= 0
     spelled = without_float_spelling(ids[given], cells.account.source)
     names = spelled.categories
     if cells.account.unit == "line":
-        names = names.str.replace(_FORMULA_GUARD, "", regex=True)
+        names = names.str.replace(_FORMULA_ESCAPE, "", regex=True)
     texts = np.full(len(ids), None, object)
     texts[given] = names.to_numpy()[spelled.codes]
     return texts
-
-
-def _no_column(cells: Cells, name: str) -> InputError:
-    found = ", ".join(repr(cell[:40]) for cell in (cells.header or [])[:20]) or "nothing"
-    return InputError(
-        f"{cells.account.source} has no column {name}: its header names {found}. Name the "
-        "columns, as in user_id,item_id,score."
-    )

@@ -12,7 +12,7 @@ import pandas as pd
 from recbench.core.errors import InputError
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data
-from recbench.readers.predictions import PAIR, name_pair, read_predictions
+from recbench.readers.predictions import PAIR, PredictionFile, name_pair
 from recbench.screening.flagging import Mask
 
 Moment: TypeAlias = str | float | date
@@ -64,7 +64,7 @@ def known_non_members(
             raise InputError("--after needs times, and this data has none. Use --non-members.")
         known |= scored["timestamp"].to_numpy() > after
     if pairs is not None:
-        listed, part = read_predictions(pairs), experiment.rows.scored_part
+        listed, part = PredictionFile(pairs), experiment.rows.scored_part
         named, own = (pd.MultiIndex.from_frame(each[PAIR]) for each in (listed.pairs, scored))
         unused = ~named.isin(own)
         if unused.all():

@@ -9,19 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from recbench.readers.formats.account import Account
 from recbench.readers.formats.layout import SEPARATORS, Layout
-from recbench.readers.formats.table import HEAD_ROWS, Batch, Table, batch_of
+from recbench.readers.formats.table import HEAD_ROWS, Account, Batch, Table, batch_of
+from recbench.readers.formats.text import lines_of
 
 _MAX_LINES_IN_A_CELL = 1000
 _STAND_IN_SEPARATOR = "\x1f"
 
 
 class Delimited(Table):
-    def __init__(
-        self, first: bytes, rest: Iterator[bytes], layout: Layout, account: Account
-    ) -> None:
-        self.account, self.header, self.width = account, layout.header, layout.width
+    def __init__(self, source: str, first: bytes, rest: Iterator[bytes], layout: Layout) -> None:
+        self.header, self.width = layout.header, layout.width
         self._splitter, self._line = layout.splitter, layout.start
         *above, body = first.split(b"\n", layout.start)
         self._blocks = chain([body] if body else [], rest)
@@ -32,16 +30,16 @@ class Delimited(Table):
         names = self.header or ["?"] * self.width
         self._least_width = max((at + 1 for at, name in enumerate(names) if name), default=1)
 
-        separator = self.separator = self._splitter.separator
+        separator = self._splitter.separator
         header = f"header on line {layout.start}" if self.header else "no header"
-        account.separator = separator
-        account.form = f"{SEPARATORS.get(separator, separator)}-separated, {header}"
+        form = f"{SEPARATORS.get(separator, separator)}-separated, {header}"
+        self.account = Account(source, form, separator=separator)
         for number, line in enumerate(above[:-1], 1):
             cells = self._splitter.cells(line.decode())
             if len(cells) == self.width and all(cells) and any(c[0].isdigit() for c in cells):
-                account.leave_out(number, "a row above the header", "bad", line.decode())
+                self.account.leave_out([number], "a row above the header", "bad", line.decode())
             else:
-                account.leave_out(number, "above the header", "layout")
+                self.account.leave_out([number], "above the header", "layout")
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         for block in self._blocks:
@@ -61,26 +59,23 @@ class Delimited(Table):
         if separator == " " and re.search(rb"(?:^|[ \n]) | \n|\t", block):
             return None
         names = [str(place) for place in range(self.width)]
+        quote = quoted and '"'
+        parsing = csv.ParseOptions(delimiter=separator, quote_char=quote, ignore_empty_lines=False)
+        as_text = csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=[names[place] for place in sorted(set(places))],
+        )
+        reading = csv.ReadOptions(column_names=names)
         try:
-            table = csv.read_csv(
-                pa.BufferReader(block),
-                csv.ReadOptions(column_names=names),
-                csv.ParseOptions(
-                    delimiter=separator, quote_char=quoted and '"', ignore_empty_lines=False
-                ),
-                csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    include_columns=[names[place] for place in sorted(set(places))],
-                ),
-            )
+            table = csv.read_csv(pa.BufferReader(block), reading, parsing, as_text)
         except pa.ArrowInvalid:
             return None
         first, self._line = self._line + 1, self._line + len(table)
         return np.arange(first, self._line + 1), [table[names[place]] for place in places]
 
     def _line_by_line(self, block: bytes, places: Sequence[int]) -> Batch:
-        lines, at = _lines(block), 0
+        lines, at = lines_of(block), 0
         numbers, rows = [], []
         faults: dict[int, list[int]] = {}
         while at < len(lines):
@@ -94,7 +89,7 @@ class Delimited(Table):
                 faults.setdefault(len(cells) if "".join(cells).strip() else 0, []).append(at)
             at += span
         for width, faulty in faults.items():
-            where = np.array(faulty) + self._line + 1
+            where = [self._line + at + 1 for at in faulty]
             if width:
                 reason = f"{width} field{'s' * (width > 1)} in place of {self.width}"
                 self.account.leave_out(where, reason, "bad", lines[faulty[0]])
@@ -112,7 +107,7 @@ class Delimited(Table):
         alone = self._splitter.cells(text)
         while end - start < _MAX_LINES_IN_A_CELL:
             if end == len(lines):
-                lines += _lines(next(self._blocks, b""))
+                lines += lines_of(next(self._blocks, b""))
             if end == len(lines) or (self._fits(alone) and self._is_like(lines[end], alone)):
                 break
             text += "\n" + lines[end]
@@ -136,10 +131,6 @@ class Delimited(Table):
 
 def _shape(cell: str) -> tuple[bool, bool]:
     return cell.strip()[:1].isdigit(), " " in cell.strip()
-
-
-def _lines(block: bytes) -> list[str]:
-    return block.decode().split("\n")[:-1]
 
 
 def _quotes_are_tidy(block: bytes, separator: str) -> bool:

@@ -78,7 +78,7 @@ class File:
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(raw))
                 entry = archive.getinfo(self.member)
-                self.check_unpacked(entry.file_size, size := entry.compress_size)
+                self._check_unpacked(entry.file_size, size := entry.compress_size)
                 try:
                     stream = stack.enter_context(archive.open(entry))
                 except RuntimeError as error:
@@ -93,10 +93,10 @@ class File:
             unpacked = 0
             while chunk := stream.read(CHUNK):
                 if not unpacked:
-                    refuse_what_is_no_data(self, chunk)
+                    _refuse_what_is_no_data(self, chunk)
                 unpacked += len(chunk)
                 if stream is not raw:
-                    self.check_unpacked(unpacked, raw.tell() - start)
+                    self._check_unpacked(unpacked, raw.tell() - start)
                 if advance:
                     advance(raw.tell() - position)
                     position = raw.tell()
@@ -104,7 +104,7 @@ class File:
             if not unpacked:
                 raise InputError(f"{self} is empty.")
 
-    def check_unpacked(self, unpacked: int, packed: int) -> None:
+    def _check_unpacked(self, unpacked: int, packed: int) -> None:
         if unpacked > MAX_UNPACKED or unpacked > max(RATIO_FROM, MAX_RATIO * packed):
             raise InputError(
                 f"{self} unpacks to more than {MAX_RATIO} times its size, or to more than "
@@ -112,7 +112,7 @@ class File:
             )
 
 
-def refuse_what_is_no_data(name: object, start: bytes) -> None:
+def _refuse_what_is_no_data(name: object, start: bytes) -> None:
     for magic, what in _NOT_DATA.items():
         if re.match(magic, start[:4096]):
             raise InputError(f"{name} {what}.")
@@ -170,7 +170,7 @@ def _in_zip(path: Path) -> list[File]:
         with path.open("rb") as file:
             start = file.read(4096)
         if start and not start.startswith(b"PK"):
-            refuse_what_is_no_data(path, start)
+            _refuse_what_is_no_data(path, start)
         fault = "is a cut-off or damaged zip archive" if start else "is empty"
         raise InputError(f"{path} {fault}. Download it again.") from None
     if "[Content_Types].xml" in names or "content.xml" in names:

@@ -6,9 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from recbench.readers.options import ReadingOptions
+
 # Where several fit, the first wins: titles and decimals hold commas, and dates hold spaces.
 SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "|", ",": "comma", " ": "space"}
+_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 _HEADER_WITHIN = 50
+
+CountNames = Callable[[Sequence[str]], int]
+"""How many of the wanted columns these cells name."""
 
 
 @dataclass(frozen=True)
@@ -50,22 +56,18 @@ class Splitter:
 @dataclass(frozen=True)
 class Layout:
     splitter: Splitter
-    header: list[str] | None
+    header: list[str]
     start: int
     """How many lines come before the data."""
     width: int
 
 
-def find_layout(
-    lines: Sequence[str],
-    named: Callable[[Sequence[str]], int],
-    separator: str | None,
-    quoting: bool,
-    has_header: bool | None,
-) -> Layout | None:
-    """`named` counts the columns that cells name. None if the lines hold no separator."""
-    splitters = [Splitter(each, quoting) for each in ([separator] if separator else SEPARATORS)]
-    if has_header is not False and (known := _under_known_names(lines, splitters, named)):
+def find_layout(lines: list[str], named: CountNames, options: ReadingOptions) -> Layout | None:
+    """None if the lines hold no separator."""
+    given, has_header = options.separator, options.header
+    separators = [_SPELLED_OUT.get(given, given)] if given else SEPARATORS
+    splitters = [Splitter(separator, options.quoting) for separator in separators]
+    if has_header is not False and (known := _by_known_names(lines, splitters, named)):
         return known
     filled = [line for line in lines if line.strip()]
     widths = {splitter: _commonest_width(filled, splitter) for splitter in splitters}
@@ -80,15 +82,15 @@ def find_layout(
         # pandas numbers the columns that have no names, and leaves its index's cell empty.
         numbers = [cell.strip() for cell in first[not first[0] :]]
         if len(first) > 2 and numbers == list(map(str, range(len(numbers)))):
-            return Layout(splitter, None, at + 1, width)
+            return Layout(splitter, [], at + 1, width)
         has_header = _looks_like_names(first, [row for _, row in rows[1:]], named)
     if rows and has_header:
         return Layout(splitter, [cell.strip() for cell in rows[0][1]], rows[0][0] + 1, width)
-    return Layout(splitter, None, 0, width)
+    return Layout(splitter, [], 0, width)
 
 
-def _under_known_names(
-    lines: Sequence[str], splitters: list[Splitter], named: Callable[[Sequence[str]], int]
+def _by_known_names(
+    lines: list[str], splitters: list[Splitter], named: CountNames
 ) -> Layout | None:
     for at, line in enumerate(lines[:_HEADER_WITHIN]):
         for splitter in splitters:
@@ -111,9 +113,7 @@ def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
-def _looks_like_names(
-    first: Sequence[str], others: Sequence[Sequence[str]], named: Callable[[Sequence[str]], int]
-) -> bool:
+def _looks_like_names(first: list[str], others: list[list[str]], named: CountNames) -> bool:
     """No cell is a number, and one stands above numbers or is a usual name that never recurs."""
     if any(map(_is_numeric, first)):
         return False

@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 
 from recbench.core.errors import InputError
-from recbench.readers.formats.account import Account
-from recbench.readers.formats.table import Batch, Table, batch_of
+from recbench.readers.formats.table import Account, Batch, Table, batch_of
+from recbench.readers.formats.text import lines_of
 
 # Numbers stay text, so that a long id loses no digit.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -18,11 +18,8 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 class Records(Table):
-    header: list[str]
-
-    def __init__(self, first: bytes, rest: Iterator[bytes], account: Account) -> None:
-        self.account, self._line, self._rest = account, 0, rest
-        account.form = "JSON lines"
+    def __init__(self, source: str, first: bytes, rest: Iterator[bytes]) -> None:
+        self.account, self._line, self._rest = Account(source, "JSON lines"), 0, rest
         self._first = self._parsed(first)
         # Records may leave keys out, so the names come from a whole block.
         keys = (key for record in self._first[1] for key in record if isinstance(key, str))
@@ -30,7 +27,7 @@ class Records(Table):
         self.width = len(self.header)
         if not self.header:
             raise InputError(
-                f"{account.source} looks like JSON, but not with one object on each line. Save it "
+                f"{source} looks like JSON, but not with one object on each line. Save it "
                 "as JSON lines, as pandas does with to_json(orient='records', lines=True)."
             )
 
@@ -43,15 +40,15 @@ class Records(Table):
     def _parsed(self, block: bytes) -> tuple[list[int], list[dict[Any, Any]]]:
         numbers, records = [], []
         with warnings.catch_warnings(action="ignore"):
-            for line in block.decode().split("\n")[:-1]:
+            for line in map(str.strip, lines_of(block)):
                 self._line += 1
-                if not (line := line.strip()):
-                    self.account.leave_out(self._line, "blank", "layout")
+                if not line:
+                    self.account.leave_out([self._line], "blank", "layout")
                 elif isinstance(record := self._record(line), dict):
                     numbers.append(self._line)
                     records.append(record)
                 else:
-                    self.account.leave_out(self._line, "not a whole record", "bad", line)
+                    self.account.leave_out([self._line], "not a whole record", "bad", line)
         return numbers, records
 
     def _record(self, line: str) -> Any:

@@ -2,18 +2,19 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 
 from recbench.core.errors import InputError
 from recbench.readers.formats.files import MIB, File
+from recbench.readers.formats.table import Account
 
 MAX_LINE = 16 * MIB
 LATIN = "Latin-1"
 
+# Left to choose among single-byte encodings, chardet takes MovieLens's movies.dat for Baltic.
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# Windows puts curly quotes and dashes where Latin-1 has control codes.
-_WINDOWS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 
 
@@ -26,22 +27,14 @@ class Text:
         first = next(chunks)
         self.file, self._chunks = file, chain([first], chunks)
         is_marked = first.startswith(codecs.BOM_UTF8)
-        # Only a file's start is judged, and in whole characters.
-        start = first[: min(4096, len(first) // 4 * 4)]
-        found = chardet.detect(
-            start, include_encodings=_WIDE, no_match_encoding=None, empty_input_encoding=None
-        )
-        self._declared = (found["encoding"] or "").upper() or (None if is_marked else encoding)
+        wide = chardet.detect(first[:4096], include_encodings=_WIDE, no_match_encoding=None)
+        self._declared = (wide["encoding"] or "").upper() or (None if is_marked else encoding)
         self.encoding = self._declared or "UTF-8"
         self.ends_mid_line = False
 
     def __iter__(self) -> Iterator[bytes]:
-        for block in self._whole_lines(self._transcoded() if self._declared else self._chunks):
-            if block.isascii():
-                yield block
-            else:
-                # Joined files leave byte-order marks in the middle too.
-                yield self._as_utf8(block.replace(codecs.BOM_UTF8, b""))
+        chunks = self._transcoded() if self._declared else self._chunks
+        return map(self._as_utf8, self._whole_lines(chunks))
 
     def _transcoded(self) -> Iterator[bytes]:
         try:
@@ -76,14 +69,18 @@ class Text:
 
     def _as_utf8(self, block: bytes) -> bytes:
         """Line by line: a detector names one encoding, and would garble half of a joined file."""
-        if _is_utf8(block):
+        if block.isascii():
+            return block
+        # Joined files leave byte-order marks in the middle too.
+        if _is_utf8(block := block.replace(codecs.BOM_UTF8, b"")):
             return block
         lines = block.split(b"\n")
         foreign = [at for at, line in enumerate(lines) if not _is_utf8(line)]
         self._require_western(b"\n".join(lines[at] for at in foreign))
         self.encoding = LATIN
         for at in foreign:
-            lines[at] = lines[at].decode("latin-1").translate(_WINDOWS).encode()
+            # Windows puts curly quotes and dashes where Latin-1 has control codes.
+            lines[at] = lines[at].decode("cp1252", "ignore").encode()
         return b"\n".join(lines)
 
     def _require_western(self, data: bytes) -> None:
@@ -96,6 +93,21 @@ class Text:
                 f"{self.file} is neither UTF-8 nor Latin-1. Name its encoding, as in "
                 "--set dataset.encoding=cp1251."
             )
+
+
+def lines_of(block: bytes) -> list[str]:
+    return block.decode().split("\n")[:-1]
+
+
+def read_lines(
+    file: File, encoding: str | None, only: Container[int] | None = None
+) -> tuple[dict[int, str], Account]:
+    """The file's lines as they stand, by their numbers, which count from 1."""
+    with closing(file.chunks()) as chunks:
+        text = Text(file, chunks, encoding)
+        numbered = enumerate(chain.from_iterable(map(lines_of, text)), 1)
+        lines = {number: line for number, line in numbered if only is None or number in only}
+    return lines, Account(str(file), f"lines, {text.encoding}", rows=len(lines))
 
 
 def _is_utf8(data: bytes) -> bool:

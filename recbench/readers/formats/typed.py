@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,59 +11,54 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from recbench.core.errors import InputError
-from recbench.readers.formats.account import Account
-from recbench.readers.formats.files import MAX_UNPACKED
-from recbench.readers.formats.table import Batch, Table
+from recbench.readers.formats.files import MAX_UNPACKED, File
+from recbench.readers.formats.table import Account, Batch, Table
 from recbench.readers.formats.values import rounded_error
 
+PARQUET_START = b"PAR1"
 # Parquet can store a billion equal rows in a few bytes, so rows are counted at this size.
 _BYTES_PER_ROW = 100
 
 
 class Parquet(Table):
-    header: list[str]
-
-    def __init__(self, source: Any, account: Account) -> None:
-        self.account = account
-        account.form, account.unit = "Parquet", "row"
+    def __init__(self, file: File, chunks: Iterator[bytes]) -> None:
+        self.account = Account(str(file), "Parquet", "row")
+        with file.path.open("rb") as stored:
+            is_packed = stored.read(len(PARQUET_START)) != PARQUET_START
+        source = pa.BufferReader(b"".join(chunks)) if is_packed else file.path
         with self._reading():
             self._file = parquet.ParquetFile(source)
             self.header = self._file.schema_arrow.names
         self.width = len(self.header)
         if self._file.metadata.num_rows * _BYTES_PER_ROW > MAX_UNPACKED:
-            raise InputError(f"{account.source} unpacks to more than {MAX_UNPACKED // 2**30} GiB.")
+            raise InputError(f"{file} unpacks to more than {MAX_UNPACKED // 2**30} GiB.")
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         names, done = [self.header[place] for place in places], 0
         with self._reading():
             for batch in self._file.iter_batches(columns=list(dict.fromkeys(names))):
                 numbers = np.arange(done, done := done + len(batch)) + 1
-                yield numbers, [_as_text(batch[name], name, self.account) for name in names]
+                yield numbers, [_as_text(batch[name], name, self.account.source) for name in names]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise InputError(
-                f"{self.account.source} is a cut-off or damaged Parquet file: {error}"
-            ) from None
+            source = self.account.source
+            raise InputError(f"{source} is a cut-off or damaged Parquet file: {error}") from None
 
 
 class Frame(Table):
-    header: list[str]
-
-    def __init__(self, frame: pd.DataFrame, account: Account) -> None:
-        self.account = account
-        account.form, account.unit = "pandas DataFrame", "row"
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.account = Account("the DataFrame", "pandas DataFrame", "row")
         named = [name for name in frame.index.names if name and name not in frame.columns]
         self._frame = frame.reset_index(named) if named else frame
         self.header = [str(name) for name in self._frame.columns]
         self.width = len(self.header)
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
-        columns = [self._text(place) for place in places]
-        yield np.arange(len(self._frame)) + 1, columns
+        yield np.arange(len(self._frame)) + 1, [self._text(place) for place in places]
 
     def _text(self, place: int) -> pa.Array:
         column = self._frame.iloc[:, place]
@@ -73,10 +67,10 @@ class Frame(Table):
         except (pa.ArrowException, OverflowError):
             mixed = column.astype(object)
             values = pa.array(mixed.map(str).where(mixed.notna(), ""), pa.string())
-        return _as_text(values, self.header[place], self.account)
+        return _as_text(values, self.header[place], self.account.source)
 
 
-def _as_text(values: pa.Array, name: str, account: Account) -> pa.Array:
+def _as_text(values: pa.Array, name: str, source: str) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if pa.types.is_timestamp(values.type):
@@ -84,7 +78,7 @@ def _as_text(values: pa.Array, name: str, account: Account) -> pa.Array:
     elif pa.types.is_floating(values.type):
         largest = pc.max(pc.abs(values.cast(pa.float64()))).as_py() or 0
         if values.type.bit_width < 64 and 2**24 < largest < math.inf:
-            raise rounded_error(account.source, f"values of '{name}'", f"{largest:.0f}")
+            raise rounded_error(source, f"values of '{name}'", f"{largest:.0f}")
         # Whole numbers as text would get exponents, and only rounded ones should look so.
         if largest <= 2**53:
             with suppress(pa.ArrowInvalid):
@@ -92,6 +86,5 @@ def _as_text(values: pa.Array, name: str, account: Account) -> pa.Array:
     try:
         return pc.fill_null(values.cast(pa.string()), "")
     except pa.ArrowException:
-        raise InputError(
-            f"The column '{name}' of {account.source} holds {values.type}, not plain values."
-        ) from None
+        fault = f"holds {values.type}, not plain values"
+        raise InputError(f"The column '{name}' of {source} {fault}.") from None

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recbench.core.arrays import Floats
+from recbench.core.arrays import Floats, Mask
 from recbench.core.errors import InputError
 
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
@@ -52,9 +52,8 @@ def without_float_spelling(ids: pd.Categorical, source: str) -> pd.Categorical:
     values = [Decimal(name.replace(",", ".")) for name in ids.categories.where(floats, "0")]
     if any(value != int(value) for value in values):
         return ids
-    return _sorted_categories(
-        ids.codes, pa.array(np.where(floats, [str(int(v)) for v in values], ids.categories))
-    )
+    whole = [str(int(value)) for value in values]
+    return _sorted_categories(ids.codes, pa.array(np.where(floats, whole, ids.categories)))
 
 
 def _is_rounded(number: str) -> bool:
@@ -93,14 +92,13 @@ def _chunk_to_numbers(chunk: pa.Array) -> Floats:
         text = pc.utf8_lower(trimmed(chunk))
         for word, digit in (("true", "1"), ("false", "0")):
             text = pc.if_else(pc.equal(text, word), digit, text)
-        clear = pc.and_not(
-            *(pc.match_substring_regex(text, p) for p in (_NUMBER, _MAYBE_THOUSANDS))
-        )
+        is_number = pc.match_substring_regex(text, _NUMBER)
+        clear = pc.and_not(is_number, pc.match_substring_regex(text, _MAYBE_THOUSANDS))
         numbers = pc.if_else(clear, pc.replace_substring(text, ",", "."), "nan").cast(pa.float64())
     return np.asarray(numbers)
 
 
-def holds_no_value(column: pa.ChunkedArray, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def holds_no_value(column: pa.ChunkedArray, among: Mask) -> Mask:
     """Which of the rows `among` are empty, or say so in one of the usual ways."""
     found = np.zeros(len(column), bool)
     if among.any():

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from recbench.readers.formats.account import some_lines
+from recbench.readers.formats.table import some_lines
 from recbench.reporting.blocks import KeyValues, Section, Table, Text
 from recbench.results.data import DataResult, FileRead, RatingBin, SplitMade, SplitRefused
 
