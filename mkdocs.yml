@@ -8,6 +8,8 @@ theme:
   font: false # Fetch nothing from the network.
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+extra_css: [style.css]
+
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -27,7 +29,6 @@ plugins:
           options:
             filters: public # A module's `__all__`, and a class's members without an underscore.
             inherited_members: true
-            show_if_no_docstring: true
             show_root_toc_entry: false
             show_source: false
             show_symbol_type_heading: true
@@ -43,6 +44,7 @@ nav:
       - guides/running.md
       - guides/data.md
       - guides/leaks.md
+      - guides/wording.md
       - guides/mitigations.md
       - guides/sweeps.md
       - guides/reports.md
@@ -52,7 +54,12 @@ nav:
       - guides/endpoints.md
       - guides/outside-models.md
       - guides/hardware.md
-      - guides/plugins.md
+  - Plugins:
+      - plugins/basics.md
+      - plugins/models.md
+      - plugins/generative.md
+      - plugins/measures.md
+      - plugins/data-and-leaks.md
   - Concepts:
       - concepts/glossary.md
       - concepts/method.md
@@ -73,4 +80,5 @@ nav:
       - reference/llm.md
       - reference/classic.md
       - reference/training.md
+      - reference/metrics.md
       - reference/testing.md

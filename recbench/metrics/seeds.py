@@ -1,6 +1,6 @@
 """One interval over a study's seeds, which covers their luck and the choice of users.
 
-`docs/statistics.md` gives the formulas, and how often the interval holds a known effect.
+`docs/concepts/statistics.md` gives the formulas, and how often the interval holds a known effect.
 """
 
 from collections.abc import Sequence

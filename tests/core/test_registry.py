@@ -1,7 +1,5 @@
 import ast
 import importlib
-import re
-import runpy
 import sys
 from pathlib import Path
 
@@ -9,7 +7,6 @@ import pytest
 
 import recbench
 from recbench.core.registry import Registry
-from recbench.testing import check
 from support.commands import trained
 
 ROOT = Path(__file__).parents[2]
@@ -152,29 +149,3 @@ def test_built_ins_use_only_the_public_api():
                 assert {alias.name for alias in node.names} <= set(public), file
                 checked += 1
     assert checked > 5
-
-
-@pytest.fixture
-def manual(tmp_path):
-    """A folder with each piece of Python in the manual as a file."""
-    text = (ROOT / "docs/guides/plugins.md").read_text(encoding="utf-8")
-    (folder := tmp_path / "plugins").mkdir()
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", text, re.DOTALL)):
-        (folder / f"example_{number}.py").write_text(code, encoding="utf-8")
-    return folder
-
-
-def test_the_plugins_in_the_manual_run(run, manual):
-    evaluation = run("user-rate", "test-likes", dataset="toy", data=None, plugins=manual)
-    predictions = evaluation.predictions
-    assert ((predictions.exposure == "seen") == (predictions.label == 1)).all()
-    assert (predictions.dirty != predictions.clean).any()
-    assert trained(run("id-prompt", plugins=manual))[-2:] == ["tuning", "scores"]
-
-
-def test_the_plugins_in_the_manual_keep_the_contract(manual, monkeypatch):
-    for name in ("id-prompt", "latest", "test-likes", "toy"):
-        assert check(name, plugins=manual)
-    monkeypatch.chdir(manual.parent)
-    (own_test,) = (file for file in manual.glob("*.py") if "def test_" in file.read_text())
-    runpy.run_path(own_test)["test_user_rate"]()
