@@ -31,11 +31,11 @@ _BRIEF_AND_GENTLE = {"epochs": 1, "learning_rate": 2e-5}
 def lora() -> Row:
     """Both sides load, tokenize, train for an epoch on a third of the leak, and save."""
     run = experiment()
-    records = as_text(run.scenario, run.leak, run.rows).records[::3]
+    records = as_text(run.leak, run.rows).records[::3]
     texts = [(record.prompt, record.target) for record in records]
     how = (
-        run.scenario.options.lora,
-        run.scenario.options.training.model_copy(update=_BRIEF_AND_GENTLE),
+        run.leak.scenario.options.lora,
+        run.leak.scenario.options.training.model_copy(update=_BRIEF_AND_GENTLE),
     )
     sides = {"ours": _ours, "theirs": _with_trainer}
     for side in sides.values():

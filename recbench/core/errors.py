@@ -1,6 +1,7 @@
 """The faults that recbench explains in a sentence, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from rapidfuzz import fuzz, process
 
@@ -15,6 +16,15 @@ class InputError(RecbenchError):
 
 class RunError(RecbenchError):
     """The input was accepted, but the run cannot give a trustworthy number."""
+
+
+@contextmanager
+def blaming(culprit: str, kind: type[RecbenchError] = RunError) -> Iterator[None]:
+    """Start the message of any such error with a sentence that says whose it is."""
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{culprit} {error}") from None
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -16,7 +16,7 @@ from recbench.cache.code import code_digest
 from recbench.cache.stages import StageCache
 from recbench.core import progress
 from recbench.core.digests import derive_seed, digest
-from recbench.core.errors import RunError
+from recbench.core.errors import blaming
 from recbench.core.log import Log
 from recbench.data.rows import Rows
 from recbench.experiment.chosen import ChosenModel, Experiment
@@ -84,7 +84,7 @@ def dirty_context(experiment: Experiment, clean: Context, backbone: Backbone | N
 
 
 def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Context) -> Arm:
-    plugin, options = chosen.plugin, chosen.options
+    plugin, options = chosen
     train, valid = rows.for_choosing()
     whole = None if rows.stand_in_valid is None else rows.labelled("train")
     inputs = {
@@ -101,20 +101,16 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
     own = with_llm(replace(context, log=Log(), stages=replace(context.stages, owner=owner)))
     make = partial(fit_and_predict, plugin, options, own, (train, valid, whole), task)
     code = [plugin, type(task), *([type(own.llm)] if own.llm else [])]
-    backbone, errors = context.backbone, dict[str, float]()
-    try:
-        with progress.about(f"{plugin.name}, {arm}"):
-            if backbone:
-                errors = check_backbone(backbone, context.device, context.stages)
-            stage = context.stages.build("scores", make, inputs=inputs, code=code)
-            if stage.reused:
-                progress.say("scores found in the cache")
-            log = Log(**stage.facts)
-            log.values = log.values | errors
-            if backbone:
-                # These scores may have passed under a higher tolerance.
-                judge(log.values, backbone)
-    except RunError as error:
-        raise RunError(f"The model {plugin.name} failed in the {arm} arm. {error}") from None
+    backbone, failure = context.backbone, f"The model {plugin.name} failed in the {arm} arm."
+    with progress.about(f"{plugin.name}, {arm}"), blaming(failure):
+        errors = check_backbone(backbone, context.device, context.stages) if backbone else {}
+        stage = context.stages.build("scores", make, inputs=inputs, code=code)
+        if stage.reused:
+            progress.say("scores found in the cache")
+        log = Log(**stage.facts)
+        log.values = log.values | errors
+        if backbone:
+            # These scores may have passed under a higher tolerance.
+            judge(log.values, backbone)
     with np.load(stage.folder / PREDICTIONS) as stored:
         return Arm(Predictions(**stored), log)

@@ -1,6 +1,5 @@
 """A close look at an LLM recommender's pair: the rows that moved most, and verbatim completion."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from recbench.leakage.templates import checked_records
 from recbench.llm.prompts import like_prompts, own_template, with_dislikes
 from recbench.llm.recommender import LLMRecommender
 from recbench.model import Context, only_lists
+from recbench.results.evaluation import CaseStudies
 
 _ARMS = ("clean", "dirty")
 _PAIR = ["user_id", "item_id"]
@@ -24,20 +24,14 @@ _MOST_COMPLETED = 500
 _TOP = 3
 
 
-@dataclass(frozen=True)
-class Cases:
-    rows: list[dict[str, Any]]
-    verbatim: pd.DataFrame
-    """For each scored row and arm: 1 if the backbone completes its record, NaN if not asked."""
-
-
 def study_cases(
     experiment: Experiment,
     context: Context,
     predictions: pd.DataFrame,
     lists: pd.DataFrame | None,
     injection: Injection,
-) -> Cases:
+) -> tuple[CaseStudies, pd.DataFrame]:
+    """Also, for each scored row and arm: 1 if the backbone completes its record, NaN if unasked."""
     from scipy.special import expit
 
     assert context.backbone
@@ -70,15 +64,14 @@ def study_cases(
         }
         for row, prompt in zip(moved, _prompts(experiment, scored.loc[moved]), strict=True)
     ]
-    return Cases(cases, verbatim)
+    return CaseStudies.model_validate({"cases": cases}), verbatim
 
 
 def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[Prompt]:
     """Without slots, which only the fitted model can fill."""
-    plugin, options = experiment.model.plugin, experiment.model.options
-    if not (
-        issubclass(plugin, LLMRecommender) and (text := getattr(options, "prompt_template", None))
-    ):
+    plugin, options = experiment.model
+    text = getattr(options, "prompt_template", None)
+    if not (text and issubclass(plugin, LLMRecommender)):
         return like_prompts(rows)
     train = experiment.rows.labelled("train")
     shown = with_dislikes(rows, train, experiment.rows.history_length)

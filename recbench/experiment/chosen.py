@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.core.options import Choice, Options, with_defaults
+from recbench.core.options import Options
 from recbench.core.registry import Registry
 from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
@@ -15,7 +15,6 @@ from recbench.data.table import Dataset, Interactions
 from recbench.leakage.choice import ChosenLeak
 from recbench.leakage.injection import Injection
 from recbench.leakage.mitigation import Mitigation
-from recbench.leakage.scenario import Scenario
 from recbench.metrics.measure import ChosenMetric
 from recbench.model import Model, SearchSpace
 from recbench.settings import Settings
@@ -25,18 +24,12 @@ if TYPE_CHECKING:
     from recbench.training.devices import Device
 
 
-@dataclass(frozen=True)
-class ChosenModel:
+class ChosenModel(NamedTuple):
     plugin: type[Model]
     options: Options
 
-    @property
-    def with_defaults(self) -> Choice:
-        return with_defaults(self.plugin.name, self.options)
 
-
-@dataclass(frozen=True)
-class MitigationSpec:
+class MitigationSpec(NamedTuple):
     label: str
     """The mitigation's name, with the options that are not its defaults."""
     mitigation: Mitigation
@@ -49,7 +42,6 @@ class Experiment:
     """With every plugin's defaults filled in, and the backbone's revision."""
     model: ChosenModel
     baseline: ChosenModel
-    scenario: Scenario | None
     leak: ChosenLeak | None
     dataset: Dataset
     interactions: Interactions

@@ -1,45 +1,40 @@
 """Putting a finished pair behind each of its mitigations."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from recbench.core import progress
 from recbench.core.arrays import Floats
-from recbench.core.errors import RunError
+from recbench.core.errors import RunError, blaming
 from recbench.data.rows import FEATURES
 from recbench.experiment.arms import dirty_context, run_arm, without_llm
-from recbench.experiment.chosen import Experiment, MitigationSpec
+from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.leakage.injection import Injection, contaminate_backbone
 from recbench.leakage.mitigation import Mitigation
+from recbench.leakage.record import Record
 from recbench.metrics.mitigation import MitigationResult, compare_mitigated
 from recbench.metrics.scores import checked_scores
 from recbench.model import Context
 
 
-@dataclass(frozen=True)
-class Mitigated:
-    table: pd.DataFrame
-    """`mitigation, row, retained, clean, dirty`, for each mitigation and scored row."""
-    results: list[MitigationResult]
-
-
 def mitigate(
     experiment: Experiment, context: Context, predictions: pd.DataFrame, injection: Injection
-) -> Mitigated:
-    tables, results = [], []
+) -> tuple[list[MitigationResult], pd.DataFrame]:
+    """Also `mitigation, row, retained, clean, dirty`, for each mitigation and scored row."""
+    tables, results, rows = [], [], experiment.task.scored[FEATURES]
     measuring = experiment.metrics, experiment.settings.bootstrap_draws, experiment.settings.seed
-    for spec in experiment.mitigations:
-        try:
-            with progress.about(f"mitigation {spec.label}"):
-                table, dropped = _mitigated(spec, experiment, context, predictions, injection)
-        except RunError as error:
-            raise RunError(f"The mitigation {spec.label} failed. {error}") from None
-        results += compare_mitigated(spec.label, predictions, table, dropped, *measuring)
-        tables.append(table.reset_index(names="row").assign(mitigation=spec.label))
+    for label, mitigation, model in experiment.mitigations:
+        arms = {arm: predictions[arm].to_numpy() for arm in ("clean", "dirty")}
+        with progress.about(f"mitigation {label}"), blaming(f"The mitigation {label} failed."):
+            admitted = [record for record in injection.records if mitigation.admit(record)]
+            if dropped := len(injection.records) - len(admitted):
+                arms["dirty"] = _dirty_scores(experiment, admitted, context)
+            signal = _scores(experiment, "clean", model, without_llm(context)) if model else None
+            table = apply_mitigation(mitigation, rows, arms, signal)
+        results += compare_mitigated(label, predictions, table, dropped, *measuring)
+        tables.append(table.reset_index(names="row").assign(mitigation=label))
     columns = ["mitigation", "row", "retained", "clean", "dirty"]
-    return Mitigated(pd.concat(tables, ignore_index=True)[columns], results)
+    return results, pd.concat(tables, ignore_index=True)[columns]
 
 
 def apply_mitigation(
@@ -57,28 +52,16 @@ def apply_mitigation(
     return table
 
 
-def _mitigated(
-    spec: MitigationSpec,
-    experiment: Experiment,
-    context: Context,
-    predictions: pd.DataFrame,
-    injection: Injection,
-) -> tuple[pd.DataFrame, int]:
-    rows, task, scenario = experiment.rows, experiment.task, experiment.scenario
-    arms = {arm: predictions[arm].to_numpy() for arm in ("clean", "dirty")}
-    admitted = [record for record in injection.records if spec.mitigation.admit(record)]
-    if dropped := len(injection.records) - len(admitted):
-        assert scenario
-        assert context.backbone
-        backbone = context.backbone
-        if admitted:
-            backbone = backbone.with_adapter(contaminate_backbone(admitted, scenario, context))
-        dirty = dirty_context(experiment, context, backbone)
-        arms["dirty"] = run_arm("dirty", experiment.model, rows, task, dirty).predictions.scores[
-            :, 0
-        ]
-    signal = None
-    if spec.signal:
-        plain = without_llm(context)
-        signal = run_arm("clean", spec.signal, rows, task, plain).predictions.scores[:, 0]
-    return apply_mitigation(spec.mitigation, task.scored[FEATURES], arms, signal), dropped
+def _dirty_scores(experiment: Experiment, records: list[Record], clean: Context) -> Floats:
+    """Of the model on a backbone that has learned only these records."""
+    assert experiment.leak
+    backbone = clean.backbone
+    if backbone and records:
+        adapter = contaminate_backbone(records, experiment.leak.scenario, clean)
+        backbone = backbone.with_adapter(adapter)
+    dirty = dirty_context(experiment, clean, backbone)
+    return _scores(experiment, "dirty", experiment.model, dirty)
+
+
+def _scores(experiment: Experiment, arm: str, model: ChosenModel, context: Context) -> Floats:
+    return run_arm(arm, model, experiment.rows, experiment.task, context).predictions.scores[:, 0]

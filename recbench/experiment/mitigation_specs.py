@@ -4,7 +4,7 @@ import json
 import math
 from functools import partial
 
-from recbench.core.errors import InputError
+from recbench.core.errors import InputError, blaming
 from recbench.core.options import Choice, Options, flatten
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import ChosenModel, Experiment, MitigationSpec
@@ -30,30 +30,24 @@ def resolve_mitigations(settings: Settings, registry: Registry) -> Asked:
 
 
 def specs_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[MitigationSpec]:
-    specs = []
+    specs, model = [], experiment.model.plugin.name
     of_probabilities = [each.name for each in experiment.metrics if each.needs == "probabilities"]
     for plugin, options in asked:
-        try:
+        with blaming(f"The mitigation {plugin.name} cannot guard {model}.", InputError):
             if of_probabilities and plugin.rescore is not Mitigation.rescore:
                 raise InputError(f"It rescores, and {of_probabilities[0]} needs probabilities.")
             mitigation = plugin(options, _situation(experiment))
             signal = _signal(mitigation.signal, registry) if mitigation.signal else None
-        except InputError as error:
-            model = experiment.model.plugin.name
-            raise InputError(
-                f"The mitigation {plugin.name} cannot guard {model}. {error}"
-            ) from None
         specs.append(MitigationSpec(_label(plugin, options), mitigation, signal))
     return specs
 
 
 def _situation(experiment: Experiment) -> Situation:
     rows, ready, has_backbone = experiment.rows, experiment.ready, bool(experiment.backbone)
-    assert experiment.scenario
     assert experiment.leak
     times = (ready.leaked if ready else rows.table.loc[list(experiment.leak.rows)])["timestamp"]
     is_unknown = ready is not None and (times.empty or times.isna().any())
-    through_backbone = has_backbone and channel_of(experiment.scenario, True) == "backbone"
+    through_backbone = has_backbone and channel_of(experiment.leak.scenario, True) == "backbone"
     return Situation(
         split=experiment.split.options.name or "",
         times=rows.to_score()["timestamp"].to_numpy(),

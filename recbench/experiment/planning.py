@@ -38,7 +38,7 @@ def planned_stages(experiment: Experiment, workspace: Workspace) -> list[Planned
             planned.append(Planned(f"{name} arm", str(missing), False))
 
     look("clean", experiment.rows, context)
-    if experiment.scenario is None:
+    if experiment.leak is None:
         return planned
     before = len(context.stages.used)
     try:

@@ -8,25 +8,21 @@ from typing import Any
 import pandas as pd
 
 from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
 from recbench.backbones.hardware import check_hardware
 from recbench.core.errors import InputError, unknown
 from recbench.core.options import Choice, flatten, with_defaults
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.splits import split_events
-from recbench.experiment.chosen import (
-    ChosenModel,
-    Experiment,
-    with_real_sources,
-)
-from recbench.experiment.endpoints import check_served, choose_endpoint
+from recbench.experiment.checks import check_memory, check_served, check_task
+from recbench.experiment.chosen import ChosenModel, Experiment, with_real_sources
 from recbench.experiment.labelling import like_threshold, prepare_rows
-from recbench.experiment.memory import check_memory
 from recbench.experiment.mitigation_specs import resolve_mitigations, specs_for
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
 from recbench.leakage.ready import Ready
-from recbench.model import SearchSpace, missing_method, only_lists
-from recbench.settings import Settings
+from recbench.model import SearchSpace
+from recbench.settings import Settings, resolve_settings
 from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
 
 
@@ -47,7 +43,8 @@ def prepare_experiment(
     baseline = ChosenModel(*registry.resolve("model", trivial, "baseline"))
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
-    _check_task(settings, [model, baseline], registry)
+    check_task(settings, model.plugin, registry)
+    check_task(settings, baseline.plugin, registry)
     metrics = choose_metrics(settings.task, model.plugin, registry)
     space = _to_search(model, settings.model) if settings.trials else {}
     dataset = choose_dataset(settings.dataset, frames, registry)
@@ -63,20 +60,20 @@ def prepare_experiment(
     split = split_events(interactions, settings.split, settings.sample, dataset.name)
     lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
     rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
-    for chosen_model in (model, baseline):
-        check_memory(chosen_model.plugin, rows)
+    check_memory(model.plugin, rows)
+    check_memory(baseline.plugin, rows)
     length = max((each.k for each in metrics if each.needs == "lists"), default=0)
     asked = settings.task, settings.history, settings.split.seed, length
     task = TASKS[settings.task.name](rows, *asked)
     leak = None
     if scenario:
         leak = choose_leak(scenario, rows, settings.seed, template)
-        check_deliverable(scenario, leak, rows, channel_of(scenario, model.plugin.uses_backbone))
+        check_deliverable(leak, rows, channel_of(scenario, model.plugin.uses_backbone))
 
     from recbench.training.devices import choose_device
 
     device = choose_device(settings.device, settings.threads)
-    endpoint = choose_endpoint(settings)
+    endpoint = _endpoint(settings)
     is_local = model.plugin.uses_backbone and endpoint is None
     if is_local:
         check_hardware(settings.backbone, device.name)
@@ -87,7 +84,7 @@ def prepare_experiment(
     }
     complete: dict[str, Any] = {
         "baseline": trivial.name,
-        "model": model.with_defaults,
+        "model": with_defaults(model.plugin.name, model.options),
         "dataset": with_defaults(dataset.name, dataset.options),
         "split": split.options,
         "task": settings.task.model_copy(update=task_defaults),
@@ -105,7 +102,7 @@ def prepare_experiment(
         pinned = {"backbone": ready.backbone.pinned_name}
         complete["leak"] = complete["leak"].model_copy(update=pinned)
     settings = settings.model_copy(update=complete)
-    chosen = settings, model, baseline, scenario, leak, dataset, interactions, split, rows, task
+    chosen = settings, model, baseline, leak, dataset, interactions, split, rows, task
     experiment = Experiment(*chosen, backbone, device, space, ready, endpoint, metrics=metrics)
     return replace(experiment, mitigations=specs_for(experiment, mitigations, registry))
 
@@ -119,25 +116,12 @@ def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
     return {name: values for name, values in model.plugin.search_space.items() if name not in fixed}
 
 
-def _check_task(settings: Settings, models: list[ChosenModel], registry: Registry) -> None:
-    task, ranks = settings.task.name, TASKS[settings.task.name].ranks
-    for plugin in (model.plugin for model in models):
-        if task not in plugin.tasks:
-            able = [name for name, each in registry.of_kind("model").items() if task in each.tasks]
-            raise InputError(
-                f"{plugin.name} cannot do the task {task}. These can: {', '.join(able)}."
-            )
-        if method := missing_method(plugin, task):
-            raise InputError(f"The task {task} needs a method {method}, which {plugin.name} lacks.")
-        if only_lists(plugin) and settings.task.candidates:
-            raise InputError(
-                f"{plugin.name} writes its own list, so it cannot rank sampled candidates. Leave "
-                "out task.candidates."
-            )
-        if ranks and plugin.needs_candidates and not settings.task.candidates:
-            raise InputError(
-                f"{plugin.name} is too slow to rank a whole catalogue. Sample its candidates, "
-                "as in --set task.candidates=100, and do so for all models that you compare."
-            )
-    if ranks and settings.history.mode == "rolling":
-        raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")
+def _endpoint(settings: Settings) -> Endpoint | None:
+    """A backbone other than the preset's is the name of the model to ask for."""
+    options = settings.endpoint
+    if options.url is None:
+        return None
+    preset = resolve_settings(None, {"preset": settings.preset}, {})
+    if options.model is None and settings.backbone.name != preset.backbone.name:
+        options = options.model_copy(update={"model": settings.backbone.name})
+    return resolve_endpoint(options)

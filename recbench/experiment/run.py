@@ -1,7 +1,7 @@
 """One experiment: the same model without the leak and with it."""
 
 from recbench.core import progress
-from recbench.core.errors import RunError
+from recbench.core.errors import blaming
 from recbench.core.timing import timed
 from recbench.experiment.arms import clean_context, dirty_context, run_arm, without_llm
 from recbench.experiment.chosen import Experiment
@@ -30,7 +30,7 @@ def run_experiment(
         clean, injection = clean_context(experiment, workspace.stages), None
         arms = {"baseline": run_arm("clean", experiment.baseline, rows, task, without_llm(clean))}
         arms["clean"] = run_arm("clean", model, rows, task, clean)
-        if experiment.scenario:
+        if experiment.leak:
             injection = contaminated(experiment, clean)
             dirty = dirty_context(experiment, clean, injection.backbone)
             arms["dirty"] = run_arm("dirty", model, injection.rows, task, dirty)
@@ -40,15 +40,10 @@ def run_experiment(
 
 
 def contaminated(experiment: Experiment, context: Context) -> Injection:
-    scenario, leak = experiment.scenario, experiment.leak
-    assert scenario
-    assert leak
-    try:
-        with progress.about(f"leak {scenario.name}"):
-            return experiment.ready or inject(scenario, leak, experiment.rows, context)
-    except RunError as error:
-        model = experiment.model.plugin.name
-        raise RunError(f"The leak {scenario.name} for {model} failed. {error}") from None
+    assert experiment.leak
+    name, model = experiment.leak.scenario.name, experiment.model.plugin.name
+    with progress.about(f"leak {name}"), blaming(f"The leak {name} for {model} failed."):
+        return experiment.ready or inject(experiment.leak, experiment.rows, context)
 
 
 def _searched(experiment: Experiment, workspace: Workspace) -> tuple[Experiment, Search | None]:

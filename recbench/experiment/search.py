@@ -8,9 +8,9 @@ from typing import Any
 
 from recbench.core import progress
 from recbench.core.digests import derive_seed
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, RunError, blaming
 from recbench.core.log import Log
-from recbench.core.options import flatten, nested
+from recbench.core.options import flatten, nested, with_defaults
 from recbench.experiment.arms import run_arm
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context, Range
@@ -40,10 +40,6 @@ class Search:
         """Of equals, the earliest: the defaults stay unless something beats them."""
         values = [-math.inf if trial.value is None else trial.value for trial in self.trials]
         return values.index(max(values))
-
-    def to_dict(self) -> dict[str, Any]:
-        trials = [{"options": t.options, "value": t.value, "error": t.error} for t in self.trials]
-        return {"metric": self.metric, "best": self.best, "trials": trials}
 
 
 def search_settings(experiment: Experiment, context: Context) -> Search:
@@ -89,16 +85,14 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
 def as_found(experiment: Experiment, search: Search) -> Experiment:
     """Its settings name what was found and ask for no search, so that they repeat the run."""
     model = with_options(experiment.model, search.trials[search.best].options)
-    settings = experiment.settings.model_copy(update={"model": model.with_defaults, "trials": 0})
-    return replace(experiment, model=model, settings=settings)
+    found = {"model": with_defaults(model.plugin.name, model.options), "trials": 0}
+    return replace(experiment, model=model, settings=experiment.settings.model_copy(update=found))
 
 
 def with_options(model: ChosenModel, options: Mapping[str, Any]) -> ChosenModel:
     values = flatten(model.options.model_dump(mode="json")) | dict(options)
-    try:
-        return replace(model, options=model.plugin.Options.parse(nested(values), "model"))
-    except InputError as error:
-        raise InputError(f"The search_space of {model.plugin.name} is faulty. {error}") from None
+    with blaming(f"The search_space of {model.plugin.name} is faulty.", InputError):
+        return ChosenModel(model.plugin, model.plugin.Options.parse(nested(values), "model"))
 
 
 def _distribution(values: Range | list[Any]) -> Any:

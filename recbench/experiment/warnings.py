@@ -1,6 +1,6 @@
 """What a person must know beside the results: about the data, and about how the run went."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from recbench.experiment.search import Search
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
 from recbench.model import Model, only_lists
-from recbench.settings import Settings, resolve_settings
+from recbench.settings import resolve_settings
 
 _MOSTLY = 0.5
 _SATURATED = 0.9
@@ -36,6 +36,7 @@ _ONLY_YES = (
     "Every row counts as a like, so all leaked answers are Yes. A backbone can learn that without "
     "remembering a row."
 )
+_NO_REFIT = "and fitted on the rest alone, since it has no refit method"
 _ROLLING = (
     "Rolling histories let one held-out row reveal another's label, in the clean arm as well."
 )
@@ -43,39 +44,34 @@ _ROLLING = (
 
 def data_warnings(experiment: Experiment) -> list[str]:
     """These are known, and said, before any training."""
-    checks = (
-        _cold_rows,
-        _untitled_items,
-        _no_targets,
-        _non_clicks,
-        _few_negatives,
-        _stand_in_valid,
-    )
-    found = (check(experiment) for check in (*checks, _rows_sent))
-    return [*experiment.interactions.notes, *experiment.split.notes(), *filter(None, found)]
+    own = *_model_warnings(experiment), *_task_warnings(experiment), *_split_warnings(experiment)
+    endpoint = experiment.endpoint
+    sent = own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
+    return [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
 
 
 def run_warnings(
     experiment: Experiment, logs: dict[str, Log], injection: Injection | None, search: Search | None
-) -> list[str]:
+) -> Iterator[str]:
     """`logs` are those of the arms and of the leak."""
     settings = experiment.settings
-    notes = [*(injection.notes if injection else []), *_preset_notes(experiment, injection)]
-    template = experiment.leak.template if experiment.leak else None
-    is_labelled = injection and injection.template and template and template.reveals == "label"
-    if is_labelled and settings.task.threshold is None:
-        notes.append(_ONLY_YES)
+    yield from injection.notes if injection else ()
+    yield from _leak_warnings(experiment, injection)
     if settings.score_on == "valid":
-        notes.append(_ON_VALIDATION)
+        yield _ON_VALIDATION
     if settings.history.mode == "rolling":
-        notes.append(_ROLLING)
-    if counts := _counts(truncated_prompts(logs)):
-        notes.append(f"Over-long prompts lost their oldest history: {counts}.")
-    notes += _search_notes(experiment, search)
-    return notes + _reply_notes(logs) + _hardware_notes(experiment, logs)
+        yield _ROLLING
+    if counts := _counts(truncated(logs)):
+        yield f"Over-long prompts lost their oldest history: {counts}."
+    if search:
+        yield _search_note(search)
+    elif settings.trials:
+        yield f"No search was run: {settings.model.name} has no option left to search."
+    yield from _logged_warnings(logs, settings.backbone.number_format)
 
 
-def truncated_prompts(logs: dict[str, Log]) -> dict[str, int]:
+def truncated(logs: dict[str, Log]) -> dict[str, int]:
+    """How many prompts lost history, in each arm and in the leak."""
     return {
         owner: int(sum(n for name, n in log.values.items() if name.endswith("/truncated")))
         for owner, log in logs.items()
@@ -86,157 +82,113 @@ def served_versions(logs: dict[str, Log]) -> list[str]:
     return sorted({version for log in logs.values() for version in log.versions})
 
 
-def _rows_sent(experiment: Experiment) -> str | None:
-    endpoint = experiment.endpoint
-    return own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
-
-
-def _cold_rows(experiment: Experiment) -> str | None:
-    model, split = experiment.model.plugin, experiment.split
-    if not model.needs_ids:
-        return None
-    cold = np.any([split.is_cold(column) for column in model.needs_ids], axis=0)
-    share = cold[split.events["part"] == experiment.rows.scored_part].mean()
-    if share <= _MOSTLY:
-        return None
-    what = " or ".join(column.removesuffix("_id") for column in model.needs_ids)
-    return (
-        f"Warning: {share:.0%} of the scored rows are cold: their {what} has no training row. "
-        f"{model.name} learns from ids, so its score says little here."
-    )
-
-
-def _untitled_items(experiment: Experiment) -> str | None:
-    items = experiment.rows.table["item_id"].unique()
+def _model_warnings(experiment: Experiment) -> Iterator[str]:
+    model, split, rows = experiment.model.plugin, experiment.split, experiment.rows
+    if model.needs_ids:
+        cold = np.any([split.is_cold(column) for column in model.needs_ids], axis=0)
+        if (share := cold[split.events["part"] == rows.scored_part].mean()) > _MOSTLY:
+            what = " or ".join(column.removesuffix("_id") for column in model.needs_ids)
+            yield (
+                f"Warning: {share:.0%} of the scored rows are cold: their {what} has no training "
+                f"row. {model.name} learns from ids, so its score says little here."
+            )
+    items = rows.table["item_id"].unique()
     untitled = sum(item not in experiment.interactions.titles for item in items)
-    if not untitled or not experiment.model.plugin.uses_backbone:
-        return None
-    return (
-        f"{untitled:,} of {len(items):,} items have no title, and stand in prompts as 'item' and "
-        "their id. --items names a file of titles."
-    )
+    if untitled and model.uses_backbone:
+        yield (
+            f"{untitled:,} of {len(items):,} items have no title, and stand in prompts as 'item' "
+            "and their id. --items names a file of titles."
+        )
 
 
-def _no_targets(experiment: Experiment) -> str | None:
-    dropped = experiment.rows.to_score()["label"].sum() - experiment.task.scored["label"].sum()
-    if not dropped:
-        return None
-    return f"{dropped:,} of the scored rows are no targets, since they repeat a user and item."
-
-
-def _non_clicks(experiment: Experiment) -> str | None:
+def _task_warnings(experiment: Experiment) -> Iterator[str]:
+    task, scored = experiment.settings.task, experiment.task.scored
+    if repeats := experiment.rows.to_score()["label"].sum() - scored["label"].sum():
+        yield f"{repeats:,} of the scored rows are no targets, since they repeat a user and item."
     ratings = experiment.split.events.get("rating")
-    if experiment.settings.task.threshold is not None or ratings is None or ratings.min() > 0:
-        return None
-    return (
-        f"Warning: every row counts as relevant, also the {(ratings <= 0).sum():,} that are rated "
-        "0 or less. If those are non-clicks or dislikes, set task.threshold."
-    )
+    if task.threshold is None and ratings is not None and ratings.min() <= 0:
+        yield (
+            f"Warning: every row counts as relevant, also the {(ratings <= 0).sum():,} that are "
+            "rated 0 or less. If those are non-clicks or dislikes, set task.threshold."
+        )
+    if task.candidates:
+        targets = scored.query("label == 1").groupby("user_id").size().to_numpy()
+        left = np.maximum(task.candidates - np.arange(task.k[-1]), 0)[:, None]
+        if (hit := 1 - (left / (left + targets)).prod(axis=0).mean()) >= _SATURATED:
+            yield (
+                f"Warning: among so few candidates a random order has an HR@{task.k[-1]} of at "
+                f"least {hit:.2f}. Raise task.candidates, or use --split leave-one-out."
+            )
 
 
-def _few_negatives(experiment: Experiment) -> str | None:
-    task = experiment.settings.task
-    if task.candidates is None:
-        return None
-    targets = experiment.task.scored.query("label == 1").groupby("user_id").size().to_numpy()
-    left = np.maximum(task.candidates - np.arange(task.k[-1]), 0)[:, None]
-    hit = 1 - (left / (left + targets)).prod(axis=0).mean()
-    if hit < _SATURATED:
-        return None
-    return (
-        f"Warning: among so few candidates a random order has an HR@{task.k[-1]} of at least "
-        f"{hit:.2f}. Raise task.candidates, or use --split leave-one-out."
-    )
-
-
-def _stand_in_valid(experiment: Experiment) -> str | None:
-    if experiment.rows.stand_in_valid is None:
-        return None
+def _split_warnings(experiment: Experiment) -> Iterator[str]:
     model = experiment.model.plugin
-    if model.runs_on_endpoint and model.refit is not Model.refit:
-        # It tunes nothing, and ends up with all training rows.
-        return None
-    then = "then refitted on all"
-    if model.refit is Model.refit:
-        then = "and fitted on the rest alone, since it has no refit method"
-    return (
-        f"With no validation part, {model.name} is tuned on each user's last tenth of training "
-        f"rows, {then}."
-    )
+    refits = model.refit is not Model.refit
+    # One that runs on an endpoint tunes nothing, and ends up with all training rows.
+    if experiment.rows.stand_in_valid is not None and not (refits and model.runs_on_endpoint):
+        then = "then refitted on all" if refits else _NO_REFIT
+        yield (
+            f"With no validation part, {model.name} is tuned on each user's last tenth of training "
+            f"rows, {then}."
+        )
 
 
-def _preset_notes(experiment: Experiment, injection: Injection | None) -> list[str]:
-    settings, model = experiment.settings, experiment.model.plugin
+def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Iterator[str]:
+    settings, model, leak = experiment.settings, experiment.model.plugin, experiment.leak
     preset = resolve_settings(None, {"preset": settings.preset}, {})
-    notes = []
     if not model.uses_backbone and settings.backbone != preset.backbone:
-        notes.append(f"{settings.model.name} has no backbone, so the one that was named is unused.")
-    if injection and injection.template and only_lists(model):
-        notes.append(_OTHER_WORDING)
-    elif injection and injection.template and experiment.backbone and settings.preset == "quick":
-        is_control = _is_the_presets_own(experiment, preset)
-        notes.append(_POSITIVE_CONTROL if is_control else _OFF_CONTROL)
-    return notes
+        yield f"{settings.model.name} has no backbone, so the one that was named is unused."
+    if not (leak and injection and injection.template):
+        return
+    if only_lists(model) and leak.template.reveals != "title":
+        yield _OTHER_WORDING
+    elif experiment.backbone and settings.preset == "quick":
+        options, dose = leak.scenario.options, Scenario.Options().model_dump(exclude={"channel"})
+        is_control = (
+            options.model_dump(include=set(dose)) == dose
+            and getattr(options, "sources", None) is None
+            and experiment.backbone.source == preset.backbone.name
+            and settings.sample == preset.sample
+        )
+        yield _POSITIVE_CONTROL if is_control else _OFF_CONTROL
+    if leak.template.reveals == "label" and settings.task.threshold is None:
+        yield _ONLY_YES
 
 
-def _is_the_presets_own(experiment: Experiment, preset: Settings) -> bool:
-    assert experiment.scenario
-    assert experiment.backbone
-    default = Scenario.Options().model_dump(exclude={"channel"})
-    dose = experiment.scenario.options.model_dump(include=set(default))
-    return (
-        dose == default
-        and getattr(experiment.scenario.options, "sources", None) is None
-        and experiment.backbone.source == preset.backbone.name
-        and experiment.settings.sample == preset.sample
-    )
-
-
-def _search_notes(experiment: Experiment, search: Search | None) -> list[str]:
-    settings = experiment.settings
-    if search is None:
-        nothing = f"No search was run: {settings.model.name} has no option left to search."
-        return [nothing] if settings.trials else []
+def _search_note(search: Search) -> str:
     found = ", ".join(
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in search.trials[search.best].options.items()
     )
     failed = sum(trial.value is None for trial in search.trials)
     trials = f"{len(search.trials)} trials" + (f" ({failed} failed)" if failed else "")
-    return [f"Of {trials} on the clean validation rows, the best had {found}."]
+    return f"Of {trials} on the clean validation rows, the best had {found}."
 
 
-def _reply_notes(logs: dict[str, Log]) -> list[str]:
-    notes = list(dict.fromkeys(warning for log in logs.values() for warning in log.warnings))
+def _logged_warnings(logs: dict[str, Log], number_format: str) -> Iterator[str]:
+    yield from dict.fromkeys(warning for log in logs.values() for warning in log.warnings)
     if counts := _counts({name: log.values.get("replies/cut", 0) for name, log in logs.items()}):
-        notes.append(
-            f"Lists that were cut short by model.tokens_per_title or the context: {counts}."
-        )
+        yield f"Lists that were cut short by model.tokens_per_title or the context: {counts}."
     if (served := len(served_versions(logs))) > 1:
-        notes.append(
+        yield (
             f"Warning: {served} versions of the model answered. To ask afresh, set a new "
             "endpoint.edition."
         )
-    return notes
-
-
-def _hardware_notes(experiment: Experiment, logs: dict[str, Log]) -> list[str]:
-    notes, errors = [], []
+    errors = []
     for name, beside in BESIDE.items():
         if found := [log.values[name] for log in logs.values() if name in log.values]:
             errors.append(f"{max(found):.1%} of {beside}")
     if errors:
-        notes.append(
-            f"The backbone ran in {experiment.settings.backbone.number_format}. On samples, its "
-            f"error against fp32 was at most {', '.join(errors)}."
+        yield (
+            f"The backbone ran in {number_format}. On samples, its error against fp32 was at most "
+            f"{', '.join(errors)}."
         )
     shrunk = ("/fitting_rows", "/fitting_tokens")
     if short := [arm for arm, log in logs.items() if any(n.endswith(shrunk) for n in log.values)]:
-        notes.append(
+        yield (
             f"Memory ran out ({', '.join(short)}), so batches were split. That changes rounding "
             "and dropout, but not the rows of a step."
         )
-    return notes
 
 
 def _counts(counts: Mapping[str, float]) -> str:

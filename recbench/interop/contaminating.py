@@ -71,15 +71,14 @@ def _train_and_save(
     from recbench.backbones.local.loading import save_merged
     from recbench.training.devices import deterministic
 
-    scenario, leak, settings = experiment.scenario, experiment.leak, experiment.settings
-    assert scenario
+    leak, settings = experiment.leak, experiment.settings
     assert leak
     if not (leak.rows or leak.outside):
-        raise InputError(f"The leak {scenario.name} has no text to teach.")
+        raise InputError(f"The leak {leak.scenario.name} has no text to train on.")
     shown = settings.model_dump(mode="json", include=_SHAPE_THE_LEAK)
     with at_work(workspace), deterministic(settings.threads):
         context = clean_context(experiment, workspace.stages)
-        injection = inject(scenario, leak, experiment.rows, context)
+        injection = inject(leak, experiment.rows, context)
         assert injection.backbone
         with writing_to(folder):
             save_merged(injection.backbone, unfinished)

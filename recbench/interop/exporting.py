@@ -64,9 +64,8 @@ def export(
 
 
 def _write(experiment: Experiment, manifest: Manifest, folder: Path) -> None:
-    scenario, leak = experiment.scenario, experiment.leak
     # All is made before anything is written, since a template may be refused.
-    text = as_text(scenario, leak, experiment.rows) if scenario and leak else None
+    text = experiment.leak and as_text(experiment.leak, experiment.rows)
     for name, table in list(_tables(experiment)):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -97,10 +96,10 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
             yield "candidates", task.candidates
     else:
         yield "to-score", task.scored[FEATURES].reset_index(names="row")
-    if experiment.scenario and experiment.leak:
-        channel = channel_of(experiment.scenario, has_backbone=False)
+    if experiment.leak:
+        channel = channel_of(experiment.leak.scenario, has_backbone=False)
         # In a folder of its own, since it holds answers that the clean arm must not get.
-        yield "leak/rows", leaked_rows(experiment.scenario, experiment.leak, rows, channel)
+        yield "leak/rows", leaked_rows(experiment.leak, rows, channel)
 
 
 def _notes(experiment: Experiment) -> list[str]:

@@ -121,9 +121,7 @@ def _as_recorded(experiment: Experiment, origin: dict[str, str]) -> Experiment:
 
 
 def _injection(experiment: Experiment, context: Context) -> Injection | None:
-    scenario, leak, rows = experiment.scenario, experiment.leak, experiment.rows
-    if scenario is None or leak is None:
-        return None
-    if scenario.options.channel == "training-data":
-        return inject(scenario, leak, rows, context)
-    return as_text(scenario, leak, rows)
+    leak, rows = experiment.leak, experiment.rows
+    if leak and leak.scenario.options.channel == "training-data":
+        return inject(leak, rows, context)
+    return as_text(leak, rows) if leak else None

@@ -1,4 +1,4 @@
-"""Leaks: what a scenario gives away, its text, which test rows it exposes, and guards."""
+"""Leaks: what a scenario gives away, its text, which test rows it exposes, and mitigations."""
 
 from recbench.leakage.fingerprints import Fingerprints
 from recbench.leakage.mitigation import Mitigation, Situation

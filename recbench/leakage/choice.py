@@ -1,7 +1,7 @@
 """Asking a scenario for its leak, and refusing one that would not be what it claims."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -17,7 +17,8 @@ from recbench.leakage.templates import LeakTemplate, OwnText, checked_records
 class ChosenLeak(Leak):
     """A scenario's leak, checked, with the wording of its rows."""
 
-    template: LeakTemplate
+    scenario: Scenario = field(compare=False)
+    template: LeakTemplate = field(compare=False)
 
 
 def resolve_template(scenario: Scenario, registry: Registry) -> LeakTemplate:
@@ -38,29 +39,27 @@ def choose_leak(scenario: Scenario, rows: Rows, seed: int, template: LeakTemplat
     swaps = {int(row): int(other) for row, other in leak.answers_from.items()}
     if not {*swaps, *swaps.values()} <= set(chosen):
         raise RunError(f"The leak {scenario.name} may swap the answers of its leaked rows alone.")
-    outside = list(leak.outside)
-    return ChosenLeak(
-        chosen, outside, leak.outside_note, swaps, matched, leak.reseeds, template=template
-    )
+    checked = chosen, list(leak.outside), leak.outside_note, swaps, matched, leak.reseeds
+    return ChosenLeak(*checked, scenario=scenario, template=template)
 
 
 def channel_of(scenario: Scenario, has_backbone: bool) -> Channel:
     return scenario.options.channel or ("backbone" if has_backbone else "training-data")
 
 
-def leaked_rows(scenario: Scenario, leak: ChosenLeak, rows: Rows, channel: Channel) -> pd.DataFrame:
+def leaked_rows(leak: ChosenLeak, rows: Rows, channel: Channel) -> pd.DataFrame:
     """The leaked rows with the answers and the histories that the leak shows."""
-    leaked = rows.table.loc[list(leak.rows)].copy()
+    leaked, name = rows.table.loc[list(leak.rows)].copy(), leak.scenario.name
     # Under the training-data channel, rows leak as they are.
     template = leak.template if channel == "backbone" else LeakTemplate
     if leak.answers_from:
         if (column := template.reveals) is None:
             raise InputError(
-                f"{scenario.name} swaps answers, and {leak.template.name} lines stay as they are."
+                f"{name} swaps answers, and {leak.template.name} lines stay as they are."
             )
         if leaked[column].nunique() == 1:
             raise InputError(
-                f"{scenario.name} swaps answers, but all leaked rows have the same one. Set "
+                f"{name} swaps answers, but all leaked rows have the same one. Set "
                 "task.threshold, or leak.template=next-item for an LLM recommender."
             )
         answers = leaked.loc[list(leak.answers_from.values()), column].to_numpy()
@@ -70,9 +69,9 @@ def leaked_rows(scenario: Scenario, leak: ChosenLeak, rows: Rows, channel: Chann
     return leaked.assign(history=[()] * len(leaked), history_titles=[()] * len(leaked))
 
 
-def check_deliverable(scenario: Scenario, leak: ChosenLeak, rows: Rows, channel: Channel) -> None:
+def check_deliverable(leak: ChosenLeak, rows: Rows, channel: Channel) -> None:
     """Fail now, and not after the clean arm has trained."""
-    leaked = leaked_rows(scenario, leak, rows, channel)
+    leaked = leaked_rows(leak, rows, channel)
     if channel == "backbone":
         checked_records(leak.template, leaked, rows)
 

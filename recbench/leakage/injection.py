@@ -22,6 +22,10 @@ from recbench.model import Context
 _SAMPLE_PER_SOURCE = 10
 _SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
 _UNWORDED = "Under the training-data channel rows leak as they are, so leak.text is unused."
+_NO_TEXT = (
+    "Out-of-domain text cannot join training rows, so under the training-data channel '{}' equals "
+    "its in-domain part."
+)
 _ALREADY_THERE = "Only training rows leak, and the training-data channel adds none of those again."
 
 
@@ -40,7 +44,7 @@ class Injection:
     template: str | None = None
     log: Log = field(default_factory=Log)
     given: dict[str, Any] | None = None
-    """Of a ready backbone: its `revision`, and the `leak` that it was taught, if that is known."""
+    """Of a ready backbone: its `revision`, and the `leak` that it learned, if that is known."""
 
     def ledger(self) -> pd.DataFrame:
         return exposure_ledger(self.rows.to_score(), self.leaked)
@@ -60,13 +64,13 @@ class Injection:
         return "\n".join(lines).strip() + "\n" if self.records else "# No text was leaked.\n"
 
 
-def inject(scenario: Scenario, leak: ChosenLeak, rows: Rows, context: Context) -> Injection:
-    channel = channel_of(scenario, context.backbone is not None)
-    leaked = leaked_rows(scenario, leak, rows, channel)
+def inject(leak: ChosenLeak, rows: Rows, context: Context) -> Injection:
+    channel = channel_of(leak.scenario, context.backbone is not None)
+    leaked = leaked_rows(leak, rows, channel)
     if leak.reseeds and not (leak.rows or leak.outside):
         return Injection(channel, rows, context.backbone, leaked)
     if channel == "training-data":
-        notes = [_no_text_note(scenario)] if leak.outside else []
+        notes = [_NO_TEXT.format(leak.scenario.name)] if leak.outside else []
         notes += [_SWAPPED] if leak.answers_from else []
         notes += [_UNWORDED] if isinstance(leak.template, OwnText) else []
         notes += [_ALREADY_THERE] if set(leaked["part"]) == {"train"} else []
@@ -75,8 +79,8 @@ def inject(scenario: Scenario, leak: ChosenLeak, rows: Rows, context: Context) -
     if context.backbone is None:
         note = "This model has no backbone, so a leak through the backbone cannot reach it."
         return Injection("backbone", rows, None, leaked, notes=[note])
-    text = as_text(scenario, leak, rows)
-    adapter = contaminate_backbone(text.records, scenario, context, text.log)
+    text = as_text(leak, rows)
+    adapter = contaminate_backbone(text.records, leak.scenario, context, text.log)
 
     # History that was cut to fit the context never reached the backbone.
     dropped = dropped_history(adapter)
@@ -85,15 +89,14 @@ def inject(scenario: Scenario, leak: ChosenLeak, rows: Rows, context: Context) -
     return replace(text, backbone=dirty, leaked=leaked.assign(history=kept))
 
 
-def as_text(scenario: Scenario, leak: ChosenLeak, rows: Rows) -> Injection:
+def as_text(leak: ChosenLeak, rows: Rows) -> Injection:
     """The backbone channel's records and account, before any backbone has learned them."""
-    leaked, template = leaked_rows(scenario, leak, rows, "backbone"), leak.template
+    leaked, template = leaked_rows(leak, rows, "backbone"), leak.template
     records = [*checked_records(template, leaked, rows), *leak.outside]
     notes = [leak.outside_note] if leak.outside and leak.outside_note else []
     notes += [_SWAPPED] if leak.answers_from else []
-    return Injection(
-        "backbone", rows, None, leaked, records, notes, template.name if len(leaked) else None
-    )
+    name = template.name if len(leaked) else None
+    return Injection("backbone", rows, None, leaked, records, notes, name)
 
 
 def contaminate_backbone(
@@ -105,10 +108,3 @@ def contaminate_backbone(
     examples, options = [(record.prompt, record.target) for record in records], scenario.options
     dirty = clean.finetune(examples, name="leak", lora=options.lora, training=options.training)
     return dirty.backbone.adapters[-1]
-
-
-def _no_text_note(scenario: Scenario) -> str:
-    return (
-        "Out-of-domain text cannot join training rows, so under the training-data channel "
-        f"'{scenario.name}' equals its in-domain part."
-    )

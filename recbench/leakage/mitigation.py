@@ -16,7 +16,7 @@ from recbench.leakage.templates import Template
 
 @dataclass(frozen=True)
 class Situation:
-    """What someone who guards against a leak could know. It holds no ledger."""
+    """What someone who mitigates a leak could know. It holds no ledger."""
 
     split: str
     """The name of the split, such as global-time."""
@@ -25,7 +25,7 @@ class Situation:
     has_confidences: bool
     """Whether the sigmoid of a score is the model's confidence in a like."""
     has_corpus: bool
-    """Whether the leak is text that recbench teaches to a backbone."""
+    """Whether the leak is text that recbench trains a backbone on."""
     leak_ends: float | None
     """The time of the latest leaked row: −inf if none leaks, and None if that is unknown."""
     texts: Callable[[Sequence[Template] | None], list[str]]
@@ -33,7 +33,7 @@ class Situation:
 
 
 class Mitigation(Plugin):
-    """A guard against leaks. Override any of the three methods; both arms get the same guard.
+    """A defence against leaks. Override any of the three methods; both arms get the same one.
 
     Refuse a situation by raising `InputError` in `__init__`, which runs before any training.
     """

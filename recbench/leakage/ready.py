@@ -59,7 +59,7 @@ class Ready(Scenario):
 def write_card(
     injection: Injection, fingerprint: str, settings: dict[str, Any], folder: Path
 ) -> dict[str, Any]:
-    """What the backbone in `folder` was taught, so that a later run knows the seen rows."""
+    """What the backbone in `folder` was trained on, so that a later run knows the seen rows."""
     assert injection.backbone is not None
     facts = {
         "format": FORMAT,

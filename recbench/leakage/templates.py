@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import pandas as pd
 
 from recbench.backbones.prompt import NO, YES, Prompt
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, RunError, blaming
 from recbench.core.registry import Plugin, register
 from recbench.data.rows import Rows
 from recbench.leakage.record import IN_DOMAIN, Record, checked
@@ -108,13 +108,11 @@ class Raw(LeakTemplate):
 
 def checked_records(template: LeakTemplate, leaked: pd.DataFrame, rows: Rows) -> list[Record]:
     """The ledger and the case studies rely on a record for each row."""
-    try:
+    with blaming(f"The template {template.name} failed."):
         records = list(template.records(leaked.copy(), rows))
         if len(records) != len(leaked):
             raise RunError(f"It gave {len(records):,} records for {len(leaked):,} rows.")
         return list(map(checked, records))
-    except RunError as error:
-        raise RunError(f"The template {template.name} failed. {error}") from None
 
 
 def in_domain_records(chosen: pd.DataFrame, name: Template, rows: Rows) -> list[Record]:

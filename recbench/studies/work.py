@@ -1,20 +1,21 @@
 """What a cell has to do: an evaluation or an audit, with its data and backbone looked up."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from recbench.audits.target import AuditTarget, prepare_target
+from recbench.backbones.endpoint.identity import own_rows_warning
 from recbench.cache.code import code_digest, used_modules
 from recbench.core.digests import digest
 from recbench.core.registry import Registry
-from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.warnings import data_warnings
 from recbench.leakage.injection import as_text
+from recbench.leakage.scenario import Leak
 from recbench.results.study import PlannedStage
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
@@ -46,7 +47,6 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
     warnings = data_warnings(experiment)
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
     plugins += [each.signal.plugin for each in experiment.mitigations if each.signal]
-    plugins += [type(experiment.leak.template)] if experiment.leak else []
     inputs = {
         "searched": sorted(experiment.search_space),
         "data": [experiment.interactions.key, experiment.rows.table, warnings],
@@ -96,12 +96,10 @@ def _key(checked: Experiment | AuditTarget, inputs: dict[str, Any], code: list[A
 
 def _leak(experiment: Experiment) -> Any:
     """Its text and a ready backbone come from files that no setting describes."""
-    scenario, leak = experiment.scenario, experiment.leak
     if experiment.ready and experiment.ready.backbone:
         return experiment.ready.backbone.key
-    if not (scenario and leak):
+    if not (leak := experiment.leak):
         return None
-    is_text = experiment.backbone and scenario.options.channel != "training-data"
-    records = as_text(scenario, leak, experiment.rows).records if is_text else None
-    # The template counts by its code, and its options are among the settings.
-    return [vars(leak) | {"template": leak.template.name}, records]
+    chosen = [getattr(leak, each.name) for each in fields(Leak)]
+    is_text = experiment.backbone and leak.scenario.options.channel != "training-data"
+    return [chosen, as_text(leak, experiment.rows).records if is_text else None]

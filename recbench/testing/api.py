@@ -16,24 +16,29 @@ from recbench.core.registry import KINDS, Plugin, Registry
 from recbench.experiment.chosen import ChosenModel
 from recbench.settings import resolve_settings
 from recbench.tasks.choice import TASKS
+from recbench.testing.contracts.contract import Contract
 from recbench.testing.contracts.datasets import DatasetContract
 from recbench.testing.contracts.declarations import check_members, check_options
 from recbench.testing.contracts.detectors import DetectorContract
 from recbench.testing.contracts.metrics import MetricContract
 from recbench.testing.contracts.mitigations import MitigationContract
+from recbench.testing.contracts.models import ModelContract
 from recbench.testing.contracts.probes import ProbeContract
 from recbench.testing.contracts.scenarios import ScenarioContract
 from recbench.testing.contracts.templates import TemplateContract
-from recbench.testing.findings import Findings, Runner
+from recbench.testing.findings import Finding, Findings, cause_of, passes, run_contract
 from recbench.training.plan import Training
 
 _MOST_EPOCHS = 2
-_CONTRACTS: dict[str, Any] = {
+_TOY_BACKBONE = "The backbone is a tiny one with random weights."
+_CONTRACTS: dict[str, type[Contract]] = {
     "dataset": DatasetContract,
     "detector": DetectorContract,
     "metric": MetricContract,
     "mitigation": MitigationContract,
+    "model": ModelContract,
     "probe": ProbeContract,
+    "scenario": ScenarioContract,
     "template": TemplateContract,
 }
 
@@ -67,20 +72,24 @@ def check(
         raise
     except Exception as error:
         # The plugin's own validators run here.
-        Runner(findings).ended("options", error)
+        findings.checks.append(Finding("options", None, "failed", cause_of(error, plugin)))
         return findings
-    with messages.showing(progress), quiet_libraries():
-        Runner(findings).passes("options", lambda: check_options(parsed))
-        if plugin.kind in _CONTRACTS:
-            _CONTRACTS[plugin.kind](plugin, parsed).run(Runner(findings))
-        elif plugin.kind == "scenario":
-            for task in TASKS:
-                ScenarioContract(plugin, parsed, task).run(Runner(findings, task))
-        elif Runner(findings).passes("members", lambda: check_members(ChosenModel(plugin, parsed))):
-            cuts = {key: _MOST_EPOCHS for key in _long_trainings(parsed) if key not in given}
-            if cuts:
+    # Never the workspace's cache: a fit that is found there proves nothing.
+    with messages.showing(progress), quiet_libraries(), TemporaryDirectory() as scratch:
+        passes(findings, "options", lambda: check_options(parsed))
+        tasks, weights = list(TASKS) if plugin.kind == "scenario" else [""], None
+        if plugin.kind == "model":
+            if not passes(findings, "members", lambda: check_members(ChosenModel(plugin, parsed))):
+                return findings
+            if cuts := {key: _MOST_EPOCHS for key in _long_trainings(parsed) if key not in given}:
                 findings.notes.append(f"Cut to {_MOST_EPOCHS} for the checks: {', '.join(cuts)}.")
-            _check_model(ChosenModel(plugin, _parsed(plugin, given | cuts)), backbone, findings)
+            tasks, parsed = plugin.tasks, _parsed(plugin, given | cuts)
+        if plugin.kind == "detector" or getattr(plugin, "uses_backbone", False):
+            weights = _backbone(backbone, Path(scratch))
+            findings.notes += [] if backbone else [_TOY_BACKBONE]
+        for task in tasks:
+            contract = _CONTRACTS[plugin.kind](plugin, parsed, Path(scratch, task), task, weights)
+            run_contract(contract, findings)
     return findings
 
 
@@ -123,18 +132,6 @@ def _long_trainings(options: Options, prefix: str = "model.") -> Iterator[str]:
     for name, value in options:
         if isinstance(value, Options):
             yield from _long_trainings(value, f"{prefix}{name}.")
-
-
-def _check_model(chosen: ChosenModel, named: str | Path | None, findings: Findings) -> None:
-    from recbench.testing.contracts.models import ModelContract
-
-    # Never the workspace's cache: a fit that is found there proves nothing.
-    with TemporaryDirectory(prefix="recbench-check-") as scratch:
-        backbone = _backbone(named, Path(scratch)) if chosen.plugin.uses_backbone else None
-        if backbone and named is None:
-            findings.notes.append("The backbone is a tiny one with random weights.")
-        for task in chosen.plugin.tasks:
-            ModelContract(chosen, task, backbone, Path(scratch, task)).run(Runner(findings, task))
 
 
 def _backbone(named: str | Path | None, scratch: Path) -> Backbone:

@@ -2,19 +2,16 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from recbench.core import progress
 from recbench.core.errors import RecbenchError
 from recbench.core.registry import Plugin
+from recbench.testing.contracts.contract import Contract, Skip
 
 FORMAT = 1
-
-
-class Skip(Exception):
-    """Raised by a check that has nothing to try. It does not count as passed."""
 
 
 @dataclass(frozen=True)
@@ -63,40 +60,33 @@ class Findings:
         }
 
 
-@dataclass(frozen=True)
-class Runner:
-    findings: Findings
-    task: str | None = None
-
-    def passes(self, name: str, check: Callable[[], object]) -> bool:
-        """Run `check`, which fails by raising, and record how it went."""
-        try:
-            with progress.about(", ".join(filter(None, [self.task, name]))):
-                check()
-        except (Exception, SystemExit) as error:
-            self.ended(name, error)
-            return False
-        self.findings.checks.append(Finding(name, self.task, "passed"))
-        return True
-
-    def ended(self, name: str, error: BaseException) -> None:
-        if isinstance(error, Skip):
-            finding = Finding(name, self.task, "skipped", str(error))
-        else:
-            finding = Finding(name, self.task, "failed", _cause(error, self.findings.plugin))
-        self.findings.checks.append(finding)
-
-    def in_turn(self, checks: Mapping[str, Callable[[], object]], needed: int = 1) -> None:
-        """The first `needed` checks must each pass for the later ones to mean anything."""
-        blocker = None
-        for place, (name, check) in enumerate(checks.items()):
-            if blocker:
-                self.ended(name, Skip(f"It must pass '{blocker}' first."))
-            elif not self.passes(name, check) and place < needed:
-                blocker = name
+def run_contract(contract: Contract, findings: Findings) -> None:
+    blocker, task = None, contract.task or None
+    for place, name in enumerate(contract.checks):
+        check = getattr(contract, name.replace(" ", "_"))
+        if blocker:
+            findings.checks.append(Finding(name, task, "skipped", blocker))
+        elif not passes(findings, name, check, task) and place < contract.needed:
+            blocker = f"It must pass '{name}' first."
+    findings.notes += filter(None, [contract.note])
 
 
-def _cause(error: BaseException, plugin: type[Plugin]) -> str:
+def passes(
+    findings: Findings, name: str, check: Callable[[], object], task: str | None = None
+) -> bool:
+    """Run `check`, which fails by raising, and record how it went."""
+    try:
+        with progress.about(", ".join(filter(None, [task, name]))):
+            check()
+        findings.checks.append(Finding(name, task, "passed"))
+    except Skip as reason:
+        findings.checks.append(Finding(name, task, "skipped", str(reason)))
+    except (Exception, SystemExit) as error:
+        findings.checks.append(Finding(name, task, "failed", cause_of(error, findings.plugin)))
+    return findings.checks[-1].status == "passed"
+
+
+def cause_of(error: BaseException, plugin: type[Plugin]) -> str:
     """The error, with the last line of the plugin's own code that led to it."""
     cause = str(error) if isinstance(error, RecbenchError) else f"{type(error).__name__}: {error}"
     modules = (owner.__module__ for owner in plugin.__mro__)

@@ -117,7 +117,7 @@ def test_train_only_is_refused_when_it_cannot_match():
 )
 def test_shuffled_permutes_the_answers_and_nothing_else(template, answer):
     true, false = (
-        leaked_rows(scenario(name), leak(name, template=template), ROWS, "backbone")
+        leaked_rows(leak(name, template=template), ROWS, "backbone")
         for name in ("in-domain", "shuffled")
     )
     pd.testing.assert_frame_equal(true.drop(columns=answer), false.drop(columns=answer))

@@ -1,1 +1,1 @@
-"""A classic model and an LLM recommender, found by entry point."""
+"""Three models, a metric and a detector, found by entry point."""

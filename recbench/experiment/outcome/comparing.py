@@ -18,7 +18,6 @@ from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison
 from recbench.model import Context
 from recbench.results import files as names
-from recbench.results.evaluation import CaseStudies
 from recbench.store.publishing import Content, Files
 from recbench.tasks.measuring import measure_task
 
@@ -42,32 +41,27 @@ def compare_arms(
     experiment: Experiment, clean: Context, arms: dict[str, Arm], injection: Injection | None
 ) -> Compared:
     predictions, facts = _predictions(experiment, arms, injection), _row_facts(experiment.rows)
-    lists = experiment.task.lists({name: arm.predictions for name, arm in arms.items()})
+    settings, task, mitigations = experiment.settings, experiment.task, list[MitigationResult]()
+    lists = task.lists({name: arm.predictions for name, arm in arms.items()})
     files: dict[str, Content | None] = {
         names.PREDICTIONS: predictions,
         names.PREDICTIONS_CSV: predictions.assign(title=facts["title"]),
         names.ROWS: facts,
         names.LISTS: lists,
-        names.CATALOGUE: experiment.task.catalogue,
+        names.CATALOGUE: task.catalogue,
     }
-    mitigations = []
     if injection:
         files |= {names.LEDGER: injection.ledger(), names.LEAK_SAMPLE: injection.text_sample()}
         if experiment.mitigations:
-            mitigated = mitigate(experiment, clean, predictions, injection)
-            mitigations, files[names.MITIGATIONS] = mitigated.results, mitigated.table
-        if injection.backbone != clean.backbone and experiment.settings.cases:
-            cases = study_cases(experiment, clean, predictions, lists, injection)
-            files[names.CASES] = CaseStudies.model_validate({"cases": cases.rows})
-            files[names.ROWS] = facts.join(cases.verbatim)
-    resampling = experiment.settings.bootstrap_draws, experiment.settings.seed
+            mitigations, table = mitigate(experiment, clean, predictions, injection)
+            files[names.MITIGATIONS] = table
+        if injection.backbone != clean.backbone and settings.cases:
+            cases, verbatim = study_cases(experiment, clean, predictions, lists, injection)
+            files |= {names.CASES: cases, names.ROWS: facts.join(verbatim)}
+    draws, seed, stages = settings.bootstrap_draws, settings.seed, clean.stages.used
     with timed("statistics"):
-        comparison = measure_task(
-            experiment.task, experiment.metrics, predictions, lists, *resampling
-        )
-    return Compared(
-        experiment, arms, injection, predictions, comparison, mitigations, files, clean.stages.used
-    )
+        measured = measure_task(task, experiment.metrics, predictions, lists, draws, seed)
+    return Compared(experiment, arms, injection, predictions, measured, mitigations, files, stages)
 
 
 def _predictions(

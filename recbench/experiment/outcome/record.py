@@ -10,12 +10,7 @@ from recbench.core.timing import stopwatch, timed
 from recbench.experiment.outcome.comparing import Compared
 from recbench.experiment.outcome.runs import run_data
 from recbench.experiment.search import Search
-from recbench.experiment.warnings import (
-    data_warnings,
-    run_warnings,
-    served_versions,
-    truncated_prompts,
-)
+from recbench.experiment.warnings import data_warnings, run_warnings, served_versions, truncated
 from recbench.leakage.injection import Injection
 from recbench.model import only_lists
 from recbench.reporting.html import to_html
@@ -71,8 +66,8 @@ def _result(
         "exposure_effects": compared.comparison.exposure_effects,
         "mitigations": compared.mitigations,
         "verdict": "",
-        "notes": data_warnings(experiment) + run_warnings(experiment, logs, injection, search),
-        "truncated": truncated_prompts(logs),
+        "notes": [*data_warnings(experiment), *run_warnings(experiment, logs, injection, search)],
+        "truncated": truncated(logs),
         "lists": lists if only_lists(experiment.model.plugin) else None,
         "predictions": folder / PREDICTIONS,
         "report": folder / REPORT,
@@ -103,11 +98,10 @@ def _result(
 def _is_false_zero(compared: Compared, injection: Injection) -> bool:
     """The leak changed the weights, but the model never reached them and scored as it did clean."""
     experiment, clean, dirty = compared.experiment, compared.arms["clean"], compared.arms["dirty"]
-    assert experiment.scenario
-    assert experiment.backbone
-    assert injection.backbone
-    was_trained = injection.records and experiment.scenario.options.training.epochs
-    has_changed = was_trained or injection.backbone.revision != experiment.backbone.revision
+    assert experiment.leak
+    has_changed = injection.records and experiment.leak.scenario.options.training.epochs
+    if injection.given and experiment.backbone:
+        has_changed = injection.given["revision"] != experiment.backbone.revision
     scores, lists = clean.predictions.scores, clean.predictions.lists
     # Junk would be alike in any case.
     if only_lists(experiment.model.plugin):

@@ -19,7 +19,7 @@ def open_runs(
     settings, run_ids = experiment.settings, {}
     params = _params(experiment) | {"trials": search and len(search.trials)}
     dataset = str(settings.dataset.name), experiment.interactions.fingerprint
-    for arm in ("clean", "dirty") if experiment.scenario else ("clean",):
+    for arm in ("clean", "dirty") if experiment.leak else ("clean",):
         title = " ".join(filter(None, [settings.model.name, settings.leak.name, arm]))
         data = RunData({"arm": arm, **params}, tags={"arm": arm, "pair": recorder.name})
         run_ids[arm] = recorder.open(title, data, dataset)
@@ -43,12 +43,9 @@ def run_data(result: EvalResult, arm: str, logs: Sequence[Log]) -> RunData:
         for name, value in mitigated.effects.items():
             figures |= with_interval(f"{prefix}_{name}", value, mitigated.ci[name])
     for timing in result.timings:
-        label, is_a_stage = (
-            _label(timing.stage).lstrip("-") or "stage",
-            timing.built or timing.cached,
-        )
+        label = _label(timing.stage).lstrip("-") or "stage"
         figures[f"seconds/{label}"] = timing.seconds
-        figures[f"cached/{label}"] = timing.cached if is_a_stage else None
+        figures[f"cached/{label}"] = timing.cached if timing.built or timing.cached else None
     for log in logs:
         figures |= log.curves | log.values
     served = result.backbone_revision if result.endpoint else None

@@ -1,24 +1,15 @@
 """The contract of a detector."""
 
-from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import numpy as np
 
-from recbench.backbones.backbone import resolve_backbone
-from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.lora import Lora
 from recbench.backbones.opening import open_model
-from recbench.backbones.options import BackboneOptions
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
-from recbench.core.options import Options
-from recbench.detection.detector import Detector
 from recbench.detection.scoring import ChosenDetector, Pairs, score_pairs
 from recbench.metrics.auc import auc
-from recbench.testing.findings import Runner, Skip
+from recbench.testing.contracts.contract import Contract, Skip
 from recbench.training.plan import Training
 
 _TEXTS = 64
@@ -27,35 +18,32 @@ _MARGIN = 0.22
 _TRAINING = Training(epochs=60, batch_size=32, learning_rate=2e-2)
 
 
-class DetectorContract:
+class DetectorContract(Contract):
     """The suspect is a toy backbone that was trained on half of the texts."""
 
-    def __init__(self, plugin: type[Detector], options: Options) -> None:
-        self._detector = ChosenDetector(plugin, options)
+    checks, needed = ("scores", "determinism", "independence", "direction"), 2
+
+    def scores(self) -> None:
+        assert self.backbone
         letters = generator(0, "toy texts").choice(list("abcdefghijklmnop"), (_TEXTS, 8))
         self._pairs = [(f"{line}::", "".join(own)) for line, own in enumerate(letters)]
         self._is_member = generator(0, "toy members").permutation(_TEXTS) % 2
+        clean = open_model(self.backbone, "cpu", self.scratch / "replies", 0)
+        seen = [pair for pair, leaks in zip(self._pairs, self._is_member, strict=True) if leaks]
+        suspect = clean.finetune(seen, name="planted", lora=Lora(rank=16), training=_TRAINING)
+        self._models = suspect, clean
+        self._score(self._pairs)
 
-    def run(self, runner: Runner) -> None:
-        checks = {
-            "scores": lambda: self._score(self._pairs),
-            "determinism": self._determinism,
-            "independence": self._independence,
-            "direction": self._direction,
-        }
-        with TemporaryDirectory(prefix="recbench-check-") as self._scratch:
-            runner.in_turn(checks, needed=2)
-
-    def _determinism(self) -> None:
+    def determinism(self) -> None:
         if not np.array_equal(self._score(self._pairs), self._score(self._pairs)):
             raise RunError("It gives the same pairs other scores the second time.")
 
-    def _independence(self) -> None:
+    def independence(self) -> None:
         together, some = self._score(self._pairs)[::-3], self._score(self._pairs[::-3])
         if not np.allclose(together, some, rtol=1e-4, atol=1e-6):
             raise RunError("A pair's score depends on the other pairs, or on its place among them.")
 
-    def _direction(self) -> None:
+    def direction(self) -> None:
         """A sound detector may be too weak for a toy, so only the wrong direction fails."""
         area = auc(self._is_member, self._score(self._pairs))
         found = f"AUROC {area:.2f}, where chance is 0.50"
@@ -67,17 +55,8 @@ class DetectorContract:
             )
 
     def _score(self, pairs: Pairs) -> Floats:
-        scores, reasons = score_pairs([self._detector], pairs, *self._models)
+        detector = ChosenDetector(self.plugin, self.options)
+        scores, reasons = score_pairs([detector], pairs, *self._models)
         if reasons:
-            raise Skip(f"It cannot run on a toy backbone: {reasons[self._detector.name]}")
-        return scores[self._detector.name]
-
-    @cached_property
-    def _models(self) -> tuple[LanguageModel, LanguageModel]:
-        from recbench.testing.toy_backbone import write_toy_backbone
-
-        source = write_toy_backbone(Path(self._scratch, "backbone"))
-        backbone = resolve_backbone(BackboneOptions(name=str(source)))
-        clean = open_model(backbone, "cpu", Path(self._scratch, "replies"), 0)
-        seen = [pair for pair, leaks in zip(self._pairs, self._is_member, strict=True) if leaks]
-        return clean.finetune(seen, name="planted", lora=Lora(rank=16), training=_TRAINING), clean
+            raise Skip(f"It cannot run on a toy backbone: {reasons[detector.name]}")
+        return scores[detector.name]

@@ -18,8 +18,6 @@ from recbench.metrics.scores import checked_catalogue, checked_scores
 from recbench.metrics.targets import CHOOSING_LENGTH
 from recbench.model import Context, only_lists
 from recbench.tasks.listed import checked_lists
-from recbench.training.devices import deterministic
-from recbench.training.randomness import seeded
 
 
 class Fitted:
@@ -67,5 +65,8 @@ class Fitted:
 
     @contextmanager
     def _as_in_an_arm(self, luck: int = 0) -> Iterator[None]:
+        from recbench.training.devices import deterministic
+        from recbench.training.randomness import seeded
+
         with deterministic(), seeded(derive_seed(self._context.seed, "model", luck)):
             yield

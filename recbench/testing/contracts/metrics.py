@@ -1,54 +1,42 @@
 """The contract of a metric."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
-from recbench.core.options import Options
 from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists, check_declarations
-from recbench.metrics.metric import Catalogue, Metric
+from recbench.metrics.metric import Catalogue
 from recbench.metrics.targets import UNLISTED, rank_targets
-from recbench.testing.findings import Runner, Skip
+from recbench.testing.contracts.contract import Contract, Skip
 
 _USERS, _ITEMS, _ROWS, _CUTOFF = 12, 20, 6, 5
 # As in a real slice, some columns of the weights belong to users with no row.
 _PRESENT = list(range(1, _USERS - 1))
 
 
-class MetricContract:
-    def __init__(self, plugin: type[Metric], options: Options) -> None:
-        self._ranks = getattr(plugin, "needs", None) in ("ranks", "lists")
-        self._metric = ChosenMetric(plugin, options, _CUTOFF * self._ranks)
-        self._predictions, self._lists = _toy_tables()
+class MetricContract(Contract):
+    checks, needed = ("members", "values", "determinism", "weights", "input"), 2
 
-    def run(self, runner: Runner) -> None:
-        checks = {
-            "members": lambda: check_declarations(self._metric.plugin),
-            "values": lambda: self._first,
-            "determinism": self._determinism,
-            "weights": self._weights,
-            "input": self._input,
-        }
-        runner.in_turn(checks, needed=2)
+    def members(self) -> None:
+        check_declarations(self.plugin)
+        self._ranks = self.plugin.needs in ("ranks", "lists")
+        self._metric = ChosenMetric(self.plugin, self.options, _CUTOFF * self._ranks)
 
-    @cached_property
-    def _first(self) -> Draws:
+    def values(self) -> None:
         """On the sample, and on a draw that repeats its first user and lacks its second."""
         weights = np.ones((2, _USERS))
         weights[1, _PRESENT[:2]] = 2, 0
-        return self._draws(_PRESENT, weights)
+        self._first = self._draws(_PRESENT, weights)
 
-    def _determinism(self) -> None:
+    def determinism(self) -> None:
         first = self._first
-        del self._first
+        self.values()
         if not np.array_equal(first.values, self._first.values, equal_nan=True):
             raise RunError("It gave other values for the same rows and weights.")
 
-    def _weights(self) -> None:
+    def weights(self) -> None:
         if np.isnan(self._first.values[0]):
             raise Skip("It is undefined on the generated rows.")
         if self._first.leave_one_out is None:
@@ -61,7 +49,7 @@ class MetricContract:
         if not np.isclose(given, plain, equal_nan=True):
             raise RunError(fault.format(given, plain))
 
-    def _input(self) -> None:
+    def input(self) -> None:
         chosen, source = self._metric, self._source(_PRESENT)
         rows = source.of("dirty", chosen.needs, chosen.k)
         metric = chosen.create(source)
@@ -78,11 +66,12 @@ class MetricContract:
         """Each of `users` gets a new id, so that one who is named twice is two users."""
         numbers = pd.DataFrame({"toy": users, "user": _PRESENT[: len(users)]})
         numbers["user_id"] = "user-" + numbers["user"].astype(str)
-        rows = self._predictions.merge(numbers)
+        predictions, listed = _toy_tables()
+        rows = predictions.merge(numbers)
         if not self._ranks:
             return ArmRows(rows, None)
         popularity = pd.Series({f"item-{item}": item / _ITEMS for item in range(_ITEMS)})
-        lists = Lists(self._lists.merge(numbers), _CUTOFF, Catalogue(_ITEMS, popularity))
+        lists = Lists(listed.merge(numbers), _CUTOFF, Catalogue(_ITEMS, popularity))
         return ArmRows(rows[rows["label"] == 1], lists)
 
 

@@ -1,42 +1,36 @@
 """The contract of a mitigation."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import pandas as pd
 
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
-from recbench.core.options import Options
 from recbench.data.rows import FEATURES
 from recbench.experiment.mitigating import apply_mitigation
-from recbench.leakage.mitigation import Mitigation, Situation
+from recbench.leakage.mitigation import Situation
 from recbench.leakage.templates import benchmark_texts, in_domain_records
-from recbench.testing.findings import Runner
+from recbench.testing.contracts.contract import Contract
 from recbench.testing.toy import toy_rows
 
 
-class MitigationContract:
-    def __init__(self, plugin: type[Mitigation], options: Options) -> None:
-        self._plugin, self._options = plugin, options
+class MitigationContract(Contract):
+    checks = ("guard", "determinism")
 
-    def run(self, runner: Runner) -> None:
-        runner.in_turn({"guard": lambda: self._first, "determinism": self._determinism})
+    def guard(self) -> None:
+        self._first = self._mitigated()
 
-    @cached_property
-    def _first(self) -> tuple[list[bool], pd.DataFrame]:
-        return self._guard()
-
-    def _determinism(self) -> None:
-        admitted, table = self._guard()
+    def determinism(self) -> None:
+        admitted, table = self._mitigated()
         if admitted != self._first[0] or not table.equals(self._first[1]):
             raise RunError("It answered differently for the same records, rows and scores.")
 
-    def _guard(self) -> tuple[list[bool], pd.DataFrame]:
+    def _mitigated(self) -> tuple[list[bool], pd.DataFrame]:
         rows = toy_rows("like")
         scored = rows.to_score()[FEATURES]
         times, texts = scored["timestamp"], partial(benchmark_texts, rows)
         situation = Situation("global-time", times.to_numpy(), True, True, times.median(), texts)
-        mitigation = self._plugin(self._options, situation)
+        mitigation = self.plugin(self.options, situation)
         records = in_domain_records(rows.table, "labelled", rows)
         scores, signal = generator(0, "toy scores").normal(0, 3, (2, len(scored)))
         signal = signal if mitigation.signal else None

@@ -1,15 +1,12 @@
 """The contract of a model, for one task."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbench.backbones.backbone import Backbone
 from recbench.cache.stages import StageCache
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
@@ -19,21 +16,24 @@ from recbench.experiment.arms import with_llm
 from recbench.experiment.chosen import ChosenModel
 from recbench.leakage.templates import in_domain_records
 from recbench.model import USE_THE_ARMS_WEIGHTS, Context, Model, only_lists
+from recbench.testing.contracts.contract import Contract, Skip
 from recbench.testing.contracts.fitting import Fitted
-from recbench.testing.findings import Runner, Skip
 from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, HISTORY_LENGTH, toy_rows
 from recbench.training.plan import Training
 
 # Another batch rounds sums differently. Allowed, as shares of the scores' spread and of one's size.
 _OF_SPREAD, _OF_SIZE = 1e-3, 1e-5
+_CHECKS = ("unknown ids", "own row", "determinism", "reload", "separate arms", "refit")
 _STRONGLY = Training(epochs=3, learning_rate=1e-2)
 
 
-class ModelContract:
-    def __init__(
-        self, chosen: ChosenModel, task: str, backbone: Backbone | None, folder: Path
-    ) -> None:
-        self._chosen, self._folder, self._data = chosen, folder, toy_rows(task)
+@dataclass
+class ModelContract(Contract):
+    needed = 2
+
+    def __post_init__(self) -> None:
+        task, backbone, folder = self.task, self.backbone, self.scratch
+        self._chosen, self._data = ChosenModel(self.plugin, self.options), toy_rows(task)
         self._train, self._valid = self._data.for_choosing()
         table, test = self._data.table, self._data.to_score()
         users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
@@ -44,53 +44,34 @@ class ModelContract:
         # Training pairs get scored too: as candidates under topn, and after a leak.
         self._rows = pd.concat([test[~cold], self._train.tail(4)], ignore_index=True)
         self._unknown = pd.concat([test[cold], _with_odd_histories(test[~cold].head(2))])
-        self._scores: Floats = np.empty(0)
-        self._gives_lists = only_lists(chosen.plugin)
+        self._gives_lists = only_lists(self.plugin)
         if self._gives_lists:
             # The checks then hold for each item's place in each user's list.
             rows = self._with_every_item(after_training(self._train, users, HISTORY_LENGTH))
             cold = rows["user_id"] == COLD_USER
             self._rows, self._unknown = rows[~cold], rows[cold]
 
-    def run(self, runner: Runner) -> None:
-        checks: dict[str, Callable[[], object]] = {
-            "fit": lambda: self._first,
-            "valid lists" if self._gives_lists else "finite scores": self._finite_scores,
-            "unknown ids": self._unknown_ids,
-            "own row": self._own_row,
-            "determinism": self._determinism,
-            "reload": self._reload,
-            "separate arms": self._separate_arms,
-            "refit": self._refit,
-        }
-        if self._context.backbone:
-            checks["dirty backbone"] = self._dirty_backbone
-        if self._context.task == "topn" and not self._gives_lists:
-            checks["catalogue"] = self._catalogue
-        runner.in_turn(checks, needed=2)
-        if len(np.unique(self._scores)) == 1:
-            fault = "listed no item" if self._gives_lists else "gave every row the same score"
-            runner.findings.notes.append(
-                f"Under {runner.task} it {fault}, so the checks prove little."
-            )
+        self.checks = ("fit", "valid lists" if self._gives_lists else "finite scores", *_CHECKS)
+        self.checks += ("dirty backbone",) if backbone else ()
+        self.checks += ("catalogue",) if task == "topn" and not self._gives_lists else ()
 
-    @cached_property
-    def _first(self) -> Fitted:
-        return self._fit("first", self._train)
+    def fit(self) -> None:
+        self._first = self._fit("first", self._train)
 
     @cached_property
     def _reloaded(self) -> Fitted:
         return self._fit("first", self._train)
 
-    def _finite_scores(self) -> None:
-        self._scores = self._first.score(self._rows)
+    def finite_scores(self) -> None:
+        self._score_first(self._rows)
 
-    def _unknown_ids(self) -> None:
+    valid_lists = finite_scores
+
+    def unknown_ids(self) -> None:
         """Once these can be scored, the later checks take them in."""
-        rows = pd.concat([self._rows, self._unknown], ignore_index=True)
-        self._rows, self._scores = rows, self._first.score(rows)
+        self._score_first(pd.concat([self._rows, self._unknown], ignore_index=True))
 
-    def _own_row(self) -> None:
+    def own_row(self) -> None:
         count = len(self._rows)
         shuffled = generator(0, "order").permutation(count)
         companies = [
@@ -107,14 +88,14 @@ class ModelContract:
         scores = self._first.score(self._rows, luck=1)
         self._compare(self._rows, self._scores, scores, again, _rounding(self._scores))
 
-    def _determinism(self) -> None:
+    def determinism(self) -> None:
         scores = self._fit("second", self._train).score(self._rows)
         cure = "Draw from the global generators, or seed your own from context.seed."
         self._compare(
             self._rows, self._scores, scores, f"after a second fit with the same seed. {cure}"
         )
 
-    def _reload(self) -> None:
+    def reload(self) -> None:
         if not self._first.stages.used:
             raise Skip("It stores no stage.")
         scores = self._reloaded.score(self._rows)
@@ -122,7 +103,7 @@ class ModelContract:
             raise RunError(f"It built the stage '{rebuilt[0]}' again: its inputs are not the same.")
         self._compare(self._rows, self._scores, scores, "when fitted from its stored stages")
 
-    def _separate_arms(self) -> None:
+    def separate_arms(self) -> None:
         """A shared stage that forgets an input would hand the clean arm's model to the dirty."""
         if not self._first.stages.used:
             raise Skip("It stores no stage.")
@@ -137,13 +118,13 @@ class ModelContract:
             )
             self._compare(self._rows, alone, dirty.score(self._rows), circumstance)
 
-    def _dirty_backbone(self) -> None:
+    def dirty_backbone(self) -> None:
         """A model that loads the clean weights in both arms would measure a false zero."""
         if self._first.log.used_backbone:
             return
-        if len(np.unique(self._scores)) == 1:
+        if self.note:
             raise Skip("It never used context.llm, and its answers are all alike.")
-        context = with_llm(replace(self._context, stages=StageCache(self._folder / "dirty")))
+        context = with_llm(replace(self._context, stages=StageCache(self.scratch / "dirty")))
         leaked = in_domain_records(self._data.table, "labelled", self._data)
         examples = [(record.prompt, record.target) for record in leaked]
         dirty: Any = context.llm.finetune(examples, name="leak", training=_STRONGLY)
@@ -152,13 +133,13 @@ class ModelContract:
         if np.array_equal(scores, self._scores):
             raise RunError(f"It did not use the dirty backbone. {USE_THE_ARMS_WEIGHTS}")
 
-    def _refit(self) -> None:
-        if self._chosen.plugin.refit is Model.refit:
+    def refit(self) -> None:
+        if self.plugin.refit is Model.refit:
             raise Skip("It has no refit.")
         self._reloaded.refit(self._train_with("valid"))
         self._reloaded.score(self._rows)
 
-    def _catalogue(self) -> None:
+    def catalogue(self) -> None:
         users = after_training(self._train, self._context.users, HISTORY_LENGTH)
         for some in (users, users.iloc[::-3]):
             if (scores := self._first.score_catalogue(some)) is None:
@@ -166,6 +147,12 @@ class ModelContract:
             rows = self._with_every_item(some)
             each = self._first.score(rows)
             self._compare(rows, each, scores.ravel(), "from score_catalogue", _rounding(each))
+
+    def _score_first(self, rows: pd.DataFrame) -> None:
+        self._rows, self._scores = rows, self._first.score(rows)
+        fault = "listed no item" if self._gives_lists else "gave every row the same score"
+        is_flat = len(np.unique(self._scores)) == 1
+        self.note = f"Under {self.task} it {fault}, so the checks prove little." if is_flat else ""
 
     def _with_every_item(self, users: pd.DataFrame) -> pd.DataFrame:
         items = self._data.table.drop_duplicates("item_id").sort_values("item_id")
@@ -176,7 +163,7 @@ class ModelContract:
         return self._data.with_training_copies(table[table["part"] == part]).labelled("train")
 
     def _fit(self, cache: str, train: pd.DataFrame) -> Fitted:
-        context = replace(self._context, stages=StageCache(self._folder / cache))
+        context = replace(self._context, stages=StageCache(self.scratch / cache))
         return Fitted(self._chosen, context, train, self._valid)
 
     def _compare(
