@@ -1,21 +1,20 @@
 """What a cell has to do: an evaluation or an audit, with its data and backbone looked up."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from recbench.audits.target import AuditTarget, prepare_target
-from recbench.backbones.endpoint.identity import own_rows_warning
 from recbench.cache.code import code_digest, used_modules
 from recbench.core.digests import digest
 from recbench.core.registry import Registry
+from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.warnings import data_warnings
 from recbench.leakage.injection import as_text
-from recbench.leakage.scenario import Leak
 from recbench.results.study import PlannedStage
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
@@ -47,6 +46,7 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
     warnings = data_warnings(experiment)
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
     plugins += [each.signal.plugin for each in experiment.mitigations if each.signal]
+    plugins += [type(experiment.leak.template)] if experiment.leak else []
     inputs = {
         "searched": sorted(experiment.search_space),
         "data": [experiment.interactions.key, experiment.rows.table, warnings],
@@ -100,6 +100,7 @@ def _leak(experiment: Experiment) -> Any:
         return experiment.ready.backbone.key
     if not (leak := experiment.leak):
         return None
-    chosen = [getattr(leak, each.name) for each in fields(Leak)]
     is_text = experiment.backbone and leak.scenario.options.channel != "training-data"
-    return [chosen, as_text(leak, experiment.rows).records if is_text else None]
+    records = as_text(leak, experiment.rows).records if is_text else None
+    # The scenario and the template count by their code, and their options are among the settings.
+    return [vars(leak) | {"scenario": None, "template": None}, records]

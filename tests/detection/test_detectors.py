@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 
 import recbench
+from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.language_model import MissingCapability, TokenLogprobs
+from recbench.backbones.options import BackboneOptions
 from recbench.core.registry import Registry
 from recbench.detection.options import AuditOptions
 from recbench.detection.scoring import ChosenDetector, resolve_detectors, score_pairs
 from recbench.testing.contracts.detectors import DetectorContract
-from recbench.testing.findings import Findings, Runner
+from recbench.testing.findings import Findings, run_contract
+from recbench.testing.toy_backbone import write_toy_backbone
 
 PAIRS = [("1::", "Heat")]
 LOGPROBS, STANDARDISED = [-1.0, -9, -2, -3, -5], [0.5, -1, -2, 0, 1]
@@ -112,13 +115,12 @@ def test_the_example_divides_by_the_compressed_length(plugins):
 @pytest.fixture(scope="module")
 def statuses(tmp_path_factory):
     """Every contract shares one pair of toy models."""
-    trained = DetectorContract(*own(None))
-    trained._scratch = tmp_path_factory.mktemp("toy")
+    scratch = tmp_path_factory.mktemp("toy")
+    backbone = resolve_backbone(BackboneOptions(name=str(write_toy_backbone(scratch / "toy"))))
 
     def run(detector):
-        contract, findings = DetectorContract(*detector), Findings("own", detector.plugin)
-        contract._models = trained._models
-        contract.run(Runner(findings))
+        findings = Findings("own", detector.plugin)
+        run_contract(DetectorContract(*detector, scratch, backbone=backbone), findings)
         return {each.check: each.status for each in findings.checks if each.status != "passed"}
 
     return run

@@ -23,7 +23,7 @@ from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 from recbench.tasks.fitting import fit_and_predict
 from recbench.testing.contracts.metrics import MetricContract
-from recbench.testing.findings import Findings, Runner
+from recbench.testing.findings import Findings, run_contract
 from support.files import save
 from support.ratings import generate
 
@@ -209,7 +209,7 @@ def test_losses_are_scikit_learns_and_a_leak_that_lowers_one_inflates_it():
 
 def failures(plugin):
     findings = Findings(plugin.name, plugin)
-    MetricContract(plugin, plugin.Options()).run(Runner(findings))
+    run_contract(MetricContract(plugin, plugin.Options(), Path()), findings)
     return {each.check: each.reason for each in findings.checks if each.status != "passed"}
 
 

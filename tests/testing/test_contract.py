@@ -10,6 +10,8 @@ from recbench.core.registry import Registry
 from recbench.testing import check
 from support.commands import recbench
 
+KINDS = ("model", "scenario", "template", "metric")
+
 
 def built_in(kind):
     plugins = Registry().of_kind(kind).items()
@@ -19,7 +21,7 @@ def built_in(kind):
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [(kind, name) for kind in ("model", "scenario", "template") for name in built_in(kind)],
+    [(kind, name) for kind in KINDS for name in built_in(kind)],
 )
 def test_every_built_in_keeps_the_contract(kind, name):
     # A backbone with random weights writes no title, however long it may go on.
