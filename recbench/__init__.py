@@ -1,7 +1,7 @@
 """recbench: how much of a recommender's score is benchmark leakage?
 
 The public API is what this package and `recbench.data`, `.leakage`, `.llm`, `.classic`,
-`.training` and `.testing` list in `__all__`. Everything else may change.
+`.metrics`, `.training` and `.testing` list in `__all__`. Everything else may change.
 """
 
 import importlib

@@ -11,7 +11,8 @@ from recbench.experiment.chosen import Experiment
 from recbench.experiment.search import Search
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
-from recbench.model import Model, only_lists
+from recbench.llm.lister import LLMLister
+from recbench.model import Model
 from recbench.settings import resolve_settings
 
 _MOSTLY = 0.5
@@ -140,7 +141,7 @@ def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Itera
         yield f"{settings.model.name} has no backbone, so the one that was named is unused."
     if not (leak and injection and injection.template):
         return
-    if only_lists(model) and leak.template.reveals != "title":
+    if issubclass(model, LLMLister):
         yield _OTHER_WORDING
     elif experiment.backbone and settings.preset == "quick":
         options, dose = leak.scenario.options, Scenario.Options().model_dump(exclude={"channel"})

@@ -5,6 +5,7 @@ import pytest
 from recbench import InputError
 from recbench.testing import check
 from support.commands import trained
+from support.endpoint import serving
 
 PLUGIN = """
 import torch
@@ -72,5 +73,6 @@ def test_a_model_that_uses_its_arm_is_not_accused(run, tmp_path, loading, scorin
 def test_what_an_endpoint_cannot_do_is_refused_before_it_is_asked(run, tmp_path):
     declared = 'runs_on_endpoint, requires = True, ("finetune",)\n    tasks,'
     (tmp_path / "mine.py").write_text(PLUGIN.replace("tasks,", declared))
-    with pytest.raises(InputError, match="mine requires finetune"):
-        run("mine", plugins=tmp_path, endpoint="http://127.0.0.1:1/v1")
+    with serving(lambda asked: "") as server, pytest.raises(InputError, match="requires finetune"):
+        run("mine", plugins=tmp_path, endpoint=server.url)
+    assert not server.asked

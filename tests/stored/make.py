@@ -11,6 +11,8 @@ import tarfile
 from importlib.metadata import version
 from pathlib import Path
 
+import griffe
+
 from recbench.core.quiet import quiet_libraries
 from support.films import write_films
 from support.surface import printed, surface
@@ -54,10 +56,17 @@ def fill():
 
 
 def documented():
-    """The words of the manual's code. Of a class, only the members that it names are public."""
+    """Of a class, only the members that the manual names or the reference describes are public."""
     text = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
     code = re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL)
-    return set(re.findall(r"\w+", " ".join(code)))
+    return {*re.findall(r"\w+", " ".join(code)), *described(griffe.load("recbench"))}
+
+
+def described(thing):
+    for member in thing.members.values():
+        if not member.is_alias:
+            yield from [member.name] if member.docstring and thing.is_class else []
+            yield from described(member)
 
 
 def anonymous(member):

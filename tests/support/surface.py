@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from recbench.cli import app
 
-_PACKAGES = ("", ".data", ".leakage", ".llm", ".classic", ".training", ".testing")
+_PACKAGES = ("", ".data", ".leakage", ".llm", ".classic", ".metrics", ".training", ".testing")
 # Their keys are data, such as the names of sources.
 _OPEN_ENDED = {"leak_records", "unavailable", "failures", "versions", "stages"}
 
