@@ -89,10 +89,11 @@ def test_no_history_holds_its_own_target_or_a_later_event(seed, mode, split):
     }
     table = rows_of(events, options).table
     usable = table[(table.label == 1) & ((table.part == "train") | (mode == "rolling"))]
+    likes = list(usable.itertuples())
     for row in table.itertuples():
-        earlier = usable[(usable.user_id == row.user_id) & (usable.index < row.Index)]
+        earlier = (like for like in likes if like.user_id == row.user_id and like.Index < row.Index)
         assert row.item_id not in row.history
-        assert set(row.history) <= set(earlier.item_id[earlier.timestamp <= row.timestamp])
+        assert set(row.history) <= {e.item_id for e in earlier if e.timestamp <= row.timestamp}
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from typer.testing import CliRunner
 
 from recbench import InputError
+from recbench.cli import app
 from recbench.data import Download
 from recbench.data.downloads import fetch
-from support.commands import recbench
 from support.files import save
 from support.forms import CLEAN, zipped
 
@@ -46,6 +47,10 @@ def server(monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
+
+
+def recbench(*words, **environment):
+    return CliRunner().invoke(app, words, env=environment, catch_exceptions=False)
 
 
 def stored(folder):
@@ -91,9 +96,8 @@ def test_the_command_fetches_once_and_shows_licence_and_citation(server, tmp_pat
     files = {"ml/ratings.csv": CLEAN, "ml/movies.csv": "movieId,title\n12,Heat\n"}
     server.answers = [(200, zipped(**files))]
     cache = {"RECBENCH_DATA": str(tmp_path)}
-    absent = recbench("eval", "--model", "item-rate", "--dataset", "ml-latest", **cache)
-    assert (absent.returncode, "`recbench data ml-latest`" in absent.stderr) == (2, True)
-
+    with pytest.raises(InputError, match="`recbench data ml-latest`"):
+        recbench("eval", "--model", "item-rate", "--dataset", "ml-latest", **cache)
     first = recbench("data", "ml-latest", **cache)
     for words in ("3 rows, 2 users, 2 items", "Licence: Research use", "Harper and Konstan"):
         assert words in first.stdout
@@ -109,8 +113,8 @@ def test_files_put_there_by_hand_are_used_unpacked_and_checked_packed(server, tm
     files = {"ratings.dat": "1::2::3::978300760\n", "movies.dat": "2::Heat::Crime\n"}
     for name, content in files.items():
         save(tmp_path, content, f"unpacked/ml-1m/{name}")
-    assert recbench("data", "ml-1m", RECBENCH_DATA=str(tmp_path / "unpacked")).returncode == 0
+    assert recbench("data", "ml-1m", RECBENCH_DATA=str(tmp_path / "unpacked")).exit_code == 0
     save(tmp_path, zipped(**files), "packed/ml-1m/ml-1m.zip")
-    refused = recbench("data", "ml-1m", RECBENCH_DATA=str(tmp_path / "packed"))
-    assert (refused.returncode, "fails its checksum" in refused.stderr) == (2, True)
+    with pytest.raises(InputError, match="fails its checksum"):
+        recbench("data", "ml-1m", RECBENCH_DATA=str(tmp_path / "packed"))
     assert server.asked == []

@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 from recbench import InputError
-from support.commands import recbench
 from support.files import described, load, rows, save
 
 
@@ -68,12 +67,12 @@ def test_item_rate_under_the_collm_protocol(run, shared_data):
 
 
 def test_the_memorization_papers_split(shared_data):
-    command = ("data", shared_data / "ml-1m-no-timestamps", "--items", shared_data / "ml-1m")
-    document = json.loads(recbench(*command, "--split", "file-order", "--json").stdout)
+    ratings, titles = shared_data / "ml-1m-no-timestamps", str(shared_data / "ml-1m")
+    document = described(ratings, items=titles, split={"name": "file-order"})
     assert [part["rows"] for part in document["split"]["parts"].values()] == [797_758, 0, 202_451]
     assert document["untitled_items"] == 0
-    refused = recbench(*command, "--split", "global-time")
-    assert (refused.returncode, "has no timestamps" in refused.stderr) == (2, True)
+    with pytest.raises(InputError, match="has no timestamps"):
+        described(ratings, items=titles, split={"name": "global-time"})
 
 
 # No publisher's file of the later editions may be shipped, so these follow its documentation.

@@ -302,3 +302,11 @@ def test_a_file_is_said_to_have_the_encoding_in_which_it_was_saved(tmp_path, enc
     document = described(save(tmp_path, (CLEAN + "😀,1,4,1580000000\n" * 300).encode(encoding)))
     assert document["files"][0]["form"].endswith(encoding.upper())
     assert document["rows"] == 303
+
+
+@pytest.mark.parametrize("plain_rows", [0, 30_000])
+@pytest.mark.parametrize("separator", [",", "\x01"])
+def test_one_accent_is_read_as_western(tmp_path, plain_rows, separator):
+    content = "item,user\n" + "1,al\n" * plain_rows + "2,José"
+    path = save(tmp_path, content.replace(",", separator).encode("latin-1"))
+    assert rows(load(path, separator=separator))[-1] == ("José", "2")

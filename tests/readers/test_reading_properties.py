@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("properties")
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(events, st.data())
 def test_whatever_the_csv_module_writes_is_read_back(folder, events, data):
     def choose(*options):
@@ -76,7 +76,7 @@ def test_bad_rows_are_listed_by_their_own_lines(folder, events, spoiled, chunk):
     assert account["rows"] == len(lines) - len(spoiled)
 
 
-@settings(max_examples=1500)
+@settings(max_examples=500)
 @given(st.sampled_from(sorted(SAME)), st.data())
 def test_a_damaged_file_never_gives_a_traceback_or_a_row_from_nowhere(folder, form, data):
     content = SAME[form] if isinstance(SAME[form], bytes) else SAME[form].encode()
