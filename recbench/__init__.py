@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from recbench.reporting.api import Report, build_report
     from recbench.results.evaluation import Evaluation
     from recbench.screening.api import screen
-    from recbench.screening.outcome import Screening
+    from recbench.screening.running import Screening
     from recbench.studies.api import sweep
     from recbench.studies.outcome import Sweep
 

@@ -18,7 +18,7 @@ from recbench.reporting.views.screen import screen_view
 from recbench.results.evaluation import Evaluation
 from recbench.results.files import SCREENING
 from recbench.screening.api import screen
-from recbench.screening.outcome import Screening
+from recbench.screening.running import Screening
 
 
 @command_for(

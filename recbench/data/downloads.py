@@ -78,8 +78,13 @@ def _fetch(download: Download, folder: Path) -> None:
     pooch.get_logger().setLevel(logging.ERROR)
     try:
         store.fetch(download.name, downloader=_download)
-    except (InputError, requests.RequestException, ValueError) as error:
-        raise InputError(f"Cannot fetch {url}: {_cause(error)}. {advice}") from None
+    except (InputError, requests.HTTPError) as error:
+        raise InputError(f"Cannot fetch {url}: {error}. {advice}") from None
+    except requests.RequestException as error:
+        cause = f"the connection fails ({type(error).__name__})"
+        raise InputError(f"Cannot fetch {url}: {cause}. {advice}") from None
+    except ValueError:
+        raise InputError(f"Cannot fetch {url}: the file fails its checksum. {advice}") from None
     if checksum is None:
         digest = pooch.file_hash(target)
         progress.say(f"{download.name} has no published checksum; its SHA-256 is {digest}")
@@ -90,9 +95,11 @@ def _download(url: str, path: str, _: object, check_only: bool = False) -> None:
 
     headers = {"Accept-Encoding": "identity"}
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-        if not response.ok and response.status_code not in _WORTH_A_RETRY:
-            raise InputError(f"the server answers {response.status_code} {response.reason}")
-        response.raise_for_status()
+        answer = f"the server answers {response.status_code}"
+        if response.status_code in _WORTH_A_RETRY:
+            raise requests.HTTPError(f"{answer}, also after {RETRIES} retries")
+        if not response.ok:
+            raise InputError(f"{answer} {response.reason}")
         if url.endswith(".gz"):
             # Some servers call such a file gzip-encoded, and it would be unpacked on the way.
             response.raw.headers.discard("content-encoding")
@@ -101,27 +108,16 @@ def _download(url: str, path: str, _: object, check_only: bool = False) -> None:
         with Path(path).open("wb") as file, progress.bar(label, size or None) as advance:
             for chunk in response.iter_content(MIB):
                 advance(file.write(chunk))
-    try:
-        _require_whole(Path(path), url)
-    except InputError as error:
-        raise InputError(str(error).replace(path, "the answer").rstrip(".")) from None
+    _require_whole(File(Path(path)), Path(url).suffix)
 
 
-def _require_whole(path: Path, url: str) -> None:
+def _require_whole(file: File, suffix: str) -> None:
     """Not every file has a checksum, and a bad one that got its final name would stay for good."""
-    # Listing a zip reads its very end. A gzip has to be read through.
-    if files_at(path) == [File(path)]:
-        deque(File(path).chunks(), maxlen=0)
-    with path.open("rb") as stored:
-        if not stored.read(2).startswith(_STARTS.get(Path(url).suffix, b"")):
-            raise InputError(f"the answer is no {Path(url).suffix} file")
-
-
-def _cause(error: Exception) -> str:
-    import requests
-
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"the server answers {error.response.status_code}, also after {RETRIES} retries"
-    if isinstance(error, requests.RequestException):
-        return f"the connection fails ({type(error).__name__})"
-    return str(error) if isinstance(error, InputError) else "the file fails its checksum"
+    try:
+        # Listing a zip reads its very end. A gzip has to be read through.
+        if files_at(file.path) == [file]:
+            deque(file.chunks(), maxlen=0)
+    except InputError as error:
+        raise InputError(str(error).replace(str(file), "the answer").rstrip(".")) from None
+    if not file.stored_start().startswith(_STARTS.get(suffix, b"")):
+        raise InputError(f"the answer is no {suffix} file")

@@ -60,7 +60,7 @@ def contaminate(
             # Made first, to find out before training that it can be; and renamed once it is whole.
             scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
             (unfinished := Path(stack.enter_context(scratch), "backbone")).mkdir()
-        experiment = prepare_outside(settings, frames, plugins, None, uses_backbone=True)
+        experiment = prepare_outside(settings, frames, plugins, None, backbone=True)
         card = _train_and_save(experiment, Workspace.at(workspace), unfinished, folder)
     return ContaminateResult(**card, folder=folder).to_dict()
 

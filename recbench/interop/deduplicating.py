@@ -4,10 +4,11 @@ import gzip
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from io import BufferedIOBase
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import Any
 
 from recbench.core import progress as messages
 from recbench.core.errors import InputError
@@ -77,9 +78,7 @@ def deduplicate(
     ).to_dict()
 
 
-def _filter(
-    corpus: Path, known: Fingerprints, kept: IO[bytes] | gzip.GzipFile
-) -> tuple[int, list[int]]:
+def _filter(corpus: Path, known: Fingerprints, kept: BufferedIOBase) -> tuple[int, list[int]]:
     """Bytes are copied as they are, so that nothing changes in what is kept."""
     number, dropped = 0, []
     is_json = any("json" in suffix.lower() for suffix in corpus.suffixes)

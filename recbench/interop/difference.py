@@ -10,17 +10,18 @@ import pandas as pd
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.interop.pairing import pair_rows
-from recbench.interop.sides import Side, Source, find_side
+from recbench.interop.sides import Side, Source
 from recbench.interop.stand_in import Folders
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists, resolve_metrics
-from recbench.metrics.results import Comparison
 from recbench.reporting.views.compare import verdict
 from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
+
+_NO_RECORD = "{} comes with no result.json, so nothing says how it was trained."
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,8 +60,8 @@ def compare(
     same.
     """
     home, registry = Workspace.at(workspace), Registry(plugins)
-    sides = find_side("A", a, home), find_side("B", b, home)
-    paired, task = pair_rows(*sides), TASKS[sides[0].task]
+    sides = Side("A", a, home), Side("B", b, home)
+    (table, notes), task = pair_rows(*sides), TASKS[sides[0].task]
     # With a run's own seed and draws, its two arms get the very interval that it printed.
     known = [side.run.settings for side in sides if side.run] or [Settings()]
     draws, seed = max(each.bootstrap_draws for each in known), min(each.seed for each in known)
@@ -71,19 +72,18 @@ def compare(
     shared, left_out = _shared_metrics(*sides, registry)
     metrics = resolve_metrics([*usual, *shared], registry, cutoffs)
     lists = _paired_lists(*sides) if any(each.needs == "lists" for each in metrics) else None
-    table = paired.table.assign(
-        **{f"baseline{s}": paired.table[f"clean{s}"] for s in task.suffixes}
-    )
-    found = _with_real_slices(compare_predictions(table, metrics, draws, seed, lists))
+    table = table.assign(**{f"baseline{each}": table[f"clean{each}"] for each in task.suffixes})
+    found = compare_predictions(table, metrics, draws, seed, lists)
+    has_seen = any(each.slice == "seen" and each.n for each in found.results)
     result = CompareResult(
         a=sides[0].describe(),
         b=sides[1].describe(),
         task=sides[0].task,
         metric=headline(sides[0].task, longest),
         added_metrics=added_metrics(metrics, shared),
-        results=found.results,
-        exposure_effects=found.exposure_effects,
-        notes=[*paired.notes, *_notes(*sides), *left_out],
+        results=[each for each in found.results if has_seen or each.slice in ("all", "hinted")],
+        exposure_effects=found.exposure_effects if has_seen else [],
+        notes=[*notes, *_notes(*sides), *left_out],
         bootstrap_draws=draws,
         seed=seed,
     )
@@ -113,12 +113,6 @@ def _paired_lists(a: Side, b: Side) -> Lists:
     return Lists(table, min(each.length for each in own), own[0].catalogue)
 
 
-def _with_real_slices(found: Comparison) -> Comparison:
-    if any(result.slice == "seen" and result.n for result in found.results):
-        return found
-    return Comparison([r for r in found.results if r.slice in ("all", "hinted")], [])
-
-
 def _notes(a: Side, b: Side) -> list[str]:
     notes = []
     channels = [side.describe().channel for side in (a, b)]
@@ -137,7 +131,5 @@ def _notes(a: Side, b: Side) -> list[str]:
         if side.run and side.column == "dirty" and side.run.used_dirty_backbone is False:
             notes.append(f"Warning: {side.letter} did not use the dirty backbone.")
         if side.run is None:
-            notes.append(
-                f"{side.letter} comes with no result.json, so nothing says how it was trained."
-            )
+            notes.append(_NO_RECORD.format(side.letter))
     return notes

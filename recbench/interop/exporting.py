@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from recbench.core import progress as messages
+from recbench.core.digests import digest
 from recbench.core.quiet import quiet_libraries
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
-from recbench.interop.manifest import manifest_of
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
@@ -24,6 +24,11 @@ from recbench.store.publishing import require_unused, write, write_csv
 from recbench.tasks.topn import TopN
 
 _LISTS = ["history", "history_titles"]
+_NOT_ITS_OWN: dict[str, Any] = {
+    **dict.fromkeys(["model", "backbone", "endpoint", "device", "trials", "threads"], True),
+    **dict.fromkeys(["cases", "mitigations"], True),
+    "leak": {"lora", "training"},
+}
 _ROLLING = "Rolling histories reveal the labels of earlier rows to score."
 _CANDIDATES = "Score each candidate on its own: how often an item is one betrays the targets."
 _ON_VALIDATION = "The rows to score are the validation rows, whose labels stand in valid.*."
@@ -56,11 +61,30 @@ def export(
         require_unused(folder)
         with messages.showing(progress), quiet_libraries():
             experiment = prepare_outside(settings, frames, plugins, None)
-        manifest = manifest_of(experiment, _notes(experiment))
+        manifest = manifest_of(experiment)
         require_unused(folder)
         _write(experiment, manifest, folder)
     files = sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
     return ExportResult(**dict(manifest), folder=folder, files=files).to_dict()
+
+
+def manifest_of(experiment: Experiment) -> Manifest:
+    settings, leak, leak_digest = experiment.settings, experiment.leak, None
+    if leak:
+        swaps = [leak.answers_from] if leak.answers_from else []
+        leak_digest = digest([list(leak.rows), leak.outside, *swaps])
+    return Manifest(
+        dataset=settings.dataset.name,
+        task=settings.task.name,
+        leak=settings.leak.name,
+        fingerprint=experiment.interactions.fingerprint,
+        rows=experiment.rows.counts(),
+        rows_digest=digest(experiment.rows.table[["user_id", "item_id", "label", "part"]]),
+        protocol=experiment.task.protocol,
+        leak_digest=leak_digest,
+        notes=_notes(experiment),
+        settings=settings.model_dump(mode="json", exclude=_NOT_ITS_OWN),
+    )
 
 
 def _write(experiment: Experiment, manifest: Manifest, folder: Path) -> None:

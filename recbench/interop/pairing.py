@@ -1,6 +1,5 @@
 """Laying two sides' predictions row by row, if they were asked the same."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 from recbench.core.arrays import Ints
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
-from recbench.interop.matching import places_in, scores_for
 from recbench.interop.sides import Side
 from recbench.readers.predictions import PAIR, name_pair
 from recbench.results.evaluation import EvalResult
@@ -19,14 +17,8 @@ _EXPOSURES = ("seen", "hinted", "unexposed")
 _PROTOCOL = ("dataset.name", "sample", "split.", "task.", "history.mode", "score_on")
 
 
-@dataclass(frozen=True)
-class Paired:
-    table: pd.DataFrame
-    """`user_id, item_id, label, exposure`, with A's columns as `clean` and B's as `dirty`."""
-    notes: list[str]
-
-
-def pair_rows(a: Side, b: Side) -> Paired:
+def pair_rows(a: Side, b: Side) -> tuple[pd.DataFrame, list[str]]:
+    """`user_id, item_id, label, exposure`, with A as `clean` and B as `dirty`; and notes."""
     _require_one_protocol(a, b)
     labelled = [side for side in (a, b) if side.file.has("label")]
     if not labelled:
@@ -38,7 +30,7 @@ def pair_rows(a: Side, b: Side) -> Paired:
     table, ledgers = _rows(lead).reset_index(drop=True), []
     for arm, side in (("clean", a), ("dirty", b)):
         if not side.file.has("label"):
-            table[arm] = scores_for(table, side.file, side.column, f"the rows of {lead.letter}")
+            table[arm] = side.file.scores_for(table, side.column, f"the rows of {lead.letter}")
             continue
         own = _rows(side)
         places = _places(side, own, lead, table[list(own)])
@@ -48,7 +40,7 @@ def pair_rows(a: Side, b: Side) -> Paired:
         if side.column == "dirty" and side.file.has("exposure"):
             ledgers.append(_ledger(side)[places])
     table["exposure"], notes = _shared_ledger(ledgers)
-    return Paired(table, notes)
+    return table, notes
 
 
 def _require_one_protocol(a: Side, b: Side) -> None:
@@ -106,7 +98,7 @@ def _rows(side: Side) -> pd.DataFrame:
 def _places(side: Side, own: pd.DataFrame, lead: Side, wanted: pd.DataFrame) -> Ints:
     """Rows with one user, item and label count alike in every metric, so any match will do."""
     try:
-        places_in(side.file, own[PAIR], wanted[PAIR], f"the rows of {lead.letter}")
+        side.file.places_of(wanted[PAIR], own[PAIR], f"the rows of {lead.letter}")
     except InputError as error:
         raise InputError(f"A and B have different rows. {error}") from None
     likes = [rows.groupby(PAIR)["label"].sum() for rows in (own, wanted)]
@@ -115,7 +107,7 @@ def _places(side: Side, own: pd.DataFrame, lead: Side, wanted: pd.DataFrame) -> 
             f"A and B give different labels to {differing.sum():,} of their rows, such as "
             f"{name_pair(likes[0][differing].reset_index())}. Use one task.threshold for both."
         )
-    return places_in(side.file, own, wanted, f"the rows of {lead.letter}")
+    return side.file.places_of(wanted, own, f"the rows of {lead.letter}")
 
 
 def _ledger(side: Side) -> np.ndarray:

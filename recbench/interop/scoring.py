@@ -12,17 +12,21 @@ from recbench.core.quiet import quiet_libraries
 from recbench.experiment.arms import Arm, clean_context, run_arm
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, paths_and_frames
-from recbench.interop.answers import COLUMNS, Given, check_file
-from recbench.interop.manifest import read_manifest, require_as_exported
+from recbench.interop.answers import COLUMNS, predictions_in
+from recbench.interop.exporting import manifest_of
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
 from recbench.model import Context
 from recbench.readers.predictions import PredictionFile
 from recbench.results.evaluation import EvalResult, Evaluation
+from recbench.results.files import MANIFEST
+from recbench.results.interop import Manifest
 from recbench.settings import Settings
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
+
+_ByArm = dict[str, PredictionFile]
 
 _ON_TRUST = "These predictions were made elsewhere, so recbench cannot know what the model saw."
 _PAIR_ON_TRUST = (
@@ -50,7 +54,9 @@ def score(
     are rebuilt from the data; give `data` and `items` if those have moved, or were DataFrames.
     """
     folder = Path(folder).expanduser().absolute()
-    manifest, (paths, frames) = read_manifest(folder), paths_and_frames(data, items)
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} has no {MANIFEST}. Name a folder of `recbench export`.")
+    manifest, (paths, frames) = Manifest.read(folder / MANIFEST), paths_and_frames(data, items)
     settings = Settings.parse(manifest.settings)
     dataset = Choice(**settings.dataset.model_dump() | paths)
     leak = _leak(settings, dirty is not None, channel)
@@ -59,10 +65,22 @@ def score(
         sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
         files = {arm: PredictionFile(source, *COLUMNS) for arm, source in sources.items()}
         experiment = prepare_outside(settings, frames, plugins, name)
-        require_as_exported(experiment, manifest, folder)
-        given = {arm: check_file(file, experiment) for arm, file in files.items()}
-        origin = {"export": str(folder)} | {arm: f.source for arm, f in files.items()}
-        return _record(experiment, given, origin, Workspace.at(workspace))
+        _require_as_exported(manifest_of(experiment), manifest, folder)
+        origin = {"export": str(folder)} | {arm: file.source for arm, file in files.items()}
+        return _record(experiment, files, origin, Workspace.at(workspace))
+
+
+def _require_as_exported(now: Manifest, then: Manifest, folder: Path) -> None:
+    """The outside model must have been given just what the experiment holds now."""
+    if now.fingerprint != then.fingerprint:
+        raise InputError(f"The data is not that of the export {folder}. Name that with --data.")
+    splits = [(each.rows, each.rows_digest, each.protocol) for each in (now, then)]
+    if splits[0] != splits[1] or now.leak_digest not in (None, then.leak_digest):
+        what = "split" if splits[0] != splits[1] else "leak"
+        raise InputError(
+            f"The {what} no longer comes out as in the export {folder}: the order of the "
+            f"data, a plugin, recbench or {MANIFEST} has changed. Undo that, or export again."
+        )
 
 
 def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:
@@ -87,21 +105,21 @@ def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:
 
 
 def _record(
-    experiment: Experiment, given: dict[str, Given], origin: dict[str, str], workspace: Workspace
+    experiment: Experiment, files: _ByArm, origin: dict[str, str], workspace: Workspace
 ) -> Evaluation:
     from recbench.experiment.outcome.comparing import compare_arms
     from recbench.experiment.outcome.record import record
     from recbench.experiment.outcome.runs import open_runs
     from recbench.training.devices import deterministic
 
-    notes = [_ON_TRUST, *[_PAIR_ON_TRUST] * ("dirty" in given)]
-    experiment.interactions.notes += notes + [note for own in given.values() for note in own.notes]
+    experiment.interactions.notes += [_ON_TRUST, *[_PAIR_ON_TRUST] * ("dirty" in files)]
     recorded, task = _as_recorded(experiment, origin), experiment.task
+    context = clean_context(recorded, workspace.stages)
+    # No stage: a file costs little to read again, and may have changed.
+    arms = {arm: Arm(predictions_in(own, experiment, context), Log()) for arm, own in files.items()}
     threads = experiment.settings.threads
     with Recorder.start(workspace, EvalResult) as recorder, deterministic(threads):
-        run_ids, context = open_runs(recorder, recorded), clean_context(recorded, workspace.stages)
-        # No stage: a file costs little to read again, and may have changed.
-        arms = {arm: Arm(own.predictions(task, context), Log()) for arm, own in given.items()}
+        run_ids = open_runs(recorder, recorded)
         arms["baseline"] = run_arm("clean", experiment.baseline, experiment.rows, task, context)
         compared = compare_arms(recorded, context, arms, _injection(experiment, context))
         return record(recorder, run_ids, compared)

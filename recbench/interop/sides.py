@@ -1,15 +1,12 @@
 """One side of a comparison: finding an arm's predictions, and what is known about them."""
 
-import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
 
 from recbench.core.errors import InputError
 from recbench.metrics.measure import Lists, stored_lists
@@ -24,36 +21,39 @@ from recbench.tasks.choice import TASKS
 from recbench.tasks.topn import TopN
 
 Source: TypeAlias = str | Path | Evaluation | pd.DataFrame
+_Table: TypeAlias = Path | pd.DataFrame
 
 ARMS = ("clean", "dirty", "baseline")
 _OF_ARMS = [arm + suffix for arm in ARMS for suffix in TopN.suffixes]
 _COLUMNS = ("row", "label", "exposure", "score", "rank", *_OF_ARMS)
 
 
-@dataclass(frozen=True)
 class Side:
-    letter: str
-    name: str
-    """As the user gave it."""
-    file: PredictionFile
-    column: str
-    """An arm's name, or `score` in a file from elsewhere."""
-    arm_was_named: bool
-    protocol: str | None
-    run: EvalResult | None
+    """`column` is an arm's name, or `score` in a file from elsewhere."""
 
-    @property
-    def ranks(self) -> bool:
-        return self.run.ranks if self.run else self.file.has(f"{self.column}_above")
+    def __init__(self, letter: str, source: Source, workspace: Workspace) -> None:
+        name, table, arm = _locate(source, workspace)
+        run, attrs = _run_beside(table), _attributes(table)
+        require_format(name, attrs.get("recbench_format", TABLE_FORMAT), TABLE_FORMAT)
+        file = PredictionFile(table, *_COLUMNS)
+        if arm is None and file.has("rank") and not file.has("label"):
+            raise InputError(f"{name} holds ranked lists. Give it to `recbench score` first.")
+        if arm is None and file.has("score") and file.has("clean"):
+            raise InputError(f"{name} has both `score` and `clean`. Keep one of the two columns.")
+        column = file.require(arm) if arm else file.require("score", "clean")
+        has_dirty_arm = file.has("dirty") and file.texts("dirty").notna().any()
+        if column == "dirty" and not has_dirty_arm:
+            raise InputError(f"{name} has no dirty arm, since it ran without a leak.")
+        protocol = attrs.get("recbench_protocol")
+        if run and (column not in ARMS or (protocol and protocol != run.protocol)):
+            # The file only lies beside another evaluation's record.
+            run = None
 
-    @property
-    def task(self) -> str:
-        return next(name for name, task in TASKS.items() if task.ranks == self.ranks)
-
-    @property
-    def has_unchosen_dirty_arm(self) -> bool:
-        by_default = self.column == "clean" and not self.arm_was_named
-        return by_default and _has_dirty_arm(self.file)
+        self.letter, self.name, self.file, self.column, self.run = letter, name, file, column, run
+        self.protocol = run.protocol if run else protocol
+        self.ranks = run.ranks if run else file.has(f"{column}_above")
+        self.task = next(name for name, task in TASKS.items() if task.ranks == self.ranks)
+        self.has_unchosen_dirty_arm = arm is None and column == "clean" and has_dirty_arm
 
     def lists(self) -> Lists:
         assert self.run
@@ -66,12 +66,11 @@ class Side:
 
     def describe(self) -> ComparedSide:
         run, dirty = self.run, self.run if self.column == "dirty" else None
+        model = run and (run.settings.baseline if self.column == "baseline" else run.model)
         return ComparedSide(
             source=self.name,
             predictions=self.file.source,
-            model=(run.settings.baseline if self.column == "baseline" else run.model)
-            if run
-            else None,
+            model=model,
             arm=self.column if self.column in ARMS else None,
             leak=dirty.leak if dirty else None,
             channel=dirty.channel if dirty else None,
@@ -79,9 +78,10 @@ class Side:
         )
 
 
-def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
+def _locate(source: Source, workspace: Workspace) -> tuple[str, _Table, str | None]:
+    """Its name as the user gave it, its predictions, and the arm if that is chosen."""
     if isinstance(source, pd.DataFrame):
-        return _side(letter, "a DataFrame", source, None, source.attrs, None)
+        return "a DataFrame", source, None
     if isinstance(source, Evaluation):
         source = source.folder
     if not isinstance(source, str | os.PathLike):
@@ -100,38 +100,7 @@ def find_side(letter: str, source: Source, workspace: Workspace) -> Side:
         folder = path if path.is_dir() else path.parent
         if not (path := folder / PREDICTIONS).is_file():
             raise InputError(f"{folder} has no {PREDICTIONS}. Name a folder under results/.")
-    beside = path.with_name(RESULT)
-    is_a_result = path.stem == Path(PREDICTIONS).stem and beside.is_file()
-    run = EvalResult.read(beside) if is_a_result else None
-    return _side(letter, name, path, arm, _attributes(path), run)
-
-
-def _side(
-    letter: str,
-    name: str,
-    table: Path | pd.DataFrame,
-    arm: str | None,
-    attrs: dict[Any, Any],
-    run: EvalResult | None,
-) -> Side:
-    require_format(name, attrs.get("recbench_format", TABLE_FORMAT), TABLE_FORMAT)
-    file = PredictionFile(table, *_COLUMNS)
-    if arm is None and file.has("rank") and not file.has("label"):
-        raise InputError(f"{name} holds ranked lists. Give it to `recbench score` first.")
-    if arm is None and file.has("score") and file.has("clean"):
-        raise InputError(f"{name} has both `score` and `clean`. Keep one of the two columns.")
-    column = file.require(arm) if arm else file.require("score", "clean")
-    if column == "dirty" and not _has_dirty_arm(file):
-        raise InputError(f"{name} has no dirty arm, since it ran without a leak.")
-    protocol = attrs.get("recbench_protocol") or (run.protocol if run else None)
-    if run and (column not in ARMS or protocol != run.protocol):
-        # The file only lies beside another evaluation's record.
-        run, protocol = None, attrs.get("recbench_protocol")
-    return Side(letter, name, file, column, arm is not None, protocol, run)
-
-
-def _has_dirty_arm(file: PredictionFile) -> bool:
-    return file.has("dirty") and bool(file.texts("dirty").notna().any())
+    return name, path, arm
 
 
 def _name_and_arm(text: str) -> tuple[str, str | None]:
@@ -139,10 +108,16 @@ def _name_and_arm(text: str) -> tuple[str, str | None]:
     return (name, arm) if name and arm in ARMS and not os.path.lexists(text) else (text, None)
 
 
-def _attributes(path: Path) -> dict[str, Any]:
-    """A Parquet file's pandas `attrs`. Of a damaged file the reader has more to say."""
+def _run_beside(table: _Table) -> EvalResult | None:
+    if isinstance(table, pd.DataFrame) or table.stem != Path(PREDICTIONS).stem:
+        return None
+    return EvalResult.read(beside) if (beside := table.with_name(RESULT)).is_file() else None
+
+
+def _attributes(table: _Table) -> dict[Any, Any]:
+    """The pandas `attrs`, which Parquet keeps. Of a damaged file the reader has more to say."""
+    if isinstance(table, pd.DataFrame):
+        return dict(table.attrs)
     with suppress(pa.ArrowException, OSError, ValueError):
-        if path.is_file():
-            stored = parquet.read_schema(path).metadata or {}
-            return dict(json.loads(stored.get(b"PANDAS_ATTRS", "{}")))
+        return dict(pd.read_parquet(table, columns=[]).attrs) if table.is_file() else {}
     return {}

@@ -1,21 +1,24 @@
 """An experiment whose model lives elsewhere."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.options import BackboneOptions
+from recbench.core.arrays import Floats
 from recbench.core.errors import InputError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
-from recbench.model import Model
+from recbench.experiment.request import Frames
+from recbench.model import Context, Model
+from recbench.readers.predictions import PAIR
 from recbench.results.evaluation import OUTSIDE
 from recbench.settings import Settings
 
@@ -23,15 +26,33 @@ Folders: TypeAlias = str | Path | Iterable[str | Path]
 
 
 class StandIn(Model):
-    """Gives the task the predictions that a file holds."""
+    """Gives the task topn the lists that a file holds. Unlisted items tie at the bottom."""
 
     needs_ids = ()
+
+    def __init__(self, listed: pd.DataFrame, context: Context) -> None:
+        super().__init__(None, context)
+        self._scores = listed.set_index(PAIR)["score"]
+        self._items = context.positions(listed)[1]
+        self._own_rows = listed.groupby("user_id").indices
+        lowest = listed["score"].to_numpy().min(initial=0)
+        # Subtracting one does not move a very large number.
+        self._unlisted = min(lowest - 1, np.nextafter(lowest, -np.inf))
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         raise TypeError("An outside model was fitted elsewhere.")
 
-    def score(self, rows: pd.DataFrame) -> ArrayLike:
-        raise TypeError("Only a stand-in that was given a file has scores.")
+    def score(self, rows: pd.DataFrame) -> Floats:
+        asked = pd.MultiIndex.from_frame(rows[PAIR])
+        return np.asarray(self._scores.reindex(asked, fill_value=self._unlisted))
+
+    def score_catalogue(self, users: pd.DataFrame) -> Floats:
+        catalogue = np.full((len(users), len(self.context.items)), self._unlisted)
+        scores = self._scores.to_numpy()
+        for place, user in enumerate(users["user_id"]):
+            own = self._own_rows.get(user, [])
+            catalogue[place, self._items[own]] = scores[own]
+        return catalogue
 
 
 class _WithStandIn(Registry):
@@ -46,20 +67,19 @@ class _WithStandIn(Registry):
 
 
 def prepare_outside(
-    settings: Settings,
-    frames: Mapping[str, pd.DataFrame],
-    plugins: Folders,
-    name: str | None,
-    uses_backbone: bool = False,
+    settings: Settings, frames: Frames, plugins: Folders, name: str | None, backbone: bool = False
 ) -> Experiment:
-    """The settings of any run will do: all that they say about its model is dropped."""
+    """The settings of any run will do: all that they say about its model is dropped.
+
+    With `backbone`, the model counts as one that has a backbone, so that a leak can train it.
+    """
     if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,59}", name):
         raise InputError(f"--name takes up to 60 letters, digits and . _ -, but got {name!r}.")
     # The prefix keeps an outsider's `bpr` from passing for the built-in one.
     model = Choice(name=f"{OUTSIDE}-{name}" if name else OUTSIDE)
     unused: dict[str, Any] = {"model": model, "trials": 0, "mitigations": []}
     unused["endpoint"] = EndpointOptions()
-    if not uses_backbone:
+    if not backbone:
         unused |= {"backbone": BackboneOptions(), "device": "cpu"}
-    registry = _WithStandIn(plugins, model.name or "", uses_backbone)
+    registry = _WithStandIn(plugins, model.name or "", backbone)
     return prepare_experiment(settings.model_copy(update=unused), frames, registry)

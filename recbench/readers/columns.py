@@ -19,16 +19,13 @@ _TIME = re.compile(r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A
 
 def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
     """The place of each role that the table has."""
-    places = {
-        name: _given_place(table, name, role.given)
-        for name, role in roles.items()
-        if role.given is not None and role.given is not False
-    }
+    given = {name: role.given for name, role in roles.items() if role.given is not None}
+    places = {name: _given_place(table, name, at) for name, at in given.items() if at is not False}
     # Titles may serve as the items' ids.
     exclusive = [place for name, place in places.items() if name != "title"]
     if len(set(exclusive)) < len(exclusive):
         raise InputError("dataset.columns gives one column two roles.")
-    open_roles = {name: role for name, role in roles.items() if role.given is None}
+    open_roles = {name: role for name, role in roles.items() if name not in given}
     if table.header:
         # A column `id` mostly numbers the rows. In Kaggle's copy of Amazon's books it is the item.
         if "item" in open_roles and "reviewscore" in map(plain, table.header):
@@ -65,12 +62,9 @@ def _given_place(table: Table, role: str, given: str | int) -> int:
 
 
 def _by_name(table: Table, name: str, role: Role, taken: Mapping[str, int]) -> int | None:
+    free = [place for place in range(table.width) if name == "title" or place not in taken.values()]
     for tier in role.names:
-        found = [
-            place
-            for place, cell in enumerate(table.header)
-            if plain(cell) in tier.split() and (name == "title" or place not in taken.values())
-        ]
+        found = [place for place in free if plain(table.header[place]) in tier.split()]
         if len(found) > 1:
             both = " or ".join(f"'{table.header[at]}' (column {at + 1})" for at in found[:2])
             raise InputError(

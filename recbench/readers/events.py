@@ -19,8 +19,6 @@ from recbench.readers.times import to_seconds
 _YEAR_1973 = 1e8
 # Among this many times of one length, a shorter one at the very end of a file was cut.
 _ENOUGH_TO_SEE_A_CUT = 20
-_REVIEW_COLUMNS = {"text", "review", "reviewtext", "reviewbody", "body", "content", "comment"}
-_REVIEW_COLUMNS |= {"parentasin"}
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,7 @@ def read_events(
 
     kept = slice(None) if cells.kept.all() else cells.kept
     table = pd.DataFrame({name: each[kept] for name, each in values.items()}, copy=False)
-    has_titles = "title" in columns and not _titles_head_reviews(cells)
-    titles = titles_beside_events(cells, table["item_id"]) if has_titles else {}
+    titles = titles_beside_events(cells, table["item_id"]) if "title" in columns else {}
     return Events(table, titles, cells.account, cells.lines[kept])
 
 
@@ -114,18 +111,3 @@ def _last_time_is_cut(cells: Cells, seconds: Floats) -> bool:
     *others, last = map(len, tail)
     has_many = len(others) >= _ENOUGH_TO_SEE_A_CUT
     return bool(last < min(others) == max(others) and (has_many or seconds[-1] < _YEAR_1973))
-
-
-def _titles_head_reviews(cells: Cells) -> bool:
-    """Amazon 2023 calls a review's headline `title`. In a prompt it would give the rating away."""
-    names = {plain(name) for name in cells.header}
-    # Kaggle's copy of Amazon's books has `review/summary` for the headline.
-    has_headlines = names & _REVIEW_COLUMNS and "reviewsummary" not in names
-    if has_headlines and cells.options.columns.title is None:
-        cells.account.unused_columns.append(cells.account.columns.pop("title"))
-        cells.account.remarks.append(
-            f"The titles in {cells.account.source} seem to head reviews, and are not used. If they "
-            "name the items, say so with dataset.columns.title."
-        )
-        return True
-    return False

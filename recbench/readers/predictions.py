@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recbench.core.arrays import Floats
+from recbench.core.arrays import Floats, Ints, Mask
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
 from recbench.readers.formats.files import files_at
@@ -16,6 +16,7 @@ from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import USUAL, Role, plain
 
 PAIR = ["user_id", "item_id"]
+IDS_ARE_TEXT = "ids are text, so 007 is not 7"
 
 # Neither `rating` nor `label` names a score: they may hold the answers.
 _NAMES = {
@@ -26,6 +27,7 @@ _NAMES = {
 }
 _OPTIONS = ReadingOptions(header=True, max_bad_share=1)
 _DATASET_CURE = r"(?<=\. )[^.]*--set dataset\..*"
+_INDISTINCT = "this user and item are scored more than once, and nothing tells the rows apart"
 _FORMULA_ESCAPE = r"^'(?=\s*[-+=@])"
 
 
@@ -78,6 +80,39 @@ class PredictionFile:
             raise self.fault(bad, f"the {column} {text[:40]!r} is not a finite number", "Mend it")
         return values
 
+    def scores_for(self, rows: pd.DataFrame, column: str, whose: str) -> Floats:
+        """The file's score for each of `rows`. `whose` says in messages which rows those are."""
+        scores, wanted, given = self.numbers(column), rows[PAIR], self.pairs
+        if wanted.duplicated().any() and self.has("row"):
+            wanted = wanted.assign(row=np.arange(len(wanted), dtype=float))
+            given = given.assign(row=self.numbers("row"))
+        elif len(recurring := wanted[wanted.duplicated()]):
+            # The order of the lines must not decide which label a score meets.
+            distinct = given.assign(score=scores).groupby(PAIR)["score"].transform("nunique")
+            if (unclear := (distinct > 1) & pairs_among(given, recurring)).any():
+                raise self.fault(unclear, _INDISTINCT, "Keep the export's column `row`")
+        return scores[self.places_of(wanted, given, whose)]
+
+    def places_of(self, wanted: pd.DataFrame, given: pd.DataFrame, whose: str) -> Ints:
+        """Where each wanted row stands among the given ones. Equal rows are taken in order."""
+        keys = pd.concat([given, wanted]).groupby(list(wanted), dropna=False).ngroup().to_numpy()
+        own, asked = keys[: len(given)], keys[len(given) :]
+        if (unknown := ~np.isin(own, asked)).any():
+            kind = "row, user and item" if "row" in wanted else "user and item"
+            cure = f"Give exactly those rows; {IDS_ARE_TEXT}"
+            raise self.fault(unknown, f"no such {kind} among {whose}", cure)
+        numbered_own, numbered_asked = _numbered(own), _numbered(asked)
+        if (surplus := ~numbered_own.isin(numbered_asked)).any():
+            what = f"a duplicate, which {whose} do not have"
+            raise self.fault(surplus, what, "Give each row once")
+        places: Ints = numbered_own.get_indexer(numbered_asked)
+        if (missing := places < 0).any():
+            raise InputError(
+                f"{self.source} lacks {missing.sum():,} of {whose} ({len(wanted):,} in all), such "
+                f"as {name_pair(wanted[missing])}. Score every row, cold ones too."
+            )
+        return places
+
     def fault(self, rows: pd.Series | np.ndarray, what: str, cure: str) -> InputError:
         """Names the lines of `rows`, and the user and item of the first."""
         faulty = self.pairs[np.asarray(rows)]
@@ -88,6 +123,16 @@ class PredictionFile:
 def name_pair(rows: pd.DataFrame) -> str:
     ids = rows.iloc[0][PAIR].dropna()
     return ", ".join(f"{name.removesuffix('_id')} {text[:60]!r}" for name, text in ids.items())
+
+
+def pairs_among(rows: pd.DataFrame, others: pd.DataFrame) -> Mask:
+    """Which `rows` have the user and item of one of the `others`."""
+    own, other = (pd.MultiIndex.from_frame(each[PAIR]) for each in (rows, others))
+    return np.asarray(own.isin(other))
+
+
+def _numbered(keys: Ints) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([keys, pd.Series(keys).groupby(keys).cumcount()])
 
 
 def _one_table(source: str | Path | pd.DataFrame) -> Source:

@@ -17,6 +17,8 @@ Titles = dict[str, str]
 
 # Titles that differ between one item's rows this often are something else, such as headlines.
 _MOST_DISAGREEING = 0.1
+_REVIEW_COLUMNS = {"text", "review", "reviewtext", "reviewbody", "body", "content", "comment"}
+_REVIEW_COLUMNS |= {"parentasin"}
 
 
 def read_titles(source: Source, options: ReadingOptions) -> tuple[Titles, Account]:
@@ -43,12 +45,23 @@ def read_titles(source: Source, options: ReadingOptions) -> tuple[Titles, Accoun
 
 
 def titles_beside_events(cells: Cells, items: pd.Series) -> Titles:
+    """Amazon 2023 calls a review's headline `title`. In a prompt it would give the rating away."""
+    account, names = cells.account, {plain(name) for name in cells.header}
+    is_guessed = cells.options.columns.title is None
+    # Kaggle's copy of Amazon's books has `review/summary` for the headline.
+    if is_guessed and names & _REVIEW_COLUMNS and "reviewsummary" not in names:
+        account.unused_columns.append(account.columns.pop("title"))
+        account.remarks.append(
+            f"The titles in {account.source} seem to head reviews, and are not used. If they "
+            "name the items, say so with dataset.columns.title."
+        )
+        return {}
     titles = to_ids(cells.columns["title"])[cells.kept]
-    found, disagreeing = _one_title_each(items.array, titles, cells.account)
+    found, disagreeing = _one_title_each(items.array, titles, account)
     tolerated = max(1, _MOST_DISAGREEING * (items.value_counts() > 1).sum())
-    if cells.options.columns.title is None and len(disagreeing) > tolerated:
+    if is_guessed and len(disagreeing) > tolerated:
         raise InputError(
-            f"In {cells.account.source}, {len(disagreeing):,} items have several titles, such as "
+            f"In {account.source}, {len(disagreeing):,} items have several titles, such as "
             f"{disagreeing[0]!r}. If those head reviews, they would give ratings away: "
             "use --set dataset.columns.title=false. If not, name the column with that option."
         )

@@ -1,6 +1,5 @@
 """`screen`: flag the rows that a suspect backbone may have met, and score the rest."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,12 @@ from recbench.detection.scoring import ChosenDetector, resolve_detector
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.warnings import data_warnings
-from recbench.screening.finding import screen_warnings
 from recbench.screening.non_members import Moment, known_non_members, unix_seconds
-from recbench.screening.options import ScreenOptions
-from recbench.screening.outcome import Screening
+from recbench.screening.running import Screening, ScreenOptions, run_screen
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
+
+_ON_VALIDATION = "These are the validation rows. Do not report the figures as test results."
 
 
 def screen(
@@ -51,41 +50,27 @@ def screen(
     threshold. With too few of them the screen abstains. `options` also takes the detector's own,
     such as `{"detector.share": 0.1}`.
     """
-    asked = {
-        "template": template,
-        "detector": detector,
-        "false_positives": false_positives,
-        "after": None if after is None else unix_seconds(after),
-    }
-    own = ScreenOptions.parse({name: value for name, value in asked.items() if value is not None})
-    named = {
-        "preset": preset,
-        "model.name": model,
-        "backbone.name": None if backbone is None else os.fspath(backbone),
-        "split.name": split,
-        "dataset.name": dataset or None,
-        "seed": seed,
-        "device": device,
-    }
+    asked = {"template": template, "detector": detector, "false_positives": false_positives}
+    given = {name: value for name, value in asked.items() if value is not None}
+    own = ScreenOptions.parse(given | {"after": None if after is None else unix_seconds(after)})
+    named = {"model": model, "backbone": backbone, "split": split, "dataset": dataset}
+    flags = {**named, "seed": seed, "preset": preset, "device": device}
     assigned = dict(options or {})
-    for_detector = {
-        key: assigned.pop(key) for key in list(assigned) if key.split(".")[0] == "detector"
-    }
-    settings, frames = resolve_request(named, data, items, config, assigned)
+    detectors_keys = [key for key in assigned if key.split(".")[0] == "detector"]
+    for_detector = nested({key: assigned.pop(key) for key in detectors_keys}).get("detector", {})
+    settings, frames = resolve_request(flags, data, items, config, assigned)
     registry = Registry(plugins)
     _check_screenable(settings, registry)
-    chosen = _choose_detector(own.detector, nested(for_detector).get("detector", {}), registry)
+    chosen = _choose_detector(own.detector, for_detector, registry)
 
     with messages.showing(progress), quiet_libraries():
         experiment = prepare_experiment(settings, frames, registry)
-        known, unused = known_non_members(experiment, own.after, non_members)
-        notes = [*data_warnings(experiment), *unused, *screen_warnings(experiment, own)]
+        known, remarks = known_non_members(experiment, own.after, non_members)
+        notes = [*data_warnings(experiment), *remarks]
+        notes += [_ON_VALIDATION] * (settings.score_on == "valid")
         messages.say(f"Device: {experiment.device.description}")
         for warning in (*registry.problems, *notes):
             messages.say(warning)
-
-        from recbench.screening.running import run_screen
-
         return run_screen(experiment, own, chosen, known, notes, Workspace.at(workspace))
 
 

@@ -10,11 +10,8 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recbench.core.arrays import Floats, Ints
-
-Mask = NDArray[np.bool_]
+from recbench.core.arrays import Floats, Ints, Mask
 
 MOST_BANDS = 5
 LEVEL = 0.975

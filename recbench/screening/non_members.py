@@ -3,17 +3,15 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
+from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data
-from recbench.readers.predictions import PAIR, PredictionFile, name_pair
-from recbench.screening.flagging import Mask
+from recbench.readers.predictions import PredictionFile, name_pair, pairs_among
 
 Moment: TypeAlias = str | float | date
 
@@ -25,28 +23,24 @@ _YEAR_OR_COMPACT_DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 
 def unix_seconds(moment: Moment) -> float:
     """A day stands for its end, since the backbone may have met any event of that day."""
-    read = _parsed(str(moment) if isinstance(moment, Real) else moment)
-    if isinstance(read, float):
-        return read
-    if not isinstance(read, date) or read.year not in _YEARS:
-        raise InputError(
-            f"--after takes a day such as 2023-09-30, a time such as 2023-09-30T12:00, or Unix "
-            f"seconds, but got {moment!r}."
-        )
-    end = read if isinstance(read, datetime) else datetime.combine(read, time.max)
-    return end.replace(tzinfo=end.tzinfo or UTC).timestamp()
-
-
-def _parsed(moment: object) -> object:
-    if not isinstance(moment, str):
-        return moment
-    if _NUMBER.fullmatch(moment):
+    text = str(moment)
+    if _NUMBER.fullmatch(text):
         # Read as seconds, a year or milliseconds would pass for a time that nobody meant.
-        is_seconds = float(moment) < 1e11 and not _YEAR_OR_COMPACT_DATE.fullmatch(moment)
-        return float(moment) if is_seconds else None
-    for kind in (date, datetime):
-        with suppress(ValueError):
-            return kind.fromisoformat(moment)
+        if float(text) < 1e11 and not _YEAR_OR_COMPACT_DATE.fullmatch(text):
+            return float(text)
+    elif (end := _end_of(text)) and end.year in _YEARS:
+        return end.replace(tzinfo=end.tzinfo or UTC).timestamp()
+    raise InputError(
+        f"--after takes a day such as 2023-09-30, a time such as 2023-09-30T12:00, or Unix "
+        f"seconds, but got {moment!r}."
+    )
+
+
+def _end_of(moment: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(moment), time.max)
+    with suppress(ValueError):
+        return datetime.fromisoformat(moment)
     return None
 
 
@@ -63,10 +57,14 @@ def known_non_members(
         if "timestamp" not in experiment.split.events:
             raise InputError("--after needs times, and this data has none. Use --non-members.")
         known |= scored["timestamp"].to_numpy() > after
+        notes.append(
+            f"Events after {datetime.fromtimestamp(after, UTC):%Y-%m-%d %H:%M:%S} UTC count as "
+            "known non-members. They have other users and newer items than earlier events, which "
+            "alone can raise or lower the share flagged, and the score."
+        )
     if pairs is not None:
         listed, part = PredictionFile(pairs), experiment.rows.scored_part
-        named, own = (pd.MultiIndex.from_frame(each[PAIR]) for each in (listed.pairs, scored))
-        unused = ~named.isin(own)
+        unused = ~pairs_among(listed.pairs, scored)
         if unused.all():
             raise InputError(
                 f"No pair in {listed.source} is a {part} row; the first is "
@@ -74,5 +72,5 @@ def known_non_members(
             )
         if unused.any():
             notes.append(f"{unused.sum():,} of the named pairs are no {part} rows, and are unused.")
-        known |= own.isin(named)
+        known |= pairs_among(scored, listed.pairs)
     return known, notes

@@ -1,30 +1,77 @@
 """The way through a screen: suspicion, flags, the model's scores, and the record of it all."""
 
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from recbench.backbones.opening import open_model
 from recbench.cache.code import library_versions
 from recbench.core import progress
-from recbench.core.arrays import Floats
+from recbench.core.arrays import Floats, Mask
 from recbench.core.errors import InputError
-from recbench.core.options import flatten
+from recbench.core.options import Options, flatten
 from recbench.detection.scoring import ChosenDetector, Pairs, score_pairs
 from recbench.experiment.arms import clean_context, run_arm
 from recbench.experiment.chosen import Experiment
+from recbench.leakage.templates import Template
 from recbench.model import Context
 from recbench.results.files import SCREENED_ROWS, SCREENING
 from recbench.results.logged import NOTE, RunData, as_params, with_interval
 from recbench.results.screen import ScreenCounts, ScreenRequest, ScreenResult, ScreenShares, Status
-from recbench.screening.finding import verdict
-from recbench.screening.flagging import Flags, Mask, flag_rows, reason_to_abstain
+from recbench.screening.flagging import Flags, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
-from recbench.screening.options import ScreenOptions
-from recbench.screening.outcome import Screening
 from recbench.screening.texts import unlabelled_texts
+from recbench.screening.verdict import verdict
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
-from recbench.training.devices import deterministic
+
+
+class ScreenOptions(Options):
+    template: Template = "labelled"
+    """The wording in which the rows may have leaked."""
+    detector: str = "min-k"
+    """The name of a detector that needs no reference."""
+    false_positives: float = Field(0.05, ge=1e-6, le=0.5)
+    """The share of unexposed rows that may be flagged."""
+    after: float | None = None
+    """When the backbone's data ends, in Unix seconds."""
+
+
+@dataclass(frozen=True, repr=False)
+class Screening:
+    """A finished screen, as `screen` returns it."""
+
+    folder: Path
+    """Holds its files."""
+    _rows: pd.DataFrame
+    _result: ScreenResult
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """A row per scored row: `user_id, item_id, label, popularity, known, score`, and unless
+        the screen abstained, `suspicion, stratum, flagged`."""
+        return self._rows.copy()
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row per metric and slice, with the columns of `results` in the JSON document."""
+        return self._result.table("results")
+
+    @property
+    def verdict(self) -> str:
+        """What the screen shows, in a few sentences."""
+        return self._result.verdict
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `recbench screen --json` prints."""
+        return self._result.to_dict()
+
+    def __repr__(self) -> str:
+        return f"<Screening: {self.verdict}>"
 
 
 def run_screen(
@@ -35,6 +82,8 @@ def run_screen(
     notes: list[str],
     workspace: Workspace,
 ) -> Screening:
+    from recbench.training.devices import deterministic
+
     settings, model, rate = experiment.settings, experiment.model, options.false_positives
     pairs = unlabelled_texts(experiment.rows, options.template)
     rows = _with_popularity(experiment).assign(known=known)

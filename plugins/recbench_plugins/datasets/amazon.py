@@ -35,6 +35,7 @@ class Amazon(FileDataset):
     categories: ClassVar[Mapping[int, str]]
     """The category's name in each edition that has it. The first edition is the default."""
     md5_2023: ClassVar[str]
+    unofficial_files: ClassVar[tuple[str, ...]] = ()
     licence = "The publisher states none, and asks to be cited."
     citation = (
         "2014: McAuley et al., Image-based Recommendations on Styles and Substitutes. 2018: Ni, Li "
@@ -67,7 +68,7 @@ class Amazon(FileDataset):
     @classmethod
     def _interaction_names(cls, editions: list[int]) -> list[str]:
         names = (name.format(cls.categories[e]) for e in editions for name in _INTERACTIONS[e])
-        return list(dict.fromkeys(names))
+        return [*dict.fromkeys(names), *cls.unofficial_files]
 
     def home(self) -> Path:
         return super().home() / str(self.edition)
@@ -122,14 +123,7 @@ class AmazonSports(Amazon):
     public_name = "Amazon Sports and Outdoors"
     categories: ClassVar = dict.fromkeys((2014, 2018, 2023), "Sports_and_Outdoors")
     md5_2023 = "75e1dfbb3b3014fab914832b734922e6"
-
-    def __init__(self, options: Any) -> None:
-        super().__init__(options)
-        self.interaction_files = [*self.interaction_files, _SEQUENCES]
-
-    @classmethod
-    def recognises(cls, names: set[str]) -> bool:
-        return _SEQUENCES in names or super().recognises(names)
+    unofficial_files = (_SEQUENCES,)
 
     def load(self) -> Interactions:
         """Some papers pass it on as a line for each user: the id, then the items in order."""

@@ -59,6 +59,11 @@ class File:
     def folder(self) -> str:
         return str(PurePosixPath(str(self)).parent)
 
+    def stored_start(self) -> bytes:
+        """The first bytes at `path`, with nothing unpacked."""
+        with self.path.open("rb") as stored:
+            return stored.read(4096)
+
     def chunks(self) -> Generator[bytes, None, None]:
         """The unpacked bytes. A file that holds no data is named for what it is."""
         try:
@@ -127,8 +132,7 @@ def files_at(path: str | Path) -> list[File]:
         if not path.is_file():
             fault = "is not a regular file or a folder" if path.exists() else "does not exist"
             raise InputError(f"{path} {fault}.")
-        with path.open("rb") as file:
-            is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        is_zip = File(path).stored_start().startswith((b"PK\x03\x04", b"PK\x05\x06"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     return _in_zip(path) if is_zip else [File(path)]
@@ -167,8 +171,7 @@ def _in_zip(path: Path) -> list[File]:
         with zipfile.ZipFile(path) as archive:
             names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
-        with path.open("rb") as file:
-            start = file.read(4096)
+        start = File(path).stored_start()
         if start and not start.startswith(b"PK"):
             _refuse_what_is_no_data(path, start)
         fault = "is a cut-off or damaged zip archive" if start else "is empty"

@@ -23,8 +23,7 @@ _BYTES_PER_ROW = 100
 class Parquet(Table):
     def __init__(self, file: File, chunks: Iterator[bytes]) -> None:
         self.account = Account(str(file), "Parquet", "row")
-        with file.path.open("rb") as stored:
-            is_packed = stored.read(len(PARQUET_START)) != PARQUET_START
+        is_packed = not file.stored_start().startswith(PARQUET_START)
         source = pa.BufferReader(b"".join(chunks)) if is_packed else file.path
         with self._reading():
             self._file = parquet.ParquetFile(source)

@@ -1,12 +1,8 @@
 """The words for what a screen finds."""
 
-from datetime import UTC, datetime
-
-from recbench.experiment.chosen import Experiment
 from recbench.metrics.results import ENOUGH_USERS
 from recbench.reporting.formatting import between, level, signed
 from recbench.results.screen import ScreenResult, SliceScore
-from recbench.screening.options import ScreenOptions
 
 _NOT_THE_CLEAN_SCORE = (
     "That is not what a clean backbone would score: a leak moves unexposed rows too, and some "
@@ -16,7 +12,6 @@ _BLIND_SPOTS = (
     "That does not clear the backbone: the screen can miss a leak in other wording, a light one, "
     "or one that held only the answers."
 )
-_ON_VALIDATION = "These are the validation rows. Do not report the figures as test results."
 
 
 def verdict(result: ScreenResult, abstention: str | None) -> str:
@@ -35,18 +30,6 @@ def verdict(result: ScreenResult, abstention: str | None) -> str:
         return f"Exposure was not detected: {flagged} {_BLIND_SPOTS} {scores}."
     change = signed(auc["unflagged"].delta, "auc")
     return f"Exposure is likely: {flagged} {scores} ({change}). {_NOT_THE_CLEAN_SCORE}"
-
-
-def screen_warnings(experiment: Experiment, options: ScreenOptions) -> list[str]:
-    notes = [_ON_VALIDATION] if experiment.rows.scored_part == "valid" else []
-    if options.after is not None:
-        end = datetime.fromtimestamp(options.after, UTC)
-        notes.append(
-            f"Events after {end:%Y-%m-%d %H:%M:%S} UTC count as known non-members. They have other "
-            "users and newer items than earlier events, which alone can raise or lower the share "
-            "flagged, and the score."
-        )
-    return notes
 
 
 def _with_interval(result: SliceScore) -> str:
