@@ -33,8 +33,9 @@ def about(subject: str) -> Iterator[None]:
         _subject.reset(token)
 
 
-def say(message: str) -> None:
-    _console().print(_subject.get() + message, style="dim", soft_wrap=True)
+def say(message: str, *, always: bool = False) -> None:
+    """With `always`, also where progress is not shown."""
+    _console(always).print(_subject.get() + message, style="dim", soft_wrap=True)
 
 
 @contextmanager
@@ -42,13 +43,8 @@ def bar(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int]
     """A bar with the time left; in a log file, an occasional line. Yields `advance(count)`."""
     console, started = _console(), monotonic()
     if console.is_terminal:
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(compact=True),
-            TextColumn("left"),
-        )
+        name, left = TextColumn("{task.description}", markup=False), TextColumn("left")
+        columns = name, BarColumn(), TaskProgressColumn(), TimeRemainingColumn(compact=True), left
         with Progress(*columns, console=console, transient=True, refresh_per_second=2) as bars:
             task = bars.add_task(_subject.get() + label, total=total, completed=done)
             yield lambda count: bars.advance(task, count)
@@ -72,8 +68,9 @@ def _log_lines(label: str, total: int, done_before: int) -> Callable[[int], None
     return advance
 
 
-def _console() -> Console:
-    return Console(stderr=True, quiet=not _shown.get(), markup=False, highlight=False, emoji=False)
+def _console(always: bool = False) -> Console:
+    is_quiet = not (always or _shown.get())
+    return Console(stderr=True, quiet=is_quiet, markup=False, highlight=False, emoji=False)
 
 
 def _clock(seconds: float) -> str:

@@ -6,8 +6,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from time import perf_counter
 
-_OTHER = "other"
-
 
 @dataclass
 class Timing:
@@ -22,28 +20,21 @@ class Stopwatch:
     """Every moment is charged to one part: the innermost that is open."""
 
     def __init__(self) -> None:
-        self._parts: dict[str, Timing] = {}
-        self._open, self._since = [Timing(_OTHER)], perf_counter()
+        self.parts: dict[str, Timing] = {}
+        self._open = self._other = Timing("other")
+        self._since = perf_counter()
 
-    @contextmanager
-    def part(self, name: str) -> Iterator[Timing]:
-        self._charge()
-        self._open.append(self._parts.setdefault(name, Timing(name)))
-        try:
-            yield self._open[-1]
-        finally:
-            self._charge()
-            self._open.pop()
+    def switch_to(self, part: Timing) -> Timing:
+        """Returns the part that was open until now."""
+        before, now = self._open, perf_counter()
+        before.seconds += now - self._since
+        self._open, self._since = part, now
+        return before
 
     def read(self) -> list[Timing]:
-        self._charge()
-        parts = [*self._parts.values(), self._open[0]]
+        self.switch_to(self._open)
+        parts = [*self.parts.values(), self._other]
         return [replace(part, seconds=round(part.seconds, 3)) for part in parts]
-
-    def _charge(self) -> None:
-        now = perf_counter()
-        self._open[-1].seconds += now - self._since
-        self._since = now
 
 
 _running: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
@@ -61,5 +52,9 @@ def stopwatch() -> Iterator[Stopwatch]:
 
 @contextmanager
 def timed(name: str) -> Iterator[Timing]:
-    with stopwatch() as watch, watch.part(name) as timing:
-        yield timing
+    with stopwatch() as watch:
+        outer = watch.switch_to(part := watch.parts.setdefault(name, Timing(name)))
+        try:
+            yield part
+        finally:
+            watch.switch_to(outer)
