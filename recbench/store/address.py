@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from recbench.core.errors import InputError
 
-_WEB, _SQL = ("http", "https"), ("postgresql", "mysql", "mssql")
+WEB, _SQL = ("http", "https"), ("postgresql", "mysql", "mssql")
 _SQLITE = "sqlite:///"
 
 
@@ -25,10 +25,6 @@ class Server:
     refusal: str | None = None
     """Why it cannot take runs. Commands that log none need not care."""
 
-    @property
-    def is_web(self) -> bool:
-        return self.url.startswith(_WEB)
-
     @classmethod
     def from_environment(cls) -> "Server | None":
         if not (uri := os.environ.get("MLFLOW_TRACKING_URI", "").strip()):
@@ -38,7 +34,7 @@ class Server:
             file = Path(name).expanduser().resolve()
             return cls(sqlite_uri(file), file=file)
         scheme = uri.partition("://")[0].lower()
-        if scheme in _WEB or scheme.partition("+")[0] in _SQL:
+        if scheme in WEB or scheme.partition("+")[0] in _SQL:
             return cls._on_a_host(uri)
         refusal = (
             "MLFLOW_TRACKING_URI must be an http(s) server or a database, such as "
@@ -51,10 +47,10 @@ class Server:
     def _on_a_host(cls, uri: str) -> "Server":
         try:
             parts = urlsplit(uri)
-            has_host = parts.hostname or parts.scheme not in _WEB
+            has_host = parts.hostname or parts.scheme not in WEB
             is_sound = has_host and parts.port != 0 and "@" not in "".join(parts[2:])
             # SQLAlchemy ends a password at its first @, and its errors show the rest as the host.
-            is_sound = is_sound and (parts.scheme in _WEB or "@" not in (parts.password or ""))
+            is_sound = is_sound and (parts.scheme in WEB or "@" not in (parts.password or ""))
         except ValueError:
             is_sound = False
         if not is_sound:
@@ -63,7 +59,7 @@ class Server:
                 "password must be percent-encoded; a server's may go in MLFLOW_TRACKING_PASSWORD."
             )
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        if parts.scheme not in _WEB:
+        if parts.scheme not in WEB:
             return cls(url, whole=uri)
         if parts.username is None:
             return cls(url)

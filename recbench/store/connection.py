@@ -20,27 +20,27 @@ _displaced: dict[str, tuple[str, str]] = {}
 
 def connect(workspace: Workspace) -> tuple[Any, str | None]:
     """A client, and the id of recbench's experiment if there is one."""
-    if workspace.server and workspace.server.refusal:
-        raise InputError(workspace.server.refusal)
+    server, name = workspace.server, workspace.store_name
+    if server and server.refusal:
+        raise InputError(server.refusal)
 
     from mlflow import MlflowClient
 
-    uri = workspace.tracking_uri
+    uri = (server and server.whole) or name
     try:
         if workspace.uses_sqlite and not database.exists(workspace.database):
             database.create(workspace.database)
         elif workspace.uses_sqlite:
             database.follow_move(workspace)
-        if workspace.server:
-            _prepare(workspace.server)
+        if server:
+            _prepare(server)
         with impatient():
             client = MlflowClient(uri, uri)
             found = client.get_experiment_by_name(EXPERIMENT)
     except Exception as error:
         raise _explained(error, workspace) from None
     if found and found.lifecycle_stage != "active":
-        cure = "Restore it" if workspace.server else "Name another --workspace, or restore it"
-        name = workspace.store_name
+        cure = "Restore it" if server else "Name another --workspace, or restore it"
         raise InputError(
             f"The MLflow experiment '{EXPERIMENT}' in {name} was deleted. {cure}: "
             f"MLFLOW_TRACKING_URI={name} mlflow experiments restore -x {found.experiment_id}"
@@ -84,8 +84,8 @@ def _log_in(login: tuple[str, str] | None) -> None:
 
 
 def _explained(error: Exception, workspace: Workspace) -> RecbenchError:
-    name, server = workspace.store_name, workspace.server
-    if server and server.is_web:
+    name = workspace.store_name
+    if workspace.web_server:
         status = getattr(error, "get_http_status_code", int)()
         fault, cure = "gives no answer", "Start it"
         if status in (401, 403):
@@ -99,6 +99,6 @@ def _explained(error: Exception, workspace: Workspace) -> RecbenchError:
         return RunError(fault)
     if isinstance(error, ImportError):
         return InputError(f"{fault} Install that driver, correct MLFLOW_TRACKING_URI, {_OR_UNSET}")
-    if server:
+    if workspace.server:
         return InputError(f"{fault} Correct MLFLOW_TRACKING_URI, {_OR_UNSET}")
     return RunError(f"{fault} If it is damaged, move it away; results/ holds every result.")

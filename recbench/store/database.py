@@ -1,21 +1,23 @@
-"""An SQLite store as a file: making it, and following it when it has moved.
+"""An SQLite store as a file: making it, looking into it, and following it when it has moved.
 
 It is read directly, since importing MLflow takes seconds.
 """
 
+import glob
 import secrets
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
+from recbench.core.errors import InputError
 from recbench.store.address import sqlite_uri
 from recbench.store.workspace import Workspace
 
 EXPERIMENT = "recbench"
 _BUSY_SECONDS = 30
+_HAS_RUNS = "SELECT 1 FROM sqlite_master WHERE name = 'runs'"
 
 
 def exists(file: Path) -> bool:
@@ -26,13 +28,11 @@ def create(file: Path) -> None:
     """MLflow takes seconds to lay out its tables, and can never open a half-made database."""
     from mlflow import MlflowClient
 
-    file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_name(f".{file.name}.lock")):
         if exists(file):
             return
-        for leftover in file.parent.glob(".recbench-new-*"):
-            if file.name in leftover.name:
-                leftover.unlink()
+        for leftover in file.parent.glob(f".recbench-new-*{glob.escape(file.name)}*"):
+            leftover.unlink()
         new = file.with_name(f".recbench-new-{secrets.token_hex(4)}-{file.name}")
         MlflowClient(sqlite_uri(new), sqlite_uri(new)).get_experiment_by_name(EXPERIMENT)
         new.replace(file)
@@ -46,6 +46,11 @@ def has_running_runs(file: Path) -> bool:
     query = """SELECT run_uuid FROM runs JOIN experiments USING (experiment_id)
                WHERE experiments.name = ? AND status = 'RUNNING'"""
     return _first(file, query, EXPERIMENT) is not None
+
+
+def status_and_arm(file: Path, run_id: str) -> tuple[str | None, str | None]:
+    status = _first(file, "SELECT status FROM runs WHERE run_uuid = ?", run_id)
+    return status, _first(file, "SELECT value FROM tags WHERE run_uuid = ? AND key = 'arm'", run_id)
 
 
 def former_place(workspace: Workspace) -> str | None:
@@ -75,10 +80,13 @@ def follow_move(workspace: Workspace) -> None:
         )
 
 
-def _first(file: Path, query: str, *values: Any) -> str | None:
+def _first(file: Path, query: str, *values: str) -> str | None:
     if not exists(file):
         return None
-    with closing(sqlite3.connect(file, _BUSY_SECONDS)) as database:
-        is_mlflows = database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone()
-        row = is_mlflows and database.execute(query, values).fetchone()
+    try:
+        with closing(sqlite3.connect(file, _BUSY_SECONDS)) as database:
+            is_mlflows = database.execute(_HAS_RUNS).fetchone()
+            row = is_mlflows and database.execute(query, values).fetchone()
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot read {file}: {error}. results/ has each run's folder.") from None
     return None if row is None else str(row[0])

@@ -49,17 +49,15 @@ def require_unused(folder: Path) -> None:
 
 def write(path: Path, content: Content) -> None:
     """A table becomes CSV or Parquet, as the name says."""
-    if isinstance(content, pd.DataFrame):
-        (write_csv if path.suffix == ".csv" else write_table)(content, path)
-        return
-    text = content.to_json() if isinstance(content, Document) else content
-    path.write_bytes(text.encode() if isinstance(text, str) else text)
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    versioned = table.copy(deep=False)
-    versioned.attrs = {"recbench_format": TABLE_FORMAT, **table.attrs}
-    versioned.to_parquet(path, index=False)
+    if not isinstance(content, pd.DataFrame):
+        text = content.to_json() if isinstance(content, Document) else content
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+    elif path.suffix == ".csv":
+        write_csv(content, path)
+    else:
+        versioned = content.copy(deep=False)
+        versioned.attrs = {"recbench_format": TABLE_FORMAT, **content.attrs}
+        versioned.to_parquet(path, index=False)
 
 
 def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8-sig") -> None:

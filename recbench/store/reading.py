@@ -1,6 +1,7 @@
 """Finding stored runs, audits and studies, and reading them back."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from recbench.results.audit import AuditResult
 from recbench.results.evaluation import Case, CaseStudies, EvalResult, ReadyBackbone
 from recbench.results.files import AUDIT, RESULT, STUDY
 from recbench.results.study import StudyResult
-from recbench.store.finding import RUN_ID, find_mlflow_run
+from recbench.store.database import status_and_arm
 from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 
@@ -32,6 +33,7 @@ class _Finished(Protocol):
 
 Source: TypeAlias = str | Path | _Finished
 
+RUN_ID = re.compile(r"[0-9a-f]{32}")
 _IDS = ["user_id", "item_id"]
 
 
@@ -67,9 +69,7 @@ class Stored:
 def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
     """With no sources, every run and audit of the workspace, oldest first."""
     settle(workspace)
-    every = (
-        file.parent for name in (RESULT, AUDIT) for file in workspace.results.glob(f"*/{name}")
-    )
+    every = _folders_with(RESULT, workspace) + _folders_with(AUDIT, workspace)
     named = [_find(source, workspace) for source in sources] or sorted(every, key=written_at)
     if not named:
         raise InputError(f"{workspace.root} has no runs yet. Name the --workspace that has them.")
@@ -81,9 +81,35 @@ def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
     return Stored([_read_run(at) for at in folders if at not in audits], audits, studies)
 
 
+def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
+    """The folder of an evaluation's run, and its arm."""
+    # A server's runs are in no database here, but their results are.
+    for folder in _folders_with(RESULT, workspace) if workspace.server else ():
+        with suppress(InputError):
+            for name, own in EvalResult.read(folder / RESULT).mlflow.items():
+                if own == run_id:
+                    return folder, name
+    status, arm = status_and_arm(workspace.database, run_id)
+    if status is None:
+        raise InputError(
+            f"{workspace.root} has no MLflow run {run_id}. Name the --workspace that holds it."
+        )
+    folder = workspace.artifacts / run_id / "artifacts"
+    if status != "FINISHED" or arm not in ("clean", "dirty") or not folder.is_dir():
+        raise InputError(
+            f"The MLflow run {run_id} ({status.lower()}) has no predictions. Name a finished "
+            "clean or dirty run."
+        )
+    return folder, str(arm)
+
+
 def written_at(folder: Path) -> float:
     """When the folder's result was written."""
     return max((folder / name).stat().st_mtime for name in _documents(folder))
+
+
+def _folders_with(document: str, workspace: Workspace) -> list[Path]:
+    return [file.parent for file in workspace.results.glob(f"*/{document}")]
 
 
 def _documents(folder: Path) -> list[str]:
@@ -98,15 +124,15 @@ def _find(source: Source, workspace: Workspace) -> Path:
     path = Path(name).expanduser().resolve()
     if _documents(folder := path.parent if path.name in (RESULT, AUDIT, STUDY) else path):
         return folder
-    studies = {file.parent: StudyResult.read(file) for file in workspace.results.glob(f"*/{STUDY}")}
+    studies = {at: StudyResult.read(at / STUDY) for at in _folders_with(STUDY, workspace)}
     names = {name, path.stem} if path.suffix in (".yaml", ".yml") else {name}
     if own := [at for at, study in studies.items() if {study.name, study.mlflow_run} & names]:
         return max(own, key=written_at)
     if RUN_ID.fullmatch(name):
-        for file in workspace.results.glob(f"*/{AUDIT}"):
+        for folder in _folders_with(AUDIT, workspace):
             with suppress(InputError):
-                if AuditResult.read(file).mlflow_run == name:
-                    return file.parent
+                if AuditResult.read(folder / AUDIT).mlflow_run == name:
+                    return folder
         return find_mlflow_run(name, workspace)[0]
     known = ", ".join(sorted({study.name for study in studies.values()})) or "none"
     raise InputError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -21,7 +20,7 @@ from recbench.store.workspace import Workspace
 _RETRIES, _SECONDS = 4, 120
 
 
-class Recorder:
+class Recorder(Store):
     """Opens MLflow runs, publishes a result's folder, and only then logs its figures.
 
         with Recorder.start(workspace, AuditResult, cell) as recorder:
@@ -33,11 +32,17 @@ class Recorder:
     Runs that are still open after an error or an interruption are marked failed or killed.
     """
 
-    def __init__(self, workspace: Workspace, format: int, name: str, scope: ExitStack) -> None:
-        self.workspace, self.name = workspace, name
-        self._store, self._format, self._scope = Store(workspace), format, scope
+    @timed("mlflow")
+    def __init__(self, workspace: Workspace, document: type[Document], cell: str | None) -> None:
+        super().__init__(workspace)
+        self.name, self._format = cell or fresh_name(), document.current_format()
+        self._scope = ExitStack()
         self._open: list[str] = []
         self._published: list[Path] = []
+        for run in self.runs("trial_of", cell) + self.runs("pair", cell) if cell else ():
+            if run.info.status == "RUNNING":
+                self.close(run.info.run_id, "KILLED")
+            self.client.delete_run(run.info.run_id)
 
     @classmethod
     @contextmanager
@@ -49,53 +54,45 @@ class Recorder:
         A study's `cell` becomes the recorder's `name`, and the runs of earlier attempts, which
         have it as their tag `pair` or `trial_of`, are deleted.
         """
-        scope = ExitStack()
         with stopwatch(), at_work(workspace):
-            with timed("mlflow"):
-                recorder = cls(workspace, document.current_format(), cell or fresh_name(), scope)
-                if cell:
-                    recorder._store.forget(cell)
+            recorder = cls(workspace, document, cell)
             try:
-                with scope:
+                with recorder._scope:
                     yield recorder
             except BaseException as error:
                 recorder._abandon(error)
                 raise
 
+    @timed("mlflow")
     def open(self, title: str, data: RunData, dataset: tuple[str, str] | None = None) -> str:
         """A new run's id. `dataset` is a name and a fingerprint."""
         from mlflow.entities import Dataset, DatasetInput
 
-        with timed("mlflow"):
-            tags = {**data.tags, "recbench.format": str(self._format)}
-            self._open.append(run_id := self._store.create_run(title, tags))
-            self._store.log(run_id, replace(data, tags={}))
-            if dataset:
-                name, fingerprint = dataset
-                used = DatasetInput(Dataset(name, fingerprint[:8], "code", "{}"))
-                self._store.client.log_inputs(run_id, [used])
+        run_id = self.create_run(title, {**data.tags, "recbench.format": self._format})
+        self._open.append(run_id)
+        self.log(run_id, RunData(data.params, data.metrics))
+        if dataset:
+            name, fingerprint = dataset
+            used = DatasetInput(Dataset(name, fingerprint[:8], "code", "{}"))
+            self.client.log_inputs(run_id, [used])
         return run_id
 
     def close(self, run_id: str, status: str) -> None:
         """End a run that has no files, such as a trial's."""
-        self._store.client.set_terminated(run_id, status)
+        self.client.set_terminated(run_id, status)
         self._open = [other for other in self._open if other != run_id]
 
     def find(self, tag: str, value: str) -> str | None:
         """The id of an earlier run of this workspace, which `finish` can add to."""
-        return next((str(run.info.run_id) for run in self._store.runs(tag, value)), None)
-
-    def link(self, tag: str, value: str) -> str:
-        """The address of MLflow's page of the runs that have the tag."""
-        return self._store.link(tag, value)
+        return next((str(run.info.run_id) for run in self.runs(tag, value)), None)
 
     def gather(self, tag: str, run_ids: Collection[str]) -> str:
         """Give the tag to these runs and no others, and link to them."""
-        tagged = {run.info.run_id for run in self._store.runs(tag, "true")}
+        tagged = {run.info.run_id for run in self.runs(tag, "true")}
         for run_id in tagged.difference(run_ids):
-            self._store.client.delete_tag(run_id, tag)
+            self.client.delete_tag(run_id, tag)
         for run_id in set(run_ids) - tagged:
-            self._store.client.set_tag(run_id, tag, "true")
+            self.client.set_tag(run_id, tag, "true")
         return self.link(tag, "true")
 
     def folder(self, *words: str | None) -> Path:
@@ -122,8 +119,8 @@ class Recorder:
     def finish(self, runs: Mapping[str, RunData], status: str = "FINISHED") -> None:
         """Give each run a copy of the published files, and its data. Then end them all."""
         for run_id, data in runs.items():
-            self._store.add_files(run_id, *self._published)
-            self._store.log(run_id, data)
+            self.add_files(run_id, *self._published)
+            self.log(run_id, data)
         for run_id in runs:
             self.close(run_id, status)
 
@@ -133,7 +130,7 @@ class Recorder:
         with suppress(Exception), impatient():
             for run_id in self._open:
                 if has_failed:
-                    self._store.log(run_id, RunData(tags={"error": str(error)}))
+                    self.log(run_id, RunData(tags={"error": str(error)}))
                 self.close(run_id, "FAILED" if has_failed else "KILLED")
 
 
@@ -144,8 +141,7 @@ def attach(workspace: Workspace, run_id: str, files: Sequence[Path], data: RunDa
             store = Store(workspace)
         except InputError as error:
             # The files are written, and whoever asked for them must still be told where.
-            with progress.showing(True):
-                progress.say(f"Not logged: {error}")
+            progress.say(f"Not logged: {error}", always=True)
             return False
         if not store.owns(run_id):
             progress.say(f"Not logged: {workspace.store_name} has no such run of this workspace.")

@@ -1,7 +1,6 @@
 """Reaching a workspace's MLflow runs, by a client or by a link."""
 
 import secrets
-import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,7 +19,6 @@ from recbench.store import database
 from recbench.store.connection import connect
 from recbench.store.database import EXPERIMENT
 from recbench.store.faults import explained
-from recbench.store.identity import identity
 from recbench.store.workspace import Workspace
 
 HOST, PORT = "127.0.0.1", 5000
@@ -41,14 +39,14 @@ class Store:
     """
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self.workspace = workspace
         with FileLock(workspace.mlruns / ".lock"):
             self.client, found = connect(workspace)
             self.experiment_id = found or self._create_experiment()
-            self._owner = identity(workspace)
+            self._owner = workspace.identity()
         self._close_abandoned()
 
-    def create_run(self, title: str, tags: Mapping[str, str | None]) -> str:
+    def create_run(self, title: str, tags: Mapping[str, object]) -> str:
         own = _texts({**tags, _OWNER: self._owner, _SESSION: current_session()})
         return str(self.client.create_run(self.experiment_id, None, own, title[:200]).info.run_id)
 
@@ -74,15 +72,9 @@ class Store:
     def owns(self, run_id: str) -> bool:
         return bool(self._search(f"attributes.run_id = '{quote(run_id)}'"))
 
-    def forget(self, cell: str) -> None:
-        for run in self.runs("trial_of", cell) + self.runs("pair", cell):
-            if run.info.status == "RUNNING":
-                self.client.set_terminated(run.info.run_id, "KILLED")
-            self.client.delete_run(run.info.run_id)
-
     def add_files(self, run_id: str, *paths: Path) -> None:
         """Files or folders, in place of any of the same names."""
-        artifacts = artifacts_of(self.client, run_id)
+        artifacts = _artifacts_of(self.client, run_id)
         for path in paths:
             if path.is_dir():
                 artifacts.log_artifacts(str(path), path.name)
@@ -90,8 +82,8 @@ class Store:
                 artifacts.log_artifact(str(path))
 
     def link(self, tag: str, value: str) -> str:
-        server = self._workspace.server
-        home = server.url if server and server.is_web else f"http://{HOST}:{PORT}"
+        """The address of MLflow's page of the runs that have the tag."""
+        home = self.workspace.web_server or f"http://{HOST}:{PORT}"
         return runs_url(home, self.experiment_id, f"tags.{tag}='{value}'")
 
     def _search(self, condition: str) -> list[Any]:
@@ -101,7 +93,7 @@ class Store:
     def _close_abandoned(self) -> None:
         if not (running := self._search("attributes.status = 'RUNNING'")):
             return
-        with live_sessions(self._workspace.stages) as live:
+        with live_sessions(self.workspace.stages) as live:
             dead = [run.info.run_id for run in running if run.data.tags.get(_SESSION) not in live]
         for run_id in dead:
             # Its session may have ended well since the search.
@@ -112,14 +104,13 @@ class Store:
         from mlflow.exceptions import MlflowException
 
         # An MLflow server keeps the artifacts where it sees fit.
-        server = self._workspace.server
-        own = None if server and server.is_web else self._workspace.artifacts.as_uri()
+        own = None if self.workspace.web_server else self.workspace.artifacts.as_uri()
         tags = {"mlflow.experimentKind": "custom_model_development"}
         try:
             return str(self.client.create_experiment(EXPERIMENT, own, tags))
         except MlflowException:
             # Another workspace that shares the store may have been quicker.
-            if found := connect(self._workspace)[1]:
+            if found := connect(self.workspace)[1]:
                 return found
             raise
 
@@ -132,21 +123,15 @@ def logged_files(workspace: Workspace, run_ids: Sequence[str]) -> set[str]:
     """The first run's artifacts; none unless all the runs are there and finished."""
     if workspace.uses_sqlite and not workspace.database.is_file():
         return set()
-    from mlflow.exceptions import MlflowException
-
-    client, _ = connect(workspace)
-    try:
-        runs = [client.get_run(run_id).info for run_id in run_ids]
-        if {(run.status, run.lifecycle_stage) for run in runs} != {("FINISHED", "active")}:
-            return set()
-        return {artifact.path for artifact in artifacts_of(client, run_ids[0]).list_artifacts()}
-    except MlflowException as error:
-        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-            return set()
-        raise
+    client, experiment = connect(workspace)
+    named = ", ".join(f"'{quote(run_id)}'" for run_id in run_ids)
+    finished = f"attributes.run_id IN ({named}) and attributes.status = 'FINISHED'"
+    if not experiment or len(client.search_runs([experiment], finished)) < len(run_ids):
+        return set()
+    return {artifact.path for artifact in _artifacts_of(client, run_ids[0]).list_artifacts()}
 
 
-def artifacts_of(client: Any, run_id: str) -> Any:
+def _artifacts_of(client: Any, run_id: str) -> Any:
     """The client's own calls remember each run's place, which a copied workspace does not share."""
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
@@ -161,9 +146,8 @@ def settle(workspace: Workspace) -> None:
         if database.former_place(workspace) or database.has_running_runs(workspace.database):
             with quiet_libraries(), explained(workspace):
                 Store(workspace)
-    except (RecbenchError, OSError, sqlite3.Error) as error:
-        with progress.showing(True):
-            progress.say(f"The MLflow store could not be brought up to date: {error}")
+    except (RecbenchError, OSError) as error:
+        progress.say(f"The MLflow store could not be brought up to date: {error}", always=True)
 
 
 def runs_url(home: str, experiment_id: str, search: str | None = None) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sqlite3
 import sys
 from typing import NoReturn
 
@@ -24,22 +23,17 @@ _VIEWER_ONLY = {
 
 def landing_url(workspace: Workspace, port: int) -> str:
     """The page with this workspace's runs."""
-    try:
-        found = database.experiment_id(workspace.database)
-    except sqlite3.Error as error:
-        raise InputError(f"Cannot read {workspace.database}: {error}.") from None
-    if found is None and workspace.server and not workspace.uses_sqlite:
-        server = workspace.server
-        how = "Open that" if server.is_web else "Give that to `mlflow ui --backend-store-uri`"
-        raise InputError(
-            server.refusal or f"MLFLOW_TRACKING_URI sends runs to {server.url}. {how}."
-        )
-    if found is None:
-        raise InputError(
-            f"{workspace.root} has no runs yet. Run `recbench eval` first, or name the "
-            "--workspace that holds them."
-        )
-    return runs_url(f"http://{HOST}:{port}", found)
+    if found := database.experiment_id(workspace.database):
+        return runs_url(f"http://{HOST}:{port}", found)
+    if (server := workspace.server) and not server.file:
+        is_web = workspace.web_server is not None
+        how = "Open that" if is_web else "Give that to `mlflow ui --backend-store-uri`"
+        elsewhere = f"MLFLOW_TRACKING_URI sends runs to {server.url}. {how}."
+        raise InputError(server.refusal or elsewhere)
+    raise InputError(
+        f"{workspace.root} has no runs yet. Run `recbench eval` first, or name the "
+        "--workspace that holds them."
+    )
 
 
 def require_free(port: int) -> None:

@@ -1,13 +1,19 @@
 """The folder that holds the MLflow store, the stage cache and the results."""
 
 import errno
+import json
 import os
+import secrets
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from recbench.core.errors import InputError
-from recbench.store.address import Server, sqlite_uri
+from recbench.store.address import WEB, Server, sqlite_uri
+from recbench.store.publishing import replace_file
+
+_ID, _PLACE, _PLACE_FORMAT = ".id", ".place", 1
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,12 @@ class Workspace:
         return self.server is None or self.server.file is not None
 
     @property
+    def web_server(self) -> str | None:
+        """The address of the MLflow server that takes the runs, if one does."""
+        url = self.store_name
+        return url if url.startswith(WEB) else None
+
+    @property
     def database(self) -> Path:
         return (self.server and self.server.file) or self.mlruns / "mlflow.db"
 
@@ -59,10 +71,6 @@ class Workspace:
         """The tracking URI as it may be shown."""
         return self.server.url if self.server else self.database_uri
 
-    @property
-    def tracking_uri(self) -> str:
-        return (self.server and self.server.whole) or self.store_name
-
     def create(self) -> None:
         """Find out before any training that all results can be written."""
         for folder in (self.stages, self.results, self.mlruns):
@@ -75,3 +83,29 @@ class Workspace:
                 raise InputError(
                     f"Cannot write to {folder}: {error.strerror}. Name another --workspace."
                 ) from None
+
+    def identity(self) -> str:
+        """The name by which it knows its own runs in a store that others may share.
+
+        It outlasts a move. A copy gets a new one, except in the database that was copied with it.
+        """
+        folder = self.mlruns
+        # Workspaces that share a server may lie at the same path on different machines.
+        if not _stored_id(folder):
+            replace_file(folder / _ID, secrets.token_hex(8).encode())
+        place, copy = None, ""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads((folder / _PLACE).read_bytes())
+            place, copy = Path(stored["path"]), str(stored["copy"])
+        if place != folder:
+            if place and _stored_id(place) == _stored_id(folder) and not place.samefile(folder):
+                copy = f"-{secrets.token_hex(4)}"
+            known = {"format": _PLACE_FORMAT, "path": str(folder), "copy": copy}
+            replace_file(folder / _PLACE, json.dumps(known).encode())
+        return _stored_id(folder) + (copy if self.server else "")
+
+
+def _stored_id(folder: Path) -> str:
+    with suppress(OSError):
+        return (folder / _ID).read_text(encoding="utf-8")
+    return ""

@@ -41,7 +41,7 @@ def test_a_result_is_published_and_logged_and_can_be_added_to(place):
     assert folder == place.results / "cell-a-b"
     assert logged_files(place, [run_id]) == {"own.json", "own.csv"}
     assert (folder / "own.csv").read_text(encoding="utf-8-sig") == "title\n'=1+1\n"
-    client = MlflowClient(place.tracking_uri)
+    client = MlflowClient(place.database_uri)
     data = client.get_run(run_id).data
     assert (data.params, data.metrics) == ({"size": "8"}, {"hr_at_10": 0, "loss": 0.25})
     assert data.tags["recbench.format"] == "3"
@@ -61,6 +61,6 @@ def test_a_result_is_published_and_logged_and_can_be_added_to(place):
 def test_an_open_run_is_marked_by_what_ended_it(place, fault, status, error):
     with pytest.raises(type(fault)):
         record(place, fault=fault)
-    [run] = MlflowClient(place.tracking_uri).search_runs(["1"], max_results=1)
+    [run] = MlflowClient(place.database_uri).search_runs(["1"], max_results=1)
     assert (run.info.status, run.data.tags.get("error")) == (status, error)
     assert list(place.results.iterdir()) == []

@@ -66,7 +66,7 @@ def study(tmp_path, place, request):
 
 
 def client(place):
-    return MlflowClient(place.tracking_uri, place.tracking_uri)
+    return MlflowClient(place.store_name, place.store_name)
 
 
 def all_runs(place):
