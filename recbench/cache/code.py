@@ -50,9 +50,8 @@ def changed_modules(modules: Modules) -> dict[str, str]:
     for entry, recorded in modules.items():
         kind, _, name = entry.partition(":")
         if kind == "file":
-            now[entry] = parse(
-                imports.as_run[name] if name in loaded else imports.read(name), ""
-            ).digest
+            text = imports.as_run[name] if name in loaded else imports.read(name)
+            now[entry] = parse(text, "").digest
         elif kind == "module":
             # A module that is found only after a change to sys.path cannot be checked by name.
             now[entry] = file if (file := locate(name)) and is_users(file) else recorded
@@ -98,24 +97,19 @@ class Code:
 
     def modules(self) -> dict[str, str]:
         """What has run on behalf of this code, and is not in its `digest`."""
-        now, modules = Sources(self._roots, before=self._keyed), {}
-        self._reached = now
+        self._reached = now = Sources(self._roots, before=self._keyed)
+        modules = {f"library:{name}": _versions(name) for name in now.libraries - self.parts.keys()}
         for file, source in now.files.items():
-            if (
-                file not in self._keyed.files
-                or self._keyed.files[file].syntax.digest != source.syntax.digest
-            ):
+            keyed = self._keyed.files.get(file)
+            if keyed is None or keyed.syntax.digest != source.syntax.digest:
                 modules[f"file:{file}"] = source.syntax.digest
                 modules |= {f"module:{source.module}": file} if source.module else {}
-        libraries = now.libraries - self.parts.keys()
-        return modules | {f"library:{name}": _versions(name) for name in libraries}
+        return modules
 
     def is_news(self, asker: str, file: str) -> bool:
         """Whether `modules` would say more, now that one file has loaded another."""
-        known = self._reached.files
-        return asker in known and (
-            file not in known or known[file].text != imports.as_run.get(file)
-        )
+        known, text = self._reached.files, imports.as_run.get(file)
+        return asker in known and (file not in known or known[file].text != text)
 
     def forgive_own_changes(self) -> None:
         """Call this when the code has run."""
@@ -145,10 +139,8 @@ class Code:
         # A variant is known by its name.
         owners = [each for each in cls.__mro__ if ":" not in str(vars(each).get("name"))]
         files = {owner: file_of(sys.modules.get(owner.__module__)) for owner in owners}
-        packages = (
-            installed_package(files[each] or "") for each in owners if issubclass(each, Plugin)
-        )
-        imports.OWN_PACKAGES.update(filter(None, packages))
+        plugins = (files[owner] or "" for owner in owners if issubclass(owner, Plugin))
+        imports.OWN_PACKAGES.update(filter(None, map(installed_package, plugins)))
         for owner, file in files.items():
             if file:
                 self._add_file(file, owner)

@@ -40,11 +40,8 @@ def current_session() -> str:
 def claim(stages: Path, stage: Path) -> None:
     """Call this before looking whether the stage exists."""
     if (path := _current.get()) and path.parent == _folder(stages):
-        with (
-            _sessions_lock(path.parent),
-            path.with_suffix(".stages").open("a", encoding="utf-8") as claims,
-        ):
-            claims.write(f"{stage.name}\n")
+        with _sessions_lock(path.parent), path.with_suffix(".stages").open("ab") as claims:
+            claims.write(f"{stage.name}\n".encode())
 
 
 @contextmanager
@@ -74,7 +71,6 @@ def _folder(stages: Path) -> Path:
 
 
 def _sessions_lock(folder: Path) -> FileLock:
-    folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder.with_suffix(".lock"))
 
 

@@ -60,11 +60,8 @@ class Sources:
         return _source(file, self._loaded.get(file, module), text)
 
     def _found(self, module: str, folder: Path | None) -> Source | None:
-        file = locate(module, folder)
-        is_skipped = f"{module}.".startswith(self._skipped)
-        return (
-            None if not file or is_skipped or imports.is_library(file) else self._read(file, module)
-        )
+        file = None if f"{module}.".startswith(self._skipped) else locate(module, folder)
+        return self._read(file, module) if file and not imports.is_library(file) else None
 
     def _add(self, source: Source) -> None:
         is_known = self._before and source.is_recbench and source.file in self._before.files
@@ -80,9 +77,8 @@ class Sources:
         top = (parts := dotted.split("."))[0]
         if asker.is_recbench and top in _PLUMBING.split():
             return
-        if top not in imports.OWN_PACKAGES and (
-            top in sys.stdlib_module_names or _is_installed(top)
-        ):
+        is_own = top in imports.OWN_PACKAGES
+        if not is_own and (top in sys.stdlib_module_names or _is_installed(top)):
             self.libraries |= {top} - sys.stdlib_module_names
             # The user's module may hide a library of its name, which only running shows.
             if not self._before:
@@ -90,7 +86,7 @@ class Sources:
         if (dotted, asker) in self._followed:
             return
         # A library that recbench imports may be a checkout that the user edits.
-        anywhere = self._before or top in imports.OWN_PACKAGES or imports.is_built_in(asker.file)
+        anywhere = self._before or is_own or imports.is_built_in(asker.file)
         self._followed.add((dotted, asker))
         for length in range(1, len(parts) + 1):
             name, rest = ".".join(parts[:length]), parts[length:]

@@ -3,17 +3,17 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from recbench.cache.code import Code, Modules, changed_modules
-from recbench.cache.sessions import claim
+from recbench.cache.sessions import claim, is_held
 from recbench.core import imports, progress
 from recbench.core.digests import digest, file_digest
 from recbench.core.timing import timed
@@ -107,9 +107,8 @@ class StageCache:
             scope = [self.shared_inputs, None if shared else self.owner]
             # A script's stage may read whatever the class that asks for it can.
             values = outer.code.values if outer and own.is_users else []
-            job = _Job(
-                make, own, digest([FORMAT, name, scope, inputs, values]), None if shared else outer
-            )
+            inputs_key = digest([FORMAT, name, scope, inputs, values])
+            job = _Job(make, own, inputs_key, None if shared else outer)
             if own.unseen and own.unseen not in self._said:
                 self._said.add(own.unseen)
                 progress.say(f"{own.unseen}, so its results are never reused")
@@ -132,7 +131,10 @@ class StageCache:
         if (manifest := _verified(folder, key)) is None:
             if not self.may_build:
                 raise NotCached(key)
-            with _locked(folder.with_suffix(".lock"), name):
+            # The system frees a lock when its process dies, so only a live run is waited for.
+            if is_held(lock := folder.with_suffix(".lock")):
+                progress.say(f"waiting for another run, which is building the stage '{name}'")
+            with FileLock(lock):
                 if (manifest := _verified(folder, key)) is None:
                     manifest, reused = _make_and_publish(folder, key, job), False
         modules = manifest["modules"]
@@ -144,26 +146,9 @@ class StageCache:
         return Stage(name, whole_key, folder, manifest["facts"], reused, modules)
 
 
-@contextmanager
-def _locked(path: Path, name: str) -> Iterator[None]:
-    """The system frees this lock when its process dies, so only a live run is waited for."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        progress.say(f"waiting for another run, which is building the stage '{name}'")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _make_and_publish(folder: Path, key: str, job: _Job) -> dict[str, Any]:
     if folder.exists():
-        with progress.showing(True):
-            progress.say(f"The cached stage {folder} is damaged, so it is built again.")
+        progress.say(f"The cached stage {folder} is damaged, so it is built again.", always=True)
         shutil.rmtree(folder)
     elif not job.code.unseen and (changes := _changes(folder.parent, job)):
         named = ", ".join(changes[:3]) + (" and more" if changes[3:] else "")
@@ -175,11 +160,8 @@ def _make_and_publish(folder: Path, key: str, job: _Job) -> dict[str, Any]:
     modules = job.note_modules()
     (work / CHECKPOINT).unlink(missing_ok=True)
     job.record.unlink(missing_ok=True)
-    files = {
-        path.relative_to(work).as_posix(): file_digest(path)
-        for path in sorted(work.rglob("*"))
-        if path.is_file()
-    }
+    written = filter(Path.is_file, sorted(work.rglob("*")))
+    files = {path.relative_to(work).as_posix(): file_digest(path) for path in written}
     manifest = {"format": FORMAT, "key": key, "files": files, "facts": facts}
     manifest |= {"inputs": job.inputs, "code": job.code.parts, "modules": modules}
     manifest["checksum"] = digest(manifest)
@@ -218,13 +200,11 @@ def _run(job: _Job, work: Path) -> Mapping[str, Any] | None:
 
 def _changes(stages: Path, job: _Job) -> list[str]:
     """How the code differs from that of the last stage that had the same inputs."""
-    with suppress(OSError, KeyError, TypeError):
+    with suppress(OSError, KeyError, TypeError, AttributeError):
         manifests = sorted(stages.glob(f"*/{_MANIFEST}"), key=os.path.getmtime, reverse=True)
         for earlier in map(_read, manifests[:_COMPARED]):
             if earlier and earlier.get("inputs") == job.inputs:
-                parts = [
-                    k for k, known in job.code.parts.items() if earlier["code"].get(k) != known
-                ]
+                parts = dict(job.code.parts.items() - earlier["code"].items())
                 modules = changed_modules(earlier["modules"])
                 return sorted({*parts, *(Path(each.partition(":")[2]).name for each in modules)})
     return []

@@ -5,6 +5,7 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -28,11 +29,9 @@ class Values(pickle.Pickler):
         self._names: set[str] = set()
         self.digest: str | None = None
         """None if it met something that has no stable form, such as an open file."""
-        try:
+        with suppress(Exception):
             self.dump(root)
-        except Exception:
-            return
-        self.digest = hashed.hexdigest()
+            self.digest = hashed.hexdigest()
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, set | frozenset):

@@ -26,9 +26,9 @@ listeners: list[Callable[[str, str], object]] = []
 """Called with the two files whenever `loads` grows."""
 
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]([^/\\.]+)")
-_RECBENCH, _PYTHON = (
-    f"{top}{os.sep}" for top in (Path(__file__).parents[1], Path(os.__file__).parent)
-)
+_BY_NAME = re.compile(rb"import_module|__import__|sys\.modules")
+_RECBENCH = f"{Path(__file__).parents[1]}{os.sep}"
+_PYTHON = f"{Path(os.__file__).parent}{os.sep}"
 _module_names: dict[str, str] = {}
 
 
@@ -78,11 +78,16 @@ def watch_modules() -> dict[str, str]:
             names.setdefault(file := absolute(file), name)
             if file not in as_run:
                 as_run[file] = read(file)
-            # Libraries look at the script for reasons of their own.
-            if type(module) is ModuleType and is_users(file) and module.__name__ != "__main__":
-                module.__class__ = _Watched
+            _watch(module)
     _module_names = names
     return names
+
+
+def _watch(module: ModuleType) -> None:
+    # Libraries look at the script for reasons of their own.
+    is_plain = type(module) is ModuleType and vars(module).get("__name__") != "__main__"
+    if is_plain and (file := file_of(module)) and is_users(file):
+        module.__class__ = _Watched
 
 
 class _Watched(ModuleType):
@@ -111,9 +116,12 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 def _note_run(code: CodeType, caller: FrameType | None) -> None:
     text = read(file := absolute(code.co_filename))
     is_import = caller and caller.f_code.co_filename.startswith("<frozen importlib")
-    if is_import and is_users(file) and not _compiles_to(text, code):
+    if is_import and is_users(file):
+        # It is the newest module, and the very next import may use it.
+        _watch(list(sys.modules.values())[-1])
         # Python's bytecode cache misses an edit within a second. No other run may share this code.
-        text += f"\n_{secrets.token_hex()}".encode()
+        if not _compiles_to(text, code):
+            text += f"\n_{secrets.token_hex()}".encode()
     _note_text(_asker(caller), file, text)
 
 
@@ -150,5 +158,7 @@ def _note(asker: str | None, file: str) -> None:
             listener(asker, file)
 
 
-watch_modules()
+# These ran before the hook, so one that loads modules by name may have loaded any of the others.
+_early = {file for file, name in watch_modules().items() if is_users(file) and name != "__main__"}
+loads.update({file: set(_early) for file in _early if _BY_NAME.search(as_run[file])})
 sys.addaudithook(_hear)

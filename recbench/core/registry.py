@@ -12,11 +12,13 @@ from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 from recbench.core.errors import InputError, unknown
 from recbench.core.imports import OWN_PACKAGES, watch_modules
 from recbench.core.options import Choice, Options
+
+Folders: TypeAlias = str | Path | Iterable[str | Path]
 
 KINDS = {
     "dataset": "Dataset",
@@ -94,7 +96,7 @@ def is_discovered(cls: type) -> bool:
     return cls.__module__ in _discovered or place in _discovered
 
 
-def plugin_folders(folders: str | Path | Iterable[str | Path]) -> list[Path]:
+def plugin_folders(folders: Folders) -> list[Path]:
     """`folders`, then those of RECBENCH_PLUGINS: absolute, and each once."""
     folders = [folders] if isinstance(folders, str | Path) else folders
     from_environment = os.environ.get("RECBENCH_PLUGINS", "").split(os.pathsep)
@@ -105,11 +107,11 @@ def plugin_folders(folders: str | Path | Iterable[str | Path]) -> list[Path]:
 class Registry:
     """The installed plugins and those in `folders`, imported at the first lookup."""
 
-    def __init__(self, folders: str | Path | Iterable[str | Path] = ()) -> None:
+    def __init__(self, folders: Folders = (), missing_ok: bool = False) -> None:
         self._folders = plugin_folders(folders)
         self.problems: list[str] = []
         for folder in self._folders:
-            if not folder.is_dir():
+            if not folder.is_dir() and (folder.exists() or not missing_ok):
                 raise InputError(f"The plugin folder {folder} is not a folder.")
 
     def of_kind(self, kind: str) -> dict[str, type[Any]]:
@@ -135,6 +137,7 @@ class Registry:
 
     @cached_property
     def _plugins(self) -> dict[str, dict[str, type[Plugin]]]:
+        watch_modules()
         for entry in entry_points(group="recbench.plugins"):
             OWN_PACKAGES.add(entry.module.partition(".")[0])
             self._import_all(entry.module)
@@ -170,7 +173,6 @@ class Registry:
 
     def _load(self, origin: str, load: Callable[[], ModuleType]) -> ModuleType | None:
         """One broken plugin must not take the others down, not even those of its own package."""
-        watch_modules()
         before = set(_registered)
         try:
             module = load()

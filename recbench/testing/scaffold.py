@@ -50,7 +50,7 @@ def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
 def _require_free(own_kind: str, name: str, file: Path, folders: list[Path]) -> None:
     if file.exists():
         raise InputError(f"{file} exists already. Choose another name.")
-    registry = Registry(folders if file.parent.exists() else folders[1:])
+    registry = Registry(folders, missing_ok=True)
     for kind in KINDS:
         other = registry.of_kind(kind).get(name)
         if other and (kind == own_kind or not gives_way(other)):

@@ -5,6 +5,7 @@ import json
 import os
 import runpy
 import sys
+from pathlib import Path
 from textwrap import dedent, indent
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from recbench.cache.code import changed_modules, code_digest, used_modules
 from recbench.cache.stages import CHECKPOINT, NotCached, StageCache
 from recbench.core import progress, registry
+from support.commands import python
 from support.staged import fit
 
 PLUGIN = """
@@ -139,6 +141,26 @@ def test_a_module_that_a_script_has_loaded_is_recorded(project, asking):
         sys.path.insert(0, str(project.root / "code"))
         importlib.import_module("helper")
         assert project.arms(restart=False) == {(value, reused)}
+
+
+@pytest.mark.parametrize("imported", ["recbench, helper, relay", "helper, relay, recbench"])
+def test_a_module_that_a_scripts_module_took_by_name_is_recorded(project, imported):
+    project.write("code/relay.py", f"import importlib\nX = {BY_NAME}.X")
+    project.plugin("import relay", "return relay.X")
+    script = f"""
+        import pathlib, sys
+        root = pathlib.Path(sys.argv[1])
+        sys.path[:0] = [str(root / "code"), sys.argv[2]]
+        import {imported}
+        from recbench.cache.stages import StageCache
+        from recbench.core.registry import Registry
+        from support.staged import fit
+        stage = fit(Registry(root / "plugins").get("model", "mine"), StageCache(root / "stages"))
+        print(stage.facts["x"], *stage.modules)
+    """
+    found = python(dedent(script), project.root, Path(__file__).parents[1]).split()
+    assert found[0] == "1"
+    assert f"file:{project.root / 'code/helper.py'}" in found
 
 
 def test_old_code_that_still_runs_never_passes_for_the_edit(project):
