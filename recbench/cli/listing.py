@@ -13,21 +13,14 @@ from rich.table import Column, Table
 from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument
 from recbench.cli.output import console, print_json
 from recbench.core.errors import unknown
-from recbench.core.registry import Registry
+from recbench.core.registry import KINDS, Registry
 from recbench.detection.options import AuditSettings
 from recbench.settings import resolve_settings
 
-# Each listing's plugin kind, and the section under which `--set` reaches its options.
-_PLUGINS = {
-    "models": ("model", "model"),
-    "leaks": ("scenario", "leak"),
-    "datasets": ("dataset", "dataset"),
-    "mitigations": ("mitigation", "mitigations"),
-    "probes": ("probe", "audit.probes"),
-    "metrics": ("metric", "task.metrics"),
-    "detectors": ("detector", "audit.detectors"),
-    "templates": ("template", "leak.template"),
-}
+_PLUGINS = {"models": "model", "leaks": "scenario"}
+_PLUGINS |= {f"{kind}s": kind for kind in KINDS if kind not in _PLUGINS.values()}
+# Where `--set` reaches a kind's options. The others are chosen by entries that hold their own.
+_SECTIONS = {"models": "model.", "leaks": "leak.", "datasets": "dataset."}
 _KINDS = [*_PLUGINS, "settings", "audit"]
 _HELP = f"{', '.join(_KINDS)}. Naming one shows its options."
 
@@ -62,19 +55,16 @@ def _plural(kind: str) -> str:
 def _entries(plural: str, registry: Registry) -> list[dict[str, Any]]:
     if plural == "settings":
         quick = resolve_settings(None, {}, {})
-        sections = tuple(f"{section}." for _, section in _PLUGINS.values())
+        sections = tuple(_SECTIONS.values())
         own = (option for option in quick.describe(quick) if not option[0].startswith(sections))
         return [_entry("settings", "With the values of the quick preset.", own, "")]
     if plural == "audit":
         own = (option for option in AuditSettings.describe() if option[0] != "dataset.name")
         return [_entry("audit", "The settings of `recbench audit`.", own, "")]
-    kind, section = _PLUGINS[plural]
-    # The others are chosen by entries that hold their own options.
-    prefix = f"{section}." if kind in ("model", "scenario", "dataset") else ""
     return [
-        _entry(name, plugin.__doc__ or "", plugin.Options.describe(), prefix)
+        _entry(name, plugin.__doc__ or "", plugin.Options.describe(), _SECTIONS.get(plural, ""))
         | ({"variants": list(plugin.variants)} if plugin.variants else {})
-        for name, plugin in registry.of_kind(kind).items()
+        for name, plugin in registry.of_kind(_PLUGINS[plural]).items()
     ]
 
 
