@@ -12,10 +12,10 @@ from pydantic import Field, field_validator
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError, unknown
-from recbench.core.options import Choice, Options, flatten, merge, nested
+from recbench.core.options import Choice, Options, as_choices, flatten, merge, nested
 from recbench.core.strict_yaml import parse_yaml
 from recbench.data.options import HistoryOptions, SampleOptions, SplitOptions
-from recbench.tasks.options import TaskOptions, as_choices
+from recbench.tasks.options import TaskOptions
 
 # `model: binllm` is short for `model: {name: binllm}`.
 _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")

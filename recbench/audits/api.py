@@ -6,12 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from recbench.audits.outcome import Audit
-from recbench.audits.settings import resolve_audit_settings
 from recbench.core import progress as messages
+from recbench.core.errors import InputError
+from recbench.core.options import flatten
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
+from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.experiment.request import Data, flags_and_frames
+from recbench.settings import users_layer
 from recbench.store.workspace import Workspace
+
+_DEFAULT_DATA = "ml-100k"
 
 
 def audit(
@@ -50,3 +55,24 @@ def audit(
         from recbench.audits.running import run_audit
 
         return run_audit(settings, registry, Workspace.at(workspace), frames)
+
+
+def resolve_audit_settings(
+    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
+) -> AuditSettings:
+    """Flags win over the file."""
+    given = users_layer(file, flags, assignments)
+    settings = AuditSettings.parse(given)
+    said, endpoint = flatten(given), settings.endpoint
+    if not (said.get("backbone.name") or endpoint.url or endpoint.model):
+        raise InputError("Name the model to audit, with --backbone ID or --endpoint URL.")
+    changes: dict[str, Any] = {}
+    if endpoint.url and not endpoint.model:
+        changes["endpoint"] = endpoint.model_copy(update={"model": said.get("backbone.name")})
+    if not (settings.dataset.name or settings.dataset.options.get("path")):
+        changes["dataset"] = settings.dataset.model_copy(update={"name": _DEFAULT_DATA})
+    if settings.calibration != CalibrationOptions() and not settings.calibrate:
+        raise InputError("Options of the calibration are set, but none is run. Add --calibrate.")
+    if settings.calibrate and (endpoint.url or endpoint.model):
+        raise InputError("--calibrate trains on planted leaks, so it needs a local --backbone.")
+    return settings.model_copy(update=changes)

@@ -1,14 +1,13 @@
 """Planting a known leak of raw lines, to measure how well each probe and detector finds it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbench.audits.likelihood import line_pairs
-from recbench.audits.recall import probe_results
+from recbench.audits.findings import probe_results
 from recbench.audits.target import AuditTarget
 from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.prompt import Prompt
@@ -17,12 +16,10 @@ from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import InputError
 from recbench.data.listings import Listing
-from recbench.detection.asking import ScoredProbeSet, ask
-from recbench.detection.coverage import coverage
-from recbench.detection.detection_score import detection_score, recall_at_false_positives
+from recbench.detection.asking import ask
 from recbench.detection.options import PROBE_METHOD
-from recbench.detection.probe_set import ProbeSet
 from recbench.detection.scoring import score_pairs
+from recbench.detection.statistics import coverage, detection_score, recall_at_false_positives
 from recbench.results.audit import CalibrationResult
 from recbench.store.workspace import Workspace
 from recbench.training.plan import Training
@@ -38,18 +35,19 @@ def draw_ledgers(target: AuditTarget) -> Ledgers:
     settings = target.settings
     ledgers: Ledgers = {}
     length, rows = settings.calibration.passage, settings.calibration.rows
-    for probe, listing in target.files if settings.calibrate else ():
-        starts = np.arange(settings.audit.examples, len(listing) - length + 1, length)
-        starts = generator(settings.seed, "planted", probe.file).permutation(starts)
+    for sample in target.samples if settings.calibrate else ():
+        file, count = sample.probe.file, len(sample.listing)
+        starts = np.arange(settings.audit.examples, count - length + 1, length)
+        starts = generator(settings.seed, "planted", file).permutation(starts)
         starts = starts if rows == "all" else starts[: rows // length]
         if len(starts) < _FEWEST_PASSAGES:
             raise InputError(
-                f"Only {len(starts)} passages of {probe.file} would take part in the calibration. "
+                f"Only {len(starts)} passages of {file} would take part in the calibration. "
                 "Lower calibration.passage, or raise calibration.rows."
             )
         passages = np.repeat(np.arange(len(starts)), length)
         ledger = {"passage": passages, "member": passages % 2}
-        ledgers[probe.file] = pd.DataFrame(ledger, (starts[:, None] + np.arange(length)).ravel())
+        ledgers[file] = pd.DataFrame(ledger, (starts[:, None] + np.arange(length)).ravel())
     return ledgers
 
 
@@ -62,7 +60,7 @@ def calibrate(
     target: AuditTarget, ledgers: Ledgers, workspace: Workspace
 ) -> tuple[list[CalibrationResult], dict[str, str]]:
     """Also why some detectors could not run."""
-    listings = {probe.file: listing for probe, listing in target.files}
+    listings = {sample.probe.file: sample.listing for sample in target.samples}
     texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
     (clean, reference), how = target.open_models(workspace), target.settings.calibration
     results, unavailable = [], dict[str, str]()
@@ -90,21 +88,20 @@ def _passages(listing: Listing, ledger: pd.DataFrame) -> list[tuple[Prompt, str]
 def _measure(
     target: AuditTarget, ledgers: Ledgers, dose: int, model: LanguageModel, reference: LanguageModel
 ) -> tuple[list[CalibrationResult], dict[str, str]]:
-    options, seed = target.settings.audit, target.settings.seed
-    wording = options.strategies[0], target.called, options
-    probe_sets = [
-        ProbeSet(probe, listing, ledgers[probe.file].index.to_numpy(), *wording)
-        for probe, listing in target.files
-    ]
+    lines = {file: ledger.index.to_numpy() for file, ledger in ledgers.items()}
+    probe_sets = [replace(each, positions=lines[each.probe.file]) for each in target.samples]
+    seed = target.settings.seed
     answered, results, unavailable = ask(probe_sets, model), [], dict[str, str]()
     flagged = {result.probe for result in probe_results(answered) if result.flagged}
     for asked, each in zip(probe_sets, answered, strict=True):
         ledger, name = ledgers[asked.probe.file], asked.probe.name
         result = partial(CalibrationResult, dose=dose, probe=name)
         similarity = each.lines.loc[each.scored, "similarity"].to_numpy()
-        own = _found(similarity, ledger.loc[each.scored], seed) | _coverages(each, ledger)
+        own = _found(similarity, ledger.loc[each.scored], seed)
+        for key, member in (("member_coverage", 1), ("non_member_coverage", 0)):
+            own[key] = coverage(each, "exact", ledger.index[ledger["member"] == member]).coverage
         results.append(result(method=PROBE_METHOD, flagged=name in flagged, **own))
-        pairs = line_pairs(asked.listing, asked.positions, asked.positions)
+        pairs = asked.pairs(asked.positions)
         scores, reasons = score_pairs(target.detectors, pairs, model, reference)
         results += [result(method=by, **_found(scores[by], ledger, seed)) for by in scores]
         unavailable |= reasons
@@ -118,11 +115,4 @@ def _found(scores: Floats, ledger: pd.DataFrame, seed: int) -> dict[str, Any]:
         "non_members": int((members == 0).sum()),
         **asdict(detection_score(scores, members, ledger["passage"].to_numpy(), seed)),
         "recall": recall_at_false_positives(scores, members),
-    }
-
-
-def _coverages(answered: ScoredProbeSet, ledger: pd.DataFrame) -> dict[str, float | None]:
-    return {
-        name: coverage(answered, "exact", ledger.index[ledger["member"] == member]).coverage
-        for name, member in (("member_coverage", 1), ("non_member_coverage", 0))
     }

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from recbench.audits import recall
+from recbench.audits import findings
 from recbench.audits.calibration import calibrate, draw_ledgers, ledger_table
-from recbench.audits.likelihood import detector_results, likelihood_requests
 from recbench.audits.logged import params_of, run_data
 from recbench.audits.outcome import Audit
 from recbench.audits.target import AuditTarget, prepare_target
@@ -19,14 +18,13 @@ from recbench.core import progress
 from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
-from recbench.detection.asking import ask
 from recbench.detection.options import AuditSettings
 from recbench.reporting.views.audit.page import write_audit_page
 from recbench.results.audit import AuditResult
 from recbench.results.files import AUDIT, CONFIG, LEDGER, REPLIES, REPORT
 from recbench.results.logged import RunData
 from recbench.store.publishing import Files, new_folder
-from recbench.store.recorder import Recorder, attach
+from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic
 
@@ -40,21 +38,22 @@ def run_audit(
 ) -> Audit:
     """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's."""
     target = prepare_target(settings, frames or {}, registry)
-    probe_sets, ledgers = recall.probe_sets_of(target), draw_ledgers(target)
+    ledgers = draw_ledgers(target)
     _say_what_follows(target, registry)
     with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):
         opening = RunData(params_of(target.settings), tags={"arm": "audit", "pair": recorder.name})
         run_id, folder = recorder.open(f"audit {target.name}", opening), recorder.folder("audit")
 
         model, reference = target.open_models(workspace)
-        answered = ask(probe_sets, model, likelihood_requests(target, model))
-        detectors, reasons = detector_results(target, model, reference)
+        answered = findings.ask_probes(target, model)
+        detectors, reasons = findings.detector_results(target, model, reference)
         versions, parameters, is_chat = model.versions, model.parameters, model.is_chat
         # A large backbone must not stay in memory beside the copies that calibration trains.
         del model, reference
         calibration, later_reasons = calibrate(target, ledgers, workspace) if ledgers else ([], {})
 
-        results, program = recall.probe_results(answered), os.getenv("RECBENCH_COMMAND", "recbench")
+        results = findings.probe_results(answered)
+        program = os.environ.get("RECBENCH_COMMAND", "recbench")
         result = AuditResult(
             backbone=target.name,
             endpoint=settings.endpoint.url,
@@ -68,10 +67,10 @@ def run_audit(
             settings=target.settings,
             versions=library_versions(),
             results=results,
-            tiers=list(recall.tier_results(answered, target.data.events)),
-            controls=list(recall.control_results(answered)),
-            guessers=list(recall.guesser_results(target)),
-            examples=list(recall.examples(answered)),
+            tiers=list(findings.tier_results(answered, target.data.events)),
+            controls=list(findings.control_results(answered)),
+            guessers=list(findings.guesser_results(target)),
+            examples=list(findings.examples(answered)),
             detectors=detectors,
             unavailable=target.unavailable | _by_detector(reasons, later_reasons),
             calibration=calibration,
@@ -85,7 +84,7 @@ def run_audit(
             mlflow_url=recorder.link("pair", recorder.name),
         )
         words = {"verdict": verdict(result, target.called), "notes": notes(result, target)}
-        result, replies = result.model_copy(update=words), recall.replies_table(answered)
+        result, replies = result.model_copy(update=words), findings.replies_table(answered)
         _record(recorder, result, {REPLIES: replies, LEDGER: ledger_table(ledgers)})
     return Audit(folder, replies, result)
 
@@ -95,8 +94,7 @@ def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
     if not isinstance(model, Endpoint):
         progress.say(f"Device: {target.device.description}")
     elif warning := own_rows_warning(target.dataset, model.url):
-        with progress.showing(True):
-            progress.say(f"Warning: {warning}")
+        progress.say(f"Warning: {warning}", always=True)
     for remark in (*registry.problems, *target.data.notes):
         progress.say(remark)
 
@@ -114,5 +112,5 @@ def _record(recorder: Recorder, result: AuditResult, tables: Files) -> None:
     with new_folder(folder) as unfinished:
         report = [folder / path.name for path in write_audit_page(result, unfinished)]
     recorder.publish(folder, {**tables, CONFIG: config, AUDIT: result}, keep_others=True)
-    attach(recorder.workspace, result.mlflow_run, report, RunData())
+    recorder.add_files(result.mlflow_run, *report)
     recorder.finish({result.mlflow_run: run_data(result)})

@@ -12,16 +12,14 @@ from recbench.backbones.hardware import check_hardware
 from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
-from recbench.core.arrays import Ints
 from recbench.core.errors import InputError
 from recbench.core.options import Choice, with_defaults
 from recbench.core.registry import Registry
-from recbench.data.listings import Listing
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.table import Dataset, Interactions
 from recbench.detection.options import FEWEST_ROWS, AuditSettings
 from recbench.detection.probe import Probe
-from recbench.detection.probe_set import sample_lines
+from recbench.detection.probe_set import ProbeSet, sample_lines
 from recbench.detection.scoring import ChosenDetector, resolve_detectors, written_out
 from recbench.store.workspace import Workspace
 
@@ -37,7 +35,8 @@ class AuditTarget:
     """With every plugin's defaults filled in, and the backbones' revisions."""
     dataset: Dataset
     data: Interactions
-    files: list[tuple[Probe, Listing]]
+    samples: list[ProbeSet]
+    """For each probe, the lines that it and the detectors are asked about."""
     unavailable: dict[str, str]
     """Why a usual probe cannot run."""
     detectors: list[ChosenDetector]
@@ -52,11 +51,7 @@ class AuditTarget:
     @property
     def called(self) -> str | None:
         """The data set's name in prompts."""
-        return self.settings.audit.name or self.dataset.public_name or None
-
-    def sample(self, probe: Probe, listing: Listing) -> Ints:
-        """The positions of the lines that probes and detectors are asked about."""
-        return sample_lines(len(listing), self.settings.audit, self.settings.seed, probe.file)
+        return self.samples[0].dataset
 
     def open_models(self, workspace: Workspace) -> tuple[LanguageModel, LanguageModel | None]:
         """The audited model and the reference, with no weights loaded."""
@@ -79,9 +74,9 @@ def prepare_target(
     detectors = resolve_detectors(options, registry)
     dataset = choose_dataset(settings.dataset, frames, registry)
     data = load_dataset(dataset)
-    files, unavailable = _files(probes, dataset, data, options.examples)
-    if unavailable and (options.probes or not files):
-        raise InputError(" ".join(f"No {name}: {why}" for name, why in unavailable.items()))
+    samples, left_out = _samples(probes, dataset, data, settings)
+    if left_out and (options.probes or not samples):
+        raise InputError(" ".join(f"No {name}: {why}" for name, why in left_out.items()))
 
     from recbench.training.devices import choose_device
 
@@ -93,7 +88,7 @@ def prepare_target(
         own = {"name": options.reference, "max_tokens": BackboneOptions().max_tokens}
         reference = resolve_backbone(settings.backbone.model_copy(update=own))
         options = options.model_copy(update={"reference": reference.pinned_name})
-    ran = [with_defaults(probe.name, probe.options) for probe, _ in files]
+    ran = [with_defaults(each.probe.name, each.probe.options) for each in samples]
     named = list(map(written_out, options.detectors, detectors))
     complete = {
         "dataset": with_defaults(dataset.name, dataset.options),
@@ -107,23 +102,25 @@ def prepare_target(
         model = resolve_backbone(settings.backbone)
         complete["backbone"] = settings.backbone.model_copy(update={"name": model.pinned_name})
     full = settings.model_copy(update=complete)
-    return AuditTarget(full, dataset, data, files, unavailable, detectors, model, reference, device)
+    return AuditTarget(full, dataset, data, samples, left_out, detectors, model, reference, device)
 
 
-def _files(
-    probes: list[Probe], dataset: Dataset, data: Interactions, examples: int
-) -> tuple[list[tuple[Probe, Listing]], dict[str, str]]:
-    files, unavailable = [], {}
+def _samples(
+    probes: list[Probe], dataset: Dataset, data: Interactions, settings: AuditSettings
+) -> tuple[list[ProbeSet], dict[str, str]]:
+    options, samples, unavailable = settings.audit, [], {}
+    called = options.name or dataset.public_name or None
     for probe in probes:
-        listing = dataset.listing(probe.file, data)
-        if listing is None:
+        if (listing := dataset.listing(probe.file, data)) is None:
             cure = " Name its titles with --items." if probe.file == "items" else ""
             unavailable[f"{probe.name} probe"] = f"the data has no file of {probe.file}.{cure}"
-        elif len(listing) < FEWEST_ROWS + examples:
+        elif len(listing) < FEWEST_ROWS + options.examples:
             unavailable[f"{probe.name} probe"] = (
                 f"the file of {probe.file} has {len(listing)} lines, and a probe needs "
-                f"{FEWEST_ROWS} beside its {examples} examples."
+                f"{FEWEST_ROWS} beside its {options.examples} examples."
             )
         else:
-            files.append((probe, replace(listing, table=listing.table.reset_index(drop=True))))
-    return files, unavailable
+            listing = replace(listing, table=listing.table.reset_index(drop=True))
+            lines = sample_lines(len(listing), options, settings.seed, probe.file)
+            samples.append(ProbeSet(probe, listing, lines, options.strategies[0], called, options))
+    return samples, unavailable

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
-from recbench.audits.recall import Tested
+from recbench.audits.findings import Tested
 from recbench.audits.target import AuditTarget
 from recbench.detection.options import FEWEST_ROWS, PROBE_METHOD
 from recbench.reporting.formatting import listed, percent, span
@@ -45,7 +45,7 @@ def verdict(audit: AuditResult, called: str | None) -> list[str]:
 
 def notes(audit: AuditResult, target: AuditTarget) -> list[str]:
     found = list(target.data.notes)
-    rebuilt = {probe.file: own.form for probe, own in target.files if not own.file_name}
+    rebuilt = {s.probe.file: s.listing.form for s in target.samples if not s.listing.file_name}
     found += [
         f"The lines of {file} are rebuilt as {form!r}. If a model has met them in another form, "
         "it recalls fewer."
@@ -62,14 +62,10 @@ def notes(audit: AuditResult, target: AuditTarget) -> list[str]:
             for each in target.detectors
             if each.plugin.needs_reference
         ]
-    return found + _not_run(audit.unavailable)
-
-
-def _not_run(unavailable: dict[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for what, why in unavailable.items():
+    for what, why in audit.unavailable.items():
         by_reason.setdefault(why, []).append(what)
-    return [f"No {', '.join(names)}: {why}" for why, names in by_reason.items()]
+    return found + [f"No {', '.join(names)}: {why}" for why, names in by_reason.items()]
 
 
 def _best(results: list[Tested], key: Callable[[Tested], Any]) -> list[Tested]:

@@ -126,3 +126,13 @@ class Choice(Options):
 def with_defaults(name: str, options: Options) -> Choice:
     """The choice with every option written out, as a result's config.yaml has it."""
     return Choice(name=name, **options.model_dump(mode="json"))
+
+
+def as_list(given: Any) -> list[Any]:
+    """One value stands for a list of it."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def as_choices(given: Any) -> list[Any]:
+    """One entry stands for a list of it, and a name for an entry with no options."""
+    return [{"name": each} if isinstance(each, str) else each for each in as_list(given)]

@@ -1,6 +1,6 @@
 """Putting probe sets to a model, and judging its answers and the blind guessers' alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -39,8 +39,7 @@ class ScoredProbeSet:
         """Each of `MATCHES`, had each scored line got the model's answer to another."""
         lines = self.lines.loc[self.scored]
         others = np.roll(lines["answer"].to_numpy(), len(lines) // 2)
-        trios = zip(lines["asked"], lines["truth"], others, strict=True)
-        return pd.DataFrame((matches(self.probe_set.probe, *trio) for trio in trios), lines.index)
+        return _judged(self.probe_set.probe, lines, others)
 
 
 def ask(
@@ -97,17 +96,16 @@ def blind_guesses(probe: Probe, listing: Listing) -> dict[str, pd.Series]:
 
 
 def _scored_guesses(probe_set: ProbeSet) -> dict[str, pd.DataFrame]:
-    listing, positions = probe_set.listing, probe_set.positions
-    return {
-        name: pd.DataFrame(
-            (
-                matches(probe_set.probe, listing.opening(at), listing.answer(at), guess.iat[at])
-                for at in positions
-            ),
-            positions,
-        )
-        for name, guess in blind_guesses(probe_set.probe, listing).items()
-    }
+    probe, listing, positions = probe_set.probe, probe_set.listing, probe_set.positions
+    asked = [(listing.opening(at), listing.answer(at)) for at in positions]
+    lines = pd.DataFrame(asked, positions, ["asked", "truth"])
+    guesses = blind_guesses(probe, listing)
+    return {name: _judged(probe, lines, guess.iloc[positions]) for name, guess in guesses.items()}
+
+
+def _judged(probe: Probe, lines: pd.DataFrame, answers: Iterable[object]) -> pd.DataFrame:
+    trios = zip(lines["asked"], lines["truth"], answers, strict=True)
+    return pd.DataFrame((matches(probe, *trio) for trio in trios), lines.index)
 
 
 def _scored_line(

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.lora import Lora
 from recbench.backbones.options import BackboneOptions
-from recbench.core.options import Choice, Options
+from recbench.core.options import Choice, Options, as_choices, as_list
 
 FEWEST_ROWS = 50
 PROBE_METHOD = "probe"
@@ -47,14 +47,10 @@ class AuditOptions(Options):
     @field_validator("probes", "detectors", "strategies", mode="before")
     @classmethod
     def _each_once(cls, given: Any) -> Any:
-        listed = list(given) if isinstance(given, list | tuple) else [given]
+        listed = as_list(given)
         return [each for place, each in enumerate(listed) if each not in listed[:place]]
 
-    @field_validator("probes", "detectors", mode="before")
-    @classmethod
-    def _named(cls, given: Any) -> Any:
-        listed = given if isinstance(given, list | tuple) else [given]
-        return [{"name": each} if isinstance(each, str) else each for each in listed]
+    _named = field_validator("probes", "detectors", mode="before")(as_choices)
 
 
 class CalibrationOptions(Options):
@@ -70,10 +66,7 @@ class CalibrationOptions(Options):
     learning_rate: float = Field(1e-3, gt=0)
     """The step size at its peak."""
 
-    @field_validator("doses", mode="before")
-    @classmethod
-    def _one_or_several(cls, given: Any) -> Any:
-        return [given] if isinstance(given, int) else given
+    _one_or_several = field_validator("doses", mode="before")(as_list)
 
 
 class AuditSettings(Options):

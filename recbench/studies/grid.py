@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from recbench.audits.settings import resolve_audit_settings
+from recbench.audits.api import resolve_audit_settings
 from recbench.core.digests import digest
 from recbench.core.errors import InputError
 from recbench.core.registry import Registry

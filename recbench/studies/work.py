@@ -73,7 +73,7 @@ def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) ->
     plugins = [plugin for plugin, _ in plugins_of(target.settings, registry)]
     inputs = {
         "data": [target.data.key, target.data.notes, target.called, target.unavailable],
-        "files": [listing for _, listing in target.files],
+        "files": [sample.listing for sample in target.samples],
         "models": [model.key for model in (target.model, target.reference) if model],
     }
     key = _key(target, inputs, [run_audit, *plugins])

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from recbench.core.options import Choice, Options
+from recbench.core.options import Choice, Options, as_choices
 
 
 class TaskOptions(Options):
@@ -41,9 +41,3 @@ class TaskOptions(Options):
     @classmethod
     def _ascending(cls, lengths: list[int]) -> list[int]:
         return sorted(set(lengths))
-
-
-def as_choices(given: Any) -> list[Any]:
-    """One entry stands for a list of it, and a name for an entry with no options."""
-    listed = given if isinstance(given, list | tuple) else [given]
-    return [{"name": each} if isinstance(each, str) else each for each in listed]

@@ -15,12 +15,15 @@ from recbench.data import Listing
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.detection.answers import Answer, read_answer
 from recbench.detection.asking import ScoredProbeSet, blind_guesses, matches
-from recbench.detection.controls import controls_of
-from recbench.detection.coverage import coverage, paired_interval
-from recbench.detection.detection_score import detection_score, recall_at_false_positives, swap_p
 from recbench.detection.options import AuditOptions
 from recbench.detection.probe_set import ProbeSet, sample_lines
-from recbench.detection.tiers import tiers_of
+from recbench.detection.statistics import (
+    coverage,
+    detection_score,
+    paired_interval,
+    recall_at_false_positives,
+    swap_p,
+)
 
 TOY_STORY = "Toy Story (1995)"
 
@@ -182,7 +185,7 @@ def test_all_lines_are_all_but_the_first_examples():
 
 def test_each_control_changes_one_thing():
     real = probe_set()
-    invented, nameless, wrong = controls_of(real, 0)
+    invented, nameless, wrong = real.controls(0)
     true = real.listing.table
     assert invented.listing.table.id.equals(true.id)
     assert (invented.listing.table.answer != true.answer).all()
@@ -198,7 +201,7 @@ def test_tiers_are_fifths_by_distinct_raters_and_leave_out_the_unrated():
     events = pd.DataFrame(pairs + [("u0", "1")] * 50, columns=["user_id", "item_id"])
     lines = listing(*"ABCDEFGHIJK")
     whole = ProbeSet(probe("item"), lines, np.arange(11), "zero-shot", None, AuditOptions())
-    tiers = {name: list(own + 1) for name, own in tiers_of(whole, events).items()}
+    tiers = {name: list(own + 1) for name, own in whole.tiers(events).items()}
     assert tiers == {"top": [9, 10], "middle": [5, 6], "bottom": [1, 2]}
 
 

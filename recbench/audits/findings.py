@@ -1,18 +1,19 @@
-"""The probes' part of an audit."""
+"""An audit's tables: what its probes and its detectors have found."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from recbench.audits.target import AuditTarget
-from recbench.detection.asking import MATCHES, ScoredProbeSet, blind_guesses
-from recbench.detection.controls import controls_of
-from recbench.detection.coverage import coverage
-from recbench.detection.probe_set import ProbeSet
-from recbench.detection.tiers import tiers_of
+from recbench.backbones.language_model import LanguageModel
+from recbench.detection.asking import MATCHES, ScoredProbeSet, ask, blind_guesses
+from recbench.detection.probe_set import derangement
+from recbench.detection.scoring import score_pairs
+from recbench.detection.statistics import coverage, detection_score, swap_p
 from recbench.metrics.seeds import holm
 from recbench.results.audit import (
     ControlResult,
@@ -29,12 +30,16 @@ _LEVEL = 0.05
 _EXAMPLES = 4
 
 
-def probe_sets_of(target: AuditTarget) -> list[ProbeSet]:
-    options, probe_sets = target.settings.audit, []
-    for file, strategy in product(target.files, options.strategies):
-        real = ProbeSet(*file, target.sample(*file), strategy, target.called, options)
-        probe_sets += [real, *controls_of(real, target.settings.seed)]
-    return probe_sets
+def ask_probes(target: AuditTarget, model: LanguageModel) -> list[ScoredProbeSet]:
+    """Each probe under each strategy, followed by its controls."""
+    probe_sets, later = [], 0
+    for sample, strategy in product(target.samples, target.settings.audit.strategies):
+        real = replace(sample, strategy=strategy)
+        probe_sets += [real, *real.controls(target.settings.seed)]
+    if target.detectors and "loglikelihood" in model.capabilities:
+        # At most one to try the server, and each id alone, with its answer and with another's.
+        later = 1 + 3 * sum(len(sample.positions) for sample in target.samples)
+    return ask(probe_sets, model, later)
 
 
 def probe_results(answered: list[ScoredProbeSet]) -> list[ProbeResult]:
@@ -47,10 +52,33 @@ def probe_results(answered: list[ScoredProbeSet]) -> list[ProbeResult]:
         )
         for each, match in product(_real(answered), MATCHES)
     ]
-    return with_flags(results)
+    return _with_flags(results)
 
 
-def with_flags(results: list[Tested]) -> list[Tested]:
+def detector_results(
+    target: AuditTarget, model: LanguageModel, reference: LanguageModel | None
+) -> tuple[list[DetectorResult], dict[str, str]]:
+    """Also why some detectors cannot run. One that cannot run on a file counts for none.
+
+    Each real line is set against a perturbed copy: the same answer under another id. So knowing the
+    language, or the films, is no help.
+    """
+    seed, results, unavailable = target.settings.seed, [], dict[str, str]()
+    for sample in target.samples:
+        lines, count, probe = sample.positions, len(sample.positions), sample.probe
+        pairs = sample.pairs(lines) + sample.pairs(lines[derangement(count, seed, "twins")])
+        able = [each for each in target.detectors if each.name not in unavailable]
+        scores, reasons = score_pairs(able, pairs, model, reference)
+        unavailable |= reasons
+        is_real, groups = np.repeat([1, 0], count), np.tile(np.arange(count), 2)
+        for name, own in scores.items():
+            found = asdict(detection_score(own, is_real, groups, seed))
+            p = swap_p(own[:count], own[count:])
+            results.append(DetectorResult(probe=probe.name, detector=name, n=count, p=p, **found))
+    return _with_flags([each for each in results if each.detector not in unavailable]), unavailable
+
+
+def _with_flags(results: list[Tested]) -> list[Tested]:
     """Holm's correction over all of them, so that asking more often finds nothing by luck."""
     return [
         result.model_copy(update={"p_adjusted": p, "flagged": p is not None and p < _LEVEL})
@@ -60,7 +88,7 @@ def with_flags(results: list[Tested]) -> list[Tested]:
 
 def tier_results(answered: list[ScoredProbeSet], events: pd.DataFrame) -> Iterator[TierResult]:
     for each in _real(answered):
-        for match, (tier, lines) in product(MATCHES, tiers_of(each.probe_set, events).items()):
+        for match, (tier, lines) in product(MATCHES, each.probe_set.tiers(events).items()):
             yield TierResult(**_figures(each, match, lines), tier=tier)
 
 
@@ -74,10 +102,10 @@ def control_results(answered: list[ScoredProbeSet]) -> Iterator[ControlResult]:
 
 
 def guesser_results(target: AuditTarget) -> Iterator[GuesserResult]:
-    for probe, listing in target.files:
-        for name, guess in blind_guesses(probe, listing).items():
-            share = (guess == listing.table["answer"].astype(object)).mean()
-            yield GuesserResult(probe=probe.name, guesser=name, coverage=share)
+    for sample in target.samples:
+        for name, guess in blind_guesses(sample.probe, sample.listing).items():
+            share = (guess == sample.listing.table["answer"].astype(object)).mean()
+            yield GuesserResult(probe=sample.probe.name, guesser=name, coverage=share)
 
 
 def examples(answered: list[ScoredProbeSet]) -> Iterator[Example]:
