@@ -122,7 +122,9 @@ class FileDataset(Dataset):
         main = self._interaction_source()
         if not isinstance(main, File):
             return None
-        around = self._files if len(self._files) > 1 else self._beside(main)
+        around = self._files
+        if len(around) == 1 and main.member is None:
+            around = [File(path) for path in sorted(main.path.parent.iterdir()) if path.is_file()]
         in_its_folder = [file for file in around if file.folder == main.folder]
         return find(in_its_folder, names) or find(around, names)
 
@@ -151,10 +153,6 @@ class FileDataset(Dataset):
         if self.options.path is not None:
             return files_at(self.options.path)
         return files_at(self.home()) if self.home().is_dir() else []
-
-    def _beside(self, main: File) -> list[File]:
-        neighbours = sorted(main.path.parent.iterdir()) if main.member is None else []
-        return [File(path) for path in neighbours if path.is_file()] or [main]
 
     def _interaction_source(self) -> Source:
         if "path" in self.frames:

@@ -17,6 +17,7 @@ from recbench.experiment.request import Data, resolve_request
 from recbench.interop.stand_in import Folders, prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
+from recbench.leakage.scenario import Leak
 from recbench.results.files import MANIFEST
 from recbench.results.interop import ExportResult, Manifest
 from recbench.store.faults import writing_to
@@ -69,10 +70,7 @@ def export(
 
 
 def manifest_of(experiment: Experiment) -> Manifest:
-    settings, leak, leak_digest = experiment.settings, experiment.leak, None
-    if leak:
-        swaps = [leak.answers_from] if leak.answers_from else []
-        leak_digest = digest([list(leak.rows), leak.outside, *swaps])
+    settings, leak = experiment.settings, experiment.leak
     return Manifest(
         dataset=settings.dataset.name,
         task=settings.task.name,
@@ -81,10 +79,19 @@ def manifest_of(experiment: Experiment) -> Manifest:
         rows=experiment.rows.counts(),
         rows_digest=digest(experiment.rows.table[["user_id", "item_id", "label", "part"]]),
         protocol=experiment.task.protocol,
-        leak_digest=leak_digest,
+        leak_digest=_leak_digest(leak) if leak else None,
         notes=_notes(experiment),
         settings=settings.model_dump(mode="json", exclude=_NOT_ITS_OWN),
     )
+
+
+def _leak_digest(leak: Leak) -> str:
+    """Stored exports are held to this, so it leaves out what prompts have gained since 0.1.0."""
+    records = [vars(each) | {"prompt": dict(vars(each.prompt))} for each in leak.outside]
+    for record in records:
+        del record["prompt"]["empty"]
+    swaps = [leak.answers_from] if leak.answers_from else []
+    return digest([list(leak.rows), records, *swaps])
 
 
 def _write(experiment: Experiment, manifest: Manifest, folder: Path) -> None:

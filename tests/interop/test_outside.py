@@ -248,6 +248,11 @@ def test_an_export_that_cannot_be_rebuilt_is_refused(like, score, tmp_path, edit
         score(path.parent, item_rate(like), item_rate(like), channel="backbone")
 
 
+def test_a_leak_has_the_digest_that_release_0_1_0_exported(like):
+    manifest = json.loads((like / "export.json").read_bytes())
+    assert manifest["leak_digest"][:16] == "6b9681ab25b55e24"
+
+
 def test_the_commands_and_that_an_export_overwrites_nothing(ratings, workspace, tmp_path):
     def run(*arguments):
         arguments = [*map(str, arguments), "--workspace", str(workspace)]
