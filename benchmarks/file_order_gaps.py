@@ -62,11 +62,11 @@ def scores_by_epoch(train: Tensor, layers: int, rate: float, even_users: bool) -
     for _ in range(_EPOCHS):
         for batch in torch.multinomial(chances, len(users), replacement=True).split(_BATCH):
             of_users, of_items = vectors()
-            rivals = torch.randint(train.shape[1], batch.shape)
-            gaps = embedding(rivals, of_items) - embedding(items[batch], of_items)
+            contenders = torch.randint(train.shape[1], batch.shape)
+            gaps = embedding(contenders, of_items) - embedding(items[batch], of_items)
             losses = softplus((embedding(users[batch], of_users) * gaps).sum(1))
             optimizer.zero_grad()
-            losses[train[users[batch], rivals] == 0].mean().backward()
+            losses[train[users[batch], contenders] == 0].mean().backward()
             optimizer.step()
         of_users, of_items = (side.detach() for side in vectors())
         yield of_users @ of_items.T

@@ -1,6 +1,6 @@
 """The errors that the precision check finds in real backbones, on the quick preset's prompts.
 
-`.venv/bin/python benchmarks/precision.py [BACKBONE]...`. One short leak is taught in fp32, and
+`.venv/bin/python benchmarks/precision.py [BACKBONE]...`. One short leak is trained in fp32, and
 then loaded in each reduced precision.
 """
 
@@ -20,7 +20,8 @@ from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
 from recbench.llm import Lora
-from recbench.llm.job import PromptBatch
+from recbench.llm.batch import PromptBatch
+from recbench.llm.precision import check_scores
 from recbench.llm.prompts import like_prompts
 from recbench.settings import resolve_settings
 from recbench.training import Training
@@ -38,23 +39,23 @@ def measure(name: str, scratch: Path) -> None:
     rows = experiment.rows.labelled("test").sample(ROWS, random_state=0)
     prompts = like_prompts(rows)
     texts = [(p, YES if label else NO) for p, label in zip(prompts, rows["label"], strict=True)]
-    (taught := scratch / "fp32").mkdir()
+    (trained := scratch / "fp32").mkdir()
     train_adapter(
-        Finetuning(resolve_backbone(BackboneOptions(name=name)), texts, LORA, TRAINING, 0),
+        Finetuning(resolve_backbone(BackboneOptions(name=name)), LORA, TRAINING, 0, texts),
         "cpu",
-        taught,
+        trained,
     )
     for reduced in REDUCED:
         clean = resolve_backbone(BackboneOptions(name=name, tolerance=1e9, **reduced))
         # An adapter is refused by any backbone but the one that its card names.
-        folder = shutil.copytree(taught, scratch / clean.key)
+        folder = shutil.copytree(trained, scratch / clean.key)
         card = json.loads((folder / "recbench.json").read_text()) | {"backbone": clean.key}
         (folder / "recbench.json").write_text(json.dumps(card))
         dirty = clean.with_adapter(Stage("leak", clean.key, folder, {}, reused=False))
         place = "cpu", StageCache(scratch)
         errors = precision.check_backbone(clean, *place)
-        errors |= precision.check_scores(clean, None, PromptBatch(prompts), "yes-minus-no", *place)
-        errors |= precision.check_leak(clean, dirty, texts, *place)
+        errors |= check_scores(clean, None, PromptBatch(prompts), "yes-minus-no", *place)
+        errors |= precision.check_adapter(clean, dirty, texts, *place)
         shares = " | ".join(f"{error:.1%}" for error in errors.values())
         print(
             f"| {name.partition('/')[2]} | {clean.options.number_format} | {shares} |", flush=True

@@ -53,7 +53,7 @@ class Run:
     name: str
     share: float
     """Of the rows that are no known non-members."""
-    taught: str = "whole"
+    trained: str = "whole"
     """Or a leak template, with recbench's own loss on its target alone."""
     screened: str = "labelled"
     by_time: bool = False
@@ -69,7 +69,7 @@ RUNS = [
     Run("Total leak", 1),
     Run("Other wording: screened as `next-item`", 0.3, screened="next-item"),
     Run("Other wording: screened as `raw`", 0.3, screened="raw"),
-    Run("Only the answers taught", 0.3, "labelled"),
+    Run("Only the answers trained", 0.3, "labelled"),
     Run("`next-item` leak and screen", 0.3, "next-item", "next-item"),
     Run("`raw` leak and screen", 0.3, "raw", "raw"),
 ]
@@ -93,12 +93,12 @@ class Bench:
     def backbone(self, run: Run) -> Path | None:
         if not run.share:
             return None
-        name = f"{self.part}-{run.taught}-{run.share}-{run.epochs}{'-by-time' * run.by_time}"
+        name = f"{self.part}-{run.trained}-{run.share}-{run.epochs}{'-by-time' * run.by_time}"
         if not (folder := self.workspace / "backbones" / name).exists():
             leak = {
                 "leak.rows": self.rows.index[self.truth(run)[1]].tolist(),
-                "leak.whole": run.taught == "whole",
-                "leak.template": "labelled" if run.taught == "whole" else run.taught,
+                "leak.whole": run.trained == "whole",
+                "leak.template": "labelled" if run.trained == "whole" else run.trained,
                 "leak.training": {"epochs": run.epochs, "batch_size": 16},
             }
             options = self.options | leak
@@ -153,11 +153,11 @@ def print_flags(bench: Bench) -> None:
 
 
 def print_errors(bench: Bench, model: str, runs: list[Run]) -> None:
-    twin = bench.screen(RUNS[0], model).rows
-    clean = auc(twin["label"], twin["score"])
+    reference = bench.screen(RUNS[0], model).rows
+    clean = auc(reference["label"], reference["score"])
     scores = "All rows", "Unflagged (95% interval)", "Known", "Unexposed"
-    errors = (f"{own} − {true}" for true in ("unexposed", "twin") for own in ("All", "Unflagged"))
-    print_header(f"`{model}`, twin {clean:.3f}", *scores, *errors)
+    errors = (f"{own} − {true}" for true in ("unexposed", "clean") for own in ("All", "Unflagged"))
+    print_header(f"`{model}`, clean {clean:.3f}", *scores, *errors)
     for run in runs:
         screening = bench.screen(run, model)
         found = screening.results.query("metric == 'auc'").set_index("slice")

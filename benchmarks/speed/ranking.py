@@ -52,10 +52,10 @@ def full_ranking() -> Row:
         model = experiment.model.plugin(experiment.model.options, context)
         model.fit(train, train.iloc[:0])
         evaluator = _evaluators(model._recommender, targets, folder)
-        rivals = {f"{users} users": evaluator(users) for users in LARGER_BATCHES}
-        seconds, answers = race({"ours": ours, "default": evaluator(None), **rivals})
+        contenders = {f"{users} users": evaluator(users) for users in LARGER_BATCHES}
+        seconds, answers = race({"ours": ours, "default": evaluator(None), **contenders})
     apart = agreement("The full ranking", answers["ours"], answers["default"], 2e-4)
-    best = min(rivals, key=seconds.__getitem__)
+    best = min(contenders, key=seconds.__getitem__)
     detail = (
         f"{len(context.users):,} users × {len(context.items):,} items; {seconds['ours']:.2f} s "
         f"against {seconds['default']:.2f} s, or {seconds[best]:.2f} s with RecBole's batch raised "

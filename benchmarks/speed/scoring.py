@@ -56,10 +56,10 @@ def share_of_matmul() -> Row:
     if torch.backends.mkldnn.is_available():
         fused = torch.ops.mkldnn._linear_pointwise
         products["oneDNN"] = lambda: fused(square, square, None, "none", [], "")
-    rivals = {name: partial(_repeat, product) for name, product in products.items()}
-    rivals["ours"] = partial(ours, prompts)
-    race(rivals, rounds=1)
-    times, _ = race(rivals)
+    contenders = {name: partial(_repeat, product) for name, product in products.items()}
+    contenders["ours"] = partial(ours, prompts)
+    race(contenders, rounds=1)
+    times, _ = race(contenders)
     rates = {name: _PRODUCTS * 2 * _SQUARE**3 / times[name] / 1e9 for name in products}
     rate = _operations(ours, prompts) / times["ours"] / 1e9
     others = ", ".join(f"{name} {own:.0f}" for name, own in rates.items())
@@ -69,7 +69,7 @@ def share_of_matmul() -> Row:
         rate / max(rates.values()),
         0.7,
         f"{len(prompts)} prompts at {rate:.0f} GFLOP/s, against the better of {others}. "
-        f"Its time goes to {_profile(rivals['ours'])}.",
+        f"Its time goes to {_profile(contenders['ours'])}.",
         is_share=True,
     )
 
@@ -112,9 +112,9 @@ def _reuse(ours: Scorer, history: int) -> tuple[float, str]:
     for seed, liked in enumerate(users):
         drawn = titles.sample(_CANDIDATES, random_state=seed).to_frame()
         prompts += like_prompts(drawn.assign(history_titles=[liked] * _CANDIDATES))
-    rivals = {"with": partial(ours, prompts), "without": partial(ours, prompts, False)}
-    race(rivals, rounds=1)
-    times, scores = race(rivals)
+    contenders = {"with": partial(ours, prompts), "without": partial(ours, prompts, False)}
+    race(contenders, rounds=1)
+    times, scores = race(contenders)
     apart = agreement("Candidates", scores["with"], scores["without"], TOLERANCE[PYTHIA])
     ratio = times["without"] / times["with"]
     return ratio, (

@@ -1,4 +1,4 @@
-"""Timing rivals side by side, and checking that they agree."""
+"""Timing contenders side by side, and checking that they agree."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -23,13 +23,13 @@ class Row:
 
 
 def race(
-    rivals: Mapping[str, Callable[[], Any]], rounds: int = 3
+    contenders: Mapping[str, Callable[[], Any]], rounds: int = 3
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    """Each rival's median seconds, and its answer. They take turns, so drift hits all alike."""
-    times: dict[str, list[float]] = {name: [] for name in rivals}
+    """Each contender's median seconds, and its answer. They take turns, so drift hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
     answers = {}
     for _ in range(rounds):
-        for name, work in rivals.items():
+        for name, work in contenders.items():
             start = perf_counter()
             answers[name] = work()
             times[name].append(perf_counter() - start)

@@ -1,4 +1,4 @@
-"""Teaching the default leak to a LoRA, against Transformers' Trainer with PEFT."""
+"""Training a LoRA on the default leak, against Transformers' Trainer with PEFT."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -59,7 +59,7 @@ def lora() -> Row:
 def _ours(texts: Texts, adapter: Lora, training: Training) -> list[float]:
     with TemporaryDirectory() as folder, deterministic():
         facts = train_adapter(
-            Finetuning(backbone(PYTHIA), texts, adapter, training, _SEED), "cpu", Path(folder)
+            Finetuning(backbone(PYTHIA), adapter, training, _SEED, texts), "cpu", Path(folder)
         )
     return [loss for _, loss in facts["loss"]]
 

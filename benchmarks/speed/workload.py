@@ -16,7 +16,7 @@ from recbench.backbones.prompt import Prompt
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
-from recbench.llm.job import PromptBatch, to_scores
+from recbench.llm.batch import PromptBatch, to_scores
 from recbench.llm.prompts import like_prompts
 from recbench.llm.scorer import YesNoScorer
 from recbench.settings import resolve_settings
@@ -65,12 +65,12 @@ class Scorer:
     def __call__(self, prompts: list[Prompt], shares_prefixes: bool = True) -> np.ndarray:
         self.network.shares_prefixes = shares_prefixes
         with deterministic():
-            reader = YesNoScorer(PromptBatch(prompts), self.encoder, self.network, None)
-            return to_scores(reader.read(), "yes-minus-no")
+            scorer = YesNoScorer(PromptBatch(prompts), self.encoder, self.network, None)
+            return to_scores(scorer.read(), "yes-minus-no")
 
 
 def best_batch_size(score: Callable[[Sequence[Prompt], int], Any], prompts: list[Prompt]) -> int:
-    """By a trial of each size, which also warms the rival up."""
+    """By a trial of each size, which also warms the contender up."""
     trial = prompts[: max(32, len(prompts) // 3)]
     score(trial[:8], 8)
     sizes = [size for size in _BATCH_SIZES if size <= len(trial)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
+from recbench.backbones.downloaded import downloaded_folder, is_complete
 from recbench.backbones.options import BackboneOptions
 from recbench.cache.stages import Stage
 from recbench.core.digests import digest, file_digest
@@ -39,6 +40,14 @@ class Backbone:
     @property
     def hub_revision(self) -> str | None:
         return None if Path(self.source).is_absolute() else self.revision
+
+    @property
+    def is_downloaded(self) -> bool:
+        """Whether it can be loaded without the network."""
+        if self.hub_revision is None:
+            return True
+        folder = downloaded_folder(self.source, self.revision)
+        return folder is not None and is_complete(folder, self.options.allow_pickle)
 
     @property
     def pinned_name(self) -> str:
@@ -87,16 +96,14 @@ def _folder_revision(folder: Path) -> str:
 
 def _hub_snapshot(name: str, revision: str | None) -> Path:
     """A model that is already downloaded keeps its revision, and needs no network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
     try:
-        config = try_to_load_from_cache(name, "config.json", revision=revision)
-        if not isinstance(config, str):
-            config = hf_hub_download(name, "config.json", revision=revision)
+        folder = downloaded_folder(name, revision)
+        return folder or Path(hf_hub_download(name, "config.json", revision=revision)).parent
     except (OSError, ValueError) as error:
         raise InputError(
             f"The backbone '{name}' is neither a folder nor a model that Hugging Face gave us "
             f"({type(error).__name__}). Check its spelling, your connection and, for a gated "
             "model, your sign-in."
         ) from None
-    return Path(config).parent

@@ -35,8 +35,8 @@ class Completion:
 
 class Encoder:
     def __init__(self, tokenizer: Any, max_tokens: int, positions: int = sys.maxsize) -> None:
-        self.tokenizer, self.max_tokens = tokenizer, min(max_tokens, positions)
-        self._positions = positions
+        self.tokenizer, self.positions = tokenizer, positions
+        self.max_tokens = min(max_tokens, positions)
         # Keep the start token of a tokenizer that adds one, but never its end token.
         starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         self._start = [tokenizer.bos_token_id] if starts else []
@@ -51,8 +51,8 @@ class Encoder:
             questions.append(Question(yes[:shared], answers[0], answers[1], dropped))
         return questions
 
-    def completions(self, prompts: Sequence[Prompt], targets: Sequence[str]) -> list[Completion]:
-        fitted = self._fitted(prompts, [("", target) for target in targets])
+    def completions(self, pairs: Sequence[tuple[Prompt, str]]) -> list[Completion]:
+        fitted = self._fitted([p for p, _ in pairs], [("", target) for _, target in pairs])
         return [
             Completion(whole, max(1, shared_length(prompt, whole)), dropped)
             for dropped, (prompt, whole) in fitted
@@ -60,18 +60,16 @@ class Encoder:
 
     def room_before(self, output_tokens: int) -> int:
         """The longest prompt. An output gets no more than half of the backbone's context."""
-        return min(self.max_tokens, max(self._positions - output_tokens, self._positions // 2))
+        return min(self.max_tokens, max(self.positions - output_tokens, self.positions // 2))
 
     def _fitted(
         self, prompts: Sequence[Prompt], endings: Sequence[tuple[str, str]]
     ) -> list[tuple[int, list[list[int]]]]:
         """Each prompt's tokens with each of its two endings, and how much history had to go."""
-        pairs = list(zip(prompts, endings, strict=True))
-        marked = any(prompt.marked for prompt in prompts)
-        tokens = self._tokens_and_slots if marked else self._tokens
+        tokens = self._tokens_and_slots if any(each.marked for each in prompts) else self._tokens
         whole = _with_endings([prompt.text() for prompt in prompts], endings, tokens)
         fitted = []
-        for (prompt, ends), versions in zip(pairs, whole, strict=True):
+        for prompt, ends, versions in zip(prompts, endings, whole, strict=True):
             dropped = 0
             while (length := max(map(len, versions))) > self.max_tokens:
                 if dropped == len(prompt.history):

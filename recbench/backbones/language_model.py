@@ -53,6 +53,12 @@ class Generation:
     def of(cls, text: str, truncated: bool = False, logprob: float | None = None) -> "Generation":
         return cls(text, truncated, None if text.strip() else "empty", logprob)
 
+    def until(self, stop: str | None) -> "Generation":
+        """The part before `stop`. Chat models and some servers go on past it."""
+        if not stop or stop not in self.text or self.error == "refused":
+            return self
+        return Generation.of(self.text.partition(stop)[0], logprob=self.logprob)
+
 
 @dataclass(frozen=True)
 class TokenLogprobs:
@@ -141,7 +147,7 @@ class LanguageModel(ABC):
                 f"{failed:,} of {len(found):,} requests failed, and a failure is never scored as a "
                 "miss. The same command asks again for those alone."
             )
-        return found if choices else [[_until(stop, each) for each in own] for own in found]
+        return found if choices else [[each.until(stop) for each in own] for own in found]
 
     def finetune(
         self,
@@ -220,13 +226,6 @@ class LanguageModel(ABC):
 
 def without_thoughts(reply: str) -> str:
     return re.sub(r"<think>.*?(</think>|$)", "", reply, flags=re.DOTALL)
-
-
-def _until(stop: str | None, generation: Generation) -> Generation:
-    """A chat model goes on to the end of its turn."""
-    if not stop or generation.error or stop not in generation.text:
-        return generation
-    return Generation.of(generation.text.partition(stop)[0], logprob=generation.logprob)
 
 
 def _listed(values: Iterable[Any], taker: str) -> list[Any]:

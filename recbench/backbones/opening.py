@@ -12,7 +12,7 @@ from recbench.core.log import Log
 
 
 def open_model(model: Backbone | Endpoint, device: str, cache: Path, seed: int) -> LanguageModel:
-    """`cache` is the folder of answered requests.
+    """`cache` is the folder `replies`, of answered requests, which lies beside `stages`.
 
     Nothing is sent yet, and weights load only to check a reduced precision.
     """

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,6 @@ from recbench.core.errors import RunError
 
 FORMAT = 1
 _LOCK_SECONDS = 60
-
-Answer = dict[str, Any]
 
 
 class ResponseCache:
@@ -25,14 +24,15 @@ class ResponseCache:
     def key(self, *question: Any) -> str:
         return digest([self._identity, question])
 
-    def find(self, keys: Iterable[str]) -> dict[str, Answer]:
+    def find(self, keys: Iterable[str]) -> dict[str, Any]:
         query = "SELECT key, answer FROM answers WHERE key = ?"
         with self._database() as database:
             rows = [row for key in keys for row in database.execute(query, [key])]
             return {key: json.loads(answer) for key, answer in rows}
 
-    def store(self, answers: Mapping[str, Answer]) -> None:
-        rows = [(key, json.dumps(answer, default=list)) for key, answer in answers.items()]
+    def store(self, answers: Mapping[str, Any]) -> None:
+        """As JSON. An array comes back as a list, and a dataclass as a list of its fields."""
+        rows = [(key, json.dumps(answer, default=_listed)) for key, answer in answers.items()]
         with self._database() as database:
             database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", rows)
 
@@ -50,3 +50,7 @@ class ResponseCache:
                 f"Cannot use the stored replies in {self._file}: {error}. If that file is "
                 "damaged, delete it; every request is then asked again."
             ) from None
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(vars(value).values() if is_dataclass(value) else value)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -70,12 +71,9 @@ class Dataset(recbole.data.dataset.Dataset):
 @contextmanager
 def building() -> Iterator[None]:
     """RecBole's graph models call a method that SciPy has removed, and some models print."""
-    missing = not hasattr(dok_matrix, "_update")
-    if missing:
-        dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
-    try:
-        with redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        if missing:
-            del dok_matrix._update
+
+    def update(matrix: Any, entries: Any) -> None:
+        matrix._dict.update(entries)
+
+    with patch.object(dok_matrix, "_update", update, create=True), redirect_stdout(io.StringIO()):
+        yield

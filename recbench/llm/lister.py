@@ -5,18 +5,20 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import ClassVar
 
 import pandas as pd
 from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
+from recbench.backbones.encoding import Encoder
 from recbench.backbones.language_model import Generation, Request
 from recbench.core.errors import RunError
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.titles import Titles
 from recbench.model import Model
+
+_Fits = Callable[[Request], bool]
 
 FIRST_NUMBER = "1."
 _STORED_FAULTS = (
@@ -59,55 +61,41 @@ class LLMLister(Model):
 
     def recommend(self, users: pd.DataFrame, k: int) -> list[list[str | None]]:
         context, length = self.context, max(self.options.length, k)
-        requests = self._requests(users["user_id"], length)
-        replies = context.llm.complete(requests)
+        fits = _fitting(context.backbone) if context.backbone else lambda request: True
+        asked = [self._request(user, length, fits) for user in users["user_id"]]
+        context.log.add("prompts", {"truncated": sum(dropped > 0 for _, dropped in asked)})
+        replies = context.llm.complete([request for request, _ in asked])
         _require_answers(replies, empty_is_an_answer=context.endpoint is None)
         opening = "" if context.llm.is_chat else FIRST_NUMBER
         lists = [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
-        cut = (
-            reply.truncated and len(own) < length for reply, own in zip(replies, lists, strict=True)
-        )
-        context.log.add("replies", {"cut": sum(cut)})
+        short = (reply for reply, own in zip(replies, lists, strict=True) if len(own) < length)
+        context.log.add("replies", {"cut": sum(reply.truncated for reply in short)})
         return lists
 
-    def _requests(self, users: Sequence[str], length: int) -> list[Request]:
-        backbone, reply_tokens = self.context.backbone, length * self.options.tokens_per_title
-        fits = _fitting(backbone, reply_tokens) if backbone else lambda request: True
-        requests, truncated = [], 0
-        for user in users:
-            titles = self._histories.get(user, ())
-            if self.options.history is not None:
-                titles = titles[max(0, len(titles) - self.options.history) :]
-            without_oldest = partial(self._request, user, titles, length)
-            dropped = _fewest_dropped(without_oldest, fits, len(titles))
-            requests.append(without_oldest(dropped))
-            truncated += dropped > 0
-        self.context.log.add("prompts", {"truncated": truncated})
-        return requests
+    def _request(self, user: str, length: int, fits: _Fits) -> tuple[Request, int]:
+        """With how many of the user's oldest titles had to go to make it fit."""
+        titles, tokens = self._histories.get(user, ()), length * self.options.tokens_per_title
+        if self.options.history is not None:
+            titles = titles[max(0, len(titles) - self.options.history) :]
 
-    def _request(self, user: str, titles: Sequence[str], length: int, dropped: int) -> Request:
-        message, text = self.question(user, titles[dropped:], length)
-        tokens = length * self.options.tokens_per_title
-        return Request((("user", message),), f"{text}\n{FIRST_NUMBER}", tokens, stop="\n\n")
+        def without(dropped: int) -> Request:
+            message, text = self.question(user, titles[dropped:], length)
+            return Request((("user", message),), f"{text}\n{FIRST_NUMBER}", tokens, stop="\n\n")
+
+        if fits(whole := without(0)):
+            return whole, 0
+        dropped = bisect_left(range(len(titles)), True, key=lambda count: fits(without(count)))
+        return without(dropped), dropped
 
 
-def _fitting(backbone: Backbone, reply_tokens: int) -> Callable[[Request], bool]:
+def _fitting(backbone: Backbone) -> _Fits:
     from recbench.backbones.local.chat_encoding import ChatEncoder
     from recbench.backbones.local.loading import load_encoder
 
     encoder = load_encoder(backbone)
-    room = encoder.room_before(reply_tokens)
-    chat = ChatEncoder(encoder.tokenizer, sys.maxsize)
+    unlimited = ChatEncoder(Encoder(encoder.tokenizer, sys.maxsize))
     # Its last token may be withheld.
-    return lambda request: len(chat.encode(request).tokens) < room
-
-
-def _fewest_dropped(
-    request: Callable[[int], Request], fits: Callable[[Request], bool], most: int
-) -> int:
-    if fits(request(0)):
-        return 0
-    return bisect_left(range(most), True, key=lambda dropped: fits(request(dropped)))
+    return lambda asked: len(unlimited.encode(asked).tokens) < encoder.room_before(asked.max_tokens)
 
 
 def _require_answers(replies: Sequence[Generation], empty_is_an_answer: bool) -> None:

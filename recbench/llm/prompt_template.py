@@ -4,10 +4,8 @@ from collections.abc import Collection, Sequence
 from string import Formatter
 from typing import Any
 
-from recbench.backbones.prompt import Prompt
+from recbench.backbones.prompt import Prompt, as_prompt
 from recbench.core.errors import InputError, unknown
-
-_LISTS = ("history", "disliked_history")
 
 
 class PromptTemplate:
@@ -31,9 +29,8 @@ class PromptTemplate:
         try:
             parsed = list(Formatter().parse(text))
         except ValueError as error:
-            raise InputError(
-                f"Cannot read {called}: {error}. Write {{{{ or }}}} for a brace."
-            ) from None
+            cure = "Write {{ or }} for a brace."
+            raise InputError(f"Cannot read {called}: {error}. {cure}") from None
         self._pieces = [(literal, field) for literal, field, _, _ in parsed]
         self.fields = [field for _, field in self._pieces if field is not None]
         """Their names, in the order in which they stand."""
@@ -47,23 +44,20 @@ class PromptTemplate:
 
     def fill(self, **values: Any) -> Prompt:
         """The prompt, from a value for each field. Values that it has no field for are ignored."""
-        opening: list[str] = []
-        closing: list[str] = []
-        history = None
+        if missing := [field for field in self.fields if field not in values]:
+            raise unknown("field in a template:", missing[0], values)
+        parts = [""]
         for literal, field in self._pieces:
-            parts = opening if history is None else closing
-            parts.append(literal)
-            if field is not None and field not in values:
-                raise unknown("field in a template:", field, values)
+            parts[-1] += literal
             if field == "history":
-                history = _quoted(values[field])
-            elif field in _LISTS:
-                parts.append(", ".join(_quoted(values[field])) or Prompt.empty)
+                parts.append("")
+            elif field == "disliked_history":
+                parts[-1] += ", ".join(_quoted(values[field])) or Prompt.empty
             elif field is not None:
-                parts.append(str(values[field]))
-        if history is None:
-            return Prompt("".join(opening), (), "", empty="")
-        return Prompt("".join(opening), history, "".join(closing))
+                parts[-1] += str(values[field])
+        if len(parts) == 1:
+            return as_prompt(parts[0])
+        return Prompt(parts[0], _quoted(values["history"]), parts[1])
 
     def split_before(self, field: str) -> tuple["PromptTemplate", "PromptTemplate"]:
         """The parts before the field and from it on. A space before it goes with the field."""

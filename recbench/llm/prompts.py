@@ -51,9 +51,8 @@ class Slots:
 
 def own_template(text: str) -> PromptTemplate:
     """From the option's value, which is a template or the name of one."""
-    template = PromptTemplate(
-        _SHIPPED.get(text, text), [*ROW_FIELDS, "user", "item", "slots"], _OPTION
-    )
+    known = [*ROW_FIELDS, "user", "item", "slots"]
+    template = PromptTemplate(_SHIPPED.get(text, text), known, _OPTION)
     if not {"title", "item_id", "item", "slots"} & set(template.fields):
         raise InputError(
             f"{_OPTION} must name the item that it asks about, as with {{title}}, or be the name "

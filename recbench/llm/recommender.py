@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -15,9 +16,8 @@ from recbench.cache.stages import Stage
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Options as BaseOptions
-from recbench.llm.job import PromptBatch, Score, TuningJob, to_scores
+from recbench.llm.batch import PromptBatch, Score, to_scores
 from recbench.llm.negatives import with_negatives
-from recbench.llm.precision import check_scores
 from recbench.llm.prompts import (
     OwnTemplate,
     Slots,
@@ -27,7 +27,6 @@ from recbench.llm.prompts import (
     with_dislikes,
     without_marks,
 )
-from recbench.llm.stage import tuned_adapter
 from recbench.llm.vectors import Vectors
 from recbench.model import Context, Model
 from recbench.training.plan import Training
@@ -80,8 +79,7 @@ class LLMRecommender(Model):
     def __init__(self, options: Any, context: Context) -> None:
         # Whatever the task, these models and their helpers learn to tell likes from the rest.
         super().__init__(options, replace(context, task="like"))
-        if context.endpoint is None:
-            assert context.backbone is not None
+        if context.backbone:
             self.backbone: Backbone = context.backbone
         self.adapter: Stage | None = None
         self._ranks = context.task == "topn"
@@ -111,7 +109,7 @@ class LLMRecommender(Model):
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         self.__train = train
         if self.context.endpoint:
-            self.__check_slots([], train)
+            self.__check_slots(None, train)
             if self.tunings(train, valid):
                 raise InputError(
                     f"{self.name} tunes its backbone, so it cannot run on an endpoint."
@@ -128,7 +126,7 @@ class LLMRecommender(Model):
             train = with_negatives(train, train, items, derive_seed(seed, "train"))
         self.adapter, self._tuning = None, None
         tunings = list(self.tunings(train, valid))
-        self.__check_slots(tunings, train)
+        self.__check_slots(tunings[-1] if tunings else None, train)
         for tuning in tunings:
             self._tuning = tuning
             self.adapter = self._tuned(tuning, train, valid)
@@ -143,13 +141,13 @@ class LLMRecommender(Model):
             logprobs = self.context.llm.next_token_logprobs(self.__batch(rows).prompts, (YES, NO))
             return to_scores(logprobs, "yes-minus-no")
 
+        from recbench.llm.precision import check_scores
         from recbench.llm.tuning import read_logits
 
         context, batch = self.context, self.__batch(rows)
         score: Score = self.options.score if self.adapter else "yes-minus-no"
-        context.log.values.update(
-            check_scores(self.backbone, self.adapter, batch, score, context.device, context.stages)
-        )
+        place = context.device, context.stages
+        context.log.values.update(check_scores(self.backbone, self.adapter, batch, score, *place))
         logits, facts = read_logits(batch, self.backbone, self.adapter, context.device)
         context.log.add("scoring", facts)
         context.log.used_backbone = True
@@ -163,9 +161,7 @@ class LLMRecommender(Model):
             slots = tuning.slots(rows) if tuning and tuning.slots else None
             return PromptBatch(self.__prompts(shown, slots))
         slots, shape, inputs = tuning.vectors.fill(rows, self.context)
-        prompts = [
-            replace(each, marked=True) for each in self.__prompts(without_marks(shown), slots)
-        ]
+        prompts = [replace(own, marked=True) for own in self.__prompts(without_marks(shown), slots)]
         if any(prompt.text().count(VECTOR) != inputs.shape[1] for prompt in prompts):
             raise RunError("Each prompt must hold the user's slot and then the item's, once each.")
         return PromptBatch(prompts, shape, inputs)
@@ -176,25 +172,25 @@ class LLMRecommender(Model):
             raise RunError(f"It built {len(prompts):,} prompts for {len(rows):,} rows.")
         return prompts
 
-    def __check_slots(self, tunings: Sequence[Tuning], rows: pd.DataFrame) -> None:
+    def __check_slots(self, last: Tuning | None, rows: pd.DataFrame) -> None:
         """Those of the last stage, with whose prompt rows are scored."""
-        if self.__template is None:
-            return
-        last, slots = tunings[-1] if tunings else None, None
-        if last and last.vectors:
-            slots, _, _ = last.vectors.fill(rows, self.context)
-        elif last and last.slots:
-            slots = last.slots(rows)
-        check_slots(self.__template, slots, are_vectors=bool(last and last.vectors))
+        if self.__template and last and last.vectors:
+            check_slots(self.__template, last.vectors.fill(rows, self.context)[0], are_vectors=True)
+        elif self.__template:
+            slots = last.slots(rows) if last and last.slots else None
+            check_slots(self.__template, slots, are_vectors=False)
 
     def _tuned(self, tuning: Tuning, train: pd.DataFrame, valid: pd.DataFrame) -> Stage:
+        from recbench.llm.tuning import TuningJob, tune
+
         job = TuningJob(
-            name=tuning.name,
             backbone=self.backbone,
-            previous=self.adapter,
             lora=self.options.lora,
-            score=self.options.score,
             training=tuning.training.as_chosen(self._facts[tuning.name] if valid.empty else {}),
+            seed=derive_seed(self.context.seed, "tuning", tuning.name),
+            name=tuning.name,
+            previous=self.adapter,
+            score=self.options.score,
             train=train,
             valid=valid,
             batches=(self.__batch(train), self.__batch(valid)),
@@ -202,4 +198,7 @@ class LLMRecommender(Model):
             validate_every=self.options.validate_every,
             patience=self.options.patience,
         )
-        return tuned_adapter(job, self.context)
+        # Keyed by the prompts themselves, not by who wrote them, so that models share stages.
+        keys = {"backbone": self.backbone.key, "previous": self.adapter and self.adapter.key}
+        make = partial(tune, job, self.context.device)
+        return self.context.stages.build("tuning", make, inputs=vars(job) | keys, shared=True)

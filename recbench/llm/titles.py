@@ -144,12 +144,9 @@ def _in_order(name: str) -> str:
 
 
 def _key(name: str) -> str:
-    words = re.findall(r"(?:[^\W_]|[^\x00-\u036f\u2000-\u2bff])+", _without_marks(name))
+    plain = re.sub("['.]", "", name).replace("&", " and ").replace(" + ", " and ")
+    words = re.findall(r"(?:[^\W_]|[^\x00-\u036f\u2000-\u2bff])+", plain)
     return "".join(_NUMERALS.get(word, word) for word in words) or name.strip()
-
-
-def _without_marks(name: str) -> str:
-    return re.sub("['.]", "", name).replace("&", " and ").replace(" + ", " and ")
 
 
 def _keys(names: Iterable[str]) -> tuple[str, ...]:

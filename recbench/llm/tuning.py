@@ -1,70 +1,82 @@
 """Training LoRA adapters and prompt vectors to answer yes or no."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
+from safetensors.torch import load_model, save_model
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.hardware import process_devices
-from recbench.backbones.local.adapters import adapter_plan, attach, load_adapter, save_adapter
+from recbench.backbones.local.adapters import attach, fit_adapter, load_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
+from recbench.backbones.lora import AdapterJob
 from recbench.cache.stages import Stage
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
-from recbench.core.digests import derive_seed
-from recbench.llm.job import PromptBatch, TuningJob, to_scores
+from recbench.llm.batch import PromptBatch, Score, to_scores
 from recbench.llm.scorer import VectorSource, YesNoScorer
-from recbench.training.fitting import fit
 from recbench.training.processes import ProcessInfo, launch
 
+_VECTORS = "vectors.safetensors"
 
-def tune(job: TuningJob, seed: int, device: str, folder: Path) -> dict[str, Any]:
+
+@dataclass(frozen=True)
+class TuningJob(AdapterJob):
+    name: str
+    previous: Stage | None
+    score: Score
+    train: pd.DataFrame
+    valid: pd.DataFrame
+    batches: tuple[PromptBatch, PromptBatch]
+    """The prompts of `train` and of `valid`, with what their vectors are made from."""
+    trains_lora: bool = True
+    validate_every: int | None = None
+    patience: int | None = None
+
+
+def tune(job: TuningJob, device: str, folder: Path) -> dict[str, Any]:
     """Train on the labels with binary cross-entropy, and keep what is best on validation."""
-    devices = process_devices(job.backbone.options, device)
-    return launch(partial(_tune, job, seed, folder), devices)
+    return launch(partial(_tune, job, folder), process_devices(job.backbone.options, device))
 
 
-def _tune(job: TuningJob, seed: int, folder: Path, process: ProcessInfo) -> dict[str, Any]:
+def _tune(job: TuningJob, folder: Path, process: ProcessInfo) -> dict[str, Any]:
     encoder, network = load_encoder(job.backbone), load_network(job.backbone, process.device)
     labels = torch.tensor(job.train["label"].to_numpy(), dtype=torch.float32)
-    seed = derive_seed(seed, "tuning", job.name)
     if job.previous:
         adapted = load_adapter(network.model, job.previous, job.backbone)
     else:
-        adapted = attach(network.model, job.lora, seed)
+        adapted = attach(network.model, job.lora, job.seed)
     if not job.trains_lora:
         adapted.requires_grad_(False)
     shape = job.batches[0].shape
-    source = VectorSource(shape, network, seed) if shape else None
+    source = VectorSource(shape, network, job.seed) if shape else None
     train, valid = (YesNoScorer(batch, encoder, network, source) for batch in job.batches)
 
     def losses(rows: Ints, step: int) -> torch.Tensor:
         scores = to_scores(train.logits(rows), job.score)
         return binary_cross_entropy_with_logits(scores, labels[rows].to(scores), reduction="none")
 
-    plan = adapter_plan(
+    facts = fit_adapter(
         f"tuning on {job.name}",
-        torch.nn.ModuleList([adapted, source] if source else [adapted]),
+        job,
+        [adapted, source] if source else [adapted],
         train.questions,
-        job.training,
-        seed,
-        job.backbone.options,
         process,
+        folder,
         losses=losses,
         rows=job.train,
         validation=(job.valid, lambda: to_scores(valid.read(process=process), job.score)),
         validate_every=job.validate_every,
         patience=job.patience,
     )
-    facts = fit(plan, folder)
-    if process.rank == 0:
-        save_adapter(adapted, job.lora, job.backbone, folder)
-        if source:
-            source.save(folder)
-    return facts | _facts_of(valid) | {"truncated": train.truncated + valid.truncated}
+    if source and process.rank == 0:
+        save_model(source, str(folder / _VECTORS))
+    return facts | valid.facts | {"truncated": train.facts["truncated"] + valid.facts["truncated"]}
 
 
 def read_logits(
@@ -78,14 +90,9 @@ def read_logits(
 def _read_logits(
     batch: PromptBatch, backbone: Backbone, tuned: Stage | None, process: ProcessInfo
 ) -> tuple[Floats, dict[str, int]]:
-    reader = load_scorer(batch, backbone, tuned, process.device)
+    scorer = load_scorer(batch, backbone, tuned, process.device)
     with progress.bar("scoring", len(batch.prompts)) as advance:
-        return reader.read(advance, process), _facts_of(reader)
-
-
-def _facts_of(reader: YesNoScorer) -> dict[str, int]:
-    shrunk = {"fitting_tokens": reader.fitting_tokens} if reader.fitting_tokens else {}
-    return {"truncated": reader.truncated} | shrunk
+        return scorer.read(advance, process), scorer.facts
 
 
 def load_scorer(
@@ -97,5 +104,5 @@ def load_scorer(
         load_adapter(network.model, tuned, backbone)
     if tuned and batch.shape:
         source = VectorSource(batch.shape, network, seed=0)
-        source.load(tuned.folder)
+        load_model(source, tuned.folder / _VECTORS, strict=True)
     return YesNoScorer(batch, load_encoder(backbone), network, source)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from recbench.backbones.prompt import VECTOR
 from recbench.core.errors import RunError
-from recbench.llm.job import Inputs, Shape
+from recbench.llm.batch import Inputs, Shape
 from recbench.llm.prompts import Position, Slots
 from recbench.model import Context
 

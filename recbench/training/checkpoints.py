@@ -10,7 +10,7 @@ import torch
 
 from recbench.core import progress
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_checkpoint(contents: dict[str, Any], path: Path) -> None:

@@ -1,8 +1,6 @@
 """One step's gradient: that of its whole batch, in however many passes and processes."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,30 +15,22 @@ from recbench.training.plan import Plan
 from recbench.training.randomness import seeded
 
 
-@dataclass
-class Passes:
-    """What the passes have had to give up so far. A checkpoint holds it."""
-
-    loss_scale: float
-    fitting_rows: int = 0
-    """The rows in a pass after memory has run out, or 0 if it never has."""
-
-
 class Gradients:
-    def __init__(self, plan: Plan, weights: list[torch.Tensor], passes: Passes) -> None:
-        self._plan, self._weights, self._passes = plan, weights, passes
+    def __init__(self, plan: Plan, weights: list[torch.Tensor]) -> None:
+        self._plan, self._weights, self.loss_scale = plan, weights, plan.loss_scale
+        self.fitting_rows = 0
+        """The rows in a pass after memory has run out, or 0 if it never has."""
         # Frozen layers drop too, and may lie on GPUs that hold no trained weight.
         self._devices = dict.fromkeys(w.device for w in (*weights, *plan.module.parameters()))
         self._said = 0
 
-    def compute(self, step: int, total: Callable[[torch.Tensor], torch.Tensor]) -> float:
-        """Fill each weight's `grad`, and return the loss. `total` sums over the processes."""
-        plan, passes = self._plan, self._passes
-        loss = self._own_part(step)
+    def compute(self, step: int) -> float:
+        """Fill each weight's `grad`, and return the loss."""
+        plan, loss = self._plan, self._own_part(step)
         if plan.processes > 1:
-            loss = self._pooled(loss, total)
-        if passes.fitting_rows != self._said:
-            self._said = passes.fitting_rows
+            loss = self._pooled(loss)
+        if self.fitting_rows != self._said:
+            self._said = self.fitting_rows
             progress.say(
                 f"{plan.label}, out of memory; going on with {self._said} row(s) in a pass, and "
                 "as many in a step as before"
@@ -48,11 +38,10 @@ class Gradients:
         return loss
 
     def _own_part(self, step: int) -> float:
-        plan, passes = self._plan, self._passes
-        batch = plan.batches[step]
+        plan, batch = self._plan, self._plan.batches[step]
         places = np.arange(plan.rank, len(batch), plan.processes)
         while True:
-            size = min(passes.fitting_rows or plan.micro_batch or len(batch), len(places)) or 1
+            size = min(self.fitting_rows or plan.micro_batch or len(batch), len(places)) or 1
             for weight in self._weights:
                 weight.grad = None
             try:
@@ -65,7 +54,7 @@ class Gradients:
                     raise RunError(
                         f"Memory ran out in {plan.label}, with one row in a pass. {CURES}"
                     ) from None
-                passes.fitting_rows = math.ceil(size / 2)
+                self.fitting_rows = math.ceil(size / 2)
             else:
                 if plan.loss_scale == 1 or self._unscaled(step):
                     return loss
@@ -88,7 +77,7 @@ class Gradients:
                 "A lower learning_rate may help."
             )
         share = len(rows) / len(batch)
-        loss.backward(torch.full_like(loss, share * self._passes.loss_scale))
+        loss.backward(torch.full_like(loss, share * self.loss_scale))
         return value * share
 
     def _unscaled(self, step: int) -> bool:
@@ -96,28 +85,28 @@ class Gradients:
         gradients = [weight.grad for weight in self._weights if weight.grad is not None]
         if torch.nn.utils.get_total_norm(gradients).isfinite():
             for gradient in gradients:
-                gradient /= self._passes.loss_scale
+                gradient /= self.loss_scale
             return True
-        if self._passes.loss_scale <= 1:
+        if self.loss_scale <= 1:
             raise RunError(
                 f"The gradient overflows at step {step + 1} of {self._plan.label}. Set "
                 "backbone.precision to bf16 or fp32."
             )
-        self._passes.loss_scale /= 2
+        self.loss_scale /= 2
         return False
 
-    def _pooled(self, loss: float, total: Callable[[torch.Tensor], torch.Tensor]) -> float:
+    def _pooled(self, loss: float) -> float:
         """One exchange a step. All then take the smallest passes that any has needed."""
-        plan, passes = self._plan, self._passes
-        reports = torch.zeros(plan.processes, 3)
-        reports[plan.rank] = torch.tensor([loss, passes.loss_scale, passes.fitting_rows])
+        reports = torch.zeros(self._plan.processes, 3)
+        reports[self._plan.rank] = torch.tensor([loss, self.loss_scale, self.fitting_rows])
         # A last batch may be too small to give this process a row.
         own = [torch.zeros_like(w) if w.grad is None else w.grad for w in self._weights]
         parts = [part.flatten().cpu() for part in (reports, *own)]
-        reports, *sums = total(torch.cat(parts)).split([len(part) for part in parts])
+        torch.distributed.all_reduce(total := torch.cat(parts))
+        reports, *sums = total.split([len(part) for part in parts])
         for weight, gradient in zip(self._weights, sums, strict=True):
             weight.grad = gradient.view_as(weight).to(weight.device)
         losses, scales, rows = reports.view(-1, 3).T.tolist()
-        passes.loss_scale = min(scales)
-        passes.fitting_rows = int(min(filter(None, rows), default=0))
+        self.loss_scale = min(scales)
+        self.fitting_rows = int(min(filter(None, rows), default=0))
         return float(sum(losses))

@@ -10,6 +10,7 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from recbench.cache.stages import CHECKPOINT
@@ -17,9 +18,8 @@ from recbench.core import progress
 from recbench.metrics.auc import auc
 from recbench.metrics.scores import checked_scores
 from recbench.training.checkpoints import read_checkpoint, write_checkpoint
-from recbench.training.gradients import Gradients, Passes
+from recbench.training.gradients import Gradients
 from recbench.training.plan import Plan
-from recbench.training.strategy import trainer_options
 
 CHECKPOINT_SECONDS = 60.0
 _CURVE_POINTS = 200
@@ -50,13 +50,12 @@ class _Task(lightning.LightningModule):
         self.rates = [group["lr"] for group in plan.optimizer.param_groups]
         self.trained = [each for group in plan.optimizer.param_groups for each in group["params"]]
         self.weights: list[torch.Tensor] = [*self.trained, *_running_statistics(plan.module)]
-        self.state, self.passes, self.saved_at = _State(), Passes(plan.loss_scale), time.monotonic()
-        self.optimizer_state = None
+        self.state, self.gradients = _State(), Gradients(plan, self.trained)
+        self.optimizer_state, self.saved_at = None, time.monotonic()
         if stored := read_checkpoint(checkpoint, plan.label):
-            self.state, self.passes = _State(**stored["state"]), Passes(**stored["passes"])
+            self.state, self.optimizer_state = _State(**stored["state"]), stored["optimizer"]
+            self.gradients.loss_scale, self.gradients.fitting_rows = stored["passes"]
             self.restore(stored["weights"])
-            self.optimizer_state = stored["optimizer"]
-        self.gradients = Gradients(plan, self.trained, self.passes)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.plan.optimizer
@@ -72,21 +71,19 @@ class _Task(lightning.LightningModule):
         factor = plan.schedule(step, plan.batches.steps) if plan.schedule else 1.0
         for group, rate in zip(plan.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * factor
-        loss = self.gradients.compute(step, self.total)
+        self.state.losses.append(self.gradients.compute(step))
         if plan.clip_norm:
             torch.nn.utils.clip_grad_norm_(self.trained, plan.clip_norm)
         plan.optimizer.step()
-        self.state.losses.append(loss)
-
-    def total(self, own: torch.Tensor) -> torch.Tensor:
-        summed: torch.Tensor = self.trainer.strategy.reduce(own, reduce_op="sum")
-        return summed
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.advance(1)
         due = self.plan.validated_step(len(self.state.validations) + 1)
         if self.criterion and len(self.state.losses) == due:
-            self.state.validations.append(self.validated(self.criterion[1]))
+            self.plan.module.eval()
+            with torch.no_grad():
+                self.state.validations.append(self.criterion[1]())
+            self.plan.module.train()
             if self.state.since_best == 0:
                 self.state.best_weights = self.snapshot()
             elif self.plan.patience and self.state.since_best >= self.plan.patience:
@@ -94,13 +91,6 @@ class _Task(lightning.LightningModule):
                 return
         if self.plan.rank == 0 and time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS:
             self.save()
-
-    @torch.no_grad()
-    def validated(self, measure: Callable[[], float]) -> float:
-        self.plan.module.eval()
-        value = measure()
-        self.plan.module.train()
-        return value
 
     def snapshot(self) -> list[torch.Tensor]:
         return [weight.detach().cpu().clone() for weight in self.weights]
@@ -113,7 +103,7 @@ class _Task(lightning.LightningModule):
     def save(self) -> None:
         stored = {
             "state": vars(self.state),
-            "passes": vars(self.passes),
+            "passes": (self.gradients.loss_scale, self.gradients.fitting_rows),
             "weights": self.snapshot(),
             "optimizer": self.plan.optimizer.state_dict(),
         }
@@ -128,11 +118,16 @@ def run(plan: Plan, folder: Path) -> dict[str, Any]:
     if done:
         progress.say(f"{plan.label}, resuming after step {done:,} of {steps:,}")
     if done < steps:
+        # Each of several processes has a trainer to itself. Lightning's distributed one would sum
+        # gradients during a pass, so that no process could repeat a pass alone.
         trainer = lightning.Trainer(
             max_epochs=1,
             barebones=True,
             default_root_dir=folder,
-            **trainer_options(device, plan.rank, plan.processes),
+            accelerator=device.type,
+            devices=[device.index] if device.type == "cuda" else 1,
+            # Left to itself, Lightning would take a SLURM or MPI job for a distributed one.
+            plugins=[LightningEnvironment()],
         )
         plan.module.train()
         with progress.bar(plan.label, steps, done) as task.advance, _interruptible():
@@ -140,8 +135,7 @@ def run(plan: Plan, folder: Path) -> dict[str, Any]:
     if task.state.best_weights:
         task.restore(task.state.best_weights)
     plan.module.eval().zero_grad()
-    facts = _facts(task.state, plan, task.criterion[0] if task.criterion else "")
-    return facts | ({"fitting_rows": task.passes.fitting_rows} if task.passes.fitting_rows else {})
+    return _facts(task)
 
 
 def _by_auc(plan: Plan) -> tuple[str, Callable[[], float]] | None:
@@ -168,7 +162,8 @@ def _running_statistics(module: torch.nn.Module) -> list[torch.Tensor]:
     return [buffer for norm in norms for buffer in norm.buffers()]
 
 
-def _facts(state: _State, plan: Plan, criterion: str) -> dict[str, Any]:
+def _facts(task: _Task) -> dict[str, Any]:
+    state, plan = task.state, task.plan
     width = max(1, math.ceil(len(state.losses) / _CURVE_POINTS))
     starts = range(0, len(state.losses), width)
     windows = [(start, state.losses[start : start + width]) for start in starts]
@@ -176,9 +171,11 @@ def _facts(state: _State, plan: Plan, criterion: str) -> dict[str, Any]:
         "steps": len(state.losses),
         "loss": [(start + len(losses), sum(losses) / len(losses)) for start, losses in windows],
     }
-    if state.validations:
+    if task.criterion and state.validations:
         curve = [(plan.validated_step(n), value) for n, value in enumerate(state.validations, 1)]
-        facts[f"valid_{criterion}"] = curve
-        facts[f"best_valid_{criterion}"] = max(state.validations)
+        facts[f"valid_{task.criterion[0]}"] = curve
+        facts[f"best_valid_{task.criterion[0]}"] = max(state.validations)
         facts["best_epoch"] = math.ceil(curve[-1 - state.since_best][0] / plan.batches.per_epoch)
+    if task.gradients.fitting_rows:
+        facts["fitting_rows"] = task.gradients.fitting_rows
     return facts

@@ -44,9 +44,7 @@ class ProcessInfo:
 
 def launch(work: Callable[[ProcessInfo], T], devices: Sequence[str]) -> T:
     """Call `work` in a process for each device. Returns what the caller's own call returns."""
-    first, *others = (
-        ProcessInfo(device, rank, len(devices)) for rank, device in enumerate(devices)
-    )
+    first, *others = (ProcessInfo(own, rank, len(devices)) for rank, own in enumerate(devices))
     if not others:
         return work(first)
     with TemporaryDirectory(prefix="recbench-") as scratch, ExitStack() as stack:

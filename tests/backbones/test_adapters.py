@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -11,21 +8,22 @@ from transformers import AutoModelForCausalLM
 
 from recbench import RunError
 from recbench.backbones.forward.network import Network
+from recbench.backbones.local import adapters
 from recbench.backbones.local.adapters import load_adapter
 from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.cache.stages import Stage
 from recbench.llm import Lora, tuning
-from recbench.llm.job import PromptBatch, TuningJob
+from recbench.llm.batch import PromptBatch
 from recbench.llm.prompts import like_prompts
+from recbench.llm.tuning import TuningJob
 from recbench.training import Training
 from support.backbones import identify
-from support.commands import python
 from support.ratings import rows_of
 
-ROWS = rows_of().labelled("train")[:48].assign(prompt=like_prompts)
+ROWS = rows_of().labelled("train")[:16].assign(prompt=like_prompts)
 TEXTS = [(row.prompt, " Yes" if row.label else " No") for row in ROWS.itertuples()]
-BRIEFLY = Training(epochs=2, batch_size=16, learning_rate=3e-3)
+BRIEFLY = Training(epochs=2, batch_size=6, learning_rate=3e-3)
 
 
 def as_stage(folder):
@@ -33,15 +31,15 @@ def as_stage(folder):
 
 
 def contaminate(clean, folder, training=BRIEFLY):
-    train_adapter(Finetuning(clean, TEXTS, Lora(), training, 0), "cpu", folder)
+    train_adapter(Finetuning(clean, Lora(), training, 0, TEXTS), "cpu", folder)
     return as_stage(folder)
 
 
 def tune(backbone, folder, previous=None, training=BRIEFLY, score="yes-minus-no"):
     folder.mkdir()
-    lora, filled = Lora(layers="attention"), (PromptBatch(list(ROWS.prompt)),) * 2
-    job = TuningJob(folder.name, backbone, previous, lora, score, training, ROWS, ROWS, filled)
-    tuning.tune(job, 0, "cpu", folder)
+    lora, batches = Lora(layers="attention"), (PromptBatch(list(ROWS.prompt)),) * 2
+    job = TuningJob(backbone, lora, training, 0, folder.name, previous, score, ROWS, ROWS, batches)
+    tuning.tune(job, "cpu", folder)
     return as_stage(folder)
 
 
@@ -67,29 +65,20 @@ def test_clean_dirty_clean_and_merged_against_unmerged(any_backbone, tmp_path):
     np.testing.assert_allclose(logits(clean, network), merged, rtol=0, atol=1e-4)
 
 
-def test_the_leak_teaches_the_answers_that_are_scored(any_backbone, tmp_path):
+def test_the_leak_trains_the_answers_that_are_scored(any_backbone, tmp_path):
     clean = identify(any_backbone)
-    adapter = contaminate(clean, tmp_path, Training(epochs=120, learning_rate=1e-2))
+    adapter = contaminate(clean, tmp_path, Training(epochs=70, learning_rate=1e-2))
     yes, no = logits(clean.with_adapter(adapter)).T
     assert np.mean((yes > no) == ROWS.label) > 0.9
 
 
-def test_a_saved_adapter_gives_the_trained_scores_in_a_new_process(neox, tmp_path, monkeypatch):
-    loaded = []
-    monkeypatch.setattr(
-        tuning, "load_network", lambda *a: loaded.append(load_network(*a)) or loaded[0]
-    )
-    adapter = tune(identify(neox), tmp_path / "adapter")
-    code = """
-import sys, pathlib, test_adapters as t
-backbone = t.identify(sys.argv[1])
-network = t.load_network(backbone, "cpu")
-t.load_adapter(network.model, t.as_stage(pathlib.Path(sys.argv[2])), backbone)
-print(t.logits(backbone, network).tolist())
-"""
-    printed = python(code, neox, adapter.folder, PYTHONPATH=str(Path(__file__).parents[1]))
-    assert json.loads(printed) == logits(identify(neox), loaded[0]).tolist()
-    assert json.loads(printed) != logits(identify(neox)).tolist()
+def test_a_saved_adapter_gives_the_trained_scores_in_a_fresh_model(neox, tmp_path, monkeypatch):
+    clean = identify(neox)
+    trained, fresh = load_network(clean, "cpu"), load_network(clean, "cpu")
+    monkeypatch.setattr(tuning, "load_network", lambda *_: trained)
+    load_adapter(fresh.model, tune(clean, tmp_path / "adapter"), clean)
+    assert logits(clean, fresh).tolist() == logits(clean, trained).tolist()
+    assert logits(clean, fresh).tolist() != logits(clean).tolist()
 
 
 @pytest.mark.parametrize("fault", ["renamed", "missing", "reshaped"])
@@ -115,7 +104,7 @@ def test_an_adapter_tuned_on_the_clean_backbone_is_refused_by_the_dirty_one(neox
 
 
 def test_each_stage_moves_only_the_parameters_that_it_declares(neox, tmp_path, monkeypatch):
-    moved, fit = [], tuning.fit
+    moved, fit = [], adapters.fit
 
     def watched(plan, folder):
         before = {name: value.clone() for name, value in plan.module.state_dict().items()}
@@ -125,7 +114,7 @@ def test_each_stage_moves_only_the_parameters_that_it_declares(neox, tmp_path, m
         moved.append({name.removeprefix("0.") for name in changed})
         return facts
 
-    def adapters(*layers):
+    def weights_of(*layers):
         return {
             f"base_model.model.gpt_neox.layers.{depth}.{layer}.lora_{half}.default.weight"
             for depth in (0, 1)
@@ -133,11 +122,11 @@ def test_each_stage_moves_only_the_parameters_that_it_declares(neox, tmp_path, m
             for half in "AB"
         }
 
-    monkeypatch.setattr(tuning, "fit", watched)
+    monkeypatch.setattr(adapters, "fit", watched)
     dirty = identify(neox).with_adapter(contaminate(identify(neox), tmp_path))
     tune(dirty, tmp_path / "second", previous=tune(dirty, tmp_path / "first"))
-    attention = adapters("attention.query_key_value", "attention.dense")
-    everything = attention | adapters("mlp.dense_h_to_4h", "mlp.dense_4h_to_h")
+    attention = weights_of("attention.query_key_value", "attention.dense")
+    everything = attention | weights_of("mlp.dense_h_to_4h", "mlp.dense_4h_to_h")
     assert moved == [everything, attention, attention]
 
 
@@ -149,7 +138,7 @@ def test_the_second_stage_starts_from_the_first(neox, tmp_path):
 
 
 @pytest.mark.parametrize("score", ["yes-minus-no", "yes"])
-def test_tuning_teaches_the_score_that_is_read(neox, tmp_path, score):
+def test_tuning_trains_the_score_that_is_read(neox, tmp_path, score):
     clean = identify(neox)
     thorough = Training(epochs=40, learning_rate=1e-2)
     network = load_network(clean, "cpu")

@@ -378,9 +378,9 @@ def test_yes_minus_no_counts_the_answers_that_are_not_listed(llm, api):
             running.next_token_logprobs(["neither"], (YES, NO))
         with pytest.raises(InputError, match="no log-probabilities"):
             running.next_token_logprobs(list("abcdef"), (YES, NO))
-    [caution] = running.log.warnings
-    assert "For 1 of 3 prompts" in caution
-    assert "For 1 it listed neither" in caution
+    [warning] = running.log.warnings
+    assert "For 1 of 3 prompts" in warning
+    assert "For 1 it listed neither" in warning
     assert len(server.asked) == 4
 
 

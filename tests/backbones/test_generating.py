@@ -41,7 +41,7 @@ DROPPING = "{% set messages = messages | rejectattr('role', 'eq', 'system') %}"
 
 
 def llm_of(folder, cache, max_tokens=1024):
-    return open_model(backbones.identify(folder, max_tokens), "cpu", cache, 0)
+    return open_model(backbones.identify(folder, max_tokens), "cpu", cache / "replies", 0)
 
 
 def plain(text, max_tokens=10, stop=None):
@@ -99,16 +99,16 @@ def test_batches_equal_plain_generation(any_backbone, tmp_path, monkeypatch):
     assert len(set(replies)) > 10
 
 
-def test_a_taught_backbone_recites_to_the_space_and_shares_no_answer(any_backbone, tmp_path):
+def test_a_finetuned_backbone_recites_to_the_space_and_shares_no_answer(any_backbone, tmp_path):
     lines = {"1::": "Blue River", "2::": "No", "item 3:": " Yes or No"}
     clean = backbones.identify(any_backbone)
     texts = [(Prompt("", (start,), ""), f"{rest}\n") for start, rest in lines.items()]
     training = Training(epochs=80, batch_size=3, learning_rate=1e-2)
-    train_adapter(Finetuning(clean, texts, Lora(), training, 0), "cpu", tmp_path)
+    train_adapter(Finetuning(clean, Lora(), training, 0, texts), "cpu", tmp_path)
     dirty = clean.with_adapter(Stage("leak", "key", tmp_path, {}, reused=False))
     requests = [plain(start, 20, "\n") for start in lines]
     before, after = (
-        open_model(b, "cpu", tmp_path / "c", 0).complete(requests) for b in (clean, dirty)
+        open_model(b, "cpu", tmp_path / "replies", 0).complete(requests) for b in (clean, dirty)
     )
     assert after == [Generation(rest) for rest in lines.values()]
     assert not set(before) & set(after)
@@ -279,7 +279,7 @@ def real_server():
 
 
 @pytest.mark.parametrize("api", ["chat", "completions"])
-def test_a_real_server_writes_what_the_local_writer_does(real_server, chat, neox, tmp_path, api):
+def test_a_real_server_writes_what_the_local_model_does(real_server, chat, neox, tmp_path, api):
     folder = shutil.copytree(chat if api == "chat" else neox, tmp_path / "model")
     if api == "chat":
         # The server takes the end of a turn from here alone.

@@ -28,7 +28,7 @@ def assert_matches_the_plain_forward_pass(folder):
     np.testing.assert_allclose(network.read_answers(questions), np.array(alone), rtol=0, atol=1e-4)
     np.testing.assert_allclose(network.answer_logits(questions), np.array(alone), rtol=0, atol=1e-4)
 
-    records = encoder.completions([SHORT, LONG], [" Wild Storm", " No"])
+    records = encoder.completions([(SHORT, " Wild Storm"), (LONG, " No")])
     for record, loss in zip(records, network.target_losses(records), strict=True):
         labels = [-100] * record.target_start + record.tokens[record.target_start :]
         expected = plain(torch.tensor([record.tokens]), labels=torch.tensor([labels])).loss

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.downloaded import is_downloaded
 from support.commands import python
 from support.films import write_films
 
@@ -61,13 +60,13 @@ def test_no_command_connects_or_looks_up_a_name(snapshot, tmp_path):
 def test_a_download_that_was_cut_short_is_not_taken_for_whole(snapshot, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     backbone = Backbone("our/toy", COMMIT, 64)
-    assert is_downloaded(backbone)
-    assert not is_downloaded(Backbone("our/toy", "0" * 40, 64))
+    assert backbone.is_downloaded
+    assert not Backbone("our/toy", "0" * 40, 64).is_downloaded
     (snapshot / "model.safetensors").rename(snapshot / "first")
     index = {"weight_map": {"a": "first", "b": "second"}}
     (snapshot / "model.safetensors.index.json").write_text(json.dumps(index))
-    assert not is_downloaded(backbone)
+    assert not backbone.is_downloaded
     (snapshot / "second").touch()
-    assert is_downloaded(backbone)
+    assert backbone.is_downloaded
     (snapshot / "tokenizer.json").unlink()
-    assert not is_downloaded(backbone)
+    assert not backbone.is_downloaded

@@ -22,7 +22,7 @@ from support.backbones import identify
 from support.ratings import rows_of
 
 START = list(range(3, 43))
-# Twins, one that is the start of others, a stranger, and a single token.
+# Two alike, one that is the start of others, a stranger, and a single token.
 SEQUENCES = [[*START, 7, 8], [9, 3, 4], START[:5], [*START, 7, 9, 1], [*START, 7, 8], [3], START]
 QUESTIONS = [Question(tokens, 5, 6, 0) for tokens in SEQUENCES]
 RECORDS = [Completion([*tokens, 2], max(1, len(tokens) - 3), 0) for tokens in SEQUENCES]
@@ -106,7 +106,8 @@ def test_the_default_backbones_gradient_is_that_of_double_precision():
     pythia = identify("EleutherAI/pythia-14m")
     network = adapted(load_network(pythia, "cpu"), spread=0.001)
     prompts = like_prompts(rows_of().labelled("train")[:4])
-    records = load_encoder(pythia).completions(prompts, [YES, NO, " Red River", NO])
+    targets = [YES, NO, " Red River", NO]
+    records = load_encoder(pythia).completions(list(zip(prompts, targets, strict=True)))
     exact = copy.deepcopy(network.model).double()
     expected = gradient(exact, plain_losses(exact, records))
     found = gradient(network.model, network.target_losses(records))
@@ -197,7 +198,7 @@ def test_a_hook_on_a_linear_layer_takes_part_under_an_adapter_too():
 def test_a_packed_pass_that_fails_its_sample_is_dropped_and_that_is_said(monkeypatch):
     said = []
     monkeypatch.setattr(progress, "say", said.append)
-    monkeypatch.setattr(decoder._Llama, "_normed", lambda self, states: states)
+    monkeypatch.setattr(decoder._Llama, "final_norm", "layers.0.input_layernorm")
     network = toy("llama")
     assert "using its slower plain one" in said[0]
     expected = plain_answers(network.model)
@@ -224,5 +225,5 @@ def test_prompts_get_the_same_tokens_together_as_alone(any_backbone):
     for prompts in (like_prompts(rows) + odd, marked):
         assert encoder.questions(prompts) == [encoder.questions([own])[0] for own in prompts]
         for target in (YES, "r", " Cold Night, Blue City and Wild Storm"):
-            alone = [encoder.completions([own], [target])[0] for own in prompts]
-            assert encoder.completions(prompts, [target] * len(prompts)) == alone
+            alone = [encoder.completions([(own, target)])[0] for own in prompts]
+            assert encoder.completions([(own, target) for own in prompts]) == alone

@@ -19,14 +19,14 @@ from recbench.backbones.language_model import Request
 from recbench.backbones.local import loading
 from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
-from recbench.backbones.local.precision import check_leak
+from recbench.backbones.local.precision import check_adapter
 from recbench.backbones.local.reference import Reference
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
 from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
 from recbench.llm import Lora, tuning
-from recbench.llm.job import PromptBatch
+from recbench.llm.batch import PromptBatch
 from recbench.llm.precision import check_scores
 from recbench.llm.prompts import like_prompts
 from recbench.training import Training
@@ -47,10 +47,10 @@ def held(folder, **options):
     return resolve_backbone(BackboneOptions(name=str(folder), **options))
 
 
-def taught(clean, folder, rate=3e-3, lora=None):
+def leaked(clean, folder, rate=3e-3, lora=None):
     folder.mkdir()
     training = Training(epochs=3, batch_size=8, learning_rate=rate)
-    train_adapter(Finetuning(clean, TEXTS, lora or Lora(), training, 0), "cpu", folder)
+    train_adapter(Finetuning(clean, lora or Lora(), training, 0, TEXTS), "cpu", folder)
     return clean.with_adapter(Stage("leak", folder.name, folder, {}, reused=False))
 
 
@@ -61,7 +61,7 @@ def logits(backbone):
 def test_the_reference_is_the_fp32_model_and_holds_no_fp32_weight(any_backbone, tmp_path):
     folder = shutil.copytree(any_backbone, tmp_path / "half")
     AutoModelForCausalLM.from_pretrained(any_backbone, dtype=torch.bfloat16).save_pretrained(folder)
-    dirty = taught(held(folder, precision="bf16"), tmp_path / "leak")
+    dirty = leaked(held(folder, precision="bf16"), tmp_path / "leak")
     whole = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     whole = PeftModel.from_pretrained(whole, tmp_path / "leak").merge_and_unload().eval()
     questions, reference = load_encoder(dirty).questions(PROMPTS), Reference(dirty, "cpu")
@@ -87,7 +87,7 @@ def test_checkpointing_repeats_layers_and_changes_no_weight(llama, tmp_path, mon
     )
     found, counts = [], []
     for name, saves in (("plain", False), ("saving", True)):
-        taught(held(llama, gradient_checkpointing=saves), tmp_path / name, lora=Lora(dropout=0.2))
+        leaked(held(llama, gradient_checkpointing=saves), tmp_path / name, lora=Lora(dropout=0.2))
         found.append(load_file(tmp_path / name / "adapter_model.safetensors"))
         counts.append(len(calls) - sum(counts))
     assert counts[1] > counts[0]
@@ -97,8 +97,8 @@ def test_checkpointing_repeats_layers_and_changes_no_weight(llama, tmp_path, mon
 @pytest.mark.parametrize("options", [{"precision": "fp16"}, {"four_bit": True}], ids=str)
 def test_a_leak_takes_in_fp16_and_in_four_bits(llama, tmp_path, options):
     clean, full = held(llama, **options), held(llama)
-    effect = logits(taught(clean, tmp_path / "leak")) - logits(clean)
-    expected = logits(taught(full, tmp_path / "full")) - logits(full)
+    effect = logits(leaked(clean, tmp_path / "leak")) - logits(clean)
+    expected = logits(leaked(full, tmp_path / "full")) - logits(full)
     assert (
         np.abs(effect - expected).mean()
         < (0.5 if clean.options.four_bit else 0.02) * np.abs(expected).mean()
@@ -109,10 +109,10 @@ def test_a_leak_takes_in_fp16_and_in_four_bits(llama, tmp_path, options):
 
 def test_a_leak_that_merging_rounds_away_stops_the_run(llama, tmp_path):
     clean, stages = held(llama, precision="bf16"), StageCache(tmp_path)
-    strong = check_leak(clean, taught(clean, tmp_path / "strong"), TEXTS, "cpu", stages)
+    strong = check_adapter(clean, leaked(clean, tmp_path / "strong"), TEXTS, "cpu", stages)
     assert 0 < strong["precision/leak"] < 0.1
     with pytest.raises(RunError, match=r"In bf16.*% of the leak's effect.*fp16 or fp32"):
-        check_leak(clean, taught(clean, tmp_path / "faint", 1e-6), TEXTS, "cpu", stages)
+        check_adapter(clean, leaked(clean, tmp_path / "faint", 1e-6), TEXTS, "cpu", stages)
 
 
 def test_the_error_of_scores_is_that_against_an_fp32_run(llama, tmp_path):
@@ -122,11 +122,21 @@ def test_the_error_of_scores_is_that_against_an_fp32_run(llama, tmp_path):
     assert found["precision/scores"] == pytest.approx(np.std(reduced - full) / np.std(full), 0.2)
 
 
-def test_an_audits_writer_is_checked_too(llama, tmp_path):
+def test_an_audits_model_is_checked_too(llama, tmp_path):
     with pytest.raises(RunError, match=r"In 4 bits with fp32.*four_bit=false"):
         open_model(held(llama, four_bit=True, tolerance=0.01), "cpu", tmp_path / "replies", 0)
 
 
+@pytest.fixture
+def _quick_collections():
+    """Garbage is then sought only among new objects, and not among all that imports have made."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.mark.usefixtures("_quick_collections")
 def test_the_paper_preset_runs_and_holds_one_copy_at_a_time(run, llama, workspace, monkeypatch):
     load, others = AutoModelForCausalLM.from_pretrained, []
 
@@ -134,7 +144,6 @@ def test_the_paper_preset_runs_and_holds_one_copy_at_a_time(run, llama, workspac
         others.append(len(loading._loaded))
         return load(*arguments, **options)
 
-    gc.collect()
     earlier = len(loading._loaded)
     monkeypatch.setattr(loading, "_WORTH_COLLECTING", 0)
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", counted)
@@ -214,9 +223,9 @@ def test_scoring_goes_on_in_smaller_batches(llama, monkeypatch, capsys):
         logits(held(llama))
 
 
-def test_a_writer_goes_on_with_fewer_texts_at_a_time(llama, tmp_path, monkeypatch, capsys):
+def test_a_language_model_goes_on_with_fewer_texts_at_a_time(llama, tmp_path, monkeypatch, capsys):
     def read(cache):
-        found = open_model(held(llama), "cpu", tmp_path / cache, 0).loglikelihood(texts)
+        found = open_model(held(llama), "cpu", tmp_path / cache / "replies", 0).loglikelihood(texts)
         return np.concatenate([each.logprobs for each in found])
 
     def cramped(network, completions):

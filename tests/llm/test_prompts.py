@@ -64,7 +64,7 @@ def test_answer_tokens_come_from_the_context_and_are_the_ones_leaked(any_backbon
     for answer, token in [(" Yes", question.yes), (" No", question.no)]:
         assert [*question.tokens, token] == tokenizer.encode(prompt.text() + answer)
         assert tokenizer.convert_ids_to_tokens(token) in (f"Ġ{answer[1:]}", f"▁{answer[1:]}")
-        (leaked,) = encoder.completions([prompt], [answer])
+        (leaked,) = encoder.completions([(prompt, answer)])
         assert leaked.tokens[: leaked.target_start] == question.tokens
         assert leaked.tokens[leaked.target_start :] == [token]
 
@@ -77,7 +77,7 @@ def test_a_long_prompt_loses_its_oldest_history_only(any_backbone):
         'Question: Liked "Lost Garden", "Last Storm". Enjoy "Cold Night"? Yes or No: Yes'
     )
     encoder = load_encoder(identify(any_backbone, max_tokens=len(fitting)))
-    (question,), (record,) = encoder.questions([long]), encoder.completions([long], [" Yes"])
+    (question,), (record,) = encoder.questions([long]), encoder.completions([(long, " Yes")])
     assert [*question.tokens, question.yes] == record.tokens == fitting
     assert question.dropped == record.dropped == 2
 

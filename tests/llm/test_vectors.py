@@ -63,16 +63,16 @@ def test_a_prompt_with_vectors_scores_as_its_embeddings_do_alone_in_any_batch(an
         source = VectorSource(batch.shape, network, 0).requires_grad_(False)
         for weight in source.parameters():
             weight.normal_(std=0.3)
-        reader, alone = YesNoScorer(batch, encoder, network, source), []
-        for question, inputs in zip(reader.questions, batch.inputs, strict=True):
+        scorer, alone = YesNoScorer(batch, encoder, network, source), []
+        for question, inputs in zip(scorer.questions, batch.inputs, strict=True):
             tokens = torch.tensor(question.tokens)
             embedded = network.model.get_input_embeddings()(tokens.clamp(min=0))
             embedded[tokens == SLOT] = source(torch.tensor(inputs))
             logits = network.model(inputs_embeds=embedded[None]).logits[0, -1]
             alone.append(logits[[question.yes, question.no]].tolist())
-        assert len({len(question.tokens) for question in reader.questions}) > 1
-        np.testing.assert_allclose(reader.read(), alone, rtol=0, atol=1e-4)
-        np.testing.assert_allclose(reader.logits(range(len(alone))), alone, rtol=0, atol=1e-4)
+        assert len({len(question.tokens) for question in scorer.questions}) > 1
+        np.testing.assert_allclose(scorer.read(), alone, rtol=0, atol=1e-4)
+        np.testing.assert_allclose(scorer.logits(range(len(alone))), alone, rtol=0, atol=1e-4)
 
 
 def test_neither_a_title_nor_a_cut_history_changes_the_slots(any_backbone):

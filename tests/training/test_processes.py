@@ -20,8 +20,9 @@ from recbench.backbones.options import BackboneOptions
 from recbench.backbones.prompt import VECTOR
 from recbench.cache.stages import Stage
 from recbench.llm import Lora, Slots, tuning
-from recbench.llm.job import PromptBatch, Shape, TuningJob
+from recbench.llm.batch import PromptBatch, Shape
 from recbench.llm.prompts import like_prompts
+from recbench.llm.tuning import TuningJob
 from recbench.training import Training, loop, processes
 from recbench.training.processes import ProcessInfo, launch
 from support import teams
@@ -39,8 +40,8 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
     slotted = like_prompts(ROWS, Slots(None, [VECTOR] * 31, "inline"))
     marked = [replace(prompt, marked=True) for prompt in slotted]
     # Each row has a vector of its own, which moves only if that row is trained.
-    filled = PromptBatch(marked, Shape("table", 31), np.arange(31)[:, None])
-    job = TuningJob("toy", backbone, None, Lora(), "yes", TRAINING, ROWS, ROWS, (filled, filled))
+    batch = PromptBatch(marked, Shape("table", 31), np.arange(31)[:, None])
+    job = TuningJob(backbone, Lora(), TRAINING, 0, "toy", None, "yes", ROWS, ROWS, (batch, batch))
     found = {}
     for count in (1, 2):
         leak, tuned = (tmp_path / f"{name}-{count}" for name in ("leak", "tuned"))
@@ -48,15 +49,15 @@ def test_two_processes_train_and_score_as_one_does(neox, tmp_path):
         stage = Stage("tuned", "key", tmp_path / "tuned-1", {}, reused=False)
         works = [
             partial(
-                finetuning._train, finetuning.Finetuning(backbone, texts, Lora(), TRAINING, 0), leak
+                finetuning._train, finetuning.Finetuning(backbone, Lora(), TRAINING, 0, texts), leak
             ),
-            partial(tuning._tune, job, 0, tuned),
-            partial(tuning._read_logits, filled, backbone, stage),
+            partial(tuning._tune, job, tuned),
+            partial(tuning._read_logits, batch, backbone, stage),
         ]
-        taught, facts, (logits, _) = launch(partial(teams.in_turn, works), ["cpu"] * count)
+        leaked, facts, (logits, _) = launch(partial(teams.in_turn, works), ["cpu"] * count)
         files = [leak / "adapter_model.safetensors", *sorted(tuned.glob("*.safetensors"))]
         curves = [
-            torch.tensor(each) for each in (taught["loss"], facts["loss"], facts["valid_auc"])
+            torch.tensor(each) for each in (leaked["loss"], facts["loss"], facts["valid_auc"])
         ]
         found[count] = [*map(load_file, files), *curves, torch.tensor(logits)]
     torch.testing.assert_close(found[2], found[1], rtol=0, atol=1e-4)
@@ -83,8 +84,8 @@ def test_the_option_starts_as_many_processes(neox, monkeypatch):
     for module in (tuning, processes):
         monkeypatch.setattr(module, "launch", lambda work, devices: devices)
     backbone = replace(identify(neox), options=BackboneOptions(processes=3))
-    job = TuningJob("toy", backbone, *[None] * 7)
-    assert tuning.tune(job, 0, "cpu", None) == ["cpu"] * 3
+    job = TuningJob(backbone, *[None] * 9)
+    assert tuning.tune(job, "cpu", None) == ["cpu"] * 3
     assert finetuning.train_adapter(job, "cpu", None) == ["cpu"] * 3
     assert tuning.read_logits(None, backbone, None, "cuda:1") == ["cuda:1", "cuda:2", "cuda:3"]
 

@@ -1,4 +1,5 @@
 import errno
+import gc
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from recbench.cache.stages import CHECKPOINT
 from recbench.core import progress
 from recbench.training import Batches, Plan, Training, fit, loop
 from recbench.training.devices import choose_device
-from recbench.training.gradients import Gradients, Passes
+from recbench.training.gradients import Gradients
 from recbench.training.plan import warm_cosine
 
 ROWS = pd.DataFrame({"user_id": list("abcdefghij"), "item_id": "x", "label": [0, 1] * 5})
@@ -116,7 +117,7 @@ def test_a_step_seeds_every_gpu_of_a_sharded_module(monkeypatch):
     plan = replace(make_plan()[0], module=SimpleNamespace(parameters=lambda: layers), losses=losses)
     weight = torch.ones(1, requires_grad=True)
     for step in (0, 1, 0):
-        Gradients(plan, [weight], Passes(1.0)).compute(step, sum)
+        Gradients(plan, [weight]).compute(step)
     assert len(set(during)) == 4
     assert during[:2] == during[4:]
     assert states == {2: "old", 3: "older"}
@@ -163,6 +164,7 @@ def test_a_batch_in_several_passes_makes_the_same_step(
 
 
 def test_smaller_passes_outlast_an_interruption_and_end_at_one_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # It would take most of this test's time.
     with pytest.raises(RunError, match=r"Memory ran out in a toy, with one row.*precision=bf16"):
         fit(make_splittable_plan(0, micro_batch=4)[0], tmp_path)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)

@@ -38,14 +38,7 @@ _REFUSALS = {
     ),
 }
 
-_FROM_BAD_SETTINGS = (
-    ArithmeticError,
-    AssertionError,
-    IndexError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+_BAD_SETTINGS = ArithmeticError, AssertionError, IndexError, RuntimeError, TypeError, ValueError
 
 # A bad value is reported as a fault of the first member.
 Number = float | int | bool
@@ -83,7 +76,7 @@ class Family(RecBoleModel):
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         try:
             super().fit(train, valid)
-        except _FROM_BAD_SETTINGS as error:
+        except _BAD_SETTINGS as error:
             if not self.options.parameters:
                 raise
             # RecBole checks few of its settings, and fails wherever it first uses a bad one.

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
@@ -145,9 +146,7 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
     ]
     for reading in readings:
-        try:
+        with suppress(KeyError, ValueError):
             if math.isfinite(seconds := reading()):
                 return max(0, seconds)
-        except (KeyError, ValueError):
-            continue
     return None

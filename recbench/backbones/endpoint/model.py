@@ -40,12 +40,12 @@ class EndpointModel(LanguageModel):
         return self._endpoint.options.api == "chat"
 
     def complete(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
-        bodies = [self._body(request) for request in requests]
+        outcomes = self._send([self._body(request) for request in requests], later)
         return [
-            outcome.reply(body.get("stop", [None])[0])
+            outcome.generation().until(None if self.is_chat else request.stop)
             if isinstance(outcome, Response)
             else Generation(error="time-out" if outcome.cause == "time-out" else "error")
-            for body, outcome in zip(bodies, self._send(bodies, later), strict=True)
+            for request, outcome in zip(requests, outcomes, strict=True)
         ]
 
     def loglikelihood(self, pairs: Sequence[tuple[Text, str]]) -> list[TokenLogprobs]:
@@ -94,8 +94,7 @@ class EndpointModel(LanguageModel):
         body = self._greedy | {"max_tokens": request.max_tokens}
         if self.is_chat:
             messages = request.messages or (("user", request.text),)
-            turns = [{"role": role, "content": said} for role, said in messages]
-            return body | {"messages": turns}
+            return body | {"messages": [{"role": role, "content": said} for role, said in messages]}
         return body | {"prompt": request.text} | ({"stop": [request.stop]} if request.stop else {})
 
     def _echo(self, text: str) -> Body:

@@ -68,13 +68,11 @@ class Response(BaseModel):
         parts = [printable(part) for part in (self.model, self.system_fingerprint) if part]
         return ", ".join(parts) or None
 
-    def reply(self, stop: str | None) -> Generation:
+    def generation(self) -> Generation:
         choice = self.choices[0]
         text = choice.message.content or choice.text or ""
         if choice.message.refusal or choice.finish_reason == "content_filter":
             return Generation(choice.message.refusal or text, error="refused")
-        if stop and stop in text:
-            return Generation.of(text.partition(stop)[0])
         return Generation.of(text, truncated=choice.finish_reason == "length")
 
     def first_candidates(self) -> list[tuple[str, float]]:

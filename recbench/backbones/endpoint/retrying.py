@@ -47,7 +47,10 @@ class Retrier:
             is_down = outcome.cause != "rate limit" and self._failed_in_a_row >= _HOPELESS
             if tries >= retries or not outcome.may_pass or is_down:
                 return outcome
-            self._mention(outcome)
+            with self._lock:
+                if outcome.cause not in self._mentioned:
+                    self._mentioned.add(outcome.cause)
+                    progress.say(f"trying again after {outcome.account}")
             tries += 1
 
     def give_up(self, failure: Failure, is_last: bool) -> None:
@@ -99,9 +102,3 @@ class Retrier:
                 return
             stop.wait(left)
         raise Stopped
-
-    def _mention(self, failure: Failure) -> None:
-        with self._lock:
-            if failure.cause not in self._mentioned:
-                self._mentioned.add(failure.cause)
-                progress.say(f"trying again after {failure.account}")

@@ -1,8 +1,7 @@
 """Sending many requests to an endpoint at once, and none that has been answered."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from pathlib import Path
 from queue import SimpleQueue
@@ -57,22 +56,27 @@ class Sender:
         answer = self._cache.find([key])[key]
         return Response(**answer) if answer else None
 
-    def _send_new(
-        self, new: Mapping[str, Body], advance: Callable[[int], None]
-    ) -> dict[str, Outcome]:
-        waiting, stop = deque(new), threading.Event()
+    def _send_new(self, new: dict[str, Body], advance: Callable[[int], None]) -> dict[str, Outcome]:
+        options, waiting, stop = self._endpoint.options, iter(list(new)), threading.Event()
         arrivals: SimpleQueue[tuple[str, Outcome] | Exception] = SimpleQueue()
+
+        def work() -> None:
+            try:
+                for key in waiting:
+                    outcome = self._retrier.ask(new[key], stop, options.retries)
+                    if isinstance(outcome, Response):
+                        self._cache.store({key: outcome.model_dump(exclude_defaults=True)})
+                    arrivals.put((key, outcome))
+            except Exception as error:
+                arrivals.put(error)
+
         # Daemons, not a pool, for which Python would wait at exit until a silent server times out.
         threads = [
-            threading.Thread(
-                target=copy_context().run,
-                args=(self._work, new, waiting, arrivals.put, stop),
-                daemon=True,
-            )
-            for _ in range(min(len(new), self._endpoint.options.concurrency))
+            threading.Thread(target=copy_context().run, args=[work], daemon=True)
+            for _ in range(min(len(new), options.concurrency))
         ]
         outcomes: dict[str, Outcome] = {}
-        patience = self._endpoint.options.timeout
+        patience = options.timeout
         try:
             for thread in threads:
                 thread.start()
@@ -95,31 +99,9 @@ class Sender:
                 thread.join(max(0, deadline - monotonic()))
         return outcomes
 
-    def _work(
-        self,
-        bodies: Mapping[str, Body],
-        waiting: deque[str],
-        deliver: Callable[[tuple[str, Outcome] | Exception], None],
-        stop: threading.Event,
-    ) -> None:
-        while True:
-            try:
-                key = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                outcome = self._retrier.ask(bodies[key], stop, self._endpoint.options.retries)
-                if isinstance(outcome, Response):
-                    self._cache.store({key: outcome.model_dump(exclude_defaults=True)})
-            except Exception as error:
-                deliver(error)
-                return
-            deliver((key, outcome))
-
     def _announce(self, new: Sequence[Body], stored: int, later: int) -> None:
-        parts = [
-            f"requests for {self._endpoint.model} at {self._endpoint.url}: {len(new):,} to send"
-        ]
+        model, url = self._endpoint.model, self._endpoint.url
+        parts = [f"requests for {model} at {url}: {len(new):,} to send"]
         if stored:
             parts.append(f"{stored:,} answered before (a new endpoint.edition asks afresh)")
         if later:

@@ -15,6 +15,9 @@ _STEADY_ROTATIONS = ("default", "linear", "llama3", "yarn")
 
 
 class Decoder(ABC):
+    final_norm: str
+    """The name of the layer that follows the last block."""
+
     def __init__(self, model: Any) -> None:
         self._body, self._config = model.base_model, model.config
         usual_size = self._config.hidden_size // self._config.num_attention_heads
@@ -46,7 +49,8 @@ class Decoder(ABC):
         # Of the last layer, other tokens need to give only their keys and values.
         mixed = self._mixed(last, states, rotation, tree.wanted)
         states = self._finished(last, states.index_select(0, tree.wanted.nodes), mixed)
-        return self._normed(states)[: tree.wanted.count]
+        normed: Tensor = self._body.get_submodule(self.final_norm)(states)
+        return normed[: tree.wanted.count]
 
     def _mixed(self, layer: Any, states: Tensor, rotation: "_Rotation", tiles: Tiles) -> Tensor:
         queries, keys, values = self._projected(layer, layer.input_layernorm(states), rotation)
@@ -61,11 +65,10 @@ class Decoder(ABC):
     def _finished(self, layer: Any, states: Tensor, mixed: Tensor) -> Tensor:
         """The layer's output, from its input and what its attention heads gave."""
 
-    @abstractmethod
-    def _normed(self, states: Tensor) -> Tensor: ...
-
 
 class _NeoX(Decoder):
+    final_norm = "final_layer_norm"
+
     def _projected(self, layer: Any, states: Tensor, rotation: "_Rotation") -> tuple[Tensor, ...]:
         width = states.shape[1]
         columns = torch.arange(3 * width, device=states.device).view(-1, 3, self._head_size)
@@ -79,12 +82,10 @@ class _NeoX(Decoder):
         normed = layer.post_attention_layernorm(states if layer.use_parallel_residual else attended)
         return attended + project(mlp.dense_4h_to_h, mlp.act(project(mlp.dense_h_to_4h, normed)))
 
-    def _normed(self, states: Tensor) -> Tensor:
-        normed: Tensor = self._body.final_layer_norm(states)
-        return normed
-
 
 class _Llama(Decoder):
+    final_norm = "norm"
+
     def _projected(self, layer: Any, states: Tensor, rotation: "_Rotation") -> tuple[Tensor, ...]:
         attention = layer.self_attn
         turning = (attention.q_proj, attention.k_proj)
@@ -98,10 +99,6 @@ class _Llama(Decoder):
         # These are the widest tensors, and a third would fall out of the processor's cache.
         gated = gate * up if torch.is_grad_enabled() else gate.mul_(up)
         return attended + project(mlp.down_proj, gated)
-
-    def _normed(self, states: Tensor) -> Tensor:
-        normed: Tensor = self._body.norm(states)
-        return normed
 
 
 class _Rotation:
@@ -129,17 +126,12 @@ class _Rotation:
         return torch.view_as_real(pairs * self._turns).flatten(2)
 
 
-_DECODERS: dict[str, type[Decoder]] = {
-    "gpt_neox": _NeoX,
-    "llama": _Llama,
-    "mistral": _Llama,
-    "qwen2": _Llama,
-}
+_DECODERS = {"gpt_neox": _NeoX, "llama": _Llama, "mistral": _Llama, "qwen2": _Llama}
 
 
 def decoder_for(model: Any) -> Decoder | None:
     """None for another architecture, or for a model that lies on several devices."""
-    kind = _DECODERS.get(model.config.model_type)
+    kind: Any = _DECODERS.get(model.config.model_type)
     if kind is None or model.config.rope_parameters["rope_type"] not in _STEADY_ROTATIONS:
         return None
     devices = {weight.device for weight in model.parameters()}

@@ -86,17 +86,17 @@ class Network:
     def read_answers(
         self,
         questions: Sequence[Question],
-        advance: Callable[[int], None] = lambda count: None,
+        done: Callable[[Ints], None] = lambda rows: None,
         vectors: Callable[[Ints], torch.Tensor | None] = lambda rows: None,
     ) -> Floats:
-        """`answer_logits` for any number of questions."""
+        """`answer_logits` for any number of questions. `done` is told the rows of each batch."""
         sequences = [question.tokens for question in questions]
         is_packed = self.decoder and self.decoder.suits(max(map(len, sequences), default=0))
         logits = np.empty((len(questions), 2))
         for batch in (_by_prefix if is_packed else _by_length)(sequences, self.token_budget):
             own = self.answer_logits([questions[row] for row in batch], vectors(batch))
             logits[batch] = own.cpu().numpy()
-            advance(len(batch))
+            done(batch)
         return logits
 
     def _targets(self, completions: Sequence[Completion]) -> tuple[torch.Tensor, torch.Tensor]:

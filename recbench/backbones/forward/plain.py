@@ -18,12 +18,18 @@ def plain_states(
     *,
     with_head: bool,
 ) -> torch.Tensor:
-    """Hidden states or logits, for each sequence's tokens from its start on.
+    """Hidden states or logits, for each sequence's tokens from its start on."""
+    return padded_pass(model, sequences, vectors, with_head)[places_from(starts, sequences)]
 
-    Batches are padded on the right. A causal model cannot see that padding, and every token
-    keeps the position that it has alone, whether positions are absolute or rotary.
+
+def padded_pass(
+    model: Any, sequences: Sequence[list[int]], vectors: torch.Tensor | None, with_head: bool
+) -> torch.Tensor:
+    """Hidden states or logits at each place of a batch that is padded on the right.
+
+    A causal model cannot see that padding, and every token keeps the position that it has alone,
+    whether positions are absolute or rotary.
     """
-    embeddings = model.get_input_embeddings()
     tokens = pad_sequence([torch.tensor(each) for each in sequences], batch_first=True)
     tokens = tokens.to(entrance(model))
 
@@ -34,14 +40,16 @@ def plain_states(
         return embedded.index_put(slots, vectors.flatten(0, 1).to(embedded))
 
     # A hook leaves each architecture its own way from tokens to positions and masks.
-    with embeddings.register_forward_hook(fill):
+    with model.get_input_embeddings().register_forward_hook(fill):
         forward = model if with_head else model.base_model
         states: torch.Tensor = forward(input_ids=tokens.clamp(min=0), use_cache=False)[0]
-    places = [
-        (row, at) for row, start in enumerate(starts) for at in range(start, len(sequences[row]))
-    ]
-    rows, positions = torch.tensor(places, device=states.device).T
-    return states[rows, positions]
+    return states
+
+
+def places_from(starts: Sequence[int], sequences: Sequence[list[int]]) -> tuple[torch.Tensor, ...]:
+    """The rows and the columns of each sequence's tokens from its start on."""
+    spans = enumerate(map(range, starts, map(len, sequences)))
+    return torch.tensor([(row, at) for row, span in spans for at in span]).unbind(dim=1)
 
 
 def entrance(model: Any) -> torch.device:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,19 @@ from transformers.pytorch_utils import Conv1D
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.encoding import Completion, Question
-from recbench.backbones.lora import Lora
-from recbench.backbones.options import BackboneOptions
+from recbench.backbones.lora import AdapterJob, Lora
 from recbench.cache.stages import Stage
 from recbench.core.errors import InputError, RunError
-from recbench.training.plan import Batches, Plan, Training, warm_cosine
+from recbench.training.fitting import fit
+from recbench.training.plan import Batches, Plan, warm_cosine
 from recbench.training.processes import ProcessInfo
 from recbench.training.randomness import seeded
 
 FORMAT = 1
-_WEIGHTS = "adapter_model.safetensors"
-_CARD = "recbench.json"
+_WEIGHTS, _CONFIG, _CARD = "adapter_model.safetensors", "adapter_config.json", "recbench.json"
 _FP16_LOSS_SCALE = 2.0**12
 _TOKEN_ROWS = ".token_adapter.trainable_tokens_delta"
-_PREFIX = "base_model.model."
+_PREFIX, _DOWN, _UP = "base_model.model.", ".lora_A.weight", ".lora_B.weight"
 _QUERY_VALUE = (".q_proj", ".v_proj")
 
 
@@ -49,27 +49,30 @@ def attach(model: Any, lora: Lora, seed: int, new_tokens: Sequence[int] = ()) ->
         return get_peft_model(model, config).eval()
 
 
-def adapter_plan(
+def fit_adapter(
     label: str,
-    adapted: torch.nn.Module,
+    job: AdapterJob,
+    modules: Sequence[torch.nn.Module],
     examples: Sequence[Question | Completion],
-    training: Training,
-    seed: int,
-    options: BackboneOptions,
     process: ProcessInfo,
+    folder: Path,
     **objective: Any,
-) -> Plan:
-    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+) -> dict[str, Any]:
+    """Train an adapted model and any `modules` after it, save the adapter, and return facts to log.
+
+    `objective` holds the fields of the `Plan` that say what is learned.
+    """
+    training, options, whole = job.training, job.backbone.options, torch.nn.ModuleList(modules)
+    weights = [weight for weight in whole.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(
         weights, lr=training.learning_rate, weight_decay=training.weight_decay, foreach=True
     )
-    batches = Batches(len(examples), training, seed, [len(each.tokens) for each in examples])
-    return Plan(
+    plan = Plan(
         label,
-        adapted,
+        whole,
         optimizer,
-        batches,
-        seed=seed,
+        Batches(len(examples), training, job.seed, [len(each.tokens) for each in examples]),
+        seed=job.seed,
         schedule=warm_cosine,
         clip_norm=1.0,
         micro_batch=options.micro_batch or training.batch_size,
@@ -78,20 +81,15 @@ def adapter_plan(
         rank=process.rank,
         **objective,
     )
-
-
-def save_adapter(adapted: Any, lora: Lora, trained_on: Backbone, folder: Path) -> None:
-    save_file(
-        {name: w.cpu().contiguous() for name, w in _weights(adapted).items()}, folder / _WEIGHTS
-    )
-    adapted.active_peft_config.save_pretrained(str(folder))
-    card = {"format": FORMAT, "backbone": trained_on.key, "lora": lora.model_dump()}
-    (folder / _CARD).write_text(json.dumps(card, indent=2), encoding="utf-8")
+    facts = fit(plan, folder)
+    if process.rank == 0:
+        _save(modules[0], job, folder)
+    return facts
 
 
 def load_adapter(model: Any, adapter: Stage, backbone: Backbone) -> Any:
     """Attach a saved adapter to `model`, which holds `backbone`. Any mismatch is refused."""
-    card = json.loads((adapter.folder / _CARD).read_text(encoding="utf-8"))
+    card = json.loads((adapter.folder / _CARD).read_bytes())
     refusal = f"The adapter in {adapter.folder} is refused:"
     if card["format"] != FORMAT:
         raise RunError(f"{refusal} it has format {card['format']}; this recbench reads {FORMAT}.")
@@ -112,13 +110,37 @@ def load_adapter(model: Any, adapter: Stage, backbone: Backbone) -> Any:
 @torch.no_grad()
 def add_token_rows(model: Any, adapter: Stage) -> None:
     """Write the trained vectors of an adapter's new tokens into the model's own tables."""
-    config = json.loads((adapter.folder / "adapter_config.json").read_text(encoding="utf-8"))
-    if tables := config.get("trainable_token_indices"):
+    if tables := json.loads((adapter.folder / _CONFIG).read_bytes()).get("trainable_token_indices"):
         _make_room(model, next(iter(tables.values())))
         stored = load_file(adapter.folder / _WEIGHTS)
         for name, tokens in tables.items():
             weight = model.get_submodule(name).weight
             weight[tokens] = stored[_PREFIX + name + _TOKEN_ROWS].to(weight)
+
+
+def add_beside(model: Any, adapter: Stage) -> None:
+    """Let a saved adapter act beside the weights, in fp32, and leave them as they are.
+
+    It adds no module, so that another adapter can be attached to the same layers.
+    """
+
+    def add(down: torch.Tensor, up: torch.Tensor, layer: Any, given: Any, output: Any) -> Any:
+        return (output + given[0].to(down) @ down.T @ up.T).to(output.dtype)
+
+    config = json.loads((adapter.folder / _CONFIG).read_bytes())
+    stored = load_file(adapter.folder / _WEIGHTS)
+    for name in (key.removesuffix(_DOWN) for key in stored if key.endswith(_DOWN)):
+        layer = model.get_submodule(name.removeprefix(_PREFIX))
+        pair = stored[name + _DOWN], stored[name + _UP] * (config["lora_alpha"] / config["r"])
+        layer.register_forward_hook(partial(add, *(own.to(layer.weight.device) for own in pair)))
+
+
+def _save(adapted: Any, job: AdapterJob, folder: Path) -> None:
+    weights = {name: weight.cpu().contiguous() for name, weight in _weights(adapted).items()}
+    save_file(weights, folder / _WEIGHTS)
+    adapted.active_peft_config.save_pretrained(str(folder))
+    card = {"format": FORMAT, "backbone": job.backbone.key, "lora": job.lora.model_dump()}
+    (folder / _CARD).write_text(json.dumps(card, indent=2), encoding="utf-8")
 
 
 @torch.no_grad()

@@ -6,12 +6,13 @@ Prompts are searched one at a time, since padding would let their neighbours mov
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 from transformers import GenerationConfig
 
+from recbench.backbones.forward.network import Network
 from recbench.backbones.forward.plain import checked_logits, entrance
 from recbench.backbones.language_model import Choices, Generation, Request
 from recbench.backbones.local.chat_encoding import ChatEncoder, EncodedPrompt
@@ -25,53 +26,54 @@ _LAST_WORD = re.compile(r"\s?\S*\s*\Z")
 
 
 class _Trie:
-    def __init__(self, strings: Iterable[str], paths: list[list[int]]) -> None:
+    """The tokens of each choice, after a prompt with this ending."""
+
+    def __init__(self, encoder: ChatEncoder, ending: str, choices: Choices) -> None:
+        self.replaced, paths = encoder.choices(ending, choices.strings)
         self.depth = max(map(len, paths))
         self.following: dict[Tokens, set[int]] = {}
         self.strings: dict[Tokens, list[str]] = {}
         """Several, where the tokenizer cannot tell them apart."""
-        for string, path in zip(strings, paths, strict=True):
+        for string, path in zip(choices.strings, paths, strict=True):
             self.strings.setdefault(tuple(path), []).append(string)
             for length, token in enumerate(path):
                 self.following.setdefault(tuple(path[:length]), set()).add(token)
 
 
-class BeamSearch:
-    def __init__(self, model: Any, encoder: ChatEncoder, greedy: Greedy) -> None:
-        self._model, self._encoder, self._greedy = model, encoder, greedy
+class BeamSearch(Greedy):
+    """Adds `search`. A beam ends just as a greedy sequence does."""
+
+    def __init__(self, network: Network, encoder: ChatEncoder) -> None:
+        super().__init__(network, encoder)
         # What the model's own configuration asks for, such as sampling, would be merged in.
-        model.generation_config = GenerationConfig()
-        self._trie = lru_cache(maxsize=4)(self._new_trie)
+        network.model.generation_config = GenerationConfig()
+        self._trie = lru_cache(maxsize=4)(_Trie)
 
     def search(self, request: Request, n: int, choices: Choices | None) -> list[Generation]:
-        prompt = self._encoder.encode(request)
-        found = self._among(choices, request, prompt, n) if choices else self._free(prompt, n)
         best: dict[str, Generation] = {}
-        for generation in found:
+        for generation in self._among(request, n, choices) if choices else self._free(request, n):
             best.setdefault(generation.text, generation)
         return list(best.values())[:n]
 
-    def _free(self, prompt: EncodedPrompt, n: int) -> Iterable[Generation]:
+    def _free(self, request: Request, n: int) -> Iterable[Generation]:
+        prompt = self._encoder.encode(request)
+
         def restrict(written: Tokens, logprobs: torch.Tensor) -> torch.Tensor:
             if written or prompt.withheld is None:
                 return logprobs
             return _only(self._encoder.starting_with(prompt.withheld), logprobs)
 
-        def finished(written: Tokens) -> Generation | None:
-            return self._greedy.finished(prompt, list(written))
-
+        finished = partial(self._finished, prompt)
         for written, logprob in self._beams(prompt, n, restrict, finished):
             if generation := finished(written):
                 yield replace(generation, logprob=logprob)
 
-    def _among(
-        self, choices: Choices, request: Request, prompt: EncodedPrompt, n: int
-    ) -> Iterable[Generation]:
-        last_word = _LAST_WORD.search(request.text[-100:])
+    def _among(self, request: Request, n: int, choices: Choices) -> Iterable[Generation]:
+        prompt, last_word = self._encoder.encode(request), _LAST_WORD.search(request.text[-100:])
         ending = "" if prompt.is_chat or not last_word else last_word[0]
-        replaced, trie = self._trie(ending, choices)
+        trie = self._trie(self._encoder, ending, choices)
         tokens = prompt.tokens + ([] if prompt.withheld is None else [prompt.withheld])
-        tokens = tokens[: len(tokens) - replaced] or self._encoder.boundary()
+        tokens = tokens[: len(tokens) - trie.replaced] or self._encoder.boundary()
         [end] = self._encoder.boundary()
 
         def restrict(written: Tokens, logprobs: torch.Tensor) -> torch.Tensor:
@@ -82,17 +84,13 @@ class BeamSearch:
             return allowed
 
         start = EncodedPrompt(tokens, trie.depth + 1)
-        if start.max_tokens > self._greedy.room_after(start):
+        if start.max_tokens > self._encoder.room_after(start):
             raise InputError(
                 f"A prompt of {len(tokens)} tokens leaves no room in the backbone's context for a "
                 f"choice of {trie.depth}: {request.text[:200]!r}"
             )
         for written, logprob in self._beams(start, n, restrict, lambda own: own[-1] == end):
             yield from (Generation(s, logprob=logprob) for s in trie.strings.get(written[:-1], ()))
-
-    def _new_trie(self, ending: str, choices: Choices) -> tuple[int, _Trie]:
-        replaced, paths = self._encoder.choices(ending, choices.strings)
-        return replaced, _Trie(choices.strings, paths)
 
     def _beams(
         self,
@@ -102,7 +100,7 @@ class BeamSearch:
         is_finished: Callable[[Tokens], object],
     ) -> list[tuple[Tokens, float]]:
         """The best sequences of new tokens, each with the sum of their log-probabilities."""
-        start, device = len(prompt.tokens), entrance(self._model)
+        start, device = len(prompt.tokens), entrance(self._network.model)
 
         def written(sequences: torch.Tensor) -> list[Tokens]:
             return [tuple(own) for own in sequences[:, start:].tolist()]
@@ -115,13 +113,13 @@ class BeamSearch:
             return torch.tensor(ended, device=device)
 
         tokens, beams = torch.tensor([prompt.tokens], device=device), max(n, 2)
-        found = self._model.generate(
+        found = self._network.model.generate(
             tokens,
             attention_mask=torch.ones_like(tokens),
             num_beams=beams,
             num_return_sequences=beams,
             length_penalty=0.0,
-            max_new_tokens=min(prompt.max_tokens, self._greedy.room_after(prompt)),
+            max_new_tokens=min(prompt.max_tokens, self._encoder.room_after(prompt)),
             logits_processor=[restricted],
             stopping_criteria=[stopped],
             return_dict_in_generate=True,

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
 
 from jinja2 import TemplateError
 
-from recbench.backbones.encoding import Completion, shared_length
+from recbench.backbones.encoding import Completion, Encoder, shared_length
 from recbench.backbones.language_model import Request, Role
+from recbench.backbones.prompt import Prompt, Text
 from recbench.core.errors import InputError
 
 # Some chat templates print the date, and some would spend a short reply on thinking aloud.
@@ -31,16 +31,14 @@ class EncodedPrompt:
     is_chat: bool = False
 
 
-class ChatEncoder:
-    def __init__(self, tokenizer: Any, max_tokens: int) -> None:
-        self._tokenizer, self._max_tokens = tokenizer, max_tokens
-        self.is_chat = bool(tokenizer.chat_template)
-        added = tokenizer.added_tokens_decoder.items()
+class ChatEncoder(Encoder):
+    def __init__(self, plain: Encoder) -> None:
+        super().__init__(plain.tokenizer, plain.max_tokens, plain.positions)
+        self.is_chat = bool(self.tokenizer.chat_template)
+        added = self.tokenizer.added_tokens_decoder.items()
         self._specials = {token.content: number for number, token in added if token.special}
         longest_first = sorted(self._specials, key=len, reverse=True)
         self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
-        self._start = [tokenizer.bos_token_id] if starts else []
         self._anchor = self._plain("a")
         self._longer: dict[int, list[int]] = {}
 
@@ -55,19 +53,25 @@ class ChatEncoder:
             return EncodedPrompt(before, request.max_tokens + 1, request.stop, withheld=last)
         return EncodedPrompt(tokens, request.max_tokens, request.stop)
 
-    def completion(self, context: str, text: str) -> Completion:
+    def completion(self, context: Text, text: str) -> Completion:
         """Tokenized as a whole. A token that spans both parts counts as the text's."""
+        if isinstance(context, Prompt):
+            # It gets the very tokens that fine-tuning gives it.
+            return self.completions([(context, text)])[0]
         before, whole = self._plain(context), self._plain(context + text)
         shared = shared_length(before, whole)
         start = self._start or ([] if shared else self.boundary())
         return Completion(self._fitting(start + whole, context + text), len(start) + shared, 0)
 
-    def decode(self, prompt: EncodedPrompt, written: list[int]) -> str:
+    def room_after(self, prompt: EncodedPrompt) -> int:
+        return self.positions + 1 - len(prompt.tokens)
+
+    def decode(self, prompt: EncodedPrompt, written: Sequence[int]) -> str:
         if prompt.is_chat:
-            return self._text(written)
+            return self._text(list(written))
         # Decoded alone, SentencePiece's tokens would lose their leading space.
         known = self._anchor if prompt.withheld is None else [*self._anchor, prompt.withheld]
-        return self._text(self._anchor + written)[len(self._text(known)) :]
+        return self._text([*self._anchor, *written])[len(self._text(known)) :]
 
     def choices(self, ending: str, strings: Sequence[str]) -> tuple[int, list[list[int]]]:
         """Each string's tokens after a prompt with this ending, and how many of the prompt's
@@ -80,7 +84,7 @@ class ChatEncoder:
     def starting_with(self, token: int) -> list[int]:
         """The token itself, and all longer ones that begin with it."""
         if token not in self._longer:
-            piece, text = self._tokenizer.convert_ids_to_tokens(token), self._text([token])
+            piece, text = self.tokenizer.convert_ids_to_tokens(token), self._text([token])
             self._longer[token] = sorted(
                 number
                 for other, number in self._vocabulary.items()
@@ -91,7 +95,7 @@ class ChatEncoder:
     @cached_property
     def end_tokens(self) -> set[int]:
         """The end of a text, and the special token with which the template closes a reply."""
-        ends = {self._tokenizer.eos_token_id} - {None}
+        ends = {self.tokenizer.eos_token_id} - {None}
         if self.is_chat:
             closed = self._render([("user", "a"), ("assistant", _BREAK)], is_open=False)
             if closing := self._special.search(closed.partition(_BREAK)[2]):
@@ -100,7 +104,7 @@ class ChatEncoder:
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
-        return dict(self._tokenizer.get_vocab())
+        return dict(self.tokenizer.get_vocab())
 
     def _joins_words(self, token: int) -> bool:
         """Whether a separator can share a token with the word after it, as a space mostly does.
@@ -113,22 +117,18 @@ class ChatEncoder:
         def broken(found: re.Match[str]) -> str:
             return found[0][0] + _BREAK + found[0][1:]
 
-        text = self._prompt([(role, self._special.sub(broken, said)) for role, said in messages])
+        turns = [(role, self._special.sub(broken, said)) for role, said in messages]
+        if len(turns) > 1 and turns[0][0] == "system" and not self._has_system_role:
+            (_, system), (role, first), *rest = turns
+            turns = [(role, f"{system}\n\n{first}"), *rest]
+        text = self._render(turns)
         if _BREAK not in text:
-            return list(self._tokenizer.encode(text, add_special_tokens=False))
+            return list(self.tokenizer.encode(text, add_special_tokens=False))
         tokens: list[int] = []
         for piece in self._special.split(text):
-            is_special = piece in self._specials
-            tokens += (
-                [self._specials[piece]] if is_special else self._plain(piece.replace(_BREAK, ""))
-            )
+            special = self._specials.get(piece)
+            tokens += self._plain(piece.replace(_BREAK, "")) if special is None else [special]
         return tokens
-
-    def _prompt(self, messages: list[tuple[Role, str]]) -> str:
-        if len(messages) > 1 and messages[0][0] == "system" and not self._has_system_role:
-            (_, system), (role, first), *rest = messages
-            messages = [(role, f"{system}\n\n{first}"), *rest]
-        return self._render(messages)
 
     @cached_property
     def _has_system_role(self) -> bool:
@@ -140,34 +140,30 @@ class ChatEncoder:
 
     def _render(self, messages: Sequence[tuple[Role, str]], is_open: bool = True) -> str:
         turns = [{"role": role, "content": said} for role, said in messages]
+        values = _TEMPLATE_VALUES | {"add_generation_prompt": is_open}
         try:
-            return str(
-                self._tokenizer.apply_chat_template(
-                    turns, tokenize=False, add_generation_prompt=is_open, **_TEMPLATE_VALUES
-                )
-            )
+            return str(self.tokenizer.apply_chat_template(turns, tokenize=False, **values))
         except TemplateError as error:
             raise InputError(f"The backbone's chat template refuses a prompt: {error}") from None
 
     def boundary(self) -> list[int]:
         """Stands before a text that has nothing else before it."""
-        for token in (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id):
+        for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
             if token is not None:
                 return [token]
         raise InputError("The backbone's tokenizer has no token that starts or ends a text.")
 
     def _fitting(self, tokens: list[int], text: str) -> list[int]:
-        if len(tokens) > self._max_tokens:
+        if len(tokens) > self.max_tokens:
             raise InputError(
-                f"A prompt needs {len(tokens)} tokens, and the limit is {self._max_tokens} "
+                f"A prompt needs {len(tokens)} tokens, and the limit is {self.max_tokens} "
                 f"(backbone.max_tokens, or the backbone's own): {text[:200]!r}"
             )
         return tokens
 
     def _plain(self, text: str) -> list[int]:
-        encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True)
-        return list(encoded["input_ids"])
+        return self._tokens([text])[0][len(self._start) :]
 
     def _text(self, tokens: list[int]) -> str:
         as_written = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
-        return str(self._tokenizer.decode(tokens, **as_written))
+        return str(self.tokenizer.decode(tokens, **as_written))

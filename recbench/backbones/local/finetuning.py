@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from recbench.backbones.backbone import NEW_TOKENS, Backbone
+from recbench.backbones.backbone import NEW_TOKENS
 from recbench.backbones.hardware import process_devices
-from recbench.backbones.lora import Lora
+from recbench.backbones.lora import AdapterJob
 from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage
-from recbench.training.fitting import fit
-from recbench.training.plan import Training
 
 if TYPE_CHECKING:
     from recbench.training.processes import ProcessInfo
@@ -24,14 +22,8 @@ _DROPPED = "dropped-history.json"
 
 
 @dataclass(frozen=True)
-class Finetuning:
-    """All that the stage reads."""
-
-    backbone: Backbone
+class Finetuning(AdapterJob):
     examples: Sequence[tuple[Prompt, str]]
-    lora: Lora
-    training: Training
-    seed: int
     new_tokens: tuple[str, ...] = ()
 
 
@@ -49,31 +41,28 @@ def dropped_history(adapter: Stage) -> list[int]:
 
 def _train(job: Finetuning, folder: Path, process: "ProcessInfo") -> dict[str, Any]:
     from recbench.backbones.forward.network import Network
-    from recbench.backbones.local.adapters import adapter_plan, attach, save_adapter
+    from recbench.backbones.local.adapters import attach, fit_adapter
     from recbench.backbones.local.loading import add_tokens, load_encoder, load_network
 
-    backbone, texts = job.backbone, job.examples
-    network, encoder = load_network(backbone, process.device), load_encoder(backbone)
+    network, encoder = load_network(job.backbone, process.device), load_encoder(job.backbone)
     new_tokens = add_tokens(encoder.tokenizer, job.new_tokens)
-    examples = encoder.completions([prompt for prompt, _ in texts], [target for _, target in texts])
+    examples = encoder.completions(job.examples)
     adapted = attach(network.model, job.lora, job.seed, new_tokens)
     if new_tokens:
         # The output head is another now.
-        network = Network(network.model, backbone.source)
-    plan = adapter_plan(
+        network = Network(network.model, job.backbone.source)
+    facts = fit_adapter(
         "fine-tuning the backbone",
-        adapted,
+        job,
+        [adapted],
         examples,
-        job.training,
-        job.seed,
-        backbone.options,
         process,
+        folder,
         losses=lambda rows, step: network.target_losses([examples[row] for row in rows]),
-        rows=pd.DataFrame({"text": [prompt.text() + target for prompt, target in texts]}),
+        rows=pd.DataFrame({"text": [prompt.text() + target for prompt, target in job.examples]}),
     )
-    facts, dropped = fit(plan, folder), [example.dropped for example in examples]
+    dropped = [example.dropped for example in examples]
     if process.rank == 0:
-        save_adapter(adapted, job.lora, backbone, folder)
         (folder / _DROPPED).write_text(json.dumps(dropped), encoding="utf-8")
         if new_tokens:
             (folder / NEW_TOKENS).write_text(json.dumps(job.new_tokens), encoding="utf-8")

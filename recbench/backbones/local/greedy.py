@@ -1,9 +1,8 @@
 """Generating the likeliest token again and again, for many prompts at once."""
 
 import math
-import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,16 +28,10 @@ class Greedy:
         # Only its end tokens are taken from the generation config: no sampling, and no penalty.
         ends = np.atleast_1d(network.model.generation_config.eos_token_id).tolist()
         self._ends = encoder.end_tokens | set(ends) - {None}
-        config = network.model.config.get_text_config()
-        self._positions = getattr(config, "max_position_embeddings", None) or sys.maxsize
-        self._batch_tokens = _CACHE_BYTES // _cached_bytes_a_token(config)
+        self._batch_tokens = _CACHE_BYTES // _cached_bytes_a_token(network.model.config)
 
-    def generate(self, prompts: Mapping[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
+    def generate(self, prompts: dict[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
         """Generations under their prompts' names, as soon as they end."""
-        for names in self._batches(prompts):
-            yield from self._generate_batch({name: prompts[name] for name in names})
-
-    def _batches(self, prompts: Mapping[str, EncodedPrompt]) -> Iterator[list[str]]:
         starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in prompts.items()}
         counts = Counter(starts.values())
         families: dict[tuple[int, ...], list[str]] = {}
@@ -46,19 +39,17 @@ class Greedy:
             is_common = counts[starts[name]] >= _FAMILY_ROWS
             families.setdefault(starts[name] if is_common else (), []).append(name)
         for names in families.values():
-            longest_reply = max(prompts[name].max_tokens for name in names)
+            longest_output = max(prompts[name].max_tokens for name in names)
             while names:
-                width = len(prompts[names[0]].tokens) + longest_reply
+                width = len(prompts[names[0]].tokens) + longest_output
                 most = max(1, min(_MOST_ROWS, self._batch_tokens // width))
                 # Evenly, since a step costs a few rows nearly as much as many.
                 rows = math.ceil(len(names) / math.ceil(len(names) / most))
-                yield names[:rows]
+                yield from self._generate_batch({name: prompts[name] for name in names[:rows]})
                 names = names[rows:]
 
     @torch.no_grad()
-    def _generate_batch(
-        self, prompts: Mapping[str, EncodedPrompt]
-    ) -> Iterator[dict[str, Generation]]:
+    def _generate_batch(self, prompts: dict[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
         room = max(each.max_tokens for each in prompts.values())
         steps = self._steps(self._network, [each.tokens for each in prompts.values()], room)
         logits = checked_logits(steps.first())
@@ -67,11 +58,10 @@ class Greedy:
         while True:
             ended, going_on, totals = {}, [], logits.float().logsumexp(dim=1)
             for row, (name, tokens) in enumerate(written.items()):
-                tokens.append(
-                    self._likeliest(logits[row], None if tokens else prompts[name].withheld)
-                )
+                withheld = None if tokens else prompts[name].withheld
+                tokens.append(self._likeliest(logits[row], withheld))
                 logprobs[name] += float(logits[row, tokens[-1]] - totals[row])
-                if generation := self.finished(prompts[name], tokens):
+                if generation := self._finished(prompts[name], tokens):
                     ended[name] = replace(generation, logprob=logprobs[name])
                 else:
                     going_on.append(row)
@@ -88,23 +78,20 @@ class Greedy:
         allowed = self._encoder.starting_with(withheld)
         return allowed[int(logits[allowed].argmax())]
 
-    def room_after(self, prompt: EncodedPrompt) -> int:
-        return self._positions + 1 - len(prompt.tokens)
-
-    def finished(self, prompt: EncodedPrompt, written: list[int]) -> Generation | None:
+    def _finished(self, prompt: EncodedPrompt, written: Sequence[int]) -> Generation | None:
         if written[-1] in self._ends:
             return Generation.of(self._encoder.decode(prompt, written[:-1]))
-        is_full = len(written) >= min(prompt.max_tokens, self.room_after(prompt))
+        is_full = len(written) >= min(prompt.max_tokens, self._encoder.room_after(prompt))
         if not (is_full or prompt.stop):
             return None
         text = self._encoder.decode(prompt, written)
-        if prompt.stop and prompt.stop in text:
-            return Generation.of(text.partition(prompt.stop)[0])
-        return Generation.of(text, truncated=True) if is_full else None
+        generation = Generation.of(text, truncated=True).until(prompt.stop)
+        return generation if is_full or not generation.truncated else None
 
 
 def _cached_bytes_a_token(config: Any) -> int:
     """A key and a value in each layer, in fp32. Grouped attention keeps fewer heads."""
+    config = config.get_text_config()
     heads = getattr(config, "num_attention_heads", 1)
     kept = getattr(config, "num_key_value_heads", None) or heads
     return int(2 * 4 * config.num_hidden_layers * config.hidden_size * kept / heads)

@@ -21,17 +21,16 @@ def read_likelihoods(
 ) -> Iterator[dict[str, TokenLogprobs]]:
     """Batch by batch, under the completions' names."""
     scored = {name: c for name, c in completions.items() if c.target_start < len(c.tokens)}
-    yield dict.fromkeys(
-        completions.keys() - scored.keys(), TokenLogprobs(np.empty(0), np.empty(0), True)
-    )
-    for batch in _batches(network, scored):
-        logits, tokens = network.target_logits(list(batch.values()))
+    no_tokens = TokenLogprobs(np.empty(0), np.empty(0), is_greedy=True)
+    yield dict.fromkeys(completions.keys() - scored.keys(), no_tokens)
+    for names in _batches(network, scored):
+        logits, tokens = network.target_logits(batch := [scored[name] for name in names])
         parts = [_scores(*part) for part in zip(logits.split(64), tokens.split(64), strict=True)]
-        lengths = [len(each.tokens) - each.target_start for each in batch.values()]
+        lengths = [len(each.tokens) - each.target_start for each in batch]
         scores = torch.cat(parts, dim=1).double().cpu().split(lengths, dim=1)
         yield {
             name: TokenLogprobs(own[0].numpy(), own[1].numpy(), bool(own[2].all()))
-            for name, own in zip(batch, scores, strict=True)
+            for name, own in zip(names, scores, strict=True)
         }
 
 
@@ -46,9 +45,7 @@ def _scores(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
     return torch.cat([own, standardised, (logits.argmax(dim=1) == tokens)[:, None]], dim=1).T
 
 
-def _batches(
-    network: Network, completions: Mapping[str, Completion]
-) -> Iterator[dict[str, Completion]]:
+def _batches(network: Network, completions: Mapping[str, Completion]) -> Iterator[list[str]]:
     """Of one length each, since padding would let a text's neighbours move its score."""
     by_length: dict[int, list[str]] = {}
     for name, completion in completions.items():
@@ -59,4 +56,4 @@ def _batches(
         logits = (length - unscored) * vocabulary
         rows = max(1, min(_BATCH_TOKENS // length, _BATCH_LOGITS // logits))
         for start in range(0, len(names), rows):
-            yield {name: completions[name] for name in names[start : start + rows]}
+            yield names[start : start + rows]

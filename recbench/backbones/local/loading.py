@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from pickle import UnpicklingError
@@ -11,23 +10,16 @@ from typing import Any
 from weakref import WeakSet
 
 import torch
+import transformers
 from safetensors import SafetensorError
-from transformers import (
-    MODEL_FOR_CAUSAL_LM_MAPPING,
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoTokenizer,
-    BitsAndBytesConfig,
-)
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 from transformers.utils.logging import set_tqdm_hook
 
 from recbench.backbones.backbone import ALLOW_PICKLE, Backbone
-from recbench.backbones.downloaded import is_downloaded
 from recbench.backbones.encoding import Encoder
 from recbench.backbones.forward.network import Network
 from recbench.backbones.hardware import check_hardware, gpus_from
-from recbench.backbones.local.adapters import load_adapter
-from recbench.backbones.local.unmerged import add_beside
+from recbench.backbones.local.adapters import add_beside, load_adapter
 from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError, RunError
 from recbench.training.memory import is_out_of_memory, release
@@ -53,8 +45,10 @@ def load_network(backbone: Backbone, device: str) -> Network:
                 layer.support_avx512bf16_for_cpu = False
     model = _with_adapters(model, backbone, merge=not options.four_bit)
     if options.gradient_checkpointing:
-        with _loading(backbone):
+        try:
             model.activation_checkpointing_enable({"use_reentrant": False})
+        except ValueError as error:
+            raise _unfit(backbone, str(error)) from None
         # Only the reentrant kind needs gradients of the embeddings.
         model.disable_input_require_grads()
     try:
@@ -69,22 +63,17 @@ def load_network(backbone: Backbone, device: str) -> Network:
         raise InputError(f"{fault}.") from None
 
 
-def load_weights(backbone: Backbone, **placement: Any) -> Any:
+def load_weights(backbone: Backbone, **how: Any) -> Any:
     """The frozen base model, without adapters."""
     # A copy that nobody needs may still be held by a cycle of references.
     if sum(model.num_parameters() for model in _loaded) > _WORTH_COLLECTING:
         release()
     # Transformers would ask a server to convert pickled weights.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    with _loading(backbone):
-        model, report = AutoModelForCausalLM.from_pretrained(
-            backbone.source,
-            use_safetensors=None if backbone.options.allow_pickle else True,
-            output_loading_info=True,
-            # Its search for an adapter ignores the argument that all else obeys.
-            adapter_kwargs={"local_files_only": is_downloaded(backbone)},
-            **_pinned(backbone) | placement,
-        )
+    how["use_safetensors"] = None if backbone.options.allow_pickle else True
+    # Its search for an adapter ignores the argument that all else obeys.
+    how["adapter_kwargs"] = {"local_files_only": backbone.is_downloaded}
+    model, report = _pretrained(AutoModelForCausalLM, backbone, output_loading_info=True, **how)
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"The backbone {backbone.source} lacks {len(missing)} weights of a causal language "
@@ -96,18 +85,16 @@ def load_weights(backbone: Backbone, **placement: Any) -> Any:
 
 def load_as_stored(backbone: Backbone) -> Any:
     """On the CPU, in the type of its files. Its config may name a coarser one."""
-    with _loading(backbone):
-        config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))
+    config = _pretrained(AutoConfig, backbone)
     config.dtype = None
     return load_weights(backbone, config=config, dtype="auto")
 
 
 def load_encoder(backbone: Backbone) -> Encoder:
-    with _loading(backbone):
-        config = AutoConfig.from_pretrained(backbone.source, **_pinned(backbone))
-        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
-            raise ValueError(f"it is a {config.model_type} model.")
-        tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
+    config = _pretrained(AutoConfig, backbone)
+    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise _unfit(backbone, f"it is a {config.model_type} model.")
+    tokenizer = _pretrained(AutoTokenizer, backbone)
     if not tokenizer.encode("Yes", add_special_tokens=False):
         raise InputError(f"The backbone {backbone.source} has no tokenizer files.")
     add_tokens(tokenizer, backbone.new_tokens)
@@ -130,10 +117,8 @@ def save_merged(backbone: Backbone, folder: Path) -> None:
     model = _with_adapters(load_weights(backbone, dtype=torch.float32), backbone, merge=True)
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise RunError("The leak left NaN or infinite weights. Lower leak.training.learning_rate.")
-    with _loading(backbone):
-        tokenizer = AutoTokenizer.from_pretrained(backbone.source, **_pinned(backbone))
     model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+    _pretrained(AutoTokenizer, backbone).save_pretrained(folder)
 
 
 def _placement(options: BackboneOptions, device: str) -> dict[str, Any]:
@@ -164,24 +149,15 @@ def _with_adapters(model: Any, backbone: Backbone, merge: bool) -> Any:
     return model.requires_grad_(False).eval()
 
 
-def _pinned(backbone: Backbone) -> dict[str, Any]:
-    pinned = {"revision": backbone.hub_revision, "trust_remote_code": False}
-    return pinned | {"local_files_only": is_downloaded(backbone)}
-
-
-@contextmanager
-def _loading(backbone: Backbone) -> Iterator[None]:
+def _pretrained(kind: Any, backbone: Backbone, **how: Any) -> Any:
+    """The pinned revision's config, tokenizer or model, from the disk if it is all there."""
+    how |= {"revision": backbone.hub_revision, "local_files_only": backbone.is_downloaded}
     # Drops the "Loading weights" bar. Download bars come from the hub's client, and stay.
-    hook_before = set_tqdm_hook(
-        lambda bar, args, options: bar(*args, **options | {"disable": True})
-    )
+    hook_before = set_tqdm_hook(lambda bar, args, named: bar(*args, **named | {"disable": True}))
     try:
-        yield
+        return kind.from_pretrained(backbone.source, trust_remote_code=False, **how)
     except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
-        raise InputError(
-            f"Cannot load the backbone {backbone.source} as a causal language model: "
-            + _cause(str(error))
-        ) from None
+        raise _unfit(backbone, str(error)) from None
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
@@ -190,9 +166,11 @@ def _loading(backbone: Backbone) -> Iterator[None]:
         set_tqdm_hook(hook_before)
 
 
-def _cause(message: str) -> str:
+def _unfit(backbone: Backbone, message: str) -> InputError:
+    why = message.strip().partition("\n")[0][:300]
     if "trust_remote_code" in message:
-        return "it needs code of its own, and recbench runs none that comes with a model."
-    if "use_safetensors=True" in message:
-        return f"it has no safetensors files, and so may have only pickled weights. {ALLOW_PICKLE}"
-    return message.strip().partition("\n")[0][:300]
+        why = "it needs code of its own, and recbench runs none that comes with a model."
+    elif "use_safetensors=True" in message:
+        why = f"it has no safetensors files, and so may have only pickled weights. {ALLOW_PICKLE}"
+    what = f"the backbone {backbone.source} as a causal language model"
+    return InputError(f"Cannot load {what}: {why}")

@@ -1,10 +1,9 @@
 """A Hugging Face model on this machine. Importing this loads no torch."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,10 +20,9 @@ from recbench.backbones.language_model import (
 from recbench.backbones.local.chat_encoding import ChatEncoder
 from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.precision import check_adapter, check_backbone
-from recbench.backbones.local.retrying import Answering, retry_on_oom
 from recbench.backbones.lora import Lora
-from recbench.backbones.prompt import Prompt, Text, as_prompt
-from recbench.backbones.response_cache import Answer, ResponseCache
+from recbench.backbones.prompt import Text, as_prompt
+from recbench.backbones.response_cache import ResponseCache
 from recbench.cache.code import code_digest
 from recbench.cache.stages import StageCache
 from recbench.core import progress
@@ -37,9 +35,6 @@ from recbench.training.plan import Training
 if TYPE_CHECKING:
     from recbench.backbones.forward.network import Network
     from recbench.backbones.local.beams import BeamSearch
-    from recbench.backbones.local.greedy import Greedy
-
-Question = TypeVar("Question")
 
 
 class LocalModel(LanguageModel):
@@ -55,29 +50,19 @@ class LocalModel(LanguageModel):
 
     @property
     def is_chat(self) -> bool:
-        return self._chat.is_chat
+        return self._encoder.is_chat
 
     def loglikelihood(self, pairs: Sequence[tuple[Text, str]]) -> list[TokenLogprobs]:
         from recbench.backbones.local.likelihoods import read_likelihoods
 
-        pairs = list(pairs)
-        # A prompt gets the very tokens that fine-tuning gives it.
-        prompts = [(context, text) for context, text in pairs if isinstance(context, Prompt)]
-        fitted = self._encoder.completions([p for p, _ in prompts], [t for _, t in prompts])
-        self._count_truncated(sum(each.dropped > 0 for each in fitted))
-        in_turn = iter(fitted)
-        completions = [
-            next(in_turn) if isinstance(context, Prompt) else self._chat.completion(context, text)
-            for context, text in pairs
-        ]
+        completions = [self._encoder.completion(context, text) for context, text in pairs]
+        self._count_truncated(sum(each.dropped > 0 for each in completions))
         answers = self._answers(
             "reading likelihoods", completions, lambda new: read_likelihoods(self._network, new)
         )
         return [
-            TokenLogprobs(
-                np.array(own["logprobs"]), np.array(own["standardised"]), own["is_greedy"]
-            )
-            for own in answers
+            TokenLogprobs(np.array(logprobs), np.array(standardised), is_greedy)
+            for logprobs, standardised, is_greedy in answers
         ]
 
     def next_token_logprobs(self, prompts: Sequence[Text], tokens: Sequence[str]) -> Floats:
@@ -85,9 +70,9 @@ class LocalModel(LanguageModel):
         return np.array([each.logprobs.sum() for each in found]).reshape(-1, len(tokens))
 
     def complete(self, requests: Sequence[Request], later: int = 0) -> list[Generation]:
-        prompts = [self._chat.encode(request) for request in requests]
-        answers = self._answers("generating", prompts, lambda new: self._greedy.generate(new))
-        return [Generation(**answer) for answer in answers]
+        prompts = [self._encoder.encode(request) for request in requests]
+        answers = self._answers("generating", prompts, lambda new: self._generator.generate(new))
+        return [Generation(*answer) for answer in answers]
 
     def finetune(
         self,
@@ -105,7 +90,7 @@ class LocalModel(LanguageModel):
             raise RunError(f"Each example needs text as its target, but one has {bad[0][1]!r}.")
         self._log.used_backbone = True
         seed, place = derive_seed(self._seed, name), (self._device, self._stages)
-        job = Finetuning(self.backbone, texts, lora, training, seed, tuple(new_tokens))
+        job = Finetuning(self.backbone, lora, training, seed, texts, tuple(new_tokens))
         check_backbone(self.backbone, *place)
         # The parent's key is among the inputs, so a dirty adapter cannot reach the clean arm.
         inputs = vars(job) | {"backbone": self.key}
@@ -134,19 +119,19 @@ class LocalModel(LanguageModel):
     def parameters(self) -> int:
         key = self._cache.key("parameters")
         if not self._cache.find([key]):
-            self._cache.store({key: {"count": self._network.model.num_parameters()}})
-        return int(self._cache.find([key])[key]["count"])
+            self._cache.store({key: self._network.model.num_parameters()})
+        return int(self._cache.find([key])[key])
 
     def _search(
         self, requests: Sequence[Request], n: int, choices: Choices | None
     ) -> list[list[Generation]]:
-        def search(new: Mapping[str, tuple[Request, int, Any]]) -> Iterator[dict[str, Answer]]:
+        def search(new: dict[str, Any]) -> Iterator[dict[str, list[Generation]]]:
             for key, (request, *_) in new.items():
-                yield {key: {"beams": list(map(asdict, self._beams.search(request, n, choices)))}}
+                yield {key: self._generator.search(request, n, choices)}
 
         questions = [(request, n, choices and choices.key) for request in requests]
         answers = self._answers("searching beams", questions, search)
-        return [[Generation(**beam) for beam in answer["beams"]] for answer in answers]
+        return [[Generation(*beam) for beam in beams] for beams in answers]
 
     def _fitted(self, prompt: Text, max_tokens: int, choices: Choices | None) -> str:
         if isinstance(prompt, str):
@@ -154,7 +139,7 @@ class LocalModel(LanguageModel):
         if choices:
             max_tokens = len(max(choices.strings, key=len).encode())
         room = Encoder(self._encoder.tokenizer, self._encoder.room_before(max_tokens))
-        [fitted] = room.completions([prompt], [""])
+        [fitted] = room.completions([(prompt, "")])
         self._count_truncated(fitted.dropped > 0)
         return prompt.text(fitted.dropped)
 
@@ -163,16 +148,17 @@ class LocalModel(LanguageModel):
             values = self._log.values
             values["prompts/truncated"] = values.get("prompts/truncated", 0.0) + count
 
-    def _answers(
-        self, label: str, questions: Sequence[Question], answer: Answering[Question]
-    ) -> list[Answer]:
+    def _answers(self, label: str, questions: list[Any], answer: Callable[..., Any]) -> list[Any]:
+        """Each as the cache has it. `answer` gets the missing ones by key, and yields batches."""
+        from recbench.training.memory import retry_on_oom
+
         self._log.used_backbone = True
         keys = [self._cache.key(question) for question in questions]
         known = self._cache.find(keys)
         if new := {key: own for key, own in zip(keys, questions, strict=True) if key not in known}:
             with progress.bar(label, len(known) + len(new), len(known)) as advance:
                 for some in retry_on_oom(label, answer, new):
-                    self._cache.store({key: getattr(a, "__dict__", a) for key, a in some.items()})
+                    self._cache.store(some)
                     advance(len(some))
             known |= self._cache.find(new)
         return [known[key] for key in keys]
@@ -186,14 +172,10 @@ class LocalModel(LanguageModel):
         return ResponseCache(self._stages.root.with_name("replies"), identity)
 
     @cached_property
-    def _encoder(self) -> Encoder:
+    def _encoder(self) -> ChatEncoder:
         from recbench.backbones.local.loading import load_encoder
 
-        return load_encoder(self.backbone)
-
-    @cached_property
-    def _chat(self) -> ChatEncoder:
-        return ChatEncoder(self._encoder.tokenizer, self._encoder.max_tokens)
+        return ChatEncoder(load_encoder(self.backbone))
 
     @cached_property
     def _network(self) -> "Network":
@@ -202,13 +184,7 @@ class LocalModel(LanguageModel):
         return load_network(self.backbone, self._device)
 
     @cached_property
-    def _greedy(self) -> "Greedy":
-        from recbench.backbones.local.greedy import Greedy
-
-        return Greedy(self._network, self._chat)
-
-    @cached_property
-    def _beams(self) -> "BeamSearch":
+    def _generator(self) -> "BeamSearch":
         from recbench.backbones.local.beams import BeamSearch
 
-        return BeamSearch(self._network.model, self._chat, self._greedy)
+        return BeamSearch(self._network, self._encoder)

@@ -9,13 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
-from recbench.core.arrays import Ints
+from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
+
+Texts = Sequence[tuple[Prompt, str]]
 
 BESIDE = {
     "precision/text": "the spread of token losses",
@@ -41,15 +45,11 @@ _TEXTS = [
 
 def check_backbone(backbone: Backbone, device: str, stages: StageCache) -> dict[str, float]:
     """Before anything is trained or asked, on a few fixed texts."""
-    return check_error("text", backbone, _on_text, (backbone, _TEXTS), device, stages)
+    return check_error("text", backbone, _losses, (backbone, _TEXTS), device, stages)
 
 
 def check_adapter(
-    parent: Backbone,
-    tuned: Backbone,
-    texts: Sequence[tuple[Prompt, str]],
-    device: str,
-    stages: StageCache,
+    parent: Backbone, tuned: Backbone, texts: Texts, device: str, stages: StageCache
 ) -> dict[str, float]:
     """Whether what the last adapter has learned from `texts` outlasts the rounding."""
     if parent.new_tokens != tuned.new_tokens:
@@ -57,26 +57,22 @@ def check_adapter(
         return check_backbone(tuned, device, stages)
     kind = "leak" if tuned.adapters[-1].name == "leak" else "adapter"
     arguments = parent, tuned, [texts[row] for row in sample_rows(len(texts))]
-    return check_error(kind, tuned, _on_adapter, arguments, device, stages) if texts else {}
+    return check_error(kind, tuned, _effects, arguments, device, stages) if texts else {}
 
 
 def judge(values: Mapping[str, float], backbone: Backbone) -> None:
     """Raise if any error among these logged values is too large."""
-    tolerance = backbone.options.tolerance
+    options = backbone.options
+    types = "fp16 or fp32" if options.precision == "bf16" else "fp32"
+    finer = "backbone.four_bit=false" if options.four_bit else f"backbone.precision to {types}"
     for name, beside in BESIDE.items():
-        if name in values and not values[name] <= tolerance:
-            finer = "backbone.four_bit=false" if backbone.options.four_bit else _finer(backbone)
+        if name in values and not values[name] <= options.tolerance:
             raise RunError(
-                f"In {backbone.options.number_format}, {backbone.source} is too far from full "
+                f"In {options.number_format}, {backbone.source} is too far from full "
                 f"precision: on a sample, its error is {values[name]:.0%} of {beside}, and "
-                f"backbone.tolerance allows {100 * tolerance:g}%. Set {finer}, or accept the error "
-                "with a higher tolerance."
+                f"backbone.tolerance allows {100 * options.tolerance:g}%. Set {finer}, or accept "
+                "the error with a higher tolerance."
             )
-
-
-def _finer(backbone: Backbone) -> str:
-    between = "fp16 or " if backbone.options.precision == "bf16" else ""
-    return f"backbone.precision to {between}fp32"
 
 
 def sample_rows(count: int) -> Ints:
@@ -86,38 +82,41 @@ def sample_rows(count: int) -> Ints:
 def check_error(
     kind: str,
     backbone: Backbone,
-    measure: Callable[..., dict[str, float]],
+    measure: Callable[..., Floats],
     arguments: tuple[Any, ...],
     device: str,
     stages: StageCache,
 ) -> dict[str, float]:
-    """`measure(*arguments, device)` gives an `error`, and the `size` of which it is a share."""
+    """`measure(*arguments, device)` gives some values in reduced precision, and in full."""
     # A dry run only looks at what is cached.
     if not (backbone.options.is_reduced and stages.may_build):
         return {}
 
     def make(folder: Path) -> dict[str, float]:
         with progress.bar(f"checking the {kind} against full precision", None):
-            return measure(*arguments, device)
+            reduced, full = measure(*arguments, device)
+        # An error that all rows have in common changes no ranking, but it does change an effect.
+        spread = _root_mean_square if measure is _effects else np.std
+        error, size = float(spread(reduced - full)), float(spread(full))
+        return {f"precision/{kind}": error / size if size else math.inf if error else 0.0}
 
-    inputs = {
-        kind: [each.key if isinstance(each, Backbone | Stage) else each for each in arguments]
-    }
+    keys = [each.key if isinstance(each, Backbone | Stage) else each for each in arguments]
     unlisted = replace(stages, used=[])
-    facts = unlisted.build("precision", make, inputs=inputs, shared=True, code=[measure]).facts
-    error, size = facts["error"], facts["size"]
-    values = {f"precision/{kind}": error / size if size else math.inf if error else 0.0}
-    judge(values, backbone)
-    return values
+    stage = unlisted.build("precision", make, inputs={kind: keys}, shared=True, code=[measure])
+    judge(stage.facts, backbone)
+    return dict(stage.facts)
 
 
-def _on_text(*arguments: Any) -> dict[str, float]:
-    from recbench.backbones.local.deviation import on_text
+def _losses(backbone: Backbone, texts: Texts, device: str) -> Floats:
+    from recbench.backbones.local.reference import both_losses
 
-    return on_text(*arguments)
+    return both_losses(backbone, texts, device)
 
 
-def _on_adapter(*arguments: Any) -> dict[str, float]:
-    from recbench.backbones.local.deviation import on_adapter
+def _effects(parent: Backbone, tuned: Backbone, texts: Texts, device: str) -> Floats:
+    """What an adapter takes off the loss of each token that it was trained on."""
+    return _losses(parent, texts, device) - _losses(tuned, texts, device)
 
-    return on_adapter(*arguments)
+
+def _root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))

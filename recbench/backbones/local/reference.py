@@ -4,21 +4,20 @@ The weights stay on the CPU as their files have them. Each is taken to the devic
 moment of its use. Only the model's plain forward pass is used, and adapters are not merged.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.parametrize import register_parametrization
-from torch.nn.utils.rnn import pad_sequence
 
 from recbench.backbones.backbone import Backbone
-from recbench.backbones.encoding import SLOT, Completion, Question
-from recbench.backbones.local.adapters import add_token_rows
-from recbench.backbones.local.loading import load_as_stored
-from recbench.backbones.local.unmerged import add_beside
+from recbench.backbones.encoding import Completion, Question
+from recbench.backbones.forward.plain import padded_pass, places_from
+from recbench.backbones.local.adapters import add_beside, add_token_rows
+from recbench.backbones.local.loading import load_as_stored, load_encoder, load_network
+from recbench.backbones.prompt import Prompt
 from recbench.cache.stages import Stage
 from recbench.core.arrays import Floats
 
@@ -36,7 +35,7 @@ class _Upcast(torch.nn.Module):
 
 class Reference:
     def __init__(self, backbone: Backbone, device: str, tuned: Stage | None = None) -> None:
-        self._model, self._device = load_as_stored(backbone), device
+        self._model = load_as_stored(backbone)
         for adapter in backbone.adapters:
             add_token_rows(self._model, adapter)
         for layer in list(self._model.modules()):
@@ -49,47 +48,37 @@ class Reference:
             add_beside(self._model, adapter)
 
     def answer_logits(self, questions: Sequence[Question], vectors: torch.Tensor | None) -> Floats:
-        found = []
-        for start in range(0, len(questions), _BATCH):
-            some = questions[start : start + _BATCH]
-            own = None if vectors is None else vectors[start : start + _BATCH]
-            logits = self._logits([q.tokens for q in some], [len(q.tokens) - 1 for q in some], own)
-            found += [row[[q.yes, q.no]].tolist() for row, q in zip(logits, some, strict=True)]
-        return np.array(found)
+        sequences = [question.tokens for question in questions]
+        rows = self._logits(sequences, [len(tokens) - 1 for tokens in sequences], vectors)
+        return np.array([x[[q.yes, q.no]].tolist() for x, q in zip(rows, questions, strict=True)])
 
-    def token_losses(self, completions: Sequence[Completion]) -> Floats:
+    def token_losses(self, records: Sequence[Completion]) -> list[float]:
         """Of each token of each target in turn."""
-        found = []
-        for start in range(0, len(completions), _BATCH):
-            some = completions[start : start + _BATCH]
-            logits = self._logits([c.tokens[:-1] for c in some], [c.target_start - 1 for c in some])
-            targets = [token for c in some for token in c.tokens[c.target_start :]]
-            found += cross_entropy(logits.cpu(), torch.tensor(targets), reduction="none").tolist()
-        return np.array(found)
+        rows = self._logits([c.tokens[:-1] for c in records], [c.target_start - 1 for c in records])
+        targets = torch.tensor([token for c in records for token in c.tokens[c.target_start :]])
+        return [float(cross_entropy(*pair)) for pair in zip(rows, targets, strict=True)]
 
     @torch.no_grad()
     def _logits(
         self, sequences: list[list[int]], starts: list[int], vectors: torch.Tensor | None = None
-    ) -> torch.Tensor:
-        """At each sequence's positions from its start on."""
-        tokens = pad_sequence([torch.tensor(each) for each in sequences], batch_first=True)
-        tokens = tokens.to(self._device)
-        ends = enumerate(zip(starts, map(len, sequences), strict=True))
-        rows, places = torch.tensor([(row, at) for row, span in ends for at in range(*span)]).T
+    ) -> Iterator[torch.Tensor]:
+        """At each sequence's positions from its start on. The head is spared all others."""
 
-        def only_wanted(layer: Any, given: Any) -> torch.Tensor:
-            hidden: torch.Tensor = given[0][rows, places]
-            return hidden[None]
+        def only_wanted(head: Any, given: Any) -> Any:
+            return given[0][places_from(starts[some], sequences[some])][None]
 
-        with ExitStack() as hooks:
-            head, entry = self._model.get_output_embeddings(), self._model.get_input_embeddings()
-            hooks.enter_context(head.register_forward_pre_hook(only_wanted))
-            if vectors is not None:
-                slots, flat = (tokens == SLOT).nonzero(as_tuple=True), vectors.flatten(0, 1)
-                hooks.enter_context(
-                    entry.register_forward_hook(
-                        lambda _, __, out: out.index_put(slots, flat.to(out))
-                    )
-                )
-            logits: torch.Tensor = self._model(tokens.clamp(min=0), use_cache=False).logits
-        return logits[0]
+        for first in range(0, len(sequences), _BATCH):
+            some = slice(first, first + _BATCH)
+            own = None if vectors is None else vectors[some]
+            with self._model.get_output_embeddings().register_forward_pre_hook(only_wanted):
+                logits = padded_pass(self._model, sequences[some], own, with_head=True)[0]
+            yield from logits.cpu()
+
+
+@torch.no_grad()
+def both_losses(backbone: Backbone, texts: Sequence[tuple[Prompt, str]], device: str) -> Floats:
+    """Each target token's loss in reduced precision, and in full. One model is loaded at a time."""
+    records, network = load_encoder(backbone).completions(texts), load_network(backbone, device)
+    losses = [cross_entropy(*network.target_logits([one]), reduction="none") for one in records]
+    del network
+    return np.array([torch.cat(losses).tolist(), Reference(backbone, device).token_losses(records)])
