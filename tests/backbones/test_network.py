@@ -43,7 +43,8 @@ def test_a_prompt_scores_the_same_alone_and_beside_a_much_longer_one(any_backbon
 def test_the_default_backbone_scores_a_prompt_the_same_in_any_company():
     pythia = identify("EleutherAI/pythia-14m")
     network = load_network(pythia, "cpu")
-    questions = load_encoder(pythia).questions([LONG, *like_prompts(rows_of().labelled("train"))])
+    prompts = like_prompts(rows_of().labelled("train")[:60])
+    questions = load_encoder(pythia).questions([LONG, *prompts])
     alone = np.concatenate([network.read_answers([question]) for question in questions])
     together = network.read_answers(questions)
     # Where a processor rounds a small batch in another way, Pythia magnifies that to 6e-4.

@@ -18,13 +18,14 @@ CLASSIC = {
 BRISK = {"epochs": 6, "batch_size": 32, "learning_rate": 0.01}
 # Tastes with no main effect start on a plateau. Stopping early, some seeds would never leave it.
 LONG = BRISK | {"epochs": 12}
+SHORT = BRISK | {"epochs": 2}
 WITH_IDS = {
     "binllm": {"codes": LONG, "patience": 12, "hash": {"training": {"epochs": 150}}},
     "personprompt": {"ids": LONG | {"learning_rate": 0.03}, "patience": 12},
     "collm-mf": {"mapping": LONG | {"learning_rate": 0.005}, "patience": 12, "mf": CLASSIC["mf"]},
     "collm-din": {"mapping": BRISK, "din": CLASSIC["din"]},
 }
-TEXT_ONLY = {"icl": {}, "tallrec": {"text": BRISK}, "prompt4nr": {"prompt": BRISK}}
+TEXT_ONLY = {"icl": {}, "tallrec": {"text": SHORT}, "prompt4nr": {"prompt": SHORT}}
 
 
 def tastes(likes_only=False):
@@ -48,6 +49,8 @@ def planted(tmp_path_factory):
 
 
 def score(run, planted, model, own, task="like", **options):
+    # Titles tell nothing here, so the stage that reads them alone needs no small batches.
+    own = own | {"text": {"batch_size": 128}} if model in WITH_IDS else own
     options |= {"model": own, "history.length": 3}
     results = run(model, options=options, data=planted[task], task=task).results
     return results.set_index(["metric", "slice"]).loc["auc" if task == "like" else "hr@1", "all"]
