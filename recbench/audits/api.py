@@ -1,7 +1,7 @@
 """`audit`: has this language model seen this data set?"""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.experiment.request import Data, flags_and_frames
 from recbench.settings import users_layer
@@ -32,7 +32,7 @@ def audit(
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     workspace: str | Path | None = None,
-    plugins: str | Path | Iterable[str | Path] = (),
+    plugins: Folders = (),
     progress: bool = True,
 ) -> Audit:
     """Ask a model for the lines of a data set's files, and compare it with blind guessing.

@@ -73,7 +73,7 @@ class EvalResult(Document):
     leak: str | None
     task: str
     channel: str | None
-    reseeded: bool
+    reseeded: bool = False
     seed: int
     device: str
     rows: dict[str, int]
@@ -91,7 +91,7 @@ class EvalResult(Document):
     added_metrics: list[AddedMetric] = Field([])
     results: list[Result]
     exposure_effects: list[ExposureEffect]
-    mitigations: list[MitigationResult]
+    mitigations: list[MitigationResult] = Field([])
     verdict: str
     notes: list[str]
     truncated: dict[str, int]
@@ -104,7 +104,7 @@ class EvalResult(Document):
     """The id of each arm's run."""
     mlflow_url: str
     fingerprint: str
-    data_key: str
+    data_key: str = ""
     """Like the fingerprint, but covers the titles too."""
     protocol: str
     """A digest of what was asked: the scored rows and, under topn, their negatives."""
@@ -112,7 +112,7 @@ class EvalResult(Document):
     backbone: str | None
     backbone_revision: str | None
     endpoint: ServedModel | None
-    ready_backbone: ReadyBackbone | None
+    ready_backbone: ReadyBackbone | None = None
     stages: list[StageUse]
     timings: list[Timing]
     settings: Settings

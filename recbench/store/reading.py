@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import pandas as pd
-from pydantic import Field
 
 from recbench.core.errors import InputError
 from recbench.metrics.measure import Lists, stored_lists
-from recbench.metrics.mitigation import MitigationResult
 from recbench.results import files
 from recbench.results.audit import AuditResult
-from recbench.results.evaluation import Case, CaseStudies, EvalResult, ReadyBackbone
+from recbench.results.evaluation import Case, CaseStudies, EvalResult
 from recbench.results.files import AUDIT, RESULT, STUDY
 from recbench.results.study import StudyResult
 from recbench.store.database import status_and_arm
@@ -35,15 +33,6 @@ Source: TypeAlias = str | Path | _Finished
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
 _IDS = ["user_id", "item_id"]
-
-
-class _AnyEvalResult(EvalResult):
-    """The earliest runs lack these."""
-
-    reseeded: bool = False
-    mitigations: list[MitigationResult] = Field([])
-    data_key: str = ""
-    ready_backbone: ReadyBackbone | None = None
 
 
 @dataclass(frozen=True)
@@ -145,7 +134,7 @@ def _read_run(folder: Path) -> StoredRun:
     def optional(name: str) -> pd.DataFrame | None:
         return pd.read_parquet(folder / name) if (folder / name).is_file() else None
 
-    result, mitigated, lists = _AnyEvalResult.read(folder / RESULT), pd.DataFrame(), None
+    result, mitigated, lists = EvalResult.read(folder / RESULT), pd.DataFrame(), None
     try:
         table = pd.read_parquet(folder / files.PREDICTIONS)
         if (facts := optional(files.ROWS)) is not None:
