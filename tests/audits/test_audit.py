@@ -267,11 +267,12 @@ def test_chain_of_thought_asks_twice_and_judges_the_conclusion(audit, films):
 
 
 def test_the_command_warns_and_counts_before_it_sends_and_repeats_from_its_config(
-    folder, films, workspace
+    folder, films, workspace, monkeypatch
 ):
     def recbench(*words):
         return CliRunner().invoke(app, list(map(str, words)))
 
+    monkeypatch.setattr("recbench.audits.running.write_audit_page", lambda *_: [])
     with serving(reciter(films)) as server:
         flags = "--endpoint", server.url, "--data", folder, "--set", "audit.probes=item"
         done = recbench("audit", *flags, "--workspace", workspace, "--json")
@@ -321,7 +322,8 @@ def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not
     folder, films, workspace, plugins
 ):
     options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
-    options |= {"audit.examples": 1, "calibration": {"rows": 104, "doses": 40, "passage": 2}}
+    options |= {"audit.examples": 1, "audit.max_tokens": 20}
+    options["calibration"] = {"rows": 104, "doses": 24, "passage": 2, "learning_rate": 2e-3}
     options["audit.detectors"] = ["loss", "ratio", "min-k", "min-k++", "zlib", "absent"]
     outcome = library.audit(
         "EleutherAI/pythia-14m",
@@ -333,11 +335,11 @@ def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not
         progress=False,
     )
     planted = outcome.tables["calibration"].set_index(["dose", "method"])
-    before, after = planted.loc[0, "probe"], planted.loc[40, "probe"]
+    before, after = planted.loc[0, "probe"], planted.loc[24, "probe"]
     assert (outcome.flagged, before.flagged, after.flagged) == (False, False, True)
     assert after.member_coverage > 0.2 > 0.05 > after.non_member_coverage
-    assert planted.loc[40].drop(["probe", "zlib"]).auroc.max() >= 0.9
-    assert planted.auroc[40, "zlib"] > 0.8
+    assert planted.loc[24].drop(["probe", "zlib"]).auroc.max() >= 0.9
+    assert planted.auroc[24, "zlib"] > 0.8
     assert list(outcome.to_dict()["unavailable"]) == ["ratio detector", "absent detector"]
     assert planted.loc[0].auroc.between(0.3, 0.7).all()
     assert not outcome.tables["detectors"].flagged.any()

@@ -12,8 +12,11 @@ from http.client import HTTPConnection
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
-from support.commands import RECBENCH, recbench
+from recbench import InputError
+from recbench.cli import app
+from support.commands import RECBENCH
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +80,11 @@ def test_artifacts_open_after_a_move(port, main_run):
         assert connection.getresponse().read() == b"found"
 
 
-def test_a_taken_port_is_explained(port, workspace):
-    done = recbench("ui", "--workspace", workspace, "--port", port)
-    assert (done.returncode, "another --port" in done.stderr) == (2, True)
+def test_a_taken_port_is_explained(port, workspace, monkeypatch):
+    monkeypatch.setattr("recbench.cli.workspace.serve", lambda *_: pytest.fail("It was served."))
+    words = ["ui", "--workspace", str(workspace), "--port", str(port)]
+    with pytest.raises(InputError, match="another --port"):
+        CliRunner().invoke(app, words, catch_exceptions=False)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
