@@ -1,5 +1,6 @@
 """The document of one audit: audit.json."""
 
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -9,7 +10,7 @@ from pydantic import field_serializer
 from recbench.detection.options import AuditSettings
 from recbench.metrics.results import Interval
 from recbench.results.base import Document, Part
-from recbench.results.files import REPLIES, REPORT
+from recbench.results.files import CONFIG, REPLIES, REPORT
 
 TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
 """The fields of an `AuditResult` that list figures."""
@@ -158,7 +159,9 @@ class AuditResult(Document):
         return settings.used()
 
     def moved_to(self, folder: Path) -> Self:
-        return self.model_copy(update={"replies": folder / REPLIES, "report": folder / REPORT})
+        old, new = (shlex.quote(str(at / CONFIG)) for at in (self.report.parent, folder))
+        files = {"replies": folder / REPLIES, "report": folder / REPORT}
+        return self.model_copy(update={"command": self.command.replace(old, new), **files})
 
 
 def grouped(records: Iterable[Record], *fields: str) -> dict[str, list[Record]]:
