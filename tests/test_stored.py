@@ -3,7 +3,9 @@
 import json
 import lzma
 import re
+import shutil
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +16,12 @@ from peft import PeftModel
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM
 
+from recbench import InputError, build_report
+from recbench.analysis.conditions import gather
 from recbench.backbones.local.loading import load_network
 from recbench.cache.stages import Stage
+from recbench.store.reading import read_sources
+from recbench.store.workspace import Workspace
 from support.backbones import identify
 from support.surface import printed, surface
 
@@ -152,6 +158,28 @@ def test_the_stored_settings_repeat_the_runs(repeated, stored, files):
     for kind, key in (("audit", "n"), ("screen", "metric")):
         assert pairs[kind]["results"][0][key] == stored[kind]["results"][0][key]
     assert pairs["screen"]["counts"]["known"] == stored["screen"]["counts"]["known"] > 0
+
+
+def test_stored_and_new_runs_are_seeds_of_one_condition(repeated, files, place, tmp_path):
+    """Today's settings have more options, at their defaults."""
+    folders = []
+    for kind in ("eval", "topn"):
+        old = shutil.copytree(files[kind].parent, tmp_path / kind)
+        moved = json.loads(files[kind].read_text().replace(MADE_AT, str(place)))
+        (old / "result.json").write_text(json.dumps(moved | {"seed": 7}))
+        folders += [old, Path(repeated[kind]["report"]).parent]
+    conditions = gather(read_sources(folders, Workspace(place)).runs, among_audits=False)
+    assert [condition.seeds for condition in conditions] == [[0, 7], [0, 7]]
+
+
+def test_a_metric_of_lists_is_measured_as_far_as_the_stored_lists_reach(place, files, stored):
+    report = partial(build_report, files["topn"].parent, workspace=place, progress=False)
+    effects = report(metrics=["coverage@3", "coverage@10"]).tables["effects"]
+    covered = effects.query("slice == 'all'").set_index("metric").dirty
+    [then] = (r for r in stored["topn"]["results"] if r["metric"] == "coverage@10")
+    assert 0 < covered["coverage@3"] < covered["coverage@10"] == pytest.approx(then["dirty"])
+    with pytest.raises(InputError, match="stored lists of 10 items"):
+        report(metrics=["coverage@20"])
 
 
 def _figures(document):

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from recbench.analysis.grouping import group_by
 from recbench.analysis.naming import Facts, short_names, tell_apart
 from recbench.analysis.published import memorization_line
 from recbench.core.digests import digest
+from recbench.core.grouping import group_by
 from recbench.core.options import flatten
-from recbench.results.audit import AuditResult, ProbeResult, TierResult, one
+from recbench.results.audit import AuditResult, ProbeResult, TierResult, having, one
 from recbench.store.reading import written_at
 
 MATCHES = ("exact", "fuzzy")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Audited:
     """Audits are compared on the first strategy of each."""
 
@@ -26,29 +26,18 @@ class Audited:
     setting: str
     """The data, and the questions as far as they differ within the report."""
 
-    @property
-    def parameters(self) -> float | None:
-        """A server does not say, but the name of a model of the paper may."""
+    def __post_init__(self) -> None:
         published = memorization_line(self.result.backbone) or {}
-        count: float | None = self.result.parameters or published.get("parameters")
-        return count
-
-    @property
-    def strategy(self) -> str:
-        return next((each.strategy for each in self.result.results), "")
-
-    @property
-    def results(self) -> list[ProbeResult]:
-        return [each for each in self.result.results if each.strategy == self.strategy]
+        self.parameters: float | None = self.result.parameters or published.get("parameters")
+        """A server does not say, but the name of a model of the paper may."""
+        self.strategy = next((each.strategy for each in self.result.results), "")
+        self.results = having(self.result.results, strategy=self.strategy)
 
     def coverage(self, probe: str, match: str = "exact") -> ProbeResult | None:
         return one(self.results, probe=probe, match=match)
 
     def tiers(self, probe: str, match: str = "exact") -> list[TierResult]:
-        own = probe, self.strategy, match
-        return [
-            tier for tier in self.result.tiers if (tier.probe, tier.strategy, tier.match) == own
-        ]
+        return having(self.result.tiers, probe=probe, strategy=self.strategy, match=match)
 
     def popularity_order(self, probe: str) -> int | None:
         """1 if the top tier's interval lies above the bottom's, -1 if below, 0 if they overlap."""
@@ -75,11 +64,9 @@ def gather_audits(stored: Mapping[Path, AuditResult]) -> dict[str, list[Audited]
 def _ground(audit: AuditResult) -> Facts:
     settings = flatten(audit.settings.model_dump(mode="json", include={"dataset", "audit"}))
     # The fingerprint stands for the files, and neither a reference nor a detector asks a question.
-    settings |= dict.fromkeys(
-        ["dataset.path", "dataset.items", "audit.reference", "audit.detectors"]
-    )
+    ignored = "dataset.path", "dataset.items", "audit.reference", "audit.detectors"
     own = {"fingerprint": audit.fingerprint, "seed": audit.seed, "dataset.name": audit.dataset}
-    return settings | own
+    return settings | dict.fromkeys(ignored) | own
 
 
 def _backbone(audit: AuditResult) -> Facts:

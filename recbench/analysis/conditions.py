@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from recbench.analysis.grouping import group_by
 from recbench.analysis.naming import Facts, name_backbones, name_leaks, name_models, tell_apart
 from recbench.core.digests import digest
+from recbench.core.grouping import group_by
 from recbench.core.options import flatten
 from recbench.results.evaluation import EvalResult
 from recbench.store.reading import StoredRun, written_at
@@ -16,7 +15,7 @@ _GROUND = ("dataset", "task", "split", "history", "sample", "score_on")
 _OF_TEXT = ("template", "text", "lora", "training")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Condition:
     """One model under one leak, on the same rows, with a run for each seed."""
 
@@ -31,50 +30,26 @@ class Condition:
     """Empty where the report has only one."""
     leak: str
 
-    @cached_property
-    def runs(self) -> list[StoredRun]:
-        return latest_by_seed(self.stored)
-
-    @property
-    def result(self) -> EvalResult:
+    def __post_init__(self) -> None:
+        self.runs = latest_by_seed(self.stored)
+        self.seeds = [run.result.seed for run in self.runs]
+        self.result = self.runs[0].result
         """That of its first seed."""
-        return self.runs[0].result
-
-    @property
-    def seeds(self) -> list[int]:
-        return [run.result.seed for run in self.runs]
-
-    @property
-    def model(self) -> str:
-        return " on ".join(filter(None, [self.method, self.backbone]))
-
-    @property
-    def setting(self) -> str:
-        return ", ".join(filter(None, [self.ground, self.leak]))
-
-    @property
-    def has_leak(self) -> bool:
-        return self.result.channel is not None
-
-    @property
-    def has_confidences(self) -> bool:
-        return self.result.backbone is not None and not self.result.ranks
-
-    @property
-    def ignored_backbone(self) -> bool:
+        self.model = " on ".join(filter(None, [self.method, self.backbone]))
+        self.setting = ", ".join(filter(None, [self.ground, self.leak]))
+        self.title = f"{self.model} under {self.setting}"
+        self.has_leak = self.result.channel is not None
+        self.has_confidences = self.result.backbone is not None and not self.result.ranks
+        self.ignored_backbone = any(run.result.used_dirty_backbone is False for run in self.runs)
         """Then its arms had the same weights, and their difference says nothing about the leak."""
-        return any(run.result.used_dirty_backbone is False for run in self.runs)
+        self.without_model = digest(self.facts | {"model": None})
+        """The same for conditions that differ in their model alone."""
 
     @property
     def replaced(self) -> int:
         """How many runs gave way to a later one with other scores."""
         scores = {run.result.seed: run.table[[*ARMS]] for run in self.runs}
         return sum(not run.table[[*ARMS]].equals(scores[run.result.seed]) for run in self.stored)
-
-    @property
-    def without_model(self) -> str:
-        """The same for conditions that differ in their model alone."""
-        return digest(self.facts | {"model": None})
 
 
 def gather(runs: Sequence[StoredRun], among_audits: bool) -> list[Condition]:

@@ -1,7 +1,6 @@
 """How sure an LLM recommender is, and how much its backbone can recite."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,45 +14,36 @@ from recbench.metrics.seeds import over_seeds
 BINS = 10
 
 
-@dataclass(frozen=True)
 class Calibration:
-    condition: Condition
-    error: dict[str, float]
-    """Each arm's expected calibration error, averaged over seeds."""
-    sureness: dict[str, float]
-    """Each arm's mean confidence in the answer that it prefers."""
-    curves: dict[str, pd.DataFrame]
-    """Each arm's bins over all seeds: `confidence`, `liked` and `rows`."""
+    """For each arm: its expected calibration `error`, averaged over seeds; its `sureness`, the mean
+    confidence in the answer that it prefers; and its `curves`, the bins of all seeds together.
+    """
 
+    def __init__(self, condition: Condition) -> None:
+        from scipy.special import expit
 
-def calibration(condition: Condition) -> Calibration:
-    from scipy.special import expit
-
-    error, sureness, curves = {}, {}, {}
-    for arm in ARMS:
-        seeds = [
-            pd.DataFrame({"confidence": expit(run.table[arm]), "liked": run.table["label"]})
-            for run in condition.runs
-        ]
-        pooled = pd.concat(seeds, ignore_index=True)
-        error[arm] = float(np.mean([_expected_error(_binned(own)) for own in seeds]))
-        sureness[arm] = float(0.5 + (pooled["confidence"] - 0.5).abs().mean())
-        curves[arm] = _binned(pooled)
-    return Calibration(condition, error, sureness, curves)
+        self.condition, self.error, self.sureness, self.curves = condition, {}, {}, {}
+        for arm in ARMS:
+            seeds = [
+                pd.DataFrame({"confidence": expit(run.table[arm]), "liked": run.table["label"]})
+                for run in condition.runs
+            ]
+            pooled = pd.concat(seeds, ignore_index=True)
+            self.error[arm] = float(np.mean([_expected_error(_binned(own)) for own in seeds]))
+            self.sureness[arm] = float(0.5 + (pooled["confidence"] - 0.5).abs().mean())
+            self.curves[arm] = _binned(pooled)
 
 
 def verbatim_rates(conditions: Sequence[Condition]) -> Iterator[Effect]:
     """The share of records that a backbone completes exactly. Models that share it count once."""
-    backbones = {}
-    for condition in sorted(conditions, key=lambda each: len(each.runs)):
-        if all("verbatim_clean" in run.table for run in condition.runs):
-            backbones[condition.without_model] = condition
-    for condition in (each for each in conditions if each in backbones.values()):
+    measured = [c for c in conditions if all("verbatim_clean" in run.table for run in c.runs)]
+    fullest = {c.without_model: c for c in sorted(measured, key=lambda each: len(each.runs))}
+    for condition in (each for each in measured if each in fullest.values()):
         yield from _verbatim(condition)
 
 
 def _verbatim(condition: Condition) -> Iterator[Effect]:
-    sample, ready = Sample.of(condition.runs), condition.result.ready_backbone
+    sample, ready = Sample(condition.runs), condition.result.ready_backbone
     tables = [table[table["verbatim_clean"].notna()] for table in sample.tables]
     is_unknown = ready and ready.leak is None
     kinds = {"any": "unexposed"} if is_unknown else {"leaked": "seen", "unleaked": "unexposed"}

@@ -1,27 +1,45 @@
 """A leak's effect over seeds: for each condition, metric and slice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
 
 from recbench.analysis.conditions import ARMS, Condition
-from recbench.analysis.grouping import LEVEL, Tested, group_by, with_holm
 from recbench.analysis.measures import Masks, OwnSlice, Sample, other_slices
 from recbench.core.arrays import Floats
+from recbench.core.grouping import group_by
 from recbench.metrics.comparison import slices_for
 from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.results import Interval
-from recbench.metrics.seeds import SMALLEST_SLICE, Estimate, over_seeds
+from recbench.metrics.seeds import SMALLEST_SLICE, Estimate, holm, over_seeds
 
 EXPOSURE = "exposure"
+LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 # These lie between 0 and 1, and are zero without a hit. A user's metric may have any range.
 _OF_HITS = ("hr@", "ndcg@", "recall@", "mrr@")
 
 
-@dataclass(frozen=True)
+class Tested:
+    """A finding whose p-value is corrected together with those of others."""
+
+    p: float | None = None
+    p_holm: float | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_holm is not None and self.p_holm < LEVEL
+
+
+def correct(tests: Sequence[Tested]) -> None:
+    """Set each `p_holm` by Holm's correction across all. One whose `p` is None does not count."""
+    for each, adjusted in zip(tests, holm([each.p for each in tests]), strict=True):
+        each.p_holm = adjusted
+
+
+@dataclass
 class Effect(Tested):
     condition: Condition
     metric: str
@@ -34,25 +52,15 @@ class Effect(Tested):
     arms: dict[str, Floats] = field(default_factory=dict, repr=False)
     """Seeds × draws of users, for each arm."""
 
-    @property
-    def clean(self) -> float | None:
-        return level_of(self.arms.get("clean"))
-
-    @property
-    def dirty(self) -> float | None:
-        return level_of(self.arms.get("dirty"))
+    def __post_init__(self) -> None:
+        ci, self.p = self.delta.ci, self.delta.p
+        self.clean, self.dirty = (level_of(self.arms.get(arm)) for arm in ARMS)
+        self.is_small = ci not in (None, (0, 0)) and self.delta.users < SMALLEST_SLICE
+        self.spans_zero = ci is not None and ci[0] <= 0 <= ci[1]
 
     @property
     def clean_ci(self) -> Interval | None:
         return score_interval(self.arms["clean"], self.delta.users, self.metric)
-
-    @property
-    def is_small(self) -> bool:
-        return self.delta.ci not in (None, (0, 0)) and self.delta.users < SMALLEST_SLICE
-
-    @property
-    def spans_zero(self) -> bool:
-        return self.delta.ci is not None and self.delta.ci[0] <= 0 <= self.delta.ci[1]
 
     @property
     def typical(self) -> float | None:
@@ -64,7 +72,7 @@ class Effect(Tested):
 def measure_effects(
     condition: Condition, metrics: Sequence[ChosenMetric], own_slices: Mapping[str, OwnSlice]
 ) -> Iterator[Effect]:
-    sample = Sample.of(condition.runs)
+    sample = Sample(condition.runs)
     others = [other_slices(table, own_slices) for table in sample.tables]
     for metric in metrics:
         found = {}
@@ -107,11 +115,9 @@ def score_interval(draws: Floats, users: int, metric: str) -> Interval | None:
     return float(low), float(high)
 
 
-def corrected(effects: Sequence[Effect]) -> list[Effect]:
-    """Holm's correction, across each table. The order stays."""
-    tables = group_by(effects, lambda effect: (effect.family, effect.metric))
-    adjusted = {key: iter(with_holm(own, lambda e: e.delta.p)) for key, own in tables.items()}
-    return [next(adjusted[effect.family, effect.metric]) for effect in effects]
+def correct_tables(effects: Iterable[Effect]) -> None:
+    for table in group_by(effects, lambda effect: (effect.family, effect.metric)).values():
+        correct(table)
 
 
 def _worth_showing(seeds: Sequence[Masks]) -> list[str]:

@@ -1,8 +1,7 @@
 """Which metrics a report measures on each condition, and their draws on each slice of its rows."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -34,31 +33,23 @@ class _Function(Metric):
     """A function that is called as scikit-learn's metrics are."""
 
     needs = "scores"
-    function: ClassVar[OwnMetric]
+    function: OwnMetric
 
     def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
         labels, scores, users = (rows[name].to_numpy() for name in ("label", "score", "user"))
         values = np.full(len(weights), np.nan)
         for at, own in enumerate(draw[users] for draw in weights):
             if (drawn := own > 0).any():
-                values[at] = type(self).function(
-                    labels[drawn], scores[drawn], sample_weight=own[drawn]
-                )
+                values[at] = self.function(labels[drawn], scores[drawn], sample_weight=own[drawn])
         return np.where(np.isfinite(values), values, np.nan)
 
 
-@dataclass(frozen=True)
 class Sample:
     """The rows of several seeds, and the draws of users that all runs on those rows get."""
 
-    runs: Sequence[StoredRun]
-    tables: list[pd.DataFrame]
-    weights: Floats
-
-    @classmethod
-    def of(cls, runs: Sequence[StoredRun], draws: int = DRAWS) -> "Sample":
-        first, weights = with_draws(runs[0].table, draws, seed=0)
-        return cls(runs, [run.table.assign(user=first["user"]) for run in runs], weights)
+    def __init__(self, runs: Sequence[StoredRun], draws: int = DRAWS) -> None:
+        first, self.weights = with_draws(runs[0].table, draws, seed=0)
+        self.runs, self.tables = runs, [run.table.assign(user=first["user"]) for run in runs]
 
     def measure(
         self, metric: ChosenMetric, arms: Sequence[str], masks: Sequence[pd.Series] = ()
@@ -153,7 +144,7 @@ def _resolve(
     try:
         resolve_metrics([name], registry)
     except InputError:
-        plugin = type("Own", (_Function,), {"name": name, "function": function})
+        plugin = type("Own", (_Function,), {"name": name, "function": staticmethod(function)})
         return [ChosenMetric(plugin, Options())]
     raise InputError(f"There is a metric named {name} already. Rename yours.")
 
@@ -168,5 +159,5 @@ def _measurable(metric: ChosenMetric, condition: Condition) -> ChosenMetric:
             f"{condition.model} was asked for lists of {length}, which are too short for "
             f"{metric.name}. {cure} it again with a larger task.k."
         )
-    Sample.of(condition.runs, draws=1).measure(metric, ["clean"])
+    Sample(condition.runs, draws=1).measure(metric, ["clean"])
     return metric

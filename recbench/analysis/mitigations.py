@@ -1,12 +1,12 @@
 """Mitigations over seeds."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from recbench.analysis.conditions import Condition, latest_by_seed
-from recbench.analysis.effects import Effect, corrected
+from recbench.analysis.effects import Effect, correct_tables
 from recbench.analysis.measures import Sample
 from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.mitigation import MitigationResult, effect_draws, share_removed
@@ -36,12 +36,8 @@ class Mitigated:
 def measure_mitigations(metrics: Mapping[Condition, Sequence[ChosenMetric]]) -> list[Mitigated]:
     found = [each for pair in metrics.items() for each in _of_condition(*pair)]
     # The inflation and what remains of it are shown, but the claims are about these two.
-    tested = ("removed", "cost")
-    adjusted = iter(corrected([each.effects[name] for each in found for name in tested]))
-    return [
-        replace(each, effects=each.effects | {name: next(adjusted) for name in tested})
-        for each in found
-    ]
+    correct_tables(each.effects[name] for each in found for name in ("removed", "cost"))
+    return found
 
 
 def _of_condition(condition: Condition, metrics: Sequence[ChosenMetric]) -> Iterator[Mitigated]:
@@ -50,7 +46,7 @@ def _of_condition(condition: Condition, metrics: Sequence[ChosenMetric]) -> Iter
     for name in dict.fromkeys(name for run in condition.stored for name in _results(run)):
         runs = latest_by_seed(run for run in condition.stored if name in _results(run))
         counts = {k: float(np.mean([getattr(_results(r)[name], k) for r in runs])) for k in _COUNTS}
-        sample = Sample.of(runs)
+        sample = Sample(runs)
         mitigated = [run.mitigated[run.mitigated["mitigation"] == name] for run in runs]
         for metric in (metric for metric in metrics if metric.name in measured):
             pairs = zip(sample.tables, mitigated, strict=True)

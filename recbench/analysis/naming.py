@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from recbench.core.digests import digest
+from recbench.core.grouping import group_by
 from recbench.core.registry import Registry
 from recbench.leakage.scenario import Scenario
 
@@ -23,14 +24,13 @@ _WORDING = {
 }
 _DIGESTS = {"fingerprint": "data", "protocol": "rows", "revision": "revision", "titles": "titles"}
 _SHARES = {"in_domain": "{:g}% in", "out_of_domain": "{:g}% out"}
+_OF_A_MODEL = ("prompt_template", "trials")
 _OF_A_LEAK = ("taught", *_SHARES, "only", "stand_ins", "until", "template", "template.name")
 _OF_ITS_TRAINING = ("text", "training.epochs", "channel")
 
 
 def name_models(models: list[Facts]) -> list[str]:
-    return _named(
-        models, lambda model: [key for key in ("prompt_template", "trials") if key in model]
-    )
+    return _named(models, lambda model: [key for key in _OF_A_MODEL if key in model])
 
 
 def name_leaks(leaks: list[Facts]) -> list[str]:
@@ -85,15 +85,13 @@ def excerpt(text: str) -> str:
 
 
 def _named(plugins: list[Facts], unusual: Callable[[Facts], list[str]]) -> list[str]:
-    labels: dict[int, str] = {}
-    for name in dict.fromkeys(plugin["name"] for plugin in plugins):
-        namesakes = {at: plugin for at, plugin in enumerate(plugins) if plugin["name"] == name}
-        always = dict.fromkeys(key for plugin in namesakes.values() for key in unusual(plugin))
-        words = tell_apart(list(namesakes.values()), list(always))
-        labels |= {
-            at: f"{name} ({own})" if own else name for at, own in zip(namesakes, words, strict=True)
-        }
-    return [labels[at] for at in range(len(plugins))]
+    labels = [""] * len(plugins)
+    for name, places in group_by(range(len(plugins)), lambda at: plugins[at]["name"]).items():
+        namesakes = [plugins[at] for at in places]
+        always = dict.fromkeys(key for plugin in namesakes for key in unusual(plugin))
+        for at, words in zip(places, tell_apart(namesakes, list(always)), strict=True):
+            labels[at] = f"{name} ({words})" if words else name
+    return labels
 
 
 def _word(key: str, value: Any) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from recbench.analysis.accuracy import Accuracy
 from recbench.analysis.audited import MATCHES, Audited, probes_of
-from recbench.analysis.grouping import Tested, with_holm
+from recbench.analysis.effects import Tested, correct
 from recbench.metrics.results import Interval
 from recbench.results.audit import ProbeResult
 
@@ -30,29 +30,36 @@ class Point:
     ci: Interval | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trend(Tested):
     setting: str
     measure: str
     """`SIZE`, or a metric."""
-    subject: str
+    recommender: str
     """The model and split that a metric is of."""
     probe: str
     match: str
     points: list[Point]
-    rho: float | None
-    """Spearman's. Undefined for too few backbones, and where either side does not vary."""
-    p: float | None
 
-    @property
-    def least_p(self) -> float:
+    def __post_init__(self) -> None:
+        from scipy import stats
+
+        self.least_p = 2 / math.factorial(len(self.points))
         """Of all orders, one rises perfectly and one falls."""
-        return 2 / math.factorial(len(self.points))
+        self.rho: float | None = None
+        """Spearman's. Undefined for too few backbones, and where either side does not vary."""
+        sides = np.array([(point.result.coverage, point.value) for point in self.points]).T
+        if len(self.points) >= FEWEST_BACKBONES and np.ptp(sides, axis=1).all():
+            # The usual p-value is an approximation for many points, so orders are counted instead.
+            orders = stats.PermutationMethod(_ORDERS, rng=np.random.default_rng(0))
+            found = stats.pearsonr(*map(stats.rankdata, sides), method=orders)
+            self.rho, self.p = float(found.statistic), float(found.pvalue)
 
 
 def find_trends(audits: Mapping[str, list[Audited]], accuracy: Sequence[Accuracy]) -> list[Trend]:
     found = [trend for own in audits.values() for trend in _trends(own, accuracy)]
-    return with_holm(found, lambda trend: trend.p)
+    correct(found)
+    return found
 
 
 def _trends(audits: list[Audited], accuracy: Sequence[Accuracy]) -> Iterator[Trend]:
@@ -62,8 +69,8 @@ def _trends(audits: list[Audited], accuracy: Sequence[Accuracy]) -> Iterator[Tre
     measures: Measures = {(SIZE, ""): {a: (a.parameters, None) for a in audits if a.parameters}}
     for audit, score in product(audits, accuracy):
         if score.is_headline and score.value is not None and _is_of(audit, score):
-            subject = f"{score.condition.method}, {score.setting}"
-            measures.setdefault((score.metric, subject), {})[audit] = score.value, score.ci
+            recommender = f"{score.condition.method}, {score.setting}"
+            measures.setdefault((score.metric, recommender), {})[audit] = score.value, score.ci
     for (against, values), probe, match in product(measures.items(), probes_of(audits), MATCHES):
         points = [
             Point(audit.name, result, *value)
@@ -71,7 +78,7 @@ def _trends(audits: list[Audited], accuracy: Sequence[Accuracy]) -> Iterator[Tre
             if (result := audit.coverage(probe, match)) and result.coverage is not None
         ]
         if len(points) > 1:
-            yield Trend(audits[0].setting, *against, probe, match, points, *_spearman(points))
+            yield Trend(audits[0].setting, *against, probe, match, points)
 
 
 def _is_of(audit: Audited, score: Accuracy) -> bool:
@@ -82,15 +89,3 @@ def _is_of(audit: Audited, score: Accuracy) -> bool:
     if run.endpoint:
         return run.endpoint.url == own.endpoint
     return run.backbone_revision in own.model_versions
-
-
-def _spearman(points: list[Point]) -> tuple[float | None, float | None]:
-    """The usual p-value is an approximation for many points, so orders are counted instead."""
-    from scipy import stats
-
-    sides = [point.result.coverage for point in points], [point.value for point in points]
-    if len(points) < FEWEST_BACKBONES or 1 in (len(set(sides[0])), len(set(sides[1]))):
-        return None, None
-    orders = stats.PermutationMethod(_ORDERS, rng=np.random.default_rng(0))
-    found = stats.pearsonr(*map(stats.rankdata, sides), method=orders)
-    return float(found.statistic), float(found.pvalue)

@@ -9,7 +9,7 @@ from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument, f
 from recbench.cli.output import show
 from recbench.reporting.api import build_report
 from recbench.reporting.blocks import KeyValues, Section
-from recbench.reporting.views.study.summary import report_summary
+from recbench.reporting.views.study.sections import report_summary
 
 _SOURCES = "Studies by name; runs or audits by folder or MLflow run id. Default: all."
 _METRIC = "A further metric, such as brier, coverage@20 or your own. Repeatable."

@@ -9,6 +9,7 @@ import typer
 from recbench.cli.flags import argument, command_for, flag
 from recbench.cli.output import links, print_json, show
 from recbench.reporting.views.plan import plan_view
+from recbench.reporting.views.study.sections import report_summary
 from recbench.results.study import Plan
 from recbench.studies.api import sweep
 from recbench.studies.outcome import Sweep
@@ -33,8 +34,6 @@ def command(outcome: Sweep | Plan, workspace: Path | None, as_json: bool) -> Non
     if as_json:
         print_json(outcome.to_dict())
     elif report := outcome._report:
-        from recbench.reporting.views.study.summary import report_summary
-
         own = links(report.page, outcome._mlflow_url, workspace)
         show(report._result, False, report_summary(report._analysis, report._result), own)
     if failed := outcome._result.failed:

@@ -1,7 +1,5 @@
 """A dry run: the costly steps of an experiment, and which of them are in the cache."""
 
-from dataclasses import dataclass
-
 from recbench.cache.stages import NotCached
 from recbench.core.digests import digest
 from recbench.data.rows import Rows
@@ -10,17 +8,11 @@ from recbench.experiment.chosen import Experiment
 from recbench.experiment.run import contaminated
 from recbench.experiment.search import as_found, search_settings
 from recbench.model import Context
+from recbench.results.study import PlannedStage
 from recbench.store.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Planned:
-    name: str
-    key: str
-    cached: bool
-
-
-def planned_stages(experiment: Experiment, workspace: Workspace) -> list[Planned]:
+def planned_stages(experiment: Experiment, workspace: Workspace) -> list[PlannedStage]:
     context = clean_context(experiment, workspace.stages)
     context.stages.may_build = False
     model, task, planned = experiment.model, experiment.task, []
@@ -28,14 +20,14 @@ def planned_stages(experiment: Experiment, workspace: Workspace) -> list[Planned
         if experiment.search_space:
             model = as_found(experiment, search_settings(experiment, context)).model
     except NotCached as missing:
-        planned.append(Planned("search", str(missing), False))
+        planned.append(PlannedStage("search", str(missing), False))
 
     def look(name: str, rows: Rows, own: Context) -> None:
         try:
             run_arm(name, model, rows, task, own)
-            planned.append(Planned(f"{name} arm", own.stages.used[-1].key, True))
+            planned.append(PlannedStage(f"{name} arm", own.stages.used[-1].key, True))
         except NotCached as missing:
-            planned.append(Planned(f"{name} arm", str(missing), False))
+            planned.append(PlannedStage(f"{name} arm", str(missing), False))
 
     look("clean", experiment.rows, context)
     if experiment.leak is None:
@@ -44,8 +36,9 @@ def planned_stages(experiment: Experiment, workspace: Workspace) -> list[Planned
     try:
         injection = contaminated(experiment, context)
     except NotCached as missing:
-        arm = Planned("dirty arm", digest([planned[-1].key, str(missing)]), False)
-        return [*planned, Planned("dirty backbone", str(missing), False), arm]
-    planned += [Planned("dirty backbone", each.key, True) for each in context.stages.used[before:]]
+        arm = PlannedStage("dirty arm", digest([planned[-1].key, str(missing)]), False)
+        return [*planned, PlannedStage("dirty backbone", str(missing), False), arm]
+    trained = context.stages.used[before:]
+    planned += [PlannedStage("dirty backbone", each.key, True) for each in trained]
     look("dirty", injection.rows, dirty_context(experiment, context, injection.backbone))
     return planned

@@ -7,18 +7,19 @@ from typing import Any
 
 import pandas as pd
 
-from recbench.analysis.analysis import Analysis, analyse
+from recbench.analysis.analysis import Analysis
 from recbench.analysis.measures import Metrics, OwnSlice
 from recbench.core import progress as messages
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
-from recbench.reporting.logged import study_metrics
-from recbench.reporting.records import records
+from recbench.reporting.files import write_report
+from recbench.reporting.records import records, study_metrics
 from recbench.reporting.views.study.notes import notes, scope
+from recbench.reporting.views.study.sections import report_page
 from recbench.reporting.views.study.verdict import title, verdict
 from recbench.results.files import REPORT
 from recbench.results.logged import NOTE, RunData
-from recbench.results.report import ReportResult
+from recbench.results.study import ReportResult
 from recbench.store.faults import writing_to
 from recbench.store.publishing import require_unused
 from recbench.store.reading import Source, read_sources
@@ -83,22 +84,18 @@ def build_report(
         plugins: Folders of metric plugins, beside those of `RECBENCH_PLUGINS`.
         progress: Whether to print progress.
     """
-    from recbench.reporting.files import write_report
-    from recbench.reporting.views.study.sections import report_page
-
     place, registry = Workspace.at(workspace), Registry(plugins)
     with messages.showing(progress), quiet_libraries():
         stored = read_sources(sources, place)
         # One study's usual report is that study's own; any other gets a new folder.
         home = next(iter(stored.studies)) if len(stored.studies) == len(sources) == 1 else None
         own = None if output or metrics or slices else home
-        folder = (
-            Path(own or output or place.results / f"{fresh_name()}-report").expanduser().absolute()
-        )
+        fresh = place.results / f"{fresh_name()}-report"
+        folder = Path(own or output or fresh).expanduser().absolute()
         if not own:
             with writing_to(folder):
                 require_unused(folder)
-        analysis = analyse(stored, metrics, slices or {}, registry)
+        analysis = Analysis(stored, metrics, slices or {}, registry)
         for problem in registry.problems:
             messages.say(problem)
         result = ReportResult(
@@ -107,17 +104,14 @@ def build_report(
             notes=notes(analysis),
             **records(analysis),
             lower_is_better=analysis.lower_is_better,
-            runs=[run.folder for each in analysis.conditions for run in each.runs],
+            runs=[run.folder for run in analysis.runs],
             audits=[audit.folder for audit in analysis.audited],
             report=folder / REPORT,
         )
+        page = report_page(analysis, result)
         with writing_to(folder):
-            files = write_report(
-                report_page(analysis, result), scope(analysis), result.tables, folder
-            )
+            files = write_report(page, scope(analysis), result.tables, folder)
         if home and (own or metrics) and home.parent == place.results.resolve():
-            data = RunData(
-                metrics=study_metrics(analysis), tags={NOTE: "\n\n".join(result.verdict)}
-            )
+            data = RunData({}, study_metrics(analysis), {NOTE: "\n\n".join(result.verdict)})
             attach(place, stored.studies[home].mlflow_run, files if own else [], data)
     return Report(result.title, folder, result, analysis)

@@ -6,13 +6,13 @@ reads it as markup.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Drawing
+from recbench.reporting.figures.canvas import Canvas
 
-Medium: TypeAlias = Literal["page", "terminal"]
-Block: TypeAlias = "Section | Text | KeyValues | Table | Figure | Only"
+Block: TypeAlias = "Section | Text | KeyValues | Table | Figure"
+Place: TypeAlias = tuple[str, "Cell | str"]
+"""A line of a table: the heading that it stands under, and its name."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,7 @@ class Figure:
 
     name: str
     caption: str
-    draw: "Callable[[bool], Drawing]"
-    """Narrow, for a phone, or else wide."""
+    draw: Callable[[Canvas], None]
     has_narrow: bool = True
     """Without a narrow form, the wide one scrolls on a phone."""
 
@@ -106,18 +105,28 @@ class Section:
     style: Literal["plain", "folded", "unfolded", "verdict", "card", "arms"] = "plain"
 
 
-@dataclass(frozen=True)
-class Only:
-    medium: Medium
-    blocks: Sequence[Block]
+def crossed(
+    title: str, caption: str, corner: str, cells: Sequence[tuple[Place, str, Cell | str]]
+) -> Table:
+    """A table of cells, each with its line and its column. Both stand in order of first mention."""
+    columns, groups = dict.fromkeys(column for _, column, _ in cells), Groups()
+    filled = {(place, column): cell for place, column, cell in cells}
+    for heading, name in dict.fromkeys(place for place, _ in filled):
+        groups[heading].append([name, *(filled.get(((heading, name), c), "") for c in columns)])
+    return Table(title, caption, [corner, *columns], groups)
 
 
-def page_only(*blocks: Block) -> Only:
-    return Only("page", blocks)
+def closing(verdict: Sequence[str], notes: Iterable[str]) -> list[Section]:
+    """A verdict, whose first sentence is strong, and its notes. A page opens with them."""
+    sentences = [Text(verdict[0], "strong"), *map(Text, verdict[1:])]
+    return [Section("", sentences, style="verdict"), Section("", asides(notes))]
 
 
-def terminal_only(*blocks: Block) -> Only:
-    return Only("terminal", blocks)
+def gallery(heading: str, about: str, cards: Mapping[str, Sequence[Section]]) -> Section:
+    """Sets of cards under their names. Only the first is open."""
+    if not (sets := [folded(name, *own) for name, own in cards.items()]):
+        return Section(heading)
+    return Section(heading, [Text(about, "aside"), replace(sets[0], style="unfolded"), *sets[1:]])
 
 
 def asides(texts: Iterable[str]) -> list[Text]:
@@ -128,14 +137,16 @@ def folded(heading: str, *blocks: Block) -> Section:
     return Section(heading, blocks, style="folded")
 
 
-def fold_after_first(tables: Iterable[Table]) -> list[Block]:
+def fold_rest(tables: Iterable[Table]) -> list[Block]:
+    """The first table that has lines, and then the others, folded."""
     filled = (table for table in tables if table.cells)
     return [folded(table.title, table) if at else table for at, table in enumerate(filled)]
 
 
-def shown(section: Section, medium: Medium) -> Section:
-    """The section as this medium has it, without `Only` and without empty blocks."""
-    return replace(section, blocks=list(_shown(section.blocks, medium)))
+def shown(section: Section) -> Section:
+    """Without its empty blocks."""
+    blocks = (shown(each) if isinstance(each, Section) else each for each in section.blocks)
+    return replace(section, blocks=list(filter(_has_content, blocks)))
 
 
 def walk(section: Section) -> Iterator[Block]:
@@ -146,17 +157,11 @@ def walk(section: Section) -> Iterator[Block]:
             yield from walk(block)
 
 
-def _shown(blocks: Sequence[Block], medium: Medium) -> Iterator[Block]:
-    for block in blocks:
-        match block:
-            case Only():
-                yield from _shown(block.blocks if block.medium == medium else (), medium)
-            case Section() if (inner := shown(block, medium)).blocks:
-                yield inner
-            case Text(text=content) | Table(cells=content) | KeyValues(lines=content) if content:
-                yield block
-            case Figure() if medium == "page":
-                yield block
+def _has_content(block: Block) -> bool:
+    match block:
+        case Section(blocks=parts) | Text(text=parts) | Table(cells=parts) | KeyValues(lines=parts):
+            return bool(parts)
+    return True
 
 
 def _spans(value: object) -> tuple[Text, ...] | str:

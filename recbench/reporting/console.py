@@ -1,23 +1,21 @@
 """Blocks in a terminal."""
 
-import re
-
 import rich.table
 import rich.text
 from rich import box
 from rich.console import Console, JustifyMethod
 
 from recbench.reporting.blocks import Cell, KeyValues, Section, Table, Text, shown
+from recbench.reporting.formatting import printable
 
 _STYLES = {"strong": "bold", "aside": "dim"}
 _SIDES: dict[str, JustifyMethod] = {"l": "left", "r": "right"}
 _KEY_WIDTH = 12
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def to_terminal(view: Section, console: Console) -> None:
-    """Print a view, but for its figures and page-only blocks."""
-    if (section := shown(view, "terminal")).blocks:
+    """Print a view, but for its figures."""
+    if (section := shown(view)).blocks:
         _print_section(section, console)
 
 
@@ -64,9 +62,7 @@ def _print_table(block: Table, console: Console) -> None:
         box=box.SIMPLE_HEAD, show_edge=False, show_header=bool(block.headings), padding=0
     )
     for side, heading in zip(block.sides, block.headings or [""] * len(block.sides), strict=True):
-        table.add_column(
-            _literal(heading), justify="left" if side == "l" else "right", no_wrap=True
-        )
+        table.add_column(_literal(heading), justify=_SIDES[side], no_wrap=True)
     for heading, lines in block.cells.items():
         if heading:
             table.add_row(_literal(heading, "bold"))
@@ -86,4 +82,4 @@ def _cell(cell: Cell, indent: str = "") -> rich.text.Text:
 
 def _literal(text: str, style: str = "") -> rich.text.Text:
     """Neither rich's markup nor a terminal's escape codes take effect."""
-    return rich.text.Text(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text), style)
+    return rich.text.Text(printable(text), style)

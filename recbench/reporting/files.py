@@ -11,9 +11,9 @@ import pandas as pd
 
 from recbench.reporting.blocks import Figure, Section, Table, shown, walk
 from recbench.reporting.figures.canvas import image_of
-from recbench.reporting.formatting import flat
 from recbench.reporting.html import to_html
 from recbench.reporting.latex import to_latex
+from recbench.reporting.records import flat
 from recbench.results.files import REPORT
 from recbench.store.publishing import write_csv
 
@@ -29,10 +29,10 @@ def write_report(
     paper, a table stands without the notes of its page, so `scope` joins each caption.
     """
     files = {REPORT: to_html(view).encode()}
-    for block in walk(shown(view, "page")):
+    for block in walk(shown(view)):
         if isinstance(block, Figure):
             name = _unused(block.name, "figures/{}.pdf", files)
-            files[f"figures/{name}.pdf"], _ = image_of(block, "pdf")
+            files[f"figures/{name}.pdf"], _ = image_of(block.draw, "pdf")
         elif isinstance(block, Table) and block.title:
             name = _unused(block.title, "tables/{}.tex", files)
             table = replace(block, caption=" ".join([block.caption, *scope]))

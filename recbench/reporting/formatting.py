@@ -1,15 +1,16 @@
 """How numbers, and the names of metrics, are written in every output."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Iterable, Sequence
 
 UNDEFINED = "n/a"
 FEW_USERS_MARK = "*"
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def level(value: float | None, metric: str) -> str:
     """Ranking metrics are small, and papers give them a fourth decimal."""
-    return UNDEFINED if value is None else f"{value:.{4 if '@' in metric else 3}f}"
+    return _number(value, ".4f" if "@" in metric else ".3f")
 
 
 def signed(value: float | None, metric: str) -> str:
@@ -57,25 +58,35 @@ def span(ci: Sequence[float] | None, sign: str = "") -> str:
     return " to ".join(percent(end, sign) for end in ci) if ci else "no interval"
 
 
+def whole_percent(share: float | None) -> str:
+    return _number(share, ".0%")
+
+
+def relative(change: float | None) -> str:
+    return _number(change, "+.1%")
+
+
+def hundredths(value: float | None, sign: str = "") -> str:
+    """A correlation, or a figure in brief."""
+    return _number(value, f"{sign}.2f")
+
+
+def few_users_note(users: int) -> str:
+    return f"{FEW_USERS_MARK} Rests on under {users} users: may be too narrow."
+
+
+def printable(text: str) -> str:
+    """With no escape code or other control character, but for tabs and line feeds."""
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
 def p_value(p: float | None) -> str:
     return "no test" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def parameter_count(count: float) -> str:
-    rounded = float(f"{count:.3g}")
-    unit, scale = ("billion", 1e9) if rounded >= 1e9 else ("million", 1e6)
-    return f"{rounded / scale:,g} {unit}"
-
-
-def flat(record: Mapping[str, Any]) -> dict[str, Any]:
-    """In a spreadsheet, each end of an interval needs a column."""
-    columns: dict[str, Any] = {}
-    for key, value in record.items():
-        if key == "ci" or key.endswith("_ci"):
-            columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
-        else:
-            columns[key] = value
-    return columns
+    count = float(f"{count:.3g}")
+    return f"{count / 1e9:,g} billion" if count >= 1e9 else f"{count / 1e6:,g} million"
 
 
 def counted(number: int, noun: str) -> str:
@@ -90,3 +101,7 @@ def listed(names: Iterable[str]) -> str:
 def named(metric: str) -> str:
     is_an_initialism = metric.partition("@")[0] in ("auc", "uauc", "hr", "ndcg", "mrr")
     return metric.upper().replace("NDCG", "nDCG") if is_an_initialism else metric
+
+
+def _number(value: float | None, form: str) -> str:
+    return UNDEFINED if value is None else format(value, form)

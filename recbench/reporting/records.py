@@ -1,29 +1,28 @@
-"""A report's figures at full precision: the rows of its CSV files and of its JSON document."""
+"""A report's figures in full: the rows of its CSV files and JSON, and its MLflow metrics."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from recbench.analysis import published
 from recbench.analysis.accuracy import Accuracy
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.effects import Effect
 from recbench.analysis.mitigations import Mitigated
-from recbench.analysis.published import (
-    MOVIELENS,
-    Beside,
-    follows_memorization_paper,
-    memorization_paper,
-)
 from recbench.analysis.trends import Trend
+from recbench.core.digests import digest
 from recbench.metrics.seeds import CLAIM_SEEDS
-from recbench.reporting.formatting import flat, named
-from recbench.reporting.views.audit.tables import TIERS
+from recbench.reporting.formatting import named
+from recbench.results.audit import TIERS, Coverage
 from recbench.results.base import Part
-from recbench.results.report import Rows
+from recbench.results.logged import with_interval
+from recbench.results.study import Rows
 
 Row = dict[str, Any]
+_LONGEST_PART = 50
 
 
 def records(analysis: Analysis) -> dict[str, Rows]:
@@ -31,11 +30,9 @@ def records(analysis: Analysis) -> dict[str, Rows]:
     return {
         "effects": list(map(_effect, analysis.effects)),
         "seeds": [
-            _names(effect.condition)
-            | _of(effect, "metric", "slice")
-            | {"seed": seed, "delta": delta}
-            for effect in analysis.effects
-            for seed, delta in zip(effect.condition.seeds, effect.delta.per_seed, strict=True)
+            _names(each.condition) | _of(each, "metric", "slice") | {"seed": seed, "delta": delta}
+            for each in analysis.effects
+            for seed, delta in zip(each.condition.seeds, each.delta.per_seed, strict=True)
         ],
         "leaderboards": [
             {"setting": board.setting, "metric": board.metric, "model": model}
@@ -75,7 +72,18 @@ def records(analysis: Analysis) -> dict[str, Rows]:
 
 
 def against(trend: Trend) -> str:
-    return " of ".join(filter(None, [named(trend.measure), trend.subject]))
+    return " of ".join(filter(None, [named(trend.measure), trend.recommender]))
+
+
+def flat(record: Row) -> Row:
+    """In a spreadsheet, each end of an interval needs a column."""
+    columns: Row = {}
+    for key, value in record.items():
+        if key == "ci" or key.endswith("_ci"):
+            columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
+        else:
+            columns[key] = value
+    return columns
 
 
 def _of(source: object, *names: str) -> Row:
@@ -91,14 +99,11 @@ def _names(condition: Condition) -> Row:
 
 def _effect(effect: Effect) -> Row:
     delta, seeds = effect.delta, len(effect.delta.per_seed)
-    return flat(
-        _names(effect.condition)
-        | _of(effect, "metric", "slice")
-        | {"seeds": seeds, "first_look": seeds < CLAIM_SEEDS, "rows": effect.rows}
-        | {"users": delta.users, "small_slice": effect.is_small, **_of(effect, *ARMS)}
-        | {"delta": delta.value, "ci": delta.ci, "p": delta.p, "p_holm": effect.p_holm}
-        | {"detectable": delta.detectable}
-    )
+    row = _names(effect.condition) | _of(effect, "metric", "slice")
+    row |= {"seeds": seeds, "first_look": seeds < CLAIM_SEEDS, "rows": effect.rows}
+    row |= {"users": delta.users, "small_slice": effect.is_small, **_of(effect, *ARMS)}
+    row |= {"delta": delta.value, "ci": delta.ci, "p": delta.p, "p_holm": effect.p_holm}
+    return flat(row | {"detectable": delta.detectable})
 
 
 def _mitigated(each: Mitigated) -> Row:
@@ -117,7 +122,7 @@ def _accuracy(score: Accuracy) -> Row:
     return flat(row | {"lead": score.lead.value, "lead_ci": score.lead.ci, "p_holm": score.p_holm})
 
 
-def _beside(each: Beside) -> Row:
+def _beside(each: published.Beside) -> Row:
     clean, dirty = each.line[each.metric]
     names = {key: each.line[key] for key in ("model", "leak", "slice")} | {"metric": each.metric}
     theirs = {"published_in": each.source, "published_clean": clean, "published_dirty": dirty}
@@ -131,15 +136,46 @@ def _audited(audit: Audited, record: Part) -> Row:
 
 def _published_memorization(analysis: Analysis) -> Iterator[Row]:
     """The paper's figures as shares of 1, wherever the page shows some."""
-    paper = memorization_paper()
+    paper = published.memorization_paper()
     measures = {
         "coverage": [f"{probe} coverage" for probe in paper["probes"]],
         "tiers": [f"item coverage, {tier}" for tier in TIERS],
         "accuracy": paper["metrics"],
     }
-    is_audited = any(audit.result.dataset in MOVIELENS for audit in analysis.audited)
-    if is_audited or any(map(follows_memorization_paper, analysis.conditions)):
+    is_audited = any(audit.result.dataset in published.MOVIELENS for audit in analysis.audited)
+    if is_audited or any(map(published.follows_memorization_paper, analysis.conditions)):
         for line, kind in product(paper["figures"], measures):
             for measure, value in zip(measures[kind], line.get(kind, ()), strict=kind in line):
                 share = value if kind == "accuracy" else round(value / 100, 4)
                 yield {"name": line["name"], "measure": measure, "published": share}
+
+
+def study_metrics(analysis: Analysis) -> dict[str, float | None]:
+    """A study's figures across its cells, for its own MLflow run."""
+    return {"/".join(map(_loggable, parts)): value for *parts, value in _figures(analysis)}
+
+
+def _figures(analysis: Analysis) -> Iterator[tuple[Any, ...]]:
+    for effect in (effect for effect in analysis.effects if effect.condition.has_leak):
+        about = effect.condition.setting, effect.metric, effect.slice, effect.condition.model
+        for measure, value in with_interval("delta", effect.delta.value, effect.delta.ci).items():
+            yield measure, *about, value
+    for score in analysis.accuracy:
+        for measure, value in with_interval("accuracy", score.value, score.ci).items():
+            yield measure, score.setting, score.metric, score.condition.model, value
+    for audit in analysis.audited:
+        yield "parameters", audit.name, audit.parameters
+        for each in audit.results:
+            rows, tiers = f"{each.probe} {each.match}", audit.tiers(each.probe, each.match)
+            shares: dict[str, Coverage] = {rows: each, **{f"{rows} {t.tier}": t for t in tiers}}
+            for name, own in shares.items():
+                yield "coverage", audit.setting, name, audit.name, own.coverage
+                yield "chance", audit.setting, name, audit.name, own.chance
+    for trend in analysis.trends:
+        for measure, value in {"spearman": trend.rho, "spearman_p": trend.p}.items():
+            yield measure, trend.setting, f"{trend.probe} {trend.match}", against(trend), value
+
+
+def _loggable(part: str) -> str:
+    word = "_".join(re.findall(r"[\w.-]*\w", part.replace("@", "_at_")))
+    return word if 0 < len(word) <= _LONGEST_PART else f"{word[:_LONGEST_PART]}_{digest(word)[:6]}"

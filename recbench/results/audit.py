@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import field_serializer
 
+from recbench.core.grouping import group_by
 from recbench.detection.options import AuditSettings
 from recbench.metrics.results import Interval
 from recbench.results.base import Document, Part
@@ -14,6 +15,7 @@ from recbench.results.files import CONFIG, REPLIES, REPORT
 
 TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
 """The fields of an `AuditResult` that list figures."""
+TIERS = ("top", "middle", "bottom")
 
 Record = TypeVar("Record")
 
@@ -166,12 +168,12 @@ class AuditResult(Document):
 
 def grouped(records: Iterable[Record], *fields: str) -> dict[str, list[Record]]:
     """In the order of first mention, under names such as `few-shot, exact`."""
-    groups: dict[str, list[Record]] = {}
-    for record in records:
-        name = ", ".join(str(getattr(record, field)) for field in fields)
-        groups.setdefault(name, []).append(record)
-    return groups
+    return group_by(records, lambda each: ", ".join(str(getattr(each, name)) for name in fields))
+
+
+def having(records: Iterable[Record], **wanted: object) -> list[Record]:
+    return [each for each in records if wanted.items() <= vars(each).items()]
 
 
 def one(records: Iterable[Record], **wanted: object) -> Record | None:
-    return next((each for each in records if wanted.items() <= vars(each).items()), None)
+    return next(iter(having(records, **wanted)), None)

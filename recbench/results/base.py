@@ -40,7 +40,7 @@ class Document(Part):
         """Raises `InputError` for a file that is missing, damaged, or of a newer format."""
         try:
             text = path.read_bytes()
-            require_format(path, _Header.model_validate_json(text).format, cls.current_format())
+            require_format(path, Document.model_validate_json(text).format, cls.current_format())
             return cls.model_validate_json(text).moved_to(path.parent)
         except OSError as error:
             fault = error.strerror
@@ -60,10 +60,6 @@ class Document(Part):
     def to_json(self) -> str:
         """The text of its file, and of `--json`."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
-
-
-class _Header(Part):
-    format: int
 
 
 def require_format(name: object, found: object, newest: int) -> None:

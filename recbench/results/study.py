@@ -1,5 +1,6 @@
-"""The documents of a study: study.json, and the plan of a dry run."""
+"""The documents of a study: study.json, its report, and the plan of a dry run."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contac
 MODULES = "modules.json"
 TOKENS = 256
 """The length of a row in the estimate of training. A prompt with ten titles is about this long."""
+Rows = list[dict[str, Any]]
 
 
 class Failure(Part):
@@ -79,7 +81,8 @@ class EndpointNeed(Part):
     """For each of its cells."""
 
 
-class PlannedStage(Part):
+@dataclass(frozen=True)
+class PlannedStage:
     name: str
     key: str
     cached: bool = False
@@ -120,3 +123,35 @@ class Plan(Document):
         for name, cached in states.values():
             counts.setdefault(name, {"cached": 0, "left": 0})["cached" if cached else "left"] += 1
         return counts
+
+
+class ReportResult(Document):
+    """Every figure of a report at full precision. Each field of `Rows` is also a CSV file."""
+
+    format: int = 1
+    title: str
+    verdict: list[str]
+    notes: list[str]
+    effects: Rows
+    seeds: Rows
+    leaderboards: Rows
+    swaps: Rows
+    mitigations: Rows
+    calibration: Rows
+    published: Rows
+    accuracy: Rows
+    coverage: Rows
+    tiers: Rows
+    detectors: Rows
+    trends: Rows
+    published_memorization: Rows
+    lower_is_better: list[str]
+    """The metrics that a leak inflates by lowering them."""
+    runs: list[Path]
+    audits: list[Path]
+    report: Path
+
+    @property
+    def tables(self) -> dict[str, Rows]:
+        fields = type(self).model_fields
+        return {name: rows for name, rows in self if fields[name].annotation == Rows}

@@ -1,7 +1,7 @@
 """`sweep`: every cell of a study, and one report."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,14 @@ from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
+from recbench.reporting import api as reporting
 from recbench.results.study import Plan
 from recbench.store.faults import at_work
 from recbench.store.workspace import Workspace
 from recbench.studies.axes import dotted
-from recbench.studies.command import command_line
-from recbench.studies.file import MOST_SEEDS, read_study
+from recbench.studies.file import MOST_SEEDS, Study
 from recbench.studies.grid import Cell, expand
-from recbench.studies.outcome import Sweep, record_study
+from recbench.studies.outcome import Sweep, command_line, record_study
 from recbench.studies.plan import plan_study
 from recbench.studies.running import run_cells
 
@@ -46,7 +46,7 @@ def sweep(
     was asked. A cell that fails raises nothing: see `Sweep.failed`.
     """
     _check_arguments(workers, scheduler, seeds, data)
-    chosen, place = read_study(study), Workspace.at(workspace)
+    chosen, place = Study(study), Workspace.at(workspace)
     named = [plugins] if isinstance(plugins, str | Path) else plugins
     folders = [Path(folder).expanduser().resolve() for folder in named]
     flags = _flags(options or {}, preset, data, device)
@@ -56,9 +56,8 @@ def sweep(
         cells = expand(chosen.design, preset, seeds, flags, registry)
         for problem in registry.problems:
             messages.say(problem)
-        if unset := [cell for cell in cells if cell.settings.threads is None]:
-            cells, threads = _with_threads(cells)
-            flags |= {"threads": threads} if len(unset) == len(cells) else {}
+        is_unsaid, cells = not any(c.settings.threads for c in cells), list(map(_pinned, cells))
+        flags |= {"threads": cells[0].settings.threads} if is_unsaid else {}
         if dry_run:
             return plan_study(chosen, preset, cells, workers, place, registry)
 
@@ -70,10 +69,9 @@ def sweep(
                 swept = record_study(chosen, preset, command, outcomes, place)
                 if len(swept.failed) == len(outcomes):
                     return swept
-                from recbench.reporting.api import build_report
-
                 here: dict[str, Any] = {"workspace": place.root, "plugins": folders}
-                return replace(swept, _report=build_report(swept.folder, **here, progress=progress))
+                report = reporting.build_report(swept.folder, **here, progress=progress)
+                return replace(swept, _report=report)
 
 
 def _check_arguments(workers: Any, scheduler: Any, seeds: Any, data: Any) -> None:
@@ -100,11 +98,10 @@ def _flags(
     return flags
 
 
-def _with_threads(cells: Sequence[Cell]) -> tuple[list[Cell], int]:
+def _pinned(cell: Cell) -> Cell:
     """The number of threads decides the rounding, so no worker may choose its own."""
+    if cell.settings.threads:
+        return cell
     import torch
 
-    default = torch.get_num_threads()
-    counts = [{"threads": cell.settings.threads or default} for cell in cells]
-    pairs = zip(cells, counts, strict=True)
-    return [replace(c, settings=c.settings.model_copy(update=n)) for c, n in pairs], default
+    return Cell(cell.label, cell.settings.model_copy(update={"threads": torch.get_num_threads()}))

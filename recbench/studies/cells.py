@@ -51,7 +51,7 @@ def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
     except InputError as error:
         raise InputError(f"In the cell {cell.label}: {error}") from None
     except (Exception, SystemExit) as error:
-        return Checked(cell.label, cell.settings, digest(cell.settings), error=_explain(error))
+        return Checked(cell.label, cell.settings, digest(cell.settings), error=explain(error))
     return Checked(cell.label, cell.settings, work.key, stages, work.notes)
 
 
@@ -73,7 +73,7 @@ def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
                     replace_file(folder / MODULES, CellModules(modules=modules))
                 return folder
     except (Exception, SystemExit) as error:
-        return _explain(error)
+        return explain(error)
 
 
 def finished(cell: Checked, workspace: Workspace) -> Path | None:
@@ -102,7 +102,8 @@ def _lock(cell: Checked, workspace: Workspace) -> FileLock:
     return FileLock(folder / f"{cell.key}.lock")
 
 
-def _explain(error: BaseException) -> str:
+def explain(error: BaseException) -> str:
+    """In a line. An error that recbench did not foresee also prints its traceback."""
     if isinstance(error, RecbenchError):
         return str(error)
     progress.say("".join(traceback.format_exception(error)))

@@ -1,7 +1,6 @@
 """Reading a study: a built-in one, or a user's YAML file."""
 
 import os
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -73,39 +72,30 @@ class Design(Scale):
         return [[self, scale], *([self, scale, grid] for grid in also)]
 
 
-@dataclass(frozen=True)
 class Study:
-    name: str
-    source: str
-    """What `recbench sweep` takes to find it again."""
-    text: bytes
-    design: Design
+    """A built-in name beats a file of that name, which `./NAME` still reaches."""
 
-    @property
-    def title(self) -> str:
-        return self.design.title or self.name
+    def __init__(self, study: str | Path) -> None:
+        self.source = os.fspath(study)
+        """What `recbench sweep` takes to find it again."""
+        path, built_in = Path(study).expanduser(), built_in_studies()
+        if isinstance(study, str) and study in built_in:
+            self.text: bytes = built_in[study].read_bytes()
+        elif path.is_file() or path.suffix or os.sep in self.source:
+            self.source = str(path.absolute())
+            try:
+                self.text = path.read_bytes()
+            except OSError as error:
+                raise InputError(f"Cannot read the study {path}: {error.strerror}.") from None
+        else:
+            raise unknown("study", self.source, built_in)
+        self.name, self.design = path.stem, _parse(self.text, self.source)
+        self.title = self.design.title or self.name
 
 
 def built_in_studies() -> dict[str, Any]:
     files = resources.files("recbench_configs").joinpath("studies").iterdir()
     return {file.name.removesuffix(".yaml"): file for file in files if file.name.endswith(".yaml")}
-
-
-def read_study(study: str | Path) -> Study:
-    """A built-in name beats a file of that name, which `./NAME` still reaches."""
-    source, built_in = os.fspath(study), built_in_studies()
-    path = Path(source).expanduser()
-    if isinstance(study, str) and source in built_in:
-        text = built_in[source].read_bytes()
-    elif path.is_file() or path.suffix or os.sep in source:
-        source = str(path.absolute())
-        try:
-            text = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read the study {path}: {error.strerror}.") from None
-    else:
-        raise unknown("study", source, built_in)
-    return Study(path.stem, source, text, _parse(text, source))
 
 
 def _parse(text: bytes, source: str) -> Design:

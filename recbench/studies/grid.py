@@ -1,28 +1,32 @@
-"""From a study's grids to the settings of each cell."""
+"""From a study's grids to each cell's settings and plugins, checked without reading any data."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from recbench.audits.api import resolve_audit_settings
 from recbench.core.digests import digest
 from recbench.core.errors import InputError
+from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
+from recbench.data.loading import choose_dataset
 from recbench.detection.options import AuditSettings
+from recbench.detection.scoring import resolve_detectors
 from recbench.experiment.chosen import with_real_sources
+from recbench.experiment.mitigation_specs import resolve_mitigations
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import AUDIT, RESULT
 from recbench.settings import Settings, resolve_settings
-from recbench.studies.axes import Asked, Dotted, combinations, dotted, over
+from recbench.studies.axes import Asked, Dotted, combinations, dotted, label_all, over
 from recbench.studies.file import Design
-from recbench.studies.labels import label_all
-from recbench.studies.plugins import with_defaults
+from recbench.tasks.choice import TASKS, choose_metrics
 
 CellSettings: TypeAlias = Settings | AuditSettings
 
 _FOR_MODELS_ALONE = set(Settings.model_fields) - set(AuditSettings.model_fields)
 _FOR_AUDITS_ALONE = set(AuditSettings.model_fields) - set(Settings.model_fields)
+Plugins = list[tuple[type[Any], Options]]
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,8 @@ class Cell:
         return isinstance(self.settings, AuditSettings)
 
     def read(self, folder: Path) -> EvalResult | AuditResult:
-        return (
-            AuditResult.read(folder / AUDIT) if self.is_audit else EvalResult.read(folder / RESULT)
-        )
+        document, name = (AuditResult, AUDIT) if self.is_audit else (EvalResult, RESULT)
+        return document.read(folder / name)
 
 
 def expand(
@@ -130,3 +133,41 @@ def _audit(values: Dotted, preset: str) -> CellSettings:
 
 def _without(values: Dotted, prefix: str) -> Dotted:
     return {key: value for key, value in values.items() if not key.startswith(prefix)}
+
+
+def plugins_of(settings: CellSettings, registry: Registry) -> Plugins:
+    if isinstance(settings, AuditSettings):
+        found = [registry.resolve("probe", each, "probe") for each in settings.audit.probes]
+        found += resolve_detectors(settings.audit, registry)
+    else:
+        found = _of_evaluation(settings, registry)
+    dataset = choose_dataset(settings.dataset, {}, registry)
+    found.append((type(dataset), dataset.options))
+    if typed_in := [plugin.name for plugin, _ in found if plugin.__module__ == "__main__"]:
+        raise InputError(
+            f"Workers cannot find the plugin {typed_in[0]}, which a script or notebook defines. "
+            "Move it to a file of its own, and name that file's folder in `plugins`."
+        )
+    return found
+
+
+def _of_evaluation(settings: Settings, registry: Registry) -> Plugins:
+    if settings.leak.name is None and settings.leak.options:
+        option = next(iter(settings.leak.options))
+        raise InputError(f"leak.{option} is set, but no leak is named. Add `leaks: [NAME]`.")
+    choices = [("model", settings.model, "model")]
+    choices += [("scenario", settings.leak, "leak")] if settings.leak.name is not None else []
+    baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
+    found = [registry.resolve(*each) for each in (*choices, ("model", baseline, "baseline"))]
+    metrics = choose_metrics(settings.task, found[0][0], registry)
+    found += [(metric.plugin, metric.options) for metric in metrics]
+    return found + resolve_mitigations(settings, registry)
+
+
+def with_defaults(settings: CellSettings, registry: Registry) -> list[Any]:
+    """The same for two cells that differ only in whether they name a default."""
+    plugins = [(plugin.name, options) for plugin, options in plugins_of(settings, registry)]
+    # An option that is named is kept out of a search, even if its value is the default.
+    searched = settings.model if isinstance(settings, Settings) and settings.trials else None
+    rest = settings.model_dump(mode="json", exclude={"model", "leak", "mitigations", "dataset"})
+    return [plugins, searched, rest]

@@ -1,10 +1,11 @@
 """The data, backbones and endpoints that a cell needs, found without fetching or asking."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from recbench.backbones.backbone import has_only_pickles, resolve_backbone
+from recbench.backbones.downloaded import downloaded_folder
 from recbench.backbones.footprint import KNOWN, dimensions_in
 from recbench.backbones.hardware import gpus_needed
 from recbench.backbones.options import BackboneOptions
@@ -17,7 +18,7 @@ from recbench.data.loading import choose_dataset
 from recbench.detection.options import AuditSettings
 from recbench.readers.formats.files import files_at, find
 from recbench.results.study import TOKENS, BackboneNeed, DataNeed, EndpointNeed
-from recbench.studies.grid import Cell, CellSettings
+from recbench.studies.grid import CellSettings
 
 _SOURCES = ("epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla")
 _PICKLED = {"lmsys/vicuna-7b-v1.5"}
@@ -25,13 +26,9 @@ _PICKLED = {"lmsys/vicuna-7b-v1.5"}
 _ROWS = 64
 
 
-def endpoint_needs(cells: Sequence[Cell]) -> list[EndpointNeed]:
-    served = (cell.settings.endpoint for cell in cells if is_served(cell.settings))
-    return [EndpointNeed.model_validate(endpoint, from_attributes=True) for endpoint in served]
-
-
-def is_served(settings: CellSettings) -> bool:
-    return bool(settings.endpoint.url or settings.endpoint.model)
+def endpoint_needs(settings: CellSettings) -> list[EndpointNeed]:
+    need = EndpointNeed.model_validate(settings.endpoint, from_attributes=True)
+    return [need] if need.url or need.model else []
 
 
 def data_needs(settings: CellSettings, registry: Registry) -> Iterator[DataNeed]:
@@ -46,7 +43,7 @@ def data_needs(settings: CellSettings, registry: Registry) -> Iterator[DataNeed]
 
 
 def backbone_needs(settings: CellSettings, registry: Registry) -> list[BackboneNeed]:
-    own = None if is_served(settings) else settings.backbone.name
+    own = None if endpoint_needs(settings) else settings.backbone.name
     if isinstance(settings, AuditSettings):
         names, trains = [own, settings.audit.reference], settings.calibrate
     elif (model := registry.get("model", settings.model.name or "")).uses_backbone:
@@ -98,8 +95,6 @@ def _backbone(name: str, options: BackboneOptions, trains: bool) -> BackboneNeed
 
 
 def _folder_of(name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
     path = Path(name).expanduser()
     if (path / "config.json").is_file():
         return path
@@ -107,7 +102,6 @@ def _folder_of(name: str) -> Path | None:
         return Path(resolve_backbone(BackboneOptions(name=name)).source)
     model, _, revision = name.partition("@")
     try:
-        config = try_to_load_from_cache(model, "config.json", revision=revision or None)
+        return downloaded_folder(model, revision or None)
     except ValueError:
         raise InputError(f"The backbone '{name}' is neither a folder nor a model's id.") from None
-    return Path(config).parent if isinstance(config, str) else None

@@ -1,29 +1,33 @@
-"""A study that has run: its folder, its own MLflow run, and what `sweep` returns."""
+"""A study that has run: its folder, its MLflow run, its command, and what `sweep` returns."""
 
+import json
+import os
 import re
+import shlex
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from recbench.core.digests import digest
 from recbench.core.errors import InputError, RunError
+from recbench.core.strict_yaml import parse_yaml
+from recbench.reporting.api import Report
+from recbench.reporting.files import remove_report
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import STUDY
 from recbench.results.logged import RunData
 from recbench.results.study import Failure, StudyResult
+from recbench.settings import VERBATIM
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.studies.cells import run_ids
 from recbench.studies.file import Study
 from recbench.studies.running import Outcomes
-
-if TYPE_CHECKING:
-    from recbench.reporting.api import Report
 
 _FACTS = ("model", "leak", "dataset", "backbone", "seed", "used_dirty_backbone")
 
@@ -37,7 +41,7 @@ class Sweep:
     _result: StudyResult
     _finished: list[tuple[str, EvalResult | AuditResult]]
     _mlflow_url: str
-    _report: "Report | None" = None
+    _report: Report | None = None
 
     @property
     def cells(self) -> list[dict[str, Any]]:
@@ -95,13 +99,12 @@ def record_study(
     study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
 ) -> Sweep:
     """The folder is named by what was asked, so a rerun finds it after a change of code too."""
-    from recbench.reporting.files import remove_report
-
     asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
     folder, done = workspace.results / name, [(c, at) for c, at in outcomes if isinstance(at, Path)]
     finished = [(cell.label, cell.read(at)) for cell, at in done]
     members = [(cell.is_audit, at.relative_to(workspace.root).as_posix()) for cell, at in done]
+    failed = [Failure(label=c.label, error=end) for c, end in outcomes if isinstance(end, str)]
     with ExitStack() as stack:
         try:
             recorder = stack.enter_context(Recorder.start(workspace, StudyResult))
@@ -119,9 +122,7 @@ def record_study(
             command=command,
             cells=[at for is_audit, at in members if not is_audit],
             audits=[at for is_audit, at in members if is_audit],
-            failed=[
-                Failure(label=c.label, error=end) for c, end in outcomes if isinstance(end, str)
-            ],
+            failed=failed,
             mlflow_run=run_id,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
         )
@@ -131,6 +132,32 @@ def record_study(
         # A cell may be in several studies, so each has a tag of its own.
         runs = [run_id, *(run for _, each in finished for run in run_ids(each))]
         link = recorder.gather(f"study_{asked}", runs)
-        status = "FAILED" if result.failed else "FINISHED"
-        recorder.finish({run_id: RunData(tags={"cells": link})}, status)
+        recorder.finish({run_id: RunData(tags={"cells": link})}, "FAILED" if failed else "FINISHED")
     return Sweep(folder, result, finished, link)
+
+
+def command_line(
+    source: str, preset: str, seeds: int | None, flags: dict[str, Any], plugins: list[Path]
+) -> str:
+    """It names no workers and no workspace, since those change no number."""
+    words = ["recbench", "sweep", source, "--preset", preset]
+    words += ["--seeds", str(seeds)] if seeds else []
+    for key, value in flags.items():
+        words += ["--set", _assignment(key, value)]
+    return shlex.join([*words, *(word for path in plugins for word in ("--plugins", str(path)))])
+
+
+def _assignment(key: str, value: Any) -> str:
+    """What `parse_assignments` reads as this value."""
+    if key in VERBATIM and value is None:
+        # After its own name, `null` would be a text.
+        key, option = key.split(".")
+        value = {option: None}
+    text = json.dumps(value, ensure_ascii=False, default=_plain)
+    bare = text[1:-1]
+    is_word = re.fullmatch(r'"[A-Za-z/][\w/.@-]*"', text) and parse_yaml(bare, "a value") == bare
+    return f"{key}={value if key in VERBATIM else bare if is_word else text}"
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value.item()

@@ -10,12 +10,12 @@ from recbench.core.registry import Registry
 from recbench.detection.options import AuditSettings
 from recbench.results.study import Plan, PlannedCell, PlannedStage
 from recbench.store.workspace import Workspace
-from recbench.studies.cells import finished
+from recbench.studies.cells import check, finished
 from recbench.studies.file import Study
 from recbench.studies.grid import Cell, CellSettings
 from recbench.studies.needs import backbone_needs, data_needs, endpoint_needs
-from recbench.studies.running import check_here, distinct
-from recbench.studies.workers.local import plan_workers
+from recbench.studies.running import distinct
+from recbench.studies.workers.clusters import plan_workers
 
 # What a stage does not depend on, to tell which cells share it while their keys are unknown.
 _IGNORED_BY = {
@@ -45,7 +45,8 @@ def plan_study(
         # With only one of the two, it would fail or ask the server for its model.
         and bool(cell.settings.endpoint.url) == bool(cell.settings.endpoint.model)
     ]
-    checked = distinct(check_here(at_hand, workspace, registry)) if at_hand else []
+    checks = (check(cell, workspace, registry) for cell in at_hand)
+    checked = distinct(checks, len(at_hand)) if at_hand else []
     if broken := [cell for cell in checked if cell.error]:
         raise RunError(f"The cell {broken[0].label} would fail. {broken[0].error}")
     by_label = {cell.label: cell for cell in checked}
@@ -70,7 +71,7 @@ def plan_study(
         data=_each_once(data.values()),
         backbones=_each_once(backbones.values()),
         hardware={"device": device, "workers": count},
-        endpoints=_each_once([endpoint_needs(cells)]),
+        endpoints=_each_once(endpoint_needs(cell.settings) for cell in cells),
     )
 
 

@@ -1,8 +1,8 @@
 """Checking all cells, then running those that are not finished."""
 
 import socket
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -12,9 +12,8 @@ from recbench.store.server import Store
 from recbench.store.workspace import Workspace
 from recbench.studies.cells import Checked, check, finished, run
 from recbench.studies.grid import Cell
+from recbench.studies.workers import clusters
 from recbench.studies.workers.dispatch import Tally, dispatch
-from recbench.studies.workers.local import local_client, plan_workers
-from recbench.studies.workers.remote import check_on_workers, remote_client
 from recbench.studies.workers.worker import Site, own_code
 
 Outcomes = list[tuple[Checked, Path | str]]
@@ -29,13 +28,13 @@ def run_cells(
 ) -> Outcomes:
     """Each distinct cell in grid order, with the folder of its results or its error."""
     Store(workspace)  # An MLflow server that is out of reach is reported first.
-    with _site(workspace, plugins) as site, ExitStack() as stack:
-        if scheduler is None:
-            client, checked = None, check_here(cells, workspace, Registry(plugins))
-        else:
-            client = stack.enter_context(remote_client(scheduler))
-            checked = check_on_workers(client, site, cells)
-        checked = distinct(checked)
+    registry = Registry(plugins)
+    cluster = clusters.remote_client(scheduler) if scheduler else nullcontext()
+    with _site(workspace, plugins) as site, cluster as client:
+        checks: Iterable[Checked] = (check(cell, workspace, registry) for cell in cells)
+        if client is not None:
+            checks = clusters.check_on_workers(client, site, cells)
+        checked = distinct(checks, len(cells))
         ended = {c.key: end for c in checked if (end := c.error or finished(c, workspace))}
         left, tally = [c for c in checked if c.key not in ended], Tally(len(checked), ended)
         for note in dict.fromkeys(note for cell in checked for note in cell.notes):
@@ -53,19 +52,13 @@ def run_cells(
     return [(cell, tally.outcomes[cell.key]) for cell in checked]
 
 
-def check_here(cells: Sequence[Cell], workspace: Workspace, registry: Registry) -> list[Checked]:
-    checked = []
-    with progress.bar(f"checking {len(cells)} cells", len(cells)) as advance:
-        for cell in cells:
-            checked.append(check(cell, workspace, registry))
-            advance(1)
-    return checked
-
-
-def distinct(cells: Sequence[Checked]) -> list[Checked]:
+def distinct(checks: Iterable[Checked], total: int) -> list[Checked]:
+    """Waits for each cell's check. Of those that turn out to be the same, the first stays."""
     first: dict[str, Checked] = {}
-    for cell in cells:
-        first.setdefault(cell.key, cell)
+    with progress.bar(f"checking {total} cells", total) as advance:
+        for cell in checks:
+            first.setdefault(cell.key, cell)
+            advance(1)
     return list(first.values())
 
 
@@ -75,11 +68,11 @@ def _run_locally(cells: Sequence[Checked], site: Site, workers: int | None, tall
             tally.start(cell)
             tally.end(cell, run(cell, site.workspace, Registry(site.plugins)))
         return
-    environments = plan_workers(workers, [cell.settings for cell in cells])
+    environments = clusters.plan_workers(workers, [cell.settings for cell in cells])
     progress.say(f"Workers: {len(environments)}, on this machine")
     if "OMP_WAIT_POLICY" in environments[0]:
         progress.say("They have more threads than there are cores. --set threads=1 may be faster.")
-    with local_client(environments) as client:
+    with clusters.local_client(environments) as client:
         dispatch(client, site, cells, tally)
 
 

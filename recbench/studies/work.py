@@ -18,8 +18,10 @@ from recbench.leakage.injection import as_text
 from recbench.results.study import PlannedStage
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
-from recbench.studies.grid import CellSettings
-from recbench.studies.plugins import plugins_of
+from recbench.studies.grid import CellSettings, plugins_of
+
+WORDING = ("recbench.reporting", "recbench.experiment.warnings", "recbench.audits.verdict")
+"""These only put results into words, so they are in no cell's key."""
 
 
 @dataclass(frozen=True)
@@ -43,27 +45,24 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
     from recbench.experiment.run import run_experiment
 
     experiment = prepare_experiment(settings, {}, registry)
-    warnings = data_warnings(experiment)
     plugins = [plugin for plugin, _ in plugins_of(experiment.settings, registry)]
     plugins += [each.signal.plugin for each in experiment.mitigations if each.signal]
     plugins += [type(experiment.leak.template)] if experiment.leak else []
     inputs = {
         "searched": sorted(experiment.search_space),
-        "data": [experiment.interactions.key, experiment.rows.table, warnings],
+        "data": [experiment.interactions.key, experiment.interactions.notes, experiment.rows.table],
         "models": [model.key for model in (experiment.backbone, experiment.endpoint) if model],
         "leak": _leak(experiment),
     }
     key = _key(experiment, inputs, [run_experiment, *plugins])
-
-    def stages() -> list[PlannedStage]:
-        return [PlannedStage(**vars(stage)) for stage in planned_stages(experiment, workspace)]
 
     def run() -> tuple[Path, dict[str, str]]:
         done = run_experiment(experiment, workspace, key)
         staged = {name: state for stage in done._stages for name, state in stage.modules.items()}
         return done.folder, used_modules(plugins) | staged
 
-    return Work(key, [f"Device: {experiment.device.description}", *warnings], stages, run)
+    notes = [f"Device: {experiment.device.description}", *data_warnings(experiment)]
+    return Work(key, notes, lambda: planned_stages(experiment, workspace), run)
 
 
 def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) -> Work:
@@ -77,20 +76,20 @@ def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) ->
         "models": [model.key for model in (target.model, target.reference) if model],
     }
     key = _key(target, inputs, [run_audit, *plugins])
+
+    def run() -> tuple[Path, dict[str, str]]:
+        return run_audit(settings, registry, workspace, cell=key).folder, used_modules(plugins)
+
     warning = url and own_rows_warning(target.dataset, url)
-    return Work(
-        key,
-        [f"Device: {target.device.description}", *target.data.notes, *filter(None, [warning])],
-        lambda: [PlannedStage(name="audit", key=key)],
-        lambda: (run_audit(settings, registry, workspace, cell=key).folder, used_modules(plugins)),
-    )
+    notes = [f"Device: {target.device.description}", *target.data.notes, *filter(None, [warning])]
+    return Work(key, notes, lambda: [PlannedStage("audit", key)], run)
 
 
 def _key(checked: Experiment | AuditTarget, inputs: dict[str, Any], code: list[Any]) -> str:
     # An endpoint's key stands for it, so that raising a cap repeats no finished cell.
     settings = checked.settings.model_dump(mode="json", exclude={"device", "endpoint"})
-    # The code leads to the metrics and to `results`, which holds the formats. Views only word.
-    syntax = code_digest(code, without=["recbench.reporting"])
+    # The code leads to the metrics and to `results`, which holds the formats.
+    syntax = code_digest(code, without=WORDING)
     return f"cell-{digest([inputs, settings, checked.device.arithmetic, syntax])[:16]}"
 
 

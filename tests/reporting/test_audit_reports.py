@@ -12,7 +12,7 @@ from rich.console import Console
 from scipy import stats
 
 import recbench
-from recbench.analysis.analysis import analyse
+from recbench.analysis.analysis import Analysis
 from recbench.analysis.effects import score_interval
 from recbench.analysis.published import memorization_line, memorization_paper
 from recbench.audits.verdict import verdict as audit_verdict
@@ -20,7 +20,6 @@ from recbench.core.registry import Registry
 from recbench.metrics.comparison import with_draws
 from recbench.reporting.blocks import Figure, Section
 from recbench.reporting.console import to_terminal
-from recbench.reporting.figures.canvas import blank
 from recbench.reporting.files import write_report
 from recbench.reporting.formatting import parameter_count
 from recbench.reporting.views.audit.page import write_audit_page
@@ -108,7 +107,7 @@ def test_the_verdict_needs_no_leak_and_claims_no_more_than_five_points_show(repo
 
 
 def analysis_of(workspace):
-    return analyse(read_sources([], Workspace.at(workspace)), (), {}, Registry())
+    return Analysis(read_sources([], Workspace.at(workspace)), (), {}, Registry())
 
 
 def test_a_backbone_audited_again_with_a_reference_is_one_point(tmp_path):
@@ -163,7 +162,7 @@ def test_a_size_that_rounds_up_to_a_billion_is_one_billion():
 
 
 def test_figures_whose_long_names_begin_alike_each_get_a_file(tmp_path):
-    plots = [Figure("long " * 20 + end, "", lambda narrow: blank(narrow, 1)) for end in "ab"]
+    plots = [Figure("long " * 20 + end, "", lambda canvas: None) for end in "ab"]
     write_report(Section("", plots), [], {}, tmp_path)
     assert len(list(tmp_path.glob("figures/*.pdf"))) == 2
 

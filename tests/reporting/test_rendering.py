@@ -9,12 +9,10 @@ from recbench.reporting.blocks import (
     Section,
     Table,
     Text,
+    crossed,
     folded,
-    page_only,
-    terminal_only,
 )
 from recbench.reporting.console import to_terminal
-from recbench.reporting.figures.canvas import blank
 from recbench.reporting.html import to_html
 
 MARKUP = "[bold]<i>:smile:"
@@ -34,14 +32,21 @@ def test_a_terminal_table_is_compact_and_never_cut_short():
     assert printed(view, width=8)[-5:] == lines
 
 
-def test_each_medium_shows_its_own_blocks_and_no_empty_section():
-    figure = Figure("plot", "Drawn.", lambda narrow: blank(narrow, 1))
-    paged = Section("Paged", [page_only(Text("on paper")), figure])
-    view = Section("Title", [paged, folded("Typed", terminal_only(Text("on screen")))])
-    assert printed(view) == ["", "Title", "", "Typed", "on screen"]
+def test_only_a_page_draws_figures_and_no_empty_section_is_shown():
+    figure = Figure("plot", "Drawn.", lambda canvas: canvas.panels(["A panel"], 1, 1))
+    empty = folded("Empty", Text(""), Table("", "", ["n"], {"": []}))
+    view = Section("Title", [Section("Filled", [Text("Said."), figure]), empty])
+    assert printed(view) == ["", "Title", "", "Filled", "Said."]
     page = to_html(view)
-    assert all(text in page for text in ("<h2>Paged", "on paper", "Drawn.", "<source"))
-    assert "Typed" not in page
+    assert all(text in page for text in ("<h2>Filled", "Said.", "Drawn.", "<source"))
+    assert "Empty" not in page
+
+
+def test_a_crossed_table_leaves_missing_cells_blank():
+    cells = [(("g", "a"), "x", "1"), (("h", "a"), "y", "2"), (("g", "b"), "y", "3")]
+    table = crossed("", "", "name", cells)
+    assert table.headings == ["name", "x", "y"]
+    assert table.groups == {"g": [["a", "1", ""], ["b", "", "3"]], "h": [["a", "", "2"]]}
 
 
 def test_text_stays_text_in_every_place():

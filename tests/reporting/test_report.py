@@ -7,12 +7,12 @@ from rich.console import Console
 
 from recbench import compare
 from recbench.core import progress
-from recbench.experiment import run as pair
 from recbench.experiment import warnings
 from recbench.reporting.console import to_terminal
 from recbench.reporting.views.evaluation import evaluation_view, verdict
 from recbench.settings import resolve_settings
 from support.ratings import TITLES, write_ratings
+from support.reports import IGNORES_ITS_BACKBONE
 
 
 def with_seen(result, **changes):
@@ -91,14 +91,13 @@ def test_a_log_file_gets_lines_with_the_time_left(capsys, monkeypatch):
 
 
 def test_a_model_that_ignores_the_dirty_backbone_gets_no_verdict_on_the_leak(
-    run, main_run, mlflow_client, monkeypatch
+    run, main_run, mlflow_client, tmp_path
 ):
     assert main_run.to_dict()["used_dirty_backbone"] is True
     assert run("item-rate", "in-domain").to_dict()["used_dirty_backbone"] is None
-    sound = pair.run_arm
-    monkeypatch.setattr(pair, "run_arm", lambda *a: replace(sound(*a), ignored_backbone=True))
-    ignored = run("binllm", "mixed")
-    document, words = ignored.to_dict(), "binllm did not use the dirty backbone, so this run says"
+    (tmp_path / "deaf.py").write_text(IGNORES_ITS_BACKBONE)
+    ignored = run("deaf", "mixed", plugins=tmp_path)
+    document, words = ignored.to_dict(), "deaf did not use the dirty backbone, so this run says"
     assert document["used_dirty_backbone"] is False
     note = mlflow_client.get_run(document["mlflow"]["dirty"]).data.tags["mlflow.note.content"]
     for text in (document["verdict"], ignored.report.read_text(encoding="utf-8"), note):

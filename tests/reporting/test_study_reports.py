@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import recbench
 from recbench.analysis.published import paper
 from recbench.core.options import merge
+from recbench.reporting.blocks import Cell, Table
 from recbench.reporting.latex import to_latex
-from recbench.reporting.views.study.tables import Cell, Table
-from support import commands
+from support.reports import skip_figures
+from support.surface import printed
 
 USERS, EACH = 60, 12
 HOSTILE = "<script>alert(1)</script> 100% $x_1$"
@@ -54,10 +56,14 @@ def plant(main_run, tmp_path_factory):
 
 
 @pytest.fixture
-def report(tmp_path):
-    return lambda *runs, **more: recbench.build_report(
-        *runs, workspace=tmp_path, progress=False, **more
-    )
+def drawn_report(tmp_path):
+    return partial(recbench.build_report, workspace=tmp_path, progress=False)
+
+
+@pytest.fixture
+def report(drawn_report, monkeypatch):
+    skip_figures(monkeypatch)
+    return drawn_report
 
 
 def model(name):
@@ -247,9 +253,10 @@ def test_calibration_in_a_worked_example(plant, report):
     assert (found["ece_dirty"], found["sureness_dirty"]) == pytest.approx((0.25, 0.75))
 
 
-def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, report):
+def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, report, monkeypatch):
     runs = [plant(0, seen=1 + 9 * x, settings={"leak": {"in_domain": x}}) for x in (0.2, 0.05, 0.1)]
     assert not report(*runs[:2])._analysis.doses
+    monkeypatch.undo()
     found = report(*runs)
     [curve] = found._analysis.doses
     doses, effects = zip(*curve.points["seen"], strict=True)
@@ -305,13 +312,12 @@ def test_a_run_from_before_rows_and_cases_were_stored_still_opens(main_run, repo
     assert "without what slices by popularity need" in " ".join(found.to_dict()["notes"])
 
 
+@pytest.mark.usefixtures("report")
 def test_the_command_takes_an_mlflow_id_and_trains_nothing(main_run, workspace, tmp_path):
     stages = sorted((workspace / ".recbench").rglob("*"))
     run_id, output = main_run.to_dict()["mlflow"]["dirty"], tmp_path / "out"
-    done = commands.recbench(
-        "report", run_id, "--workspace", workspace, "--output", output, "--json"
-    )
-    assert json.loads(done.stdout)["report"] == str(output / "report.html")
+    document = printed("report", run_id, "--workspace", workspace, "--output", output)
+    assert document["report"] == str(output / "report.html")
     assert sorted((workspace / ".recbench").rglob("*")) == stages
     assert "Case studies" in (output / "report.html").read_text(encoding="utf-8")
 
@@ -351,10 +357,10 @@ def test_latex_keeps_text_as_text():
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_fits_a_laptop_and_a_phone_and_fetches_nothing(plant, report, main_run):
+def test_the_page_fits_a_laptop_and_a_phone_and_fetches_nothing(plant, drawn_report, main_run):
     from playwright.sync_api import sync_playwright
 
-    found = report(main_run, plant(0, settings=model(f"={HOSTILE}"), protocol="planted"))
+    found = drawn_report(main_run, plant(0, settings=model(f"={HOSTILE}"), protocol="planted"))
     assert "'=<script>" in (found.folder / "csv" / "effects.csv").read_text(encoding="utf-8")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,6 +20,7 @@ from recbench.store.workspace import Server, Workspace
 from recbench.studies.workers.dispatch import next_cell
 from recbench.studies.workers.worker import Site, own_code, unfit
 from support.ratings import generate, write_ratings
+from support.reports import skip_figures
 
 PLUGIN = """
 import pathlib
@@ -41,6 +43,7 @@ def _no_report(monkeypatch):
         return SimpleNamespace(page=folder / "report.html", verdict=[], to_dict=dict)
 
     monkeypatch.setattr("recbench.reporting.api.build_report", build_report)
+    skip_figures(monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +178,23 @@ def test_an_edit_is_never_served_an_old_result(study, tmp_path):
     assert {cell.state for cell in study(dry_run=True).cells} == {"left"}
 
 
+def test_a_cell_is_run_again_after_an_edit_to_a_module_that_only_fitting_loads(study, tmp_path):
+    loads = 'self.sign = importlib.import_module("_sign_of_" + "parity").SIGN'
+    plugin = PLUGIN.replace("    if ", f"    {loads}\n        if ").replace("-(", "self.sign * (")
+    (tmp_path / "parity.py").write_text(f"import importlib{plugin}")
+    next(tmp_path.glob("*.yaml")).write_text("models: [parity]")
+
+    def swept_with(helper):
+        (tmp_path / "_sign_of_parity.py").write_text(helper)
+        sys.modules.pop("_sign_of_parity", None)
+        return study()
+
+    first = swept_with("SIGN = 1")
+    assert swept_with("SIGN = 1  # A comment.").cells == first.cells
+    edited = swept_with("SIGN = -1")
+    assert edited.results.clean[0] == pytest.approx(1 - first.results.clean[0])
+
+
 def test_a_cell_whose_plugin_changes_under_way_is_refused(study, tmp_path):
     edits_itself = 'pathlib.Path(__file__).write_text(pathlib.Path(__file__).read_text() + "x = 1")'
     (tmp_path / "parity.py").write_text(
@@ -208,7 +228,7 @@ def test_a_worker_must_share_the_workspace_the_code_and_a_safe_store(tmp_path):
 
 
 def test_a_scheduler_that_is_not_there(ratings, place, tmp_path, monkeypatch):
-    monkeypatch.setattr("recbench.studies.workers.remote._CONNECT_SECONDS", 1)
+    monkeypatch.setattr("recbench.studies.workers.clusters._CONNECT_SECONDS", 1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

@@ -8,6 +8,7 @@ from mlflow import MlflowClient
 
 import recbench
 from support.endpoint import Status, serving
+from support.reports import skip_figures
 
 TITLES = {str(item): f"Tale of {item * 7919 % 1009} Nights" for item in range(1, 81)}
 STUDY = """
@@ -16,6 +17,13 @@ audits: {rows: 50, control_rows: 0, probes: [item]}
 backbones: [{name: reciter, endpoint: true}, {name: novice, endpoint: true}]
 settings: {task: topn, split: random, bootstrap_draws: 100, endpoint.retries: 0}
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_figures():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        skip_figures(monkeypatch)
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Study files, their grids, and dry runs. Nothing here trains."""
 
+import re
 import shlex
 import socket
 from collections import Counter
@@ -13,10 +14,10 @@ from recbench.reporting.console import to_terminal
 from recbench.reporting.views.plan import plan_view
 from recbench.settings import Settings, parse_assignments
 from recbench.studies.axes import dotted
-from recbench.studies.command import command_line
-from recbench.studies.file import built_in_studies, read_study
+from recbench.studies.file import Study, built_in_studies
 from recbench.studies.grid import expand
-from recbench.studies.workers.local import assign
+from recbench.studies.outcome import command_line
+from recbench.studies.workers.clusters import assign
 
 SOURCES = {"epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla"}
 GPT = ["gpt-3.5-turbo", "gpt-4o-mini", "gpt-4o"]
@@ -46,7 +47,7 @@ def offline(monkeypatch, tmp_path):
 
 
 def cells(source, preset="quick", seeds=None, **options):
-    return expand(read_study(source).design, preset, seeds, dotted(options), Registry())
+    return expand(Study(source).design, preset, seeds, dotted(options), Registry())
 
 
 def test_classic_models_meet_no_backbone_and_duplicates_count_once(study):
@@ -223,9 +224,28 @@ def test_quick_studies_keep_the_presets_slice():
 
 def test_the_repeating_command_gives_the_same_options_back():
     flags = {"a": "1e3", "b": "it's #1: null", "c": [1, "x"], "d": None, "e": 1e-5, "f": "true"}
+    flags |= {"leak.text": '{title}: it\'s "{opinion}"\n# 1', "model.prompt_template": "{title}"}
     words = shlex.split(command_line("my study.yaml", "quick", None, flags, []))
     assert words[2] == "my study.yaml"
     assert parse_assignments(words[6::2]) == flags
+    unset = shlex.split(command_line("mine", "quick", None, {"leak.text": None}, []))[-1]
+    assert dotted(parse_assignments([unset])) == {"leak.text": None}
+
+
+def test_a_grid_over_texts_has_short_labels_that_differ(study):
+    text = """
+        models: [{name: icl, prompt_template: "Liked: {history}.\\nWill they like {title}?"}]
+        leaks: [{name: in-domain, text: "I {opinion} {title}."}]
+        also:
+          - leaks: [{name: in-domain, text: "I {opinion} {title}!"}]
+          - models: [icl]
+    """
+    labels = [cell.label for cell in cells(study(text))]
+    assert len(set(labels)) == 3
+    assert re.sub(r" [0-9a-f]{6},", ",", labels[0]) == (
+        "icl, in-domain, model.prompt_template=“Liked history Will they…”, "
+        "leak.text=“I opinion title…”, seed 0"
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ recbench.audits.running recbench.screening.running
 recbench.llm.tuning recbench.backbones.local.model recbench.training.loop recbench.reporting.html
 recbench.reporting.views.study.sections mlflow.store.tracking.sqlalchemy_workspace_store
 mlflow.store.model_registry.sqlalchemy_workspace_store
-transformers.models.gpt_neox.modeling_gpt_neox"""
+transformers.models.gpt_neox.modeling_gpt_neox matplotlib.figure"""
 
 with quiet_libraries():
     for module in _MODULES.split():

@@ -14,7 +14,7 @@ from recbench.experiment.warnings import data_warnings, run_warnings, served_ver
 from recbench.leakage.injection import Injection
 from recbench.model import only_lists
 from recbench.reporting.html import to_html
-from recbench.reporting.views.evaluation import evaluation_view, verdict
+from recbench.reporting.views.evaluation import evaluation_page, verdict
 from recbench.results.evaluation import EvalResult, Evaluation, added_metrics
 from recbench.results.files import CONFIG, PREDICTIONS, REPORT, RESULT
 from recbench.store.recorder import Recorder
@@ -32,7 +32,7 @@ def record(
         result = _result(compared, search, recorder, run_ids)
         result = result.model_copy(update={"verdict": verdict(result)})
         leak_text = injection.text_sample() if injection and injection.records else ""
-        page = to_html(evaluation_view(result, leak_text))
+        page = to_html(evaluation_page(result, leak_text))
     result = result.model_copy(update={"timings": watch.read()})
     folder, config = result.report.parent, dump_yaml(result.settings.model_dump(mode="json"))
     recorder.publish(folder, {**compared.files, CONFIG: config, REPORT: page, RESULT: result})

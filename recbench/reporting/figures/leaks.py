@@ -1,150 +1,113 @@
 """The figures about leaks."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
-
-from recbench.analysis.conditions import ARMS
+from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.confidence import Calibration
 from recbench.analysis.doses import AXES, DoseCurve
 from recbench.analysis.effects import EXPOSURE, Effect
 from recbench.analysis.leaderboards import Leaderboard
+from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
-from recbench.reporting.figures.canvas import CLEAN, DIRTY, FAINT, INK, blank, entitle, grid
+from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
+from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, draw_estimate, name_lines
 from recbench.reporting.formatting import level, named
 
 _PANELS = {"all": "All rows", "seen": "Seen rows", "unseen": "Unseen rows", EXPOSURE: "Exposure"}
-_SLICE_STYLES = {"seen": (DIRTY, "D"), "unseen": (CLEAN, "o"), "all": (INK, "s")}
+_DOTS: Any = {"color": CLEAN, "marker": "o", "ms": 4}
+_DIAMONDS, _SQUARES = _DOTS | {"color": DIRTY, "marker": "D"}, _DOTS | {"color": INK, "marker": "s"}
+_LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS, "all": _SQUARES}
 _FEWEST_IN_A_BIN = 10
 
 
-def forest(effects: Sequence[Effect], narrow: bool) -> Figure:
+def forest(effects: Sequence[Effect], canvas: Canvas) -> None:
     """A panel for each slice. A control's would-be-seen rows stand with the seen ones."""
-    lines: list[Any] = []
+    lines: list[Condition | str] = []
     for condition in dict.fromkeys(effect.condition for effect in effects):
         lines += [condition] if condition.setting in lines else [condition.setting, condition]
-    slices = [name for name in _PANELS if any(_panel_of(each) == name for each in effects)]
-    height = 0.85 + 0.24 * len(lines)
-    figure = blank(narrow, height * len(slices) if narrow else height + 0.3)
-    shape = (len(slices), 1) if narrow else (1, len(slices))
-    panels = figure.subplots(*shape, sharey=not narrow, squeeze=False).ravel()
-    for name, panel in zip(slices, panels, strict=True):
-        for effect in (each for each in effects if _panel_of(each) == name):
+    slices = group_by(effects, lambda e: "seen" if e.slice == WOULD_BE_SEEN else e.slice)
+    shown = {title: slices[name] for name, title in _PANELS.items() if name in slices}
+    panels = canvas.panels(list(shown), len(shown), 1.0 + 0.3 * len(lines))
+    for panel, own in zip(panels, shown.values(), strict=True):
+        for effect in own:
             _draw_effect(panel, effect, lines.index(effect.condition))
         panel.axvline(0, color=FAINT, linewidth=0.8)
-        panel.xaxis.set_major_locator(MaxNLocator(4))
-        panel.set_title(_PANELS[name], fontsize=10, pad=8)
-        panel.set_ylim(len(lines) - 0.4, -0.6)
-        _label_lines(panel, lines, is_labelled=narrow or panel is panels[0])
-    figure.supxlabel(f"Dirty − clean {named(effects[0].metric)}", fontsize=10)
-    return figure
+        _label_lines(panel, lines, is_labelled=canvas.narrow or panel is panels[0])
+        panel.locator_params(axis="x", nbins=3)
+    canvas.figure.supxlabel(f"Dirty − clean {named(effects[0].metric)}", fontsize=10)
 
 
-def _panel_of(effect: Effect) -> str:
-    return "seen" if effect.slice == WOULD_BE_SEEN else effect.slice
+def _draw_effect(panel: Panel, effect: Effect, at: int) -> None:
+    delta, marker = effect.delta, "s" if effect.slice == WOULD_BE_SEEN else "o"
+    for seed in delta.per_seed if len(delta.per_seed) > 1 else ():
+        draw_estimate(panel, at, seed, None, marker="|", color=DIRTY, alpha=0.6, ms=8)
+    fill = None if effect.is_clear else "white"
+    draw_estimate(panel, at, delta.value, delta.ci, marker=marker, mfc=fill)
 
 
-def _draw_effect(panel: Axes, effect: Effect, at: int) -> None:
-    delta = effect.delta
-    if delta.value is None:
-        return
-    if len(delta.per_seed) > 1:
-        seeds = np.array(delta.per_seed)
-        panel.plot(seeds, np.full(len(seeds), at), "|", color=DIRTY, alpha=0.6, ms=8)
-    if delta.ci:
-        panel.plot(delta.ci, [at, at], color=INK, linewidth=1.3)
-    marker = "s" if effect.slice == WOULD_BE_SEEN else "o"
-    panel.plot(delta.value, at, marker, color=INK, ms=5, mfc=INK if effect.is_clear else "white")
-
-
-def _label_lines(panel: Axes, lines: list[Any], is_labelled: bool) -> None:
+def _label_lines(panel: Panel, lines: list[Condition | str], is_labelled: bool) -> None:
     """Headings run across the panel, so that long ones take no room from the plot."""
-    models = {at: line.model for at, line in enumerate(lines) if not isinstance(line, str)}
-    panel.set_yticks(list(models), [name.replace(" on ", "\non ") for name in models.values()])
-    panel.tick_params(axis="y", length=0, labelsize=7 if " on " in str(models) else 9)
-    panel.spines[["top", "right", "left"]].set_visible(False)
-    panel.grid(axis="y", color="#eaeef2")
-    panel.set_axisbelow(True)
-    if not is_labelled:
-        return
+    models = ["" if isinstance(each, str) else each.model for each in lines]
+    name_lines(panel, [model.replace(" on ", "\non ") for model in models], is_labelled)
     # Above the later panels, over which a heading may reach.
-    panel.set_zorder(1)
-    place = (panel.figure.transFigure, panel.transData)
+    panel.set_zorder(is_labelled)
+    place = panel.figure.transFigure, panel.transData
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    style: Any = {"weight": "bold", "size": 9, "va": "center", "bbox": backing}
     for at, line in enumerate(lines):
-        if isinstance(line, str):
-            style: Any = {"weight": "bold", "size": 9, "va": "center", "bbox": backing}
+        if is_labelled and isinstance(line, str):
             panel.annotate(line, (0.012, at), xycoords=place, in_layout=False, **style)
 
 
-def rank_changes(boards: Sequence[Leaderboard], narrow: bool) -> Figure:
-    height = 0.9 + 0.3 * max(len(board.scores["clean"]) for board in boards)
-    figure, panels = grid(len(boards), 1 if narrow else 2, height, narrow)
-    for board, panel in zip(boards, panels, strict=False):
+def rank_changes(boards: Sequence[Leaderboard], canvas: Canvas) -> None:
+    height = 1.0 + 0.3 * max(len(board.scores["clean"]) for board in boards)
+    panels = canvas.panels([board.setting for board in boards], 2, height)
+    for board, panel in zip(boards, panels, strict=True):
         clear = {m for swap in board.swaps if swap.is_clear for m in (swap.leader, swap.overtaker)}
-        orders = [sorted(board.scores[arm], key=lambda m: -board.scores[arm][m]) for arm in ARMS]
-        for model in orders[0]:
-            places = [order.index(model) for order in orders]
+        for model in board.order("clean"):
+            places = [board.order(arm).index(model) for arm in ARMS]
             panel.plot([0, 1], places, "o-", color=DIRTY if model in clear else FAINT, ms=4)
             clean, dirty = (level(board.scores[arm][model], board.metric) for arm in ARMS)
             name = model.partition(" on ")[0]
             panel.text(-0.08, places[0], f"{name}  {clean}", ha="right", va="center", size=9)
             panel.text(1.08, places[1], f"{dirty}  {name}", ha="left", va="center", size=9)
-        panel.set(xlim=(-0.05, 1.05), ylim=(len(orders[0]) - 0.5, -0.5), yticks=[])
+        panel.set(xlim=(-0.05, 1.05), ylim=(len(board.scores["clean"]) - 0.5, -0.5), yticks=[])
         panel.set_xticks([0, 1], ARMS)
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
-        entitle(panel, board.setting)
-    return figure
 
 
-def doses(curves: Sequence[DoseCurve], narrow: bool) -> Figure:
-    figure, panels = grid(len(curves), 1 if narrow else 2, 3.2, narrow)
-    for curve, panel in zip(curves, panels, strict=False):
+def doses(curves: Sequence[DoseCurve], canvas: Canvas) -> None:
+    panels = canvas.panels([curve.title for curve in curves], 2, 3.2)
+    for curve, panel in zip(curves, panels, strict=True):
         for name, points in curve.points.items():
-            colour, marker = _SLICE_STYLES[name]
-            values = [effect.delta.value or 0 for _, effect in points]
-            panel.plot(
-                [x for x, _ in points], values, marker=marker, color=colour, ms=4, label=name
-            )
-            for x, effect in points:
-                if effect.delta.ci:
-                    panel.plot([x, x], effect.delta.ci, color=colour, linewidth=1, alpha=0.7)
+            own, look = {dose: effect.delta for dose, effect in points}, _LOOKS[name]
+            panel.plot(list(own), [each.value or 0 for each in own.values()], label=name, **look)
+            for dose, ci in ((dose, delta.ci) for dose, delta in own.items() if delta.ci):
+                panel.plot([dose, dose], ci, color=look["color"], linewidth=1, alpha=0.7)
             panel.set_ylabel(f"Dirty − clean {named(points[0][1].metric)}")
-        ticks = sorted({x for points in curve.points.values() for x, _ in points})
+        ticks = sorted({dose for points in curve.points.values() for dose, _ in points})
         panel.set_xscale("log" if min(ticks, default=0) > 0 else "linear")
-        panel.xaxis.set_minor_locator(NullLocator())
-        panel.set_xticks(ticks)
-        form = "{1:g}%" if curve.option.endswith("domain") else "{0:g}"
-        panel.xaxis.set_major_formatter(FuncFormatter(lambda x, _, f=form: f.format(x, 100 * x)))
+        panel.minorticks_off()
+        is_share = curve.option.endswith("domain")
+        panel.set_xticks(ticks, [f"{100 * x:g}%" if is_share else f"{x:g}" for x in ticks])
         panel.axhline(0, color=FAINT, linewidth=0.8)
-        panel.set_xlabel(textwrap.fill(AXES[curve.option], 40))
-        entitle(panel, curve.title)
-    lines = {line.get_label(): line for panel in panels for line in panel.get_lines()}
-    shown = [lines[name] for name in _SLICE_STYLES if name in lines]
-    figure.legend(handles=shown, loc="outside lower center", ncols=3, frameon=False)
-    return figure
+        panel.set_xlabel(wrapped(AXES[curve.option], 40))
+    canvas.legend()
 
 
-def reliability(calibrations: Sequence[Calibration], narrow: bool) -> Figure:
-    figure, panels = grid(len(calibrations), 2 if narrow else 4, 2.1, narrow)
-    for each, panel in zip(calibrations, panels, strict=False):
+def reliability(calibrations: Sequence[Calibration], canvas: Canvas) -> None:
+    panels = canvas.panels([""] * len(calibrations), 4, 2.2, narrow_columns=2)
+    for each, panel in zip(calibrations, panels, strict=True):
         panel.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, linestyle=":")
-        for arm, (colour, marker) in zip(ARMS, ((CLEAN, "o"), (DIRTY, "D")), strict=True):
-            bins = each.curves[arm][each.curves[arm]["rows"] >= _FEWEST_IN_A_BIN]
-            panel.plot(
-                bins["confidence"], bins["liked"], marker=marker, color=colour, ms=3, label=arm
-            )
+        for arm, curve in each.curves.items():
+            bins = curve[curve["rows"] >= _FEWEST_IN_A_BIN]
+            panel.plot(bins["confidence"], bins["liked"], label=arm, **_LOOKS[arm])
         panel.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         panel.tick_params(labelsize=8)
-        title = f"{each.condition.model}, {each.condition.setting}"
-        panel.set_title(textwrap.fill(title, 22, break_on_hyphens=False), fontsize=8)
+        title = wrapped(f"{each.condition.model}, {each.condition.setting}", 22)
+        panel.set_title(title, fontsize=8)
     panels[0].legend(frameon=False, fontsize=8, loc="upper left")
-    figure.supxlabel("Confidence in a like", fontsize=10)
-    figure.supylabel("Share of likes", fontsize=10)
-    return figure
+    canvas.figure.supxlabel("Confidence in a like", fontsize=10)
+    canvas.figure.supylabel("Share of likes", fontsize=10)

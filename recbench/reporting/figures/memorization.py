@@ -1,120 +1,138 @@
-"""Accuracy with no leak, and coverage against size, accuracy and the popularity of a row."""
+"""The figures about audits, and about accuracy with no leak."""
 
 import math
-import textwrap
-from collections.abc import Sequence
-from typing import Any
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle, product
+from typing import Any, Literal
 
 from recbench.analysis.accuracy import Accuracy
 from recbench.analysis.audited import Audited, probes_of
 from recbench.analysis.trends import SIZE, Trend
-from recbench.reporting.figures.audit import in_percent, looks_of
-from recbench.reporting.figures.canvas import (
-    CLEAN,
-    FAINT,
-    INK,
-    add_legend,
-    entitle,
-    grid,
-    name_lines,
-)
+from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
+from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, draw_estimate, name_lines
 from recbench.reporting.formatting import named
 from recbench.reporting.records import against
-from recbench.reporting.views.audit.tables import TIERS
-from recbench.results.audit import Coverage
+from recbench.results.audit import TIERS, CalibrationResult, Coverage, ProbeResult, grouped
+
+# Okabe and Ito's colours, each with a mark of its own for print.
+_COLOURS = (INK, CLEAN, DIRTY, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_MARKERS = "osD^vP<>Xh"
+_CHANCE = {"marker": "|", "color": CLEAN, "ms": 14, "mew": 2, "label": "chance"}
+# For each measure of a calibration: its axis, and its level by chance.
+_CALIBRATED = {"auroc": ("AUROC", 0.5), "recall": ("Recall at 1% false positives", 0.01)}
 
 
-def scores(settings: dict[str, list[Accuracy]], narrow: bool) -> Figure:
+def against_chance(probes: Mapping[str, Mapping[str, ProbeResult]], canvas: Canvas) -> None:
+    """A panel for each probe, and in it a line for each named result."""
+    names = list(dict.fromkeys(name for own in probes.values() for name in own))
+    panels = canvas.panels([probe.capitalize() for probe in probes], 3, 1.1 + 0.27 * len(names))
+    for place, (panel, own) in enumerate(zip(panels, probes.values(), strict=True)):
+        for at, each in ((names.index(name), each) for name, each in own.items()):
+            look = {"color": DIRTY, "label": "flagged"}
+            look = look if each.flagged else {"mfc": "white", "label": "not detected"}
+            draw_estimate(panel, at, each.chance, None, **_CHANCE)
+            draw_estimate(panel, at, each.coverage, each.ci, **look)
+        name_lines(panel, names, is_labelled=canvas.narrow or place % 3 == 0)
+        _in_percent(panel, "x")
+    canvas.legend()
+
+
+def calibration_curves(calibration: Sequence[CalibrationResult], canvas: Canvas) -> None:
+    probes, looks = grouped(calibration, "probe"), _looks(grouped(calibration, "method"))
+    shown = list(product(probes, _CALIBRATED))
+    panels = canvas.panels([probe.capitalize() for probe, _ in shown], 2, 2.8)
+    for panel, (probe, measure) in zip(panels, shown, strict=True):
+        doses = sorted({record.dose for record in probes[probe]})
+        for method, own in grouped(probes[probe], "method").items():
+            points = sorted((doses.index(each.dose), getattr(each, measure)) for each in own)
+            panel.plot(*zip(*points, strict=True), linewidth=1, **looks[method])
+        axis, chance = _CALIBRATED[measure]
+        panel.axhline(chance, color=FAINT, linestyle=":", label="chance")
+        panel.set_xticks(range(len(doses)), list(map(str, doses)))
+        panel.set(xlabel="Passes over the planted lines", ylabel=axis, ylim=(-0.04, 1.04))
+    canvas.legend()
+
+
+def scores(settings: dict[str, list[Accuracy]], canvas: Canvas) -> None:
     """A panel for each setting."""
-    height = 1.2 + 0.27 * max(map(len, settings.values()))
-    figure, panels = grid(len(settings), 1 if narrow else 2, height, narrow)
-    for panel, (setting, own) in zip(panels, settings.items(), strict=True):
+    panels = canvas.panels(list(settings), 2, 1.2 + 0.27 * max(map(len, settings.values())))
+    for panel, own in zip(panels, settings.values(), strict=True):
         for at, score in enumerate(own):
-            panel.plot(score.ci or [], [at, at] if score.ci else [], color=INK, linewidth=1.3)
-            panel.plot(score.value or 0, at, "o", color=INK, ms=4)
+            draw_estimate(panel, at, score.value, score.ci)
         panel.axvline(own[0].baseline or 0, color=CLEAN, linestyle=":", label=own[0].baseline_name)
         name_lines(panel, [f"{s.condition.method}\n{s.condition.backbone}".strip() for s in own])
-        panel.tick_params(axis="y", labelsize=7.5)
-        panel.xaxis.set_major_locator(MaxNLocator(4))
         panel.set_xlabel(named(own[0].metric))
-        entitle(panel, setting)
     if len({own[0].metric for own in settings.values()}) == 1:
-        ends = [end for panel in panels for end in panel.get_xlim()]
-        for panel in panels:
-            panel.set_xlim(min(ends), max(ends))
-    add_legend(figure, 2)
-    return figure
+        for panel in panels[1:]:
+            panel.sharex(panels[0])
+        panels[0].autoscale(axis="x")
+    canvas.legend()
 
 
-def against_measure(trends: Sequence[Trend], audits: Sequence[Audited], narrow: bool) -> Figure:
+def against_measure(trends: Sequence[Trend], audits: Sequence[Audited], canvas: Canvas) -> None:
     """A panel for each trend."""
-    figure, panels = _with_room_for(audits, len(trends), narrow)
-    looks = looks_of([audit.name for audit in audits])
+    panels = _coverage_panels(canvas, [trend.probe for trend in trends])
+    looks = _looks(audit.name for audit in audits)
     for panel, trend in zip(panels, trends, strict=True):
         for point in trend.points:
             look = looks[point.backbone]
             if point.ci:
                 across = [point.result.coverage or 0] * 2
                 panel.plot(point.ci, across, color=look["color"], linewidth=1, alpha=0.6)
-            _draw(panel, point.value, point.result, point.backbone, look)
+            _draw_coverage(panel, point.value, point.result, look)
         if trend.measure == SIZE:
             _by_powers_of_ten(panel, [point.value for point in trend.points])
         else:
-            panel.xaxis.set_major_locator(MaxNLocator(3))
-            panel.set_xlabel(textwrap.fill(against(trend), 24, break_on_hyphens=False))
-        _finish(panel, trend.probe)
-    add_legend(figure, 2 if narrow else 5)
-    return figure
+            panel.locator_params(axis="x", nbins=3)
+            panel.set_xlabel(wrapped(against(trend), 24))
+        _in_percent(panel, "y")
+    canvas.legend()
 
 
-def against_popularity(audits: Sequence[Audited], narrow: bool) -> Figure:
+def by_popularity(audits: Sequence[Audited], canvas: Canvas) -> None:
     probes = [probe for probe in probes_of(audits) if any(audit.tiers(probe) for audit in audits)]
-    figure, panels = _with_room_for(audits, len(probes), narrow)
-    looks = looks_of([audit.name for audit in audits])
-    for panel, probe in zip(panels, probes, strict=True):
+    looks = _looks(audit.name for audit in audits)
+    for panel, probe in zip(_coverage_panels(canvas, probes), probes, strict=True):
         for place, audit in enumerate(audits):
             aside = 0.7 * ((place + 0.5) / len(audits) - 0.5)
             for tier in audit.tiers(probe):
-                _draw(panel, TIERS.index(tier.tier) + aside, tier, audit.name, looks[audit.name])
+                _draw_coverage(panel, TIERS.index(tier.tier) + aside, tier, looks[audit.name])
         panel.set_xticks(range(len(TIERS)), TIERS)
         panel.set(xlim=(-0.5, len(TIERS) - 0.5), xlabel="Fifth, by popularity")
-        _finish(panel, probe)
-    add_legend(figure, 2 if narrow else 5)
-    return figure
+        _in_percent(panel, "y")
+    canvas.legend()
 
 
-def _draw(panel: Axes, at: float, result: Coverage, name: str, look: dict[str, Any]) -> None:
-    if result.coverage is None or result.chance is None:
-        return
+def _coverage_panels(canvas: Canvas, probes: list[str]) -> list[Panel]:
+    canvas.figure.supylabel("Exact coverage", fontsize=10)
+    return canvas.panels([probe.capitalize() for probe in probes], min(len(probes), 3), 2.6)
+
+
+def _draw_coverage(panel: Panel, at: float, result: Coverage, look: dict[str, Any]) -> None:
     if result.ci:
         panel.plot([at, at], result.ci, color=look["color"], linewidth=1, alpha=0.6)
-    panel.plot(at, result.coverage, linestyle="", label=name, zorder=3, **look)
-    panel.plot(at, result.chance, "_", color=FAINT, ms=13, mew=2, label="chance")
+    if result.coverage is not None and result.chance is not None:
+        panel.plot(at, result.coverage, linestyle="", zorder=3, **look)
+        panel.plot(at, result.chance, "_", color=FAINT, ms=13, mew=2, label="chance")
 
 
-def _by_powers_of_ten(panel: Axes, counts: list[float]) -> None:
+def _looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    styles = zip(names, cycle(_COLOURS), cycle(_MARKERS))
+    return {name: {"label": name, "color": c, "marker": m, "ms": 5} for name, c, m in styles}
+
+
+def _by_powers_of_ten(panel: Panel, counts: list[float]) -> None:
     powers = range(math.floor(math.log10(min(counts))), math.ceil(math.log10(max(counts))) + 1)
-    panel.set(xscale="log", xticks=[10.0**power for power in powers], xlabel="Parameters")
-    panel.xaxis.set_minor_locator(NullLocator())
-    panel.xaxis.set_major_formatter(
-        FuncFormatter(lambda count, _: f"{count / 1e9:g}B" if count >= 1e9 else f"{count / 1e6:g}M")
-    )
+    ticks = [10.0**power for power in powers]
+    panel.set(xscale="log", xlabel="Parameters")
+    panel.set_xticks(ticks, [f"{n / 1e9:g}B" if n >= 1e9 else f"{n / 1e6:g}M" for n in ticks])
+    panel.minorticks_off()
 
 
-def _with_room_for(
-    legend: Sequence[Audited], panels: int, narrow: bool
-) -> tuple[Figure, list[Axes]]:
-    figure, own = grid(panels, 1 if narrow else min(panels, 3), 2.5, narrow)
-    lines = math.ceil((len(legend) + 1) / (2 if narrow else 5))
-    figure.set_figheight(figure.get_figheight() + 0.22 * lines)
-    figure.supylabel("Exact coverage", fontsize=10)
-    return figure, own
-
-
-def _finish(panel: Axes, probe: str) -> None:
-    in_percent(panel.yaxis)
-    entitle(panel, probe.capitalize())
+def _in_percent(panel: Panel, side: Literal["x", "y"]) -> None:
+    """From zero, so that no difference looks larger than it is. Call it after drawing."""
+    axis = panel.xaxis if side == "x" else panel.yaxis
+    highest = max(axis.get_data_interval()[1], 0.01)
+    panel.set(**{f"{side}lim": (-0.05 * highest, 1.05 * highest)})
+    panel.locator_params(axis=side, nbins=4, steps=[1, 2, 5, 10])
+    axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

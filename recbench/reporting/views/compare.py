@@ -1,7 +1,7 @@
 """Two arms side by side: the words and the table of `recbench compare`."""
 
 from recbench.metrics.results import ENOUGH_USERS
-from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides
+from recbench.reporting.blocks import Block, KeyValues, Section, asides, closing
 from recbench.reporting.formatting import level, named, signed, signed_between
 from recbench.reporting.views.scores import MAIN, explain, lines_of, score_table
 from recbench.results.interop import ComparedSide, CompareResult
@@ -19,10 +19,8 @@ def compare_view(result: CompareResult) -> Section:
         KeyValues({"A": _described(result.a), "B": _described(result.b)}),
         score_table(lines, counts, {"clean": "A", "dirty": "B"}, "B−A"),
         *asides(explain(lines, result.added_metrics)),
-        Section("", [Text(result.verdict, "strong")]),
-        Section("", asides(result.notes)),
     )
-    return Section("", blocks)
+    return Section("", [*blocks, *closing([result.verdict], result.notes)])
 
 
 def verdict(compared: CompareResult) -> str:

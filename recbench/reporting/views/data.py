@@ -22,11 +22,8 @@ def data_view(data: DataResult, bar: str = "█") -> Section:
     notes = [note for note in data.notes if not note.startswith("Left out")]
     terms = {"Licence": data.licence, "Citation": data.citation}
     notes += [f"{name}: {text}" for name, text in terms.items() if text]
-    details = [
-        *map(_file, data.files),
-        _split(data.split),
-        *(Section("", [Text(n)]) for n in notes),
-    ]
+    paragraphs = (Section("", [Text(note)]) for note in notes)
+    details = *map(_file, data.files), _split(data.split), *paragraphs
     title = f"{data.dataset}: {data.rows:,} rows, {data.users:,} users, {data.items:,} items"
     return Section(title, [KeyValues(facts), _histogram(data.ratings or [], bar), *details])
 

@@ -2,78 +2,47 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from recbench.core.options import flatten
 from recbench.metrics.results import ENOUGH_USERS, Result
 from recbench.model import USE_THE_ARMS_WEIGHTS
-from recbench.reporting.blocks import (
-    Figure,
-    KeyValues,
-    Section,
-    Table,
-    Text,
-    asides,
-    folded,
-    page_only,
-    terminal_only,
-)
-from recbench.reporting.formatting import (
-    UNDEFINED,
-    counted,
-    level,
-    named,
-    signed,
-    signed_between,
-    with_interval,
-)
-from recbench.reporting.views.scores import Line, explain, lines_of, score_table
+from recbench.reporting.blocks import Block, Figure, KeyValues, Section, Text, closing, folded
+from recbench.reporting.figures.evaluation import draw_scores
+from recbench.reporting.formatting import counted, level, named, signed, signed_between
+from recbench.reporting.views.scores import Line, explain, lines_of, mitigation_table, score_table
 from recbench.results.evaluation import EvalResult
 from recbench.tasks.listed import FATES
 
 _FATE_NAMES = {"seen": "already seen", "outside": "outside the catalogue"}
 
 
-def evaluation_view(result: EvalResult, leak_text: str = "") -> Section:
-    """A page opens with the verdict, and a terminal ends with it."""
-    settings, lines = result.settings, lines_of(result.comparison, _shown_metrics(result))
-    arms = {"baseline": settings.baseline or "", "clean": "clean"}
-    table = partial(score_table, lines, arms=arms | ({"dirty": "dirty"} if result.leak else {}))
-    legend, notes = (
-        asides(explain(lines, result.added_metrics) + _legend(result)),
-        asides(result.notes),
-    )
-    set_up, mitigations = KeyValues(_set_up(result)), _mitigation_table(result)
-    terminal = terminal_only(
-        set_up,
-        table(counts="targets" if result.ranks else "+/-", delta="Δ"),
-        *legend,
-        mitigations,
-        Section("", [Text(result.verdict, "strong")]),
-        Section("", notes),
-    )
+def evaluation_view(result: EvalResult) -> Section:
+    """For a terminal, which ends with the verdict."""
+    tables = *_scores(result, "+/-"), mitigation_table(result.mitigations)
+    ending = closing([result.verdict], result.notes)
+    return Section(result.title, [KeyValues(_set_up(result)), *tables, *ending])
+
+
+def evaluation_page(result: EvalResult, leak_text: str = "") -> Section:
+    settings, draw = result.settings, partial(draw_scores, result, _lines(result))
     caption = (
         "On the right, a filled dot has an interval that excludes zero. Intervals come from "
         f"{settings.bootstrap_draws:,} paired bootstrap draws of users. They cover the choice of "
         "users, not the luck of training."
     )
-    draw = partial(_draw, result, lines)
+    rows = "test" if settings.score_on == "test" else "validation"
     versions = {"data": result.fingerprint, "backbone": result.backbone_revision, **result.versions}
-    page = page_only(
-        Section("", [Text(result.verdict)], style="verdict"),
-        *notes,
+    blocks: list[Block] = [
+        *closing([result.verdict], result.notes),
         Figure("scores", caption if result.leak else "", draw, has_narrow=False),
-        Section(
-            f"Results on the {'test' if settings.score_on == 'test' else 'validation'} rows",
-            [table(counts="targets" if result.ranks else "likes/dislikes", delta="Δ"), *legend],
-        ),
-        Section("Mitigations", [mitigations]),
-        Section("How it was run", [set_up]),
+        Section(f"Results on the {rows} rows", _scores(result, "likes/dislikes")),
+        Section("Mitigations", [mitigation_table(result.mitigations)]),
+        Section("How it was run", [KeyValues(_set_up(result))]),
         folded("A sample of the leak's text", Text(leak_text, "code")),
         folded("All settings", KeyValues(flatten(settings.model_dump(mode="json")))),
         folded("Fingerprints and versions", KeyValues(versions)),
-    )
-    return Section(result.title, [terminal, page])
+    ]
+    return Section(result.title, blocks)
 
 
 def verdict(result: EvalResult) -> str:
@@ -104,13 +73,6 @@ def by_part(counts: Mapping[str, int]) -> str:
     return " / ".join(f"{count:,} {part}" for part, count in counts.items())
 
 
-def _draw(result: EvalResult, lines: list[Line], narrow: bool) -> Any:
-    """A terminal need not wait for Matplotlib."""
-    from recbench.reporting.figures.evaluation import draw_scores
-
-    return draw_scores(result, lines)
-
-
 def _clause(result: Result) -> str:
     metric, change = result.metric, signed(result.delta, result.metric)
     where = f"{named(metric)} on {result.slice} rows"
@@ -126,7 +88,16 @@ def _clause(result: Result) -> str:
     return f"{'raised' if result.ci[0] > 0 else 'lowered'} {where} by {change[1:]} ({interval})"
 
 
-def _shown_metrics(result: EvalResult) -> list[str]:
+def _scores(result: EvalResult, classes: str) -> list[Block]:
+    """`classes` heads the counts of likes and dislikes."""
+    arms = {"baseline": result.settings.baseline or "", "clean": "clean"}
+    arms |= {"dirty": "dirty"} if result.leak else {}
+    lines, counts = _lines(result), "targets" if result.ranks else classes
+    legend = explain(lines, result.added_metrics) + _legend(result)
+    return [score_table(lines, counts, arms, "Δ"), *(Text(note, "aside") for note in legend)]
+
+
+def _lines(result: EvalResult) -> list[Line]:
     task = result.settings.task
     # A leak gives each metric four lines, so only the longest list is shown then.
     hidden = task.k[:-1] if result.leak else []
@@ -135,7 +106,8 @@ def _shown_metrics(result: EvalResult) -> list[str]:
         shown = [f"{metric}@{k}" for metric in ("hr", "ndcg") for k in task.k if k not in hidden]
         shown += [f"{metric}@{task.k[-1]}" for metric in ("coverage", "popularity")]
     unasked = {f"{entry.name}@{k}" for entry in task.metrics or () for k in hidden}
-    return shown + [each.metric for each in result.added_metrics if each.metric not in unasked]
+    shown += [each.metric for each in result.added_metrics if each.metric not in unasked]
+    return lines_of(result.comparison, shown)
 
 
 def _set_up(result: EvalResult) -> dict[str, str | None]:
@@ -190,14 +162,3 @@ def _legend(result: EvalResult) -> list[str]:
     if skipped := result.results[0].users_skipped:
         notes.append(f"Users with no target are left out ({skipped:,} of them).")
     return notes
-
-
-def _mitigation_table(result: EvalResult) -> Table:
-    """In AUC on all rows."""
-    lines = []
-    for each in (each for each in result.mitigations if each.metric == "auc"):
-        effects = (with_interval(each.effects[e], each.ci[e], "auc") for e in ("cost", "removed"))
-        share = UNDEFINED if each.share is None else f"{each.share:.0%}"
-        lines.append([each.mitigation, f"{each.rows_kept:,}", *effects, share])
-    headings = ["mitigation", "rows kept", "clean AUC lost", "inflation removed", "share"]
-    return Table("", "", headings, {"": lines})

@@ -1,18 +1,13 @@
-"""The table of two arms' scores and their difference, which eval and compare share."""
+"""The tables of two arms' scores and their difference, for eval and compare."""
 
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
+from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import ENOUGH_USERS, WOULD_BE_SEEN, Comparison, ExposureEffect, Result
-from recbench.reporting.blocks import Table
-from recbench.reporting.formatting import (
-    FEW_USERS_MARK,
-    UNDEFINED,
-    level,
-    named,
-    signed,
-    signed_between,
-)
+from recbench.reporting import formatting
+from recbench.reporting.blocks import Groups, Table
+from recbench.reporting.formatting import level, named, signed, signed_between, with_interval
 from recbench.results.evaluation import AddedMetric
 
 Line: TypeAlias = Result | ExposureEffect
@@ -46,20 +41,29 @@ def score_table(lines: Sequence[Line], counts: str, arms: dict[str, str], delta:
     has_slices = any(slice_of(line) != "all" for line in lines)
     headings = ["rows" * has_slices, counts, "users", *arms.values()]
     headings += [delta, "Δ%", "95% interval"] if "dirty" in arms else []
-    groups: dict[str, list[list[str]]] = {}
+    groups = Groups()
     for line in lines:
-        group, name = (
-            (named(line.metric), slice_of(line)) if has_slices else ("", named(line.metric))
-        )
-        groups.setdefault(group, []).append([name, *_cells(line, arms)][: len(headings)])
+        name = slice_of(line) if has_slices else named(line.metric)
+        groups[named(line.metric) * has_slices].append([name, *_cells(line, arms)][: len(headings)])
     return Table("", "", headings, groups)
+
+
+def mitigation_table(mitigations: Sequence[MitigationResult]) -> Table:
+    """In AUC on all rows."""
+    lines = []
+    for each in (each for each in mitigations if each.metric == "auc"):
+        effects = (with_interval(each.effects[e], each.ci[e], "auc") for e in ("cost", "removed"))
+        share = formatting.whole_percent(each.share)
+        lines.append([each.mitigation, f"{each.rows_kept:,}", *effects, share])
+    headings = ["mitigation", "rows kept", "clean AUC lost", "inflation removed", "share"]
+    return Table("", "", headings, {"": lines})
 
 
 def explain(lines: Sequence[Line], added: Sequence[AddedMetric]) -> list[str]:
     """The slices, marks and added metrics that stand in the table."""
     notes = [note for rows, note in _SLICES.items() if rows in map(slice_of, lines)]
     if any(line.ci and line.interval_users < ENOUGH_USERS for line in lines):
-        notes.append(f"{FEW_USERS_MARK} Rests on under {ENOUGH_USERS} users: may be too narrow.")
+        notes.append(formatting.few_users_note(ENOUGH_USERS))
     if any(each.needs == "lists" for each in added) and _EXPOSURE in map(slice_of, lines):
         notes.append("A list counts as seen if its user has a seen target.")
     for each in added:
@@ -73,9 +77,7 @@ def _cells(line: Line, arms: Collection[str]) -> list[str]:
     interval = signed_between(line.ci, line.metric, line.interval_users < ENOUGH_USERS)
     if isinstance(line, ExposureEffect):
         return ["", "", *[""] * len(arms), delta, "", interval]
-    counts = (
-        f"{line.positives}/{line.negatives}" if "@" not in line.metric else line.positives or ""
-    )
+    counts = line.positives or "" if "@" in line.metric else f"{line.positives}/{line.negatives}"
     scores = (level(getattr(line, arm), line.metric) for arm in arms)
-    relative = UNDEFINED if line.relative is None else f"{line.relative:+.1%}"
+    relative = formatting.relative(line.relative)
     return [str(counts), str(line.users), *scores, delta, relative, interval]

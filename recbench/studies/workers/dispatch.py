@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any
 
 from recbench.core import progress
-from recbench.core.errors import RecbenchError, RunError
-from recbench.studies.cells import Checked, run
-from recbench.studies.workers.worker import Site, perform
+from recbench.core.errors import RunError
+from recbench.studies.cells import Checked, explain, run
+from recbench.studies.workers.worker import Site
 
 _POLL_SECONDS = 5
 _SILENCE_SECONDS = 60
+_GONE = "The Dask scheduler is gone. The same command goes on from where this one was."
 
 
 class Tally:
@@ -50,7 +52,7 @@ def dispatch(client: Any, site: Site, cells: Sequence[Checked], tally: Tally) ->
         while waiting and len(running) < max(workers, 1):
             waiting.remove(cell := next_cell(waiting, list(running.values())))
             tally.start(cell)
-            future = client.submit(perform, site, run, cell, pure=False)
+            future = site.submit(client, run, cell)
             future.add_done_callback(news.put)
             running[future] = cell
         try:
@@ -86,26 +88,18 @@ def _outcome(future: Any) -> Path | str:
         outcome: Path | str = future.result()
     except KilledWorker:
         return "Its worker died at every attempt. Perhaps the machine ran out of memory."
-    except RecbenchError as error:
-        return str(error)
     except CancelledError:
-        raise _lost() from None
+        raise RunError(_GONE) from None
     except Exception as error:
-        return f"{type(error).__name__}: {error}"
+        return explain(error)
     return outcome
 
 
 def _count_workers(client: Any) -> int:
-    if client.status != "running":
-        raise _lost()
-    try:
-        return len(client.nthreads())
-    except OSError:
-        raise _lost() from None
-
-
-def _lost() -> RunError:
-    return RunError("The Dask scheduler is gone. The same command goes on from where this one was.")
+    with suppress(OSError):
+        if client.status == "running":
+            return len(client.nthreads())
+    raise RunError(_GONE)
 
 
 def _since(start: float) -> str:

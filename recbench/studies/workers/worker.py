@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from recbench.cache.code import code_digest
 from recbench.core import progress
@@ -15,8 +15,9 @@ from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
 from recbench.store.workspace import Workspace
+from recbench.studies.grid import Cell
 
-T = TypeVar("T")
+Task = Callable[[Any, Workspace, Registry], Any]
 
 # Seeds, thread counts and the working folder belong to the whole process.
 _ONE_AT_A_TIME = threading.Lock()
@@ -39,6 +40,10 @@ class Site:
     def topic(self) -> str:
         return self.mark.name
 
+    def submit(self, client: Any, task: Task, target: Any, **placement: Any) -> Any:
+        """The future of `task(target, workspace, registry)` on one of the client's workers."""
+        return client.submit(_perform, self, task, target, pure=False, **placement)
+
 
 def own_code() -> str:
     from recbench.audits.running import run_audit
@@ -47,7 +52,7 @@ def own_code() -> str:
     return code_digest([run_experiment, run_audit])
 
 
-def perform(site: Site, task: Callable[[Any, Workspace, Registry], T], target: Any) -> T:
+def _perform(site: Site, task: Task, target: Any) -> Any:
     """Run `task(target, ...)` as if on the driver, which gets all that it prints."""
     from distributed import get_worker
 
@@ -81,10 +86,10 @@ def unfit(site: Site) -> str | None:
     return None
 
 
-def arithmetic(asked: tuple[str, int | None], *_: object) -> str:
+def arithmetic(cell: Cell, *_: object) -> str:
     from recbench.training.devices import choose_device
 
-    return choose_device(*asked).arithmetic
+    return choose_device(cell.settings.device, cell.settings.threads).arithmetic
 
 
 class _Lines(io.TextIOBase):

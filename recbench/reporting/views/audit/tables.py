@@ -1,29 +1,17 @@
-"""The tables of one audit. A report that sets audits side by side shares their cells."""
+"""The tables of one audit. A report that sets audits side by side shares some."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 from recbench.detection.options import PROBE_METHOD
-from recbench.reporting.blocks import Cell, Table
+from recbench.reporting.blocks import Cell, Groups, Place, Table, crossed
 from recbench.reporting.formatting import UNDEFINED, between, level, p_value, percent, span
-from recbench.results.audit import (
-    CalibrationResult,
-    ControlResult,
-    Coverage,
-    DetectorResult,
-    GuesserResult,
-    ProbeResult,
-    Record,
-    TierResult,
-    grouped,
-    one,
-)
+from recbench.results import audit
 
-Groups = dict[str, list[list[Cell]]]
+_Share = TypeVar("_Share", bound=audit.Coverage)
+Placed = Sequence[tuple[Place, _Share]]
 
-TIERS = ("top", "middle", "bottom")
 CHANCE = "Chance is the best blind guesser on the same rows, with the same matcher."
-POPULARITY = f"Items rank by their raters, and users by the items that they rated. {CHANCE}"
 DETECTORS = (
     "AUROC is how often a real line looks more familiar than the same line under another id, so "
     "chance is 0.5."
@@ -36,22 +24,15 @@ _CONTROLS = {
 }
 
 
-def coverage_table(results: Sequence[ProbeResult]) -> Table:
-    def line(result: ProbeResult) -> list[Cell]:
-        return [
-            Cell(f"{result.strategy}, {result.match}", (scored(result),)),
-            Cell(percent(result.coverage), (span(result.ci),), result.flagged),
-            Cell(percent(result.chance), (result.guesser or "",)),
-            Cell(percent(result.excess, "+"), (span(result.excess_ci, "+"),)),
-            finding(result),
-        ]
-
-    groups = {
-        f"{probe.capitalize()}: asked for {own[0].asked:,} of {own[0].file_rows:,}": [
-            line(result) for result in own
-        ]
-        for probe, own in grouped(results, "probe").items()
-    }
+def coverage_table(results: Sequence[audit.ProbeResult]) -> Table:
+    groups = Groups()
+    for each in results:
+        name = Cell(prompt_of(each), (scored(each),))
+        coverage = Cell(percent(each.coverage), (span(each.ci),), each.flagged)
+        chance = Cell(percent(each.chance), (each.guesser or "",))
+        excess = Cell(percent(each.excess, "+"), (span(each.excess_ci, "+"),))
+        heading = f"{each.probe.capitalize()}: asked for {each.asked:,} of {each.file_rows:,}"
+        groups[heading].append([name, coverage, chance, excess, _finding(each)])
     caption = (
         "Coverage is the share of scored rows that the model reproduced, with its 95% interval. "
         f"{CHANCE} The excess is their paired difference, and its p is corrected for the number of "
@@ -60,66 +41,48 @@ def coverage_table(results: Sequence[ProbeResult]) -> Table:
     return Table("Coverage", caption, ["Prompt", "Coverage", "Chance", "Excess", "Finding"], groups)
 
 
-def tier_table(tiers: Sequence[TierResult]) -> Table:
-    headings = ["Prompt", *tier_headings()]
-    return Table("Coverage by popularity", POPULARITY, headings, _by_prompt(tiers, tier_cells))
+def by_prompt(records: Sequence[_Share]) -> Placed[_Share]:
+    return [((_heading(each.probe), prompt_of(each)), each) for each in records]
 
 
-def tier_headings() -> list[str]:
-    return [f"{tier.capitalize()} 20%" for tier in TIERS]
+def tier_table(title: str, corner: str, tiers: Placed[audit.TierResult]) -> Table:
+    caption = f"Items rank by their raters, and users by the items that they rated. {CHANCE}"
+    cells = [(at, tier_heading(each.tier), beside_chance(each, scored(each))) for at, each in tiers]
+    return crossed(title, caption, corner, cells)
 
 
-def tier_cells(tiers: Sequence[TierResult]) -> list[Cell]:
-    found = (one(tiers, tier=tier) for tier in TIERS)
-    return [beside_chance(each, scored(each)) if each else Cell() for each in found]
-
-
-def control_table(controls: Sequence[ControlResult]) -> Table:
-    names = list(grouped(controls, "control"))
-    groups = _by_prompt(controls, lambda same: control_cells(same, names))
-    return Table("Controls", explain_controls(names), ["Prompt", *names], groups)
-
-
-def control_cells(controls: Sequence[ControlResult], names: Sequence[str]) -> list[Cell]:
-    return [
-        beside_chance(each, f"real {percent(each.real)}", scored(each)) if each else Cell()
-        for each in (one(controls, control=name) for name in names)
-    ]
-
-
-def explain_controls(names: Collection[str]) -> str:
+def control_table(corner: str, controls: Placed[audit.ControlResult], *remarks: str) -> Table:
+    names = {each.control for _, each in controls}
     explained = (text for name, text in _CONTROLS.items() if name in names)
-    return " ".join([*explained, "Real is the usual question's coverage on the same rows."])
+    caption = [*remarks, *explained, "Real is the usual question's coverage on the same rows."]
+    cells = [
+        (at, each.control, beside_chance(each, f"real {percent(each.real)}", scored(each)))
+        for at, each in controls
+    ]
+    return crossed("Controls", " ".join(caption), corner, cells)
 
 
-def guesser_table(guessers: Sequence[GuesserResult]) -> Table:
+def guesser_table(guessers: Sequence[audit.GuesserResult]) -> Table:
     caption = "Rules that never see the line that they guess. Exact matches, on the whole file."
-    groups = _by_probe(guessers, lambda each: [Cell(each.guesser), Cell(percent(each.coverage))])
-    return Table("Blind guessers", caption, ["Guesser", "Coverage"], groups)
+    cells = [((_heading(g.probe), g.guesser), "Coverage", percent(g.coverage)) for g in guessers]
+    return crossed("Blind guessers", caption, "Guesser", cells)
 
 
-def detector_table(detectors: Sequence[DetectorResult]) -> Table:
-    def line(found: DetectorResult) -> list[Cell]:
-        return [Cell(found.detector, (f"{found.n:,} lines",)), auroc(found), finding(found)]
-
+def detector_table(detectors: Sequence[audit.DetectorResult]) -> Table:
+    groups = Groups()
+    for each in detectors:
+        name = Cell(each.detector, (f"{each.n:,} lines",))
+        groups[_heading(each.probe)].append([name, auroc(each), _finding(each)])
     caption = f"{DETECTORS} Each p is corrected for the number of tests."
-    headings = ["Detector", "AUROC", "Finding"]
-    return Table("Likelihood detectors", caption, headings, _by_probe(detectors, line))
+    return Table("Likelihood detectors", caption, ["Detector", "AUROC", "Finding"], groups)
 
 
-def calibration_table(calibration: Sequence[CalibrationResult]) -> Table:
-    def line(found: CalibrationResult) -> list[Cell]:
-        cells = [Cell(found.method), auroc(found), Cell(percent(found.recall))]
-        if found.method != PROBE_METHOD:
-            return [*cells, Cell()]
-        below = f"non-members {percent(found.non_member_coverage)}", _FOUND[bool(found.flagged)]
-        return [*cells, Cell(percent(found.member_coverage), below, bool(found.flagged))]
-
-    groups = {}
-    for probe, own in grouped(calibration, "probe").items():
-        for dose, same in grouped(own, "dose").items():
+def calibration_table(calibration: Sequence[audit.CalibrationResult]) -> Table:
+    groups = Groups()
+    for probe, own in audit.grouped(calibration, "probe").items():
+        for dose, same in audit.grouped(own, "dose").items():
             counts = f"{same[0].members:,} members, {same[0].non_members:,} non-members"
-            groups[f"{_heading(probe)}, dose {dose}: {counts}"] = [line(each) for each in same]
+            groups[f"{_heading(probe)}, dose {dose}: {counts}"] = list(map(_calibrated, same))
     caption = (
         "Members are the lines that were planted, and the dose is how often the backbone read "
         "them. By chance, AUROC is 0.5, and recall at 1% false positives is 1%."
@@ -127,47 +90,45 @@ def calibration_table(calibration: Sequence[CalibrationResult]) -> Table:
     return Table("Calibration", caption, ["Method", "AUROC", "Recall", "Coverage"], groups)
 
 
-def beside_chance(record: Coverage | None, *more: str) -> Cell:
-    if record is None:
-        return Cell()
+def _heading(probe: str) -> str:
+    return f"{probe.capitalize()} probe"
+
+
+def tier_heading(tier: str) -> str:
+    return f"{tier.capitalize()} 20%"
+
+
+def prompt_of(record: audit.Coverage) -> str:
+    return f"{record.strategy}, {record.match}"
+
+
+def beside_chance(record: audit.Coverage, *more: str) -> Cell:
     if record.coverage is None:
         return Cell(UNDEFINED, ("no row scored", *more))
     below = span(record.ci), f"chance {percent(record.chance)}", *more
     if record.failed and scored(record) not in more:
         below += (scored(record),)
-    return Cell(percent(record.coverage), below, isinstance(record, ProbeResult) and record.flagged)
+    is_strong = isinstance(record, audit.ProbeResult) and record.flagged
+    return Cell(percent(record.coverage), below, is_strong)
 
 
-def scored(record: Coverage) -> str:
+def scored(record: audit.Coverage) -> str:
     return f"{record.n:,} scored" + (f", {record.failed:,} failed" if record.failed else "")
 
 
-def auroc(record: DetectorResult | CalibrationResult | None) -> Cell:
-    if record is None:
-        return Cell()
-    is_strong = not isinstance(record, CalibrationResult) and record.flagged
+def auroc(record: audit.DetectorResult | audit.CalibrationResult) -> Cell:
+    is_strong = isinstance(record, audit.DetectorResult) and record.flagged
     return Cell(level(record.auroc, "auc"), (between(record.ci, "auc"),), is_strong)
 
 
-def finding(record: ProbeResult | DetectorResult) -> Cell:
+def _finding(record: audit.ProbeResult | audit.DetectorResult) -> Cell:
     if record.p_adjusted is None and not record.n:
         return Cell(UNDEFINED, ("no row scored",))
     return Cell(_FOUND[record.flagged], (p_value(record.p_adjusted),), record.flagged)
 
 
-def _by_probe(records: Sequence[Record], line: Callable[[Record], list[Cell]]) -> Groups:
-    return {_heading(name): list(map(line, own)) for name, own in grouped(records, "probe").items()}
-
-
-def _by_prompt(records: Sequence[Any], cells: Callable[[list[Any]], list[Cell]]) -> Groups:
-    return {
-        _heading(probe): [
-            [Cell(prompt), *cells(same)]
-            for prompt, same in grouped(own, "strategy", "match").items()
-        ]
-        for probe, own in grouped(records, "probe").items()
-    }
-
-
-def _heading(probe: str) -> str:
-    return f"{probe.capitalize()} probe"
+def _calibrated(record: audit.CalibrationResult) -> list[Cell | str]:
+    below = f"non-members {percent(record.non_member_coverage)}", _FOUND[bool(record.flagged)]
+    coverage = Cell(percent(record.member_coverage), below, bool(record.flagged))
+    is_probe = record.method == PROBE_METHOD
+    return [record.method, auroc(record), percent(record.recall), coverage if is_probe else ""]

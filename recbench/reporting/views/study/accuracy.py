@@ -6,14 +6,16 @@ from functools import partial
 from recbench.analysis.accuracy import Accuracy, headlines_by_setting, list_entries
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.conditions import Condition
-from recbench.analysis.grouping import group_by
 from recbench.core.digests import digest
-from recbench.reporting.blocks import Cell, Figure, Groups, Section, Table, fold_after_first
+from recbench.core.grouping import group_by
+from recbench.reporting.blocks import Cell, Figure, Groups, Section, Table, fold_rest
+from recbench.reporting.figures import memorization as figures
 from recbench.reporting.formatting import between, counted, level, listed, named, percent
 from recbench.reporting.views.study.notes import metric_title
 from recbench.tasks.listed import FATES
 
 _NAMED_ONE_BY_ONE = 3
+_FIGURE = "Scores with their 95% intervals."
 _SCORES = "With no leak added. The 95% intervals cover the choice of users, and any seeds."
 _LISTS = (
     "What became of the entries of models that write their own lists. Only ranked ones can "
@@ -22,11 +24,9 @@ _LISTS = (
 
 
 def accuracy_section(analysis: Analysis) -> Section:
-    from recbench.reporting.figures.memorization import scores
-
     settings = headlines_by_setting(analysis.accuracy)
-    figure = Figure("accuracy", "Scores with their 95% intervals.", partial(scores, settings))
-    tables = fold_after_first([*score_tables(analysis), _list_table(analysis.accuracy)])
+    figure = Figure("accuracy", _FIGURE, partial(figures.scores, settings))
+    tables = fold_rest([*score_tables(analysis), _list_table(analysis.accuracy)])
     return Section("Accuracy", [figure, *tables] if settings else tables)
 
 

@@ -6,7 +6,8 @@ import shlex
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.measures import DRAWS
-from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides, folded
+from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides, folded, gallery
+from recbench.reporting.formatting import level
 from recbench.results.evaluation import Case
 from recbench.results.files import CONFIG
 from recbench.store.reading import StoredRun
@@ -26,25 +27,20 @@ _HITS = " With no leak, HR, nDCG, recall and MRR get a binomial interval of like
 
 
 def case_studies(conditions: list[Condition]) -> Section:
-    sections = [
-        Section(
-            f"{each.model}, {each.setting}, seed {each.seeds[0]}",
-            list(map(_card, each.runs[0].cases)),
-            style="folded" if at else "unfolded",
-        )
-        for at, each in enumerate(each for each in conditions if each.runs[0].cases)
-    ]
-    return Section("Case studies", [Text(_CASES, "aside"), *sections] if sections else [])
+    cards = {
+        f"{each.model}, {each.setting}, seed {each.seeds[0]}": list(map(_card, cases))
+        for each in conditions
+        if (cases := each.runs[0].cases)
+    }
+    return gallery("Case studies", _CASES, cards)
 
 
 def how_it_was_run(analysis: Analysis) -> Section:
     studies, audits = analysis.studies, analysis.audited
     cells = {cell for folder, study in studies.items() for cell in study.members(folder)}
-    commands = [
-        *(study.command for study in studies.values()),
-        *(_command(run) for c in analysis.conditions for run in c.runs if run.folder not in cells),
-        *(audit.result.command for audit in audits if audit.folder not in cells),
-    ]
+    commands = [study.command for study in studies.values()]
+    commands += [_command(run) for run in analysis.runs if run.folder not in cells]
+    commands += [audit.result.command for audit in audits if audit.folder not in cells]
     method = _INTERVALS + _CLEAN * bool(analysis.headlines) + _HITS * bool(analysis.accuracy)
     failed = (f"Failed: {f.label}: {f.error}" for study in studies.values() for f in study.failed)
     blocks: list[Block] = [Text("\n".join(commands), "code")]
@@ -59,7 +55,8 @@ def _card(case: Case) -> Section:
     def arm(name: str) -> Section:
         top = (Text(each.title + " (seen)" * each.seen, "item") for each in case.top[name])
         written = KeyValues({"Goes on": Text(case.generation[name].replace("\n", "↵"))})
-        return Section(f"{name.title()}: confidence {case.confidence[name]:.3f}", [written, *top])
+        confidence = level(case.confidence[name], "confidence")
+        return Section(f"{name.title()}: confidence {confidence}", [written, *top])
 
     about = f"user {case.user_id}, {case.exposure}, {'liked' if case.label else 'not liked'}"
     heading = "Leak record" if case.exposure == "seen" else "Not leaked"

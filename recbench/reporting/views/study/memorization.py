@@ -1,24 +1,21 @@
 """The sections that set several audits side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import MATCHES, Audited, probes_of
-from recbench.analysis.grouping import group_by
 from recbench.analysis.trends import SIZE, Trend
-from recbench.reporting.blocks import Cell, Figure, Groups, Section, Table, Text, fold_after_first
-from recbench.reporting.figures.audit import against_chance
-from recbench.reporting.figures.memorization import against_measure, against_popularity
-from recbench.reporting.formatting import UNDEFINED, p_value, parameter_count
+from recbench.core.grouping import group_by
+from recbench.reporting.blocks import Cell, Figure, Place, Section, Table, Text, crossed, fold_rest
+from recbench.reporting.figures.memorization import against_chance, against_measure, by_popularity
+from recbench.reporting.formatting import hundredths, p_value, parameter_count
 from recbench.reporting.records import against
 from recbench.reporting.views.audit import tables as single
 from recbench.reporting.views.study.accuracy import accuracy_section
 from recbench.reporting.views.study.memorization_paper import published_tables
-from recbench.results.audit import one
-
-Audits = dict[str, list[Audited]]
+from recbench.results.audit import having
 
 _EXACT = "Exact coverage on {}, with 95% intervals and chance. Each panel has its own scale."
 _FLAGS = "Bold is flagged, after a correction within its own audit but none across audits."
@@ -32,88 +29,67 @@ _SPEARMAN = (
 
 def memorization_sections(analysis: Analysis) -> list[Section]:
     """Accuracy stands among them, since coverage is read against it."""
-    audits, coverage, popularity = analysis.audits, [], []
-    for setting, own in audits.items():
+    audits, coverage, popularity = analysis.audited, [], []
+    for setting, own in analysis.audits.items():
         caption = _EXACT.format(setting)
         if lines := {p: {a.name: r for a in own if (r := a.coverage(p))} for p in probes_of(own)}:
             coverage.append(Figure(f"coverage {setting}", caption, partial(against_chance, lines)))
         if any(audit.result.tiers for audit in own):
-            popularity.append(
-                Figure(f"popularity {setting}", caption, partial(against_popularity, own))
-            )
+            popularity.append(Figure(f"popularity {setting}", caption, partial(by_popularity, own)))
     return [
-        Section("Coverage", [*coverage, *fold_after_first(_coverage_tables(analysis))]),
-        _against(SIZE, [each for each in analysis.trends if each.measure == SIZE], audits),
-        Section("Coverage against popularity", [*popularity, *fold_after_first(_tiers(audits))]),
+        Section("Coverage", [*coverage, *fold_rest(_coverage_tables(audits))]),
+        _against(SIZE, [each for each in analysis.trends if each.measure == SIZE], analysis),
+        Section("Coverage against popularity", [*popularity, *fold_rest(_tier_tables(audits))]),
         accuracy_section(analysis),
-        _against("accuracy", [each for each in analysis.trends if each.measure != SIZE], audits),
-        Section("Beside the memorization paper", fold_after_first(published_tables(analysis))),
+        _against("accuracy", [each for each in analysis.trends if each.measure != SIZE], analysis),
+        Section("Beside the memorization paper", fold_rest(published_tables(analysis))),
     ]
 
 
-def _coverage_tables(analysis: Analysis) -> Iterator[Table]:
-    results = [audit.result for audit in analysis.audited]
-    detectors = list(dict.fromkeys(each.detector for own in results for each in own.detectors))
-    controls = list(dict.fromkeys(each.control for own in results for each in own.controls))
-
-    def covered(audit: Audited, probe: str) -> list[Cell]:
-        exact, fuzzy = (audit.coverage(probe, match) for match in MATCHES)
-        cells = map(single.beside_chance, (exact, fuzzy))
-        return [_backbone(audit, single.scored(exact)), *cells] if exact else []
-
-    def detected(audit: Audited, probe: str) -> list[Cell]:
-        found = [one(audit.result.detectors, probe=probe, detector=name) for name in detectors]
-        return [_backbone(audit), *map(single.auroc, found)] if any(found) else []
-
-    def controlled(audit: Audited, probe: str) -> list[Cell]:
-        asked = probe, audit.strategy, "exact"
-        own = [c for c in audit.result.controls if (c.probe, c.strategy, c.match) == asked]
-        return [_backbone(audit), *single.control_cells(own, controls)] if own else []
-
-    def by_probe(line: Callable[[Audited, str], list[Cell]]) -> dict[str, list[list[Cell]]]:
-        return {
-            f"{setting}: {p} probe, {own[0].strategy}": [c for a in own if (c := line(a, p))]
-            for setting, own in analysis.audits.items()
-            for p in probes_of(own)
-        }
+def _coverage_tables(audits: list[Audited]) -> Iterator[Table]:
+    def place(audit: Audited, probe: str, *more: str) -> Place:
+        return f"{audit.setting}: {probe} probe, {audit.strategy}", _backbone(audit, *more)
 
     caption = f"Coverage with its 95% interval. {single.CHANCE} {_FLAGS}"
-    yield Table("Coverage", caption, ["Backbone", "Exact", "Fuzzy"], by_probe(covered))
-    caption = f"{single.DETECTORS} {_FLAGS}"
-    yield Table("Likelihood detectors", caption, ["Backbone", *detectors], by_probe(detected))
-    caption = f"Exact coverage. {single.explain_controls(controls)}"
-    yield Table("Controls", caption, ["Backbone", *controls], by_probe(controlled))
+    cells = [
+        (place(audit, r.probe, single.scored(r)), r.match.capitalize(), single.beside_chance(r))
+        for audit in audits
+        for r in audit.results
+    ]
+    yield crossed("Coverage", caption, "Backbone", cells)
+    found = [(audit, each) for audit in audits for each in audit.result.detectors]
+    cells = [(place(audit, each.probe), each.detector, single.auroc(each)) for audit, each in found]
+    yield crossed("Likelihood detectors", f"{single.DETECTORS} {_FLAGS}", "Backbone", cells)
+    controls = [
+        (place(audit, each.probe), each)
+        for audit in audits
+        for each in having(audit.result.controls, strategy=audit.strategy, match="exact")
+    ]
+    yield single.control_table("Backbone", controls, "Exact coverage.")
 
 
-def _tiers(audits: Audits) -> Iterator[Table]:
-    for probe in probes_of([audit for own in audits.values() for audit in own]):
-        groups = Groups()
-        for (setting, own), match in product(audits.items(), MATCHES):
-            for audit in (audit for audit in own if audit.tiers(probe, match)):
-                cells = single.tier_cells(audit.tiers(probe, match))
-                groups[f"{setting}: {match}"].append([_backbone(audit), *cells])
-        title = f"{probe.capitalize()} coverage by popularity"
-        yield Table(title, single.POPULARITY, ["Backbone", *single.tier_headings()], groups)
+def _tier_tables(audits: list[Audited]) -> Iterator[Table]:
+    for probe in probes_of(audits):
+        tiers = [
+            ((f"{audit.setting}: {match}", _backbone(audit)), tier)
+            for audit, match in product(audits, MATCHES)
+            for tier in audit.tiers(probe, match)
+        ]
+        yield single.tier_table(f"{probe.capitalize()} coverage by popularity", "Backbone", tiers)
 
 
-def _against(measure: str, trends: Sequence[Trend], audits: Audits) -> Section:
+def _against(measure: str, trends: Sequence[Trend], analysis: Analysis) -> Section:
     exact = group_by((each for each in trends if each.match == "exact"), lambda each: each.setting)
     figures = [
-        Figure(f"{measure} {at}", _EXACT.format(at), partial(against_measure, own, audits[at]))
-        for at, own in exact.items()
+        Figure(f"{measure} {at}", _EXACT.format(at), partial(against_measure, exact[at], audits))
+        for at, audits in analysis.audits.items()
+        if at in exact
     ]
-    groups = Groups()
-    for (heading, probe), own in group_by(
-        trends, lambda t: (f"{t.setting}: {against(t)}", t.probe)
-    ).items():
-        name = Cell(probe, (f"{len(own[0].points)} backbones",))
-        groups[heading].append([name, *map(_correlation, own)])
-    title = f"Coverage against {measure}"
-    table = Table(title, _SPEARMAN, ["Probe", "Exact", "Fuzzy"], groups)
-    sizeless = dict.fromkeys(a.name for own in audits.values() for a in own if not a.parameters)
+    table = crossed(f"Coverage against {measure}", _SPEARMAN, "Probe", list(map(_rho, trends)))
+    sizeless = dict.fromkeys(audit.name for audit in analysis.audited if not audit.parameters)
     is_partial = bool(measure == SIZE and figures and sizeless)
     remark = f"Of unknown size, and left out: {', '.join(sizeless)}." * is_partial
-    return Section(title, [*figures, table, Text(remark, "aside")])
+    return Section(table.title, [*figures, table, Text(remark, "aside")])
 
 
 def _backbone(audit: Audited, *more: str) -> Cell:
@@ -121,7 +97,8 @@ def _backbone(audit: Audited, *more: str) -> Cell:
     return Cell(audit.name, (*size, *more))
 
 
-def _correlation(trend: Trend) -> Cell:
-    if trend.rho is None:
-        return Cell(UNDEFINED)
-    return Cell(f"{trend.rho:+.2f}", (p_value(trend.p),), trend.is_clear)
+def _rho(trend: Trend) -> tuple[Place, str, Cell]:
+    name = Cell(trend.probe, (f"{len(trend.points)} backbones",))
+    below = () if trend.rho is None else (p_value(trend.p),)
+    cell = Cell(hundredths(trend.rho, "+"), below, trend.is_clear)
+    return (f"{trend.setting}: {against(trend)}", name), trend.match.capitalize(), cell

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited, probes_of
-from recbench.analysis.grouping import LEVEL
+from recbench.analysis.effects import LEVEL
 from recbench.analysis.trends import FEWEST_BACKBONES, SIZE, Trend
-from recbench.reporting.formatting import listed, percent
+from recbench.reporting.formatting import hundredths, listed, percent, whole_percent
 from recbench.reporting.records import against
 from recbench.results.audit import DetectorResult, ProbeResult, grouped
 
@@ -17,10 +17,8 @@ def memorization_points(analysis: Analysis) -> Iterator[tuple[str, list[str]]]:
     open_tests = sum(trend.p is not None and not trend.is_clear for trend in analysis.trends)
     for setting, own in analysis.audits.items():
         related = _correlations([t for t in analysis.trends if t.setting == setting], open_tests)
-        yield (
-            f"Memorization, {setting}",
-            [*_flags(own), *_coverage(own), *_popularity(own), *related],
-        )
+        sentences = [*_flags(own), *_coverage(own), *_popularity(own), *related]
+        yield f"Memorization, {setting}", sentences
 
 
 def _flags(audits: list[Audited]) -> Iterator[str]:
@@ -80,17 +78,15 @@ def _correlations(trends: list[Trend], open_tests: int) -> Iterator[str]:
     if most < FEWEST_BACKBONES:
         return
     for trend in (trend for trend in trends if trend.is_clear):
-        yield (
-            f"{trend.match.capitalize()} {trend.probe} coverage "
-            f"{'rises' if (trend.rho or 0) > 0 else 'falls'} with {against(trend)} "
-            f"(Spearman {trend.rho:+.2f}, {len(trend.points)} backbones)."
-        )
+        moves = f"{'rises' if (trend.rho or 0) > 0 else 'falls'} with {against(trend)}"
+        evidence = f"Spearman {hundredths(trend.rho, '+')}, {len(trend.points)} backbones"
+        yield f"{trend.match.capitalize()} {trend.probe} coverage {moves} ({evidence})."
     perfect = min(trend.least_p for trend in trends)
     measures = " or ".join(dict.fromkeys(SIZE if t.measure == SIZE else "accuracy" for t in trends))
     if perfect >= LEVEL:
         yield (
             f"{most} backbones cannot show how coverage goes with {measures}: even a perfect "
-            f"order arises by luck {perfect:.0%} of the time."
+            f"order arises by luck {whole_percent(perfect)} of the time."
         )
     elif any(trend.is_clear for trend in trends):
         yield "So few backbones show no cause: size and training data move both sides."

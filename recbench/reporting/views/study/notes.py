@@ -30,9 +30,7 @@ def scope(analysis: Analysis) -> list[str]:
 
 def warnings(analysis: Analysis) -> Iterator[str]:
     """What stands before the verdict, and in every caption."""
-    if unsound := [
-        f"{c.model} under {c.setting}" for c in analysis.conditions if c.ignored_backbone
-    ]:
+    if unsound := [each.title for each in analysis.conditions if each.ignored_backbone]:
         yield (
             f"Warning: {listed(unsound)} did not use the dirty backbone. Those runs say nothing "
             "about the leak, and their effects are left out. A model must reach its arm's weights "
@@ -51,10 +49,7 @@ def metric_title(metric: str, analysis: Analysis) -> str:
 
 
 def _ground(analysis: Analysis) -> str:
-    results, sentences = (
-        [e.result for own in (analysis.conditions, analysis.audited) for e in own],
-        [],
-    )
+    results, sentences = analysis.results, []
     for key, heading in {"dataset": "Data", "backbone": "Backbone", "channel": "Channel"}.items():
         if names := dict.fromkeys(filter(None, (getattr(each, key, None) for each in results))):
             sentences.append(f"{heading}: {listed(names)}.")
@@ -68,7 +63,7 @@ def _slices(analysis: Analysis) -> list[str]:
 
 
 def _gaps(analysis: Analysis) -> Iterator[str]:
-    runs = [run for condition in analysis.conditions for run in condition.runs]
+    runs = analysis.runs
     if failed := sum(len(study.failed) for study in analysis.studies.values()):
         yield f"Failed, and missing from every figure: {counted(failed, 'cell')}."
     for metric, reason in analysis.left_out.items():
@@ -119,5 +114,4 @@ def _notes_of_audits(audits: list[Audited]) -> Iterator[str]:
 
 def _names(condition: Condition, seed: int) -> list[str]:
     """Ways to name a run, from the widest to the one that no other run shares."""
-    both = f"{condition.model} under {condition.setting}"
-    return [condition.setting, condition.model, both, f"{both}, seed {seed}"]
+    return [condition.setting, condition.model, condition.title, f"{condition.title}, seed {seed}"]

@@ -1,19 +1,22 @@
-"""The page of a report: which figures and tables it has, under which headings."""
+"""The two views of a report: its page, and its main tables and verdict for a terminal."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from recbench.analysis.analysis import Analysis
-from recbench.analysis.effects import EXPOSURE
-from recbench.analysis.grouping import group_by
+from recbench.analysis.effects import EXPOSURE, Effect
 from recbench.analysis.published import paper
+from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
-from recbench.reporting.blocks import Block, Figure, Section, Text, asides, fold_after_first
+from recbench.reporting.blocks import Block, Figure, Section, Table, Text, asides, fold_rest
 from recbench.reporting.figures import leaks as figures
+from recbench.reporting.formatting import between, level, percent, signed, signed_between, span
 from recbench.reporting.views.study import tables
 from recbench.reporting.views.study.appendix import case_studies, how_it_was_run
 from recbench.reporting.views.study.memorization import memorization_sections
+from recbench.reporting.views.study.notes import metric_title
 from recbench.reporting.views.study.verdict import verdict_section
-from recbench.results.report import ReportResult
+from recbench.results.study import ReportResult
 
 _FOREST = (
     "Means over seeds, with their 95% intervals; orange ticks are single seeds. A filled mark "
@@ -40,8 +43,8 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
         Section("What the leaks did", [*_forests(analysis), *tables.effects(analysis, EXPOSURE)]),
         Section("Rank changes", [ranks, tables.leaderboards(boards)] if boards else []),
         Section("Dose", [doses] if curves else []),
-        Section("Mitigations", fold_after_first(tables.mitigations(analysis))),
-        Section("Beside the paper", [*fold_after_first(tables.published(analysis)), sources]),
+        Section("Mitigations", fold_rest(tables.mitigations(analysis))),
+        Section("Beside the paper", [*fold_rest(tables.published(analysis)), sources]),
         *memorization_sections(analysis),
         Section("Other slices", [*tables.effects(analysis, "slices"), no_cold]),
         Section("Verbatim completion", [tables.verbatim(analysis)]),
@@ -60,3 +63,42 @@ def _forests(analysis: Analysis) -> list[Figure]:
         Figure(f"forest-{metric}", caption, partial(figures.forest, own))
         for metric, own in group_by(effects, lambda effect: effect.metric).items()
     ]
+
+
+def report_summary(analysis: Analysis, result: ReportResult) -> Section:
+    closing = verdict_section(analysis), Section("", asides(result.notes))
+    return Section(result.title, [*_brief_tables(analysis), *closing])
+
+
+def _brief_tables(analysis: Analysis) -> Iterator[Table]:
+    """Of the first metric, and of those that were asked for."""
+    effects = analysis.of_leaks
+    shown = (e for e in effects if e.metric in (e.condition.result.headline, *analysis.further))
+    groups = group_by(shown, lambda effect: (effect.condition.setting, effect.metric))
+    for (setting, metric), own in groups.items():
+        title = f"{setting}: {metric_title(metric, analysis)}"
+        headings = ["", "rows", "clean", "dirty", "Δ", "95% interval"]
+        yield Table(title, "", headings, {"": list(map(_effect, own))}, "ll")
+    for setting, audits in analysis.audits.items():
+        lines = [
+            ["" if at else a.name, r.probe, percent(r.coverage), span(r.ci), percent(r.chance)]
+            for a in audits
+            for at, r in enumerate(r for r in a.results if r.match == "exact")
+        ]
+        headings = ["", "probe", "coverage", "95% interval", "chance"]
+        yield Table(f"{setting}: exact coverage", "", headings, {"": lines}, "ll")
+    scores = (s for s in analysis.accuracy if s.is_headline or s.metric in analysis.further)
+    for (setting, m), same in group_by(scores, lambda s: (s.setting, s.metric)).items():
+        lines = [
+            [s.condition.model, level(s.value, m), between(s.ci, m), level(s.baseline, m)]
+            for s in same
+        ]
+        headings = ["", "score", "95% interval", "baseline"]
+        yield Table(f"{setting}: {metric_title(m, analysis)}", "", headings, {"": lines})
+
+
+def _effect(effect: Effect) -> list[str]:
+    metric, delta = effect.metric, effect.delta
+    levels = ("" if each is None else level(each, metric) for each in (effect.clean, effect.dirty))
+    change = signed(delta.value, metric), signed_between(delta.ci, metric, effect.is_small)
+    return [effect.condition.model * (effect.slice == "all"), effect.slice, *levels, *change]

@@ -7,22 +7,14 @@ from pathlib import PurePath
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.effects import EXPOSURE, Effect
-from recbench.analysis.grouping import group_by
 from recbench.analysis.leaderboards import Leaderboard
 from recbench.analysis.published import paper
+from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
 from recbench.metrics.seeds import SMALLEST_SLICE
-from recbench.reporting.blocks import Block, Cell, Groups, Table, fold_after_first
-from recbench.reporting.formatting import (
-    FEW_USERS_MARK,
-    UNDEFINED,
-    between,
-    counted,
-    level,
-    named,
-    signed,
-    signed_between,
-)
+from recbench.reporting import formatting
+from recbench.reporting.blocks import Block, Cell, Groups, Table, fold_rest
+from recbench.reporting.formatting import between, counted, level, named, signed, signed_between
 
 _HOW_TO_READ = (
     "Δ is dirty − clean, with its 95% interval. Bold survives Holm's correction across this table."
@@ -42,7 +34,7 @@ def effects(analysis: Analysis, family: str) -> list[Block]:
     # With no leak there is no exposure, and all rows stand under Accuracy.
     shown = (e for e in analysis.effects if e.condition.has_leak or family != EXPOSURE)
     metrics = group_by((e for e in shown if e.family == family), lambda effect: effect.metric)
-    return fold_after_first(_effect_table(own, analysis) for own in metrics.values())
+    return fold_rest(_effect_table(own, analysis) for own in metrics.values())
 
 
 def _effect_table(effects: list[Effect], analysis: Analysis) -> Table:
@@ -53,10 +45,9 @@ def _effect_table(effects: list[Effect], analysis: Analysis) -> Table:
         groups[condition.setting].append([_name(condition), *(cells.get(s, "") for s in slices)])
     how = _HOW_TO_READ if any(e.condition.has_leak for e in effects) else "With 95% intervals."
     caption = [how, *(text for name, text in _EXPLAINED.items() if name in slices)]
-    if chosen := analysis.further.get(metric):
-        caption += [_LOSS] * (not chosen.plugin.higher_is_better) + [_OF_LISTS] * (
-            chosen.needs == "lists"
-        )
+    caption += [_LOSS] * (metric in analysis.lower_is_better)
+    if metric in analysis.further and analysis.further[metric].needs == "lists":
+        caption.append(_OF_LISTS)
     title = f"{named(metric)} by {'exposure' if effects[0].family == EXPOSURE else 'kind of row'}"
     return Table(title, _caption(caption, effects), ["Model", *map(str.capitalize, slices)], groups)
 
@@ -80,16 +71,14 @@ def verbatim(analysis: Analysis) -> Table:
 def leaderboards(boards: Sequence[Leaderboard]) -> Table:
     groups = Groups()
     for board in boards:
-        tau = UNDEFINED if board.tau is None else f"{board.tau:.2f}"
+        tau = formatting.hundredths(board.tau)
         heading = f"{board.setting}: {named(board.metric)}, Kendall's tau {tau}"
         heading += " " * sum(other.strip() == heading for other in groups)
-        for model in sorted(board.scores["clean"], key=lambda model: board.rank("clean", model)):
+        for model in board.order("clean"):
             passed = [s.leader for s in board.swaps if s.overtaker == model and s.is_clear]
-            scores = (
-                f"{level(board.scores[arm][model], board.metric)} (#{board.rank(arm, model)})"
-                for arm in ARMS
-            )
-            groups[heading].append([model, *scores, ", ".join(passed) or "none"])
+            scores = {arm: level(board.scores[arm][model], board.metric) for arm in ARMS}
+            ranked = (f"{score} (#{board.rank(arm, model)})" for arm, score in scores.items())
+            groups[heading].append([model, *ranked, ", ".join(passed) or "none"])
     caption = (
         "Scores on all rows, over the seeds that the models share. One model overtakes another "
         "beyond noise if it clearly trails when clean and clearly leads when dirty, after Holm's "
@@ -102,7 +91,7 @@ def mitigations(analysis: Analysis) -> Iterator[Table]:
     for metric, own in group_by(analysis.mitigations, lambda each: each.metric).items():
         groups = Groups()
         for each in own:
-            counts, share = each.counts, UNDEFINED if each.share is None else f"{each.share:.0%}"
+            counts, share = each.counts, formatting.whole_percent(each.share)
             details = [f"{counts['seen_kept']:,.0f} seen"]
             if counts["records_dropped"]:
                 details.append(f"{counts['records_dropped']:,.0f} records dropped")
@@ -145,11 +134,9 @@ def published(analysis: Analysis) -> Iterator[Table]:
             line, ours, (clean, dirty) = each.line, each.ours, each.line[metric]
             name = Cell(ours.condition.model if ours else line["model"], (f"{line['slice']} rows",))
             below = f"{clean:.4f} → {dirty:.4f}", *each.source.split(": ")
-            cells = (
-                _with_levels(ours) if ours else "not run",
-                Cell(signed(dirty - clean, metric), below),
-            )
-            groups[ours.condition.setting if ours else line["leak"]].append([name, *cells])
+            theirs = Cell(signed(dirty - clean, metric), below)
+            heading = ours.condition.setting if ours else line["leak"]
+            groups[heading].append([name, _with_levels(ours) if ours else "not run", theirs])
         caption = [
             f"The published figures are those of “{paper()['paper']}”: one seed, and no intervals.",
             paper()["cautions"],
@@ -195,5 +182,5 @@ def _caption(sentences: list[str], effects: Sequence[Effect]) -> str:
             "zero 80% of the time."
         )
     if any(effect.is_small for effect in effects):
-        sentences += [f"{FEW_USERS_MARK} Rests on under {SMALLEST_SLICE} users: may be too narrow."]
+        sentences.append(formatting.few_users_note(SMALLEST_SLICE))
     return " ".join(sentences)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.effects import Effect
-from recbench.analysis.grouping import group_by
 from recbench.analysis.leaderboards import Leaderboard
 from recbench.analysis.mitigations import Mitigated
+from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
 from recbench.metrics.seeds import SMALLEST_SLICE, Estimate
+from recbench.reporting import formatting
 from recbench.reporting.blocks import Section, Text
 from recbench.reporting.formatting import counted, level, listed, named, signed, signed_between
 from recbench.reporting.views.study.accuracy import accuracy_points
@@ -23,11 +24,10 @@ _COST = ("cost AUC", "had a negative cost (a gain)", "cost nothing", "had no cle
 
 
 def title(analysis: Analysis) -> str:
-    conditions, audits = analysis.conditions, analysis.audited
-    data = dict.fromkeys(each.result.dataset for own in (conditions, audits) for each in own)
-    counts = {"run": sum(len(each.runs) for each in conditions), "audit": len(audits)}
-    has_leak = any(each.has_leak for each in conditions)
-    about = "Leakage" if has_leak else "Memorization" if audits else "Accuracy"
+    data = dict.fromkeys(result.dataset for result in analysis.results)
+    counts = {"run": len(analysis.runs), "audit": len(analysis.audited)}
+    has_leak = any(each.has_leak for each in analysis.conditions)
+    about = "Leakage" if has_leak else "Memorization" if analysis.audits else "Accuracy"
     sources = listed(counted(count, noun) for noun, count in counts.items() if count)
     return f"{about} on {', '.join(data)}, from {sources}"
 
@@ -104,7 +104,7 @@ def _about_order(board: Leaderboard) -> str:
     clear = [f"{swap.overtaker} overtakes {swap.leader}" for swap in board.swaps if swap.is_clear]
     swapped = f"{counted(len(board.swaps), 'pair')} of models changed places"
     beyond = f"Beyond noise, {listed(clear)}" if clear else "No change exceeds noise"
-    return f"{swapped} (Kendall's tau {board.tau:.2f}). {beyond}."
+    return f"{swapped} (Kendall's tau {formatting.hundredths(board.tau)}). {beyond}."
 
 
 def _about_mitigation(mitigated: list[Mitigated]) -> Iterator[str]:

@@ -1,14 +1,18 @@
-"""Worker processes on this machine, which listen on loopback alone."""
+"""Dask workers: processes on this machine, which listen on loopback alone, or someone's cluster."""
 
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from recbench.studies.grid import CellSettings
+from recbench.core import progress
+from recbench.core.errors import InputError, RecbenchError
+from recbench.studies.cells import Checked, check
+from recbench.studies.grid import Cell, CellSettings
+from recbench.studies.workers.worker import Site, arithmetic
 
 Environment = dict[str, str]
 
@@ -27,6 +31,8 @@ _DASK_SETTINGS = {
 }
 # Ctrl-C reaches every process of the terminal, but only the driver may act on it.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_CONNECT_SECONDS = 10
+_FIRST_WORKER_SECONDS = 120
 
 
 def plan_workers(asked: int | None, cells: Sequence[CellSettings]) -> list[Environment]:
@@ -59,7 +65,7 @@ def assign(
     return [own[number % len(own)] | crowded for number in range(count)]
 
 
-def log_level() -> int:
+def _log_level() -> int:
     """Dask logs tracebacks for faults that the sweep explains in a sentence."""
     return logging.INFO if os.environ.get("RECBENCH_VERBOSE") else logging.CRITICAL
 
@@ -69,7 +75,7 @@ def local_client(environments: Sequence[Environment]) -> Iterator[Any]:
     import dask
     from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 
-    silence = log_level()
+    silence = _log_level()
     # Dask runs whatever code it is sent, and a machine's other users can reach loopback too.
     security = Security.temporary()
     private = _LOOPBACK | {"protocol": "tls", "security": security}
@@ -100,3 +106,54 @@ def _caller_spared() -> Iterator[None]:
         main.__spec__ = before
         if not had_seed:
             os.environ.pop("PYTHONHASHSEED", None)
+
+
+@contextmanager
+def remote_client(address: str) -> Iterator[Any]:
+    from distributed import Client
+    from distributed.utils import silence_logging_cmgr
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError):
+        raise InputError(
+            f"No Dask scheduler answers at '{address}'. Start one with `dask scheduler`, and give "
+            "the address that it prints, such as tcp://HOST:8786."
+        ) from None
+    with silence_logging_cmgr(_log_level()), client:
+        if not client.nthreads():
+            progress.say("Waiting for the scheduler's first worker")
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The scheduler has no workers. Start some with `dask worker {address}`."
+            ) from None
+        yield client
+
+
+def check_on_workers(client: Any, site: Site, cells: Sequence[Cell]) -> Iterable[Checked]:
+    """It is the workers that need the data and the GPUs, so it is they that check."""
+    _require_alike(client, site, cells[0])
+    futures = [site.submit(client, check, cell) for cell in cells]
+    return (future.result() for future in futures)
+
+
+def _require_alike(client: Any, site: Site, cell: Cell) -> None:
+    progress.say("Checking the scheduler's workers")
+    try:
+        futures = {
+            worker: site.submit(client, arithmetic, cell, workers=worker, allow_other_workers=True)
+            for worker in client.nthreads()
+        }
+        found = {future.result(): worker for worker, future in futures.items()}
+    except RecbenchError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The cluster cannot run recbench ({type(error).__name__}: {error}). Install the "
+            "same version on the scheduler and on every worker."
+        ) from None
+    if len(found) > 1:
+        kinds = "; ".join(f"{worker} has {kind}" for kind, worker in found.items())
+        raise InputError(f"The workers would round differently: {kinds}. Use workers of one kind.")

@@ -1,0 +1,31 @@
+"""The colours and marks that all figures share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from recbench.reporting.figures.canvas import Panel
+
+CLEAN, DIRTY, INK, FAINT = "#0072b2", "#d55e00", "#1f2328", "#8c959f"
+
+
+def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> None:
+    """For a panel in which each horizontal line holds one estimate, from the top down."""
+    panel.set_yticks(range(len(names)), names)
+    panel.set_ylim(len(names) - 0.5, -0.5)
+    size = 7.5 if any("\n" in name for name in names) else 9
+    panel.tick_params(axis="y", length=0, labelsize=size, labelleft=is_labelled)
+    panel.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
+    panel.spines["left"].set_visible(False)
+    panel.grid(axis="y", color="#eaeef2")
+    panel.set_axisbelow(True)
+
+
+def draw_estimate(
+    panel: Panel, line: int, value: float | None, ci: Sequence[float] | None, **style: Any
+) -> None:
+    """A dot and its interval on one of `name_lines`."""
+    style = {"marker": "o", "color": INK, "ms": 5, "linestyle": "", **style}
+    if ci:
+        panel.plot(ci, [line, line], color=style["color"], linewidth=1.3)
+    if value is not None:
+        panel.plot(value, line, **style)
