@@ -21,8 +21,8 @@ from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
 from recbench.llm import Lora
 from recbench.llm.batch import PromptBatch
-from recbench.llm.precision import check_scores
 from recbench.llm.prompts import like_prompts
+from recbench.llm.tuning import check_scores
 from recbench.settings import resolve_settings
 from recbench.training import Training
 

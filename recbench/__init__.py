@@ -20,7 +20,6 @@ from recbench.model import Context, Model, Range
 
 if TYPE_CHECKING:
     from recbench.audits.api import audit
-    from recbench.audits.outcome import Audit
     from recbench.experiment.api import evaluate
     from recbench.interop.contaminating import contaminate
     from recbench.interop.deduplicating import deduplicate
@@ -28,9 +27,10 @@ if TYPE_CHECKING:
     from recbench.interop.exporting import export
     from recbench.interop.scoring import score
     from recbench.reporting.api import Report, build_report
+    from recbench.results.audit import Audit
     from recbench.results.evaluation import Evaluation
+    from recbench.results.screen import Screening
     from recbench.screening.api import screen
-    from recbench.screening.running import Screening
     from recbench.studies.api import sweep
     from recbench.studies.outcome import Sweep
 

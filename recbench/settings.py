@@ -56,10 +56,7 @@ class Settings(Options):
     cases: int = Field(5, ge=0, le=100)
     """How many rows become case studies. With 0, verbatim completion is not measured either."""
 
-    @field_validator("mitigations", mode="before")
-    @classmethod
-    def _named(cls, given: Any) -> Any:
-        return as_choices(given)
+    _named = field_validator("mitigations", mode="before")(as_choices)
 
 
 def resolve_settings(

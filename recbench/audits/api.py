@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from recbench.audits.outcome import Audit
-from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.experiment.request import Data, flags_and_frames
+from recbench.results.audit import Audit
 from recbench.settings import users_layer
 from recbench.store.workspace import Workspace
 
@@ -51,7 +50,7 @@ def audit(
     flags, frames = flags_and_frames(named, data, items)
     settings = resolve_audit_settings(Path(config) if config else None, flags, options or {})
     registry = Registry(plugins)
-    with messages.showing(progress), quiet_libraries():
+    with quiet_libraries(progress):
         from recbench.audits.running import run_audit
 
         return run_audit(settings, registry, Workspace.at(workspace), frames)

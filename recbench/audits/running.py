@@ -2,14 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Mapping
-
-import pandas as pd
 
 from recbench.audits import findings
 from recbench.audits.calibration import calibrate, draw_ledgers, ledger_table
 from recbench.audits.logged import params_of, run_data
-from recbench.audits.outcome import Audit
 from recbench.audits.target import AuditTarget, prepare_target
 from recbench.audits.verdict import notes, verdict
 from recbench.backbones.endpoint.identity import Endpoint
@@ -19,8 +15,9 @@ from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
+from recbench.experiment.request import Frames
 from recbench.reporting.views.audit.page import write_audit_page
-from recbench.results.audit import AuditResult
+from recbench.results.audit import Audit, AuditResult
 from recbench.results.files import AUDIT, CONFIG, LEDGER, REPLIES, REPORT
 from recbench.results.logged import RunData
 from recbench.store.publishing import Files, new_folder
@@ -33,7 +30,7 @@ def run_audit(
     settings: AuditSettings,
     registry: Registry,
     workspace: Workspace,
-    frames: Mapping[str, pd.DataFrame] | None = None,
+    frames: Frames | None = None,
     cell: str | None = None,
 ) -> Audit:
     """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's."""
@@ -86,7 +83,7 @@ def run_audit(
         words = {"verdict": verdict(result, target.called), "notes": notes(result, target)}
         result, replies = result.model_copy(update=words), findings.replies_table(answered)
         _record(recorder, result, {REPLIES: replies, LEDGER: ledger_table(ledgers)})
-    return Audit(folder, replies, result)
+    return Audit(result, folder, replies)
 
 
 def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
@@ -95,8 +92,7 @@ def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
         progress.say(f"Device: {target.device.description}")
     elif warning := own_rows_warning(target.dataset, model.url):
         progress.say(f"Warning: {warning}", always=True)
-    for remark in (*registry.problems, *target.data.notes):
-        progress.say(remark)
+    progress.say(*registry.problems, *target.data.notes)
 
 
 def _by_detector(reasons: dict[str, str], in_calibration: dict[str, str]) -> dict[str, str]:

@@ -1,10 +1,7 @@
 """What an audit is about: the model, and the files that it is asked for, looked up and checked."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from recbench.backbones.backbone import Backbone, resolve_backbone
 from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
@@ -13,14 +10,15 @@ from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError
-from recbench.core.options import Choice, with_defaults
-from recbench.core.registry import Registry
+from recbench.core.options import Choice
+from recbench.core.registry import Registry, with_defaults
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.table import Dataset, Interactions
 from recbench.detection.options import FEWEST_ROWS, AuditSettings
 from recbench.detection.probe import Probe
 from recbench.detection.probe_set import ProbeSet, sample_lines
 from recbench.detection.scoring import ChosenDetector, resolve_detectors, written_out
+from recbench.experiment.request import Frames
 from recbench.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -60,9 +58,7 @@ class AuditTarget:
         return open_model(self.model, *place), reference
 
 
-def prepare_target(
-    settings: AuditSettings, frames: Mapping[str, pd.DataFrame], registry: Registry
-) -> AuditTarget:
+def prepare_target(settings: AuditSettings, frames: Frames, registry: Registry) -> AuditTarget:
     """The quick checks come first, and an endpoint is contacted last."""
     options = settings.audit
     if settings.endpoint.model and not settings.endpoint.url:
@@ -88,10 +84,10 @@ def prepare_target(
         own = {"name": options.reference, "max_tokens": BackboneOptions().max_tokens}
         reference = resolve_backbone(settings.backbone.model_copy(update=own))
         options = options.model_copy(update={"reference": reference.pinned_name})
-    ran = [with_defaults(each.probe.name, each.probe.options) for each in samples]
+    ran = [with_defaults(each.probe) for each in samples]
     named = list(map(written_out, options.detectors, detectors))
     complete = {
-        "dataset": with_defaults(dataset.name, dataset.options),
+        "dataset": with_defaults(dataset),
         "audit": options.model_copy(update={"probes": ran, "detectors": named}),
     }
     model: Backbone | Endpoint

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from recbench.cli.flags import JsonFlag, WorkspaceFlag, argument, command_for, flag
+from recbench.cli.flags import JsonFlag, WorkspaceFlag, argument, command_for, flag, optional
 from recbench.cli.output import command_line, console, print_json
 from recbench.testing.api import check
 from recbench.testing.findings import Findings
@@ -60,9 +60,9 @@ def _check(**arguments: Any) -> Findings:
 @command_for(
     _check,
     name=Annotated[str, argument("NAME", "A plugin of any kind.")],
-    kind=Annotated[str | None, flag("KIND", "Such as scenario, if two share the name.", "--kind")],
-    data=Annotated[Path | None, flag("PATH", "For a data set: its folder or file.")],
-    backbone=Annotated[str | None, flag("ID", "For an LLM. Default: a tiny, random one.")],
+    kind=optional(str, "KIND", "Such as scenario, if two share the name.", "--kind"),
+    data=optional(Path, "PATH", "For a data set: its folder or file."),
+    backbone=optional(str, "ID", "For an LLM. Default: a tiny, random one."),
 )
 def check_command(findings: Findings, workspace: Path | None, as_json: bool) -> None:
     """Run the contract tests on a plugin. Exits with 1 if any fails."""

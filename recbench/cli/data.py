@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from recbench.cli.flags import argument, command_for, flag
+from recbench.cli.flags import argument, command_for, optional
 from recbench.cli.output import console, show
 from recbench.core import progress
 from recbench.core.errors import InputError, unknown
@@ -41,7 +41,7 @@ def _describe(
 @command_for(
     _describe,
     source=Annotated[str, argument("PATH-or-NAME", "A file, a folder or a data set's name.")],
-    dataset=Annotated[str | None, flag("NAME", "Read the path as this data set.")],
+    dataset=optional(str, "NAME", "Read the path as this data set."),
 )
 def command(result: DataResult, workspace: Path | None, as_json: bool) -> None:
     """Show how data is understood and split. A data set that is named is fetched first."""

@@ -23,6 +23,11 @@ def argument(metavar: str, help: str) -> Any:
     return typer.Argument(metavar=metavar, help=help, show_default=False)
 
 
+def optional(kind: Any, metavar: str, help: str, *names: str) -> Any:
+    """The annotation of a flag that may be left out."""
+    return Annotated[kind | None, flag(metavar, help, *names)]
+
+
 _WORKSPACE = "Holds mlruns/, results/ and the cache. Default: RECBENCH_WORKSPACE, or here."
 _ENDPOINT = "An OpenAI-compatible server. --backbone then names its model."
 _SET = "Any option of `recbench list`. Repeatable."
@@ -33,18 +38,18 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document,
 
 # By the name of the Python API's argument.
 _FLAGS = {
-    "task": Annotated[str | None, flag("NAME", "like (the default) or topn.")],
-    "split": Annotated[str | None, flag("NAME", f"{', '.join(get_args(SplitName))}.")],
-    "dataset": Annotated[str | None, flag("NAME", "A data set, which is then used whole.")],
-    "data": Annotated[Path | None, flag("PATH", "A data set's folder, or your own file.")],
-    "items": Annotated[Path | None, flag("PATH", "A file of titles, if it is kept elsewhere.")],
-    "backbone": Annotated[str | None, flag("ID", "A Hugging Face causal model or folder.")],
-    "endpoint": Annotated[str | None, flag("URL", _ENDPOINT)],
-    "seed": Annotated[int | None, flag("N", "Decides the leak and training. Default: 0.")],
-    "preset": Annotated[str | None, flag("NAME", "Built-in settings. Default: quick.")],
-    "config": Annotated[Path | None, flag("FILE", "YAML settings, laid over the preset.")],
-    "options": Annotated[list[str] | None, flag("KEY=VALUE", _SET, "--set")],
-    "device": Annotated[str | None, flag("D", "auto (the default), cpu, cuda or cuda:N.")],
+    "task": optional(str, "NAME", "like (the default) or topn."),
+    "split": optional(str, "NAME", f"{', '.join(get_args(SplitName))}."),
+    "dataset": optional(str, "NAME", "A data set, which is then used whole."),
+    "data": optional(Path, "PATH", "A data set's folder, or your own file."),
+    "items": optional(Path, "PATH", "A file of titles, if it is kept elsewhere."),
+    "backbone": optional(str, "ID", "A Hugging Face causal model or folder."),
+    "endpoint": optional(str, "URL", _ENDPOINT),
+    "seed": optional(int, "N", "Decides the leak and training. Default: 0."),
+    "preset": optional(str, "NAME", "Built-in settings. Default: quick."),
+    "config": optional(Path, "FILE", "YAML settings, laid over the preset."),
+    "options": optional(list[str], "KEY=VALUE", _SET, "--set"),
+    "device": optional(str, "D", "auto (the default), cpu, cuda or cuda:N."),
     "workspace": WorkspaceFlag,
     "plugins": PluginsFlag,
     "as_json": JsonFlag,

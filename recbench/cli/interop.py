@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument, command_for, flag
+from recbench.cli.flags import (
+    JsonFlag,
+    PluginsFlag,
+    WorkspaceFlag,
+    argument,
+    command_for,
+    optional,
+)
 from recbench.cli.measuring import print_evaluation
 from recbench.cli.output import command_line, show
 from recbench.interop.contaminating import contaminate
@@ -38,8 +45,8 @@ def compare_command(
 @command_for(
     export,
     folder=Annotated[Path, argument("FOLDER", "A new or empty folder.")],
-    leak=Annotated[str | None, flag("NAME", "Also write this leak's rows and text.")],
-    seed=Annotated[int | None, flag("N", "Decides the leak. Default: 0.")],
+    leak=optional(str, "NAME", "Also write this leak's rows and text."),
+    seed=optional(int, "N", "Decides the leak. Default: 0."),
 )
 def export_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
     """Write the split to files, for a model that lives elsewhere."""
@@ -64,9 +71,9 @@ def export_command(document: dict[str, Any], workspace: Path | None, as_json: bo
     folder=Annotated[Path, argument("FOLDER", "What `recbench export` wrote.")],
     clean=Annotated[Path, argument("CLEAN", "The model's predictions: user_id,item_id,score.")],
     dirty=Annotated[Path | None, argument("DIRTY", "Those after it learned the leak.")],
-    channel=Annotated[str | None, flag("NAME", "How it did: backbone or training-data.")],
-    name=Annotated[str | None, flag("NAME", "Call the model outside-NAME.", "--name")],
-    data=Annotated[Path | None, flag("PATH", "The exported data, if it has moved.")],
+    channel=optional(str, "NAME", "How it did: backbone or training-data."),
+    name=optional(str, "NAME", "Call the model outside-NAME.", "--name"),
+    data=optional(Path, "PATH", "The exported data, if it has moved."),
 )
 def score_command(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
     """Measure an outside model's predictions for an export, as eval would."""
@@ -76,7 +83,7 @@ def score_command(evaluation: Evaluation, workspace: Path | None, as_json: bool)
 @command_for(
     contaminate,
     folder=Annotated[Path, argument("FOLDER", "A new or empty folder.")],
-    leak=Annotated[str | None, flag("NAME", "What the backbone learns.")],
+    leak=optional(str, "NAME", "What the backbone learns."),
 )
 def contaminate_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
     """Save a dirty backbone as a Hugging Face folder."""

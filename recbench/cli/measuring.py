@@ -7,29 +7,27 @@ from typing import Annotated
 import typer
 
 from recbench.audits.api import audit
-from recbench.audits.outcome import Audit
-from recbench.cli.flags import command_for, flag
+from recbench.cli.flags import command_for, optional
 from recbench.cli.output import links, show
 from recbench.core.timing import Timing
 from recbench.experiment.api import evaluate
 from recbench.reporting.views.audit.summary import audit_summary
 from recbench.reporting.views.evaluation import evaluation_view
 from recbench.reporting.views.screen import screen_view
+from recbench.results.audit import Audit
 from recbench.results.evaluation import Evaluation
 from recbench.results.files import SCREENING
+from recbench.results.screen import Screening
 from recbench.screening.api import screen
-from recbench.screening.running import Screening
 
 
 @command_for(
     evaluate,
-    model=Annotated[str | None, flag("NAME", "The recommender. See `recbench list`.")],
-    leak=Annotated[str | None, flag("NAME", "The leak. Without one, only a clean run.")],
-    dirty_backbone=Annotated[str | None, flag("ID", "A contaminated one, in place of --leak.")],
-    mitigations=Annotated[
-        list[str] | None, flag("NAME", "Also measure this mitigation. Repeatable.", "--mitigation")
-    ],
-    trials=Annotated[int | None, flag("N", "First search the model's settings.")],
+    model=optional(str, "NAME", "The recommender. See `recbench list`."),
+    leak=optional(str, "NAME", "The leak. Without one, only a clean run."),
+    dirty_backbone=optional(str, "ID", "A contaminated one, in place of --leak."),
+    mitigations=optional(list[str], "NAME", "Also measure this one. Repeatable.", "--mitigation"),
+    trials=optional(int, "N", "First search the model's settings."),
 )
 def eval_command(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
     """Train a model clean and contaminated, and say how far the leak moved its score."""
@@ -57,20 +55,14 @@ def _time_line(timings: Sequence[Timing]) -> str:
 
 @command_for(
     screen,
-    model=Annotated[str | None, flag("NAME", "An LLM recommender. See `recbench list`.")],
-    backbone=Annotated[str | None, flag("ID", "The suspect: a causal model or folder.")],
-    after=Annotated[str | None, flag("DATE", "The last day of the backbone's data.")],
-    non_members=Annotated[
-        Path | None, flag("FILE", "user_id,item_id of test rows that it cannot have met.")
-    ],
-    template=Annotated[
-        str | None, flag("NAME", "The wording: labelled (the default), next-item or raw.")
-    ],
-    detector=Annotated[str | None, flag("NAME", "min-k (the default), loss, min-k++ or a plugin.")],
-    false_positives=Annotated[
-        float | None, flag("SHARE", "Of unexposed rows, flag at most this. Default: 0.05.")
-    ],
-    seed=Annotated[int | None, flag("N", "Decides training. Default: 0.")],
+    model=optional(str, "NAME", "An LLM recommender. See `recbench list`."),
+    backbone=optional(str, "ID", "The suspect: a causal model or folder."),
+    after=optional(str, "DATE", "The last day of the backbone's data."),
+    non_members=optional(Path, "FILE", "user_id,item_id of test rows that it cannot have met."),
+    template=optional(str, "NAME", "The wording: labelled (the default), next-item or raw."),
+    detector=optional(str, "NAME", "min-k (the default), loss, min-k++ or a plugin."),
+    false_positives=optional(float, "SHARE", "The most unexposed rows to flag. Default: 0.05."),
+    seed=optional(int, "N", "Decides training. Default: 0."),
 )
 def screen_command(screening: Screening, workspace: Path | None, as_json: bool) -> None:
     """With no clean counterpart: flag test rows that a backbone may have met; score the rest."""
@@ -84,8 +76,8 @@ def screen_command(screening: Screening, workspace: Path | None, as_json: bool) 
     calibrate=Annotated[
         bool, typer.Option("--calibrate", help="Also plant known leaks, to test each method.")
     ],
-    seed=Annotated[int | None, flag("N", "Decides the sample. Default: 0.")],
-    config=Annotated[str | None, flag("FILE", "YAML settings. See `recbench list audit`.")],
+    seed=optional(int, "N", "Decides the sample. Default: 0."),
+    config=optional(str, "FILE", "YAML settings. See `recbench list audit`."),
 )
 def audit_command(outcome: Audit, workspace: Path | None, as_json: bool) -> None:
     """Ask whether a language model has memorized a data set, beside what blind guessing scores."""

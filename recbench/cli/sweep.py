@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli.flags import argument, command_for, flag
+from recbench.cli.flags import argument, command_for, optional
 from recbench.cli.output import links, print_json, show
 from recbench.reporting.views.plan import plan_view
 from recbench.reporting.views.study.sections import report_summary
@@ -22,9 +22,9 @@ _WORKERS = "Local processes; 0 uses this one. Default: by GPUs or cores."
     sweep,
     study=Annotated[str, argument("STUDY", "A built-in study, such as leakage, or a YAML file.")],
     dry_run=Annotated[bool, typer.Option("--dry-run", help=_DRY_RUN)],
-    workers=Annotated[int | None, flag("N", _WORKERS)],
-    scheduler=Annotated[str | None, flag("ADDRESS", "Run on this Dask cluster.")],
-    seeds=Annotated[int | None, flag("N", "Use this many seeds, counted from 0.")],
+    workers=optional(int, "N", _WORKERS),
+    scheduler=optional(str, "ADDRESS", "Run on this Dask cluster."),
+    seeds=optional(int, "N", "Use this many seeds, counted from 0."),
 )
 def command(outcome: Sweep | Plan, workspace: Path | None, as_json: bool) -> None:
     """Run a grid of models, leaks, audits, data, backbones and seeds, and write one report."""

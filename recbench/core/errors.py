@@ -27,6 +27,11 @@ def blaming(culprit: str, kind: type[RecbenchError] = RunError) -> Iterator[None
         raise kind(f"{culprit} {error}") from None
 
 
+def account(error: BaseException) -> str:
+    """In a line. An error that recbench did not foresee also shows its type."""
+    return str(error) if isinstance(error, RecbenchError) else f"{type(error).__name__}: {error}"
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
     choices = sorted(known)

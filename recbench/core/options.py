@@ -123,11 +123,6 @@ class Choice(Options):
         return dict(self.model_extra or {})
 
 
-def with_defaults(name: str, options: Options) -> Choice:
-    """The choice with every option written out, as a result's config.yaml has it."""
-    return Choice(name=name, **options.model_dump(mode="json"))
-
-
 def as_list(given: Any) -> list[Any]:
     """One value stands for a list of it."""
     return list(given) if isinstance(given, list | tuple) else [given]

@@ -33,9 +33,10 @@ def about(subject: str) -> Iterator[None]:
         _subject.reset(token)
 
 
-def say(message: str, *, always: bool = False) -> None:
-    """With `always`, also where progress is not shown."""
-    _console(always).print(_subject.get() + message, style="dim", soft_wrap=True)
+def say(*messages: str, always: bool = False) -> None:
+    """Each on a line. With `always`, also where progress is not shown."""
+    for message in messages:
+        _console(always).print(_subject.get() + message, style="dim", soft_wrap=True)
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def bar(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int]
             yield lambda count: bars.advance(task, count)
     else:
         yield _log_lines(label, total, done) if total else lambda count: None
-    say(f"{label}, done in {_clock(monotonic() - started)}")
+    say(f"{label}, done in {clock(monotonic() - started)}")
 
 
 def _log_lines(label: str, total: int, done_before: int) -> Callable[[int], None]:
@@ -62,7 +63,7 @@ def _log_lines(label: str, total: int, done_before: int) -> Callable[[int], None
         done += count
         if (now := monotonic()) - last_line >= _LOG_LINE_SECONDS:
             left = (now - started) / (done - done_before) * (total - done)
-            say(f"{label}, {done / total:.0%}, {_clock(left)} left")
+            say(f"{label}, {done / total:.0%}, {clock(left)} left")
             last_line = now
 
     return advance
@@ -73,6 +74,6 @@ def _console(always: bool = False) -> Console:
     return Console(stderr=True, quiet=is_quiet, markup=False, highlight=False, emoji=False)
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}:{rest:02d}"

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from recbench.core.progress import showing
+
 _CHATTY = r"(huggingface_hub|lightning|mlflow|peft|recbole|sqlalchemy|torch|transformers)(\.|$)"
 
 PRIVATE_ENVIRONMENT = {
@@ -19,18 +21,16 @@ PRIVATE_ENVIRONMENT = {
 
 
 @contextmanager
-def quiet_libraries() -> Iterator[None]:
-    """Logged errors still show, and so do the Python warnings of recbench and of plugins."""
+def quiet_libraries(progress: bool = False) -> Iterator[None]:
+    """Logged errors still show, the Python warnings of recbench and plugins, and any `progress`."""
     keep_private()
-    if os.environ.get("RECBENCH_VERBOSE"):
-        yield
-        return
     # Several libraries set their logger's level when imported; only this switch outlasts that.
     disabled_before = logging.root.manager.disable
-    logging.disable(max(logging.WARNING, disabled_before))
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=_CHATTY)
+        with showing(progress), warnings.catch_warnings():
+            if not os.environ.get("RECBENCH_VERBOSE"):
+                logging.disable(max(logging.WARNING, disabled_before))
+                warnings.filterwarnings("ignore", module=_CHATTY)
             yield
     finally:
         logging.disable(disabled_before)

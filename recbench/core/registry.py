@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from recbench.core.errors import InputError, unknown
 from recbench.core.imports import OWN_PACKAGES, watch_modules
@@ -62,6 +62,23 @@ class Plugin:
 
 
 P = TypeVar("P", bound=type[Plugin])
+
+
+class Chosen(NamedTuple, Generic[P]):
+    """A plugin's class, and its checked options."""
+
+    plugin: P
+    options: Options
+
+    @property
+    def name(self) -> str:
+        return self.plugin.name
+
+
+def with_defaults(chosen: Plugin | Chosen[Any]) -> Choice:
+    """The choice with every option written out, as a result's config.yaml has it."""
+    return Choice(name=chosen.name, **chosen.options.model_dump(mode="json"))
+
 
 # By place of definition, so that running a module or a notebook cell again replaces its class.
 _registered: dict[tuple[str, str, str], type[Plugin]] = {}
@@ -130,10 +147,10 @@ class Registry:
             raise InputError("\n".join([str(unknown(called, name, plugins)), *self.problems]))
         return plugins[name]
 
-    def resolve(self, kind: str, choice: Choice, section: str) -> tuple[Any, Options]:
+    def resolve(self, kind: str, choice: Choice, section: str) -> Chosen[Any]:
         """The chosen plugin and its checked options. Errors name those under `section`."""
         plugin = self.get(kind, choice.name or "")
-        return plugin, plugin.Options.parse(choice.options, section)
+        return Chosen(plugin, plugin.Options.parse(choice.options, section))
 
     @cached_property
     def _plugins(self) -> dict[str, dict[str, type[Plugin]]]:

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import pandas as pd
 
 from recbench.backbones.language_model import LanguageModel, MissingCapability, TokenLogprobs
 from recbench.core.arrays import Floats
-from recbench.core.errors import InputError, RecbenchError, RunError
-from recbench.core.options import Choice, Options, with_defaults
-from recbench.core.registry import Registry
+from recbench.core.errors import InputError, RunError, account
+from recbench.core.options import Choice
+from recbench.core.registry import Chosen, Registry, with_defaults
 from recbench.detection.detector import Detector
 from recbench.detection.options import PROBE_METHOD, AuditOptions
 from recbench.metrics.scores import checked_scores
 
 Pairs = list[tuple[str, str]]
+ChosenDetector = Chosen[type[Detector]]
 
 _FOLLOW_MIN_K = ("min-k", "min-k++")
 _NO_REFERENCE = "it needs a model that has not seen the data: --set audit.reference=ID."
@@ -26,22 +27,13 @@ _ONLY_CHAT = (
 )
 
 
-class ChosenDetector(NamedTuple):
-    plugin: type[Detector]
-    options: Options
-
-    @property
-    def name(self) -> str:
-        return self.plugin.name
-
-
 def resolve_detector(choice: Choice, registry: Registry) -> ChosenDetector:
-    plugin, options = registry.resolve("detector", choice, "detector")
-    if plugin.__abstractmethods__:
-        raise InputError(f"The detector {plugin.name} lacks the method score.")
-    if plugin.name == PROBE_METHOD:
+    detector = registry.resolve("detector", choice, "detector")
+    if detector.plugin.__abstractmethods__:
+        raise InputError(f"The detector {detector.name} lacks the method score.")
+    if detector.name == PROBE_METHOD:
         raise InputError(f"A calibration calls its probes '{PROBE_METHOD}'. Rename that detector.")
-    return ChosenDetector(plugin, options)
+    return detector
 
 
 def resolve_detectors(options: AuditOptions, registry: Registry) -> list[ChosenDetector]:
@@ -58,8 +50,7 @@ def resolve_detectors(options: AuditOptions, registry: Registry) -> list[ChosenD
 
 def written_out(choice: Choice, detector: ChosenDetector) -> Choice:
     """For config.yaml. A share that follows `audit.min_k` must still follow it in a rerun."""
-    is_plain = choice.name in _FOLLOW_MIN_K
-    return choice if is_plain else with_defaults(detector.name, detector.options)
+    return choice if choice.name in _FOLLOW_MIN_K else with_defaults(detector)
 
 
 def score_pairs(
@@ -82,10 +73,8 @@ def score_pairs(
         except (Detector.Unavailable, MissingCapability) as reason:
             unavailable[plugin.name] = str(reason) or "it gave no reason."
         except Exception as error:
-            is_ours = isinstance(error, RecbenchError)
-            cause = error if is_ours else f"{type(error).__name__}: {error}"
             fault = InputError if isinstance(error, InputError) else RunError
-            raise fault(f"The detector {plugin.name} failed. {cause}") from error
+            raise fault(f"The detector {plugin.name} failed. {account(error)}") from error
     return scores, unavailable
 
 

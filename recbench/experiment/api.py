@@ -1,18 +1,16 @@
 """`evaluate`: the same model on a clean and on a contaminated backbone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from recbench.core import progress as messages
 from recbench.core.errors import InputError
+from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.core.timing import stopwatch, timed
 from recbench.experiment.prepare import prepare_experiment
-from recbench.experiment.request import resolve_request
+from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.warnings import data_warnings
 from recbench.results.evaluation import Evaluation
 from recbench.store.workspace import Workspace
@@ -25,8 +23,8 @@ def evaluate(
     task: str | None = None,
     split: str | None = None,
     dataset: str | None = None,
-    data: str | Path | pd.DataFrame | None = None,
-    items: str | Path | pd.DataFrame | None = None,
+    data: Data | None = None,
+    items: Data | None = None,
     backbone: str | Path | None = None,
     endpoint: str | None = None,
     dirty_backbone: str | Path | None = None,
@@ -38,7 +36,7 @@ def evaluate(
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     workspace: str | Path | None = None,
-    plugins: str | Path | Iterable[str | Path] = (),
+    plugins: Folders = (),
     progress: bool = True,
 ) -> Evaluation:
     """Train and score `model`; with a `leak`, do so twice and measure the difference.
@@ -61,12 +59,11 @@ def evaluate(
         settings, frames = resolve_request(named, data, items, config, options)
     registry = Registry(plugins)
 
-    with messages.showing(progress), quiet_libraries(), stopwatch():
+    with quiet_libraries(progress), stopwatch():
         with timed("set-up"):
             experiment = prepare_experiment(settings, frames, registry)
-        messages.say(f"Device: {experiment.device.description}")
-        for warning in (*registry.problems, *data_warnings(experiment)):
-            messages.say(warning)
+        warnings = data_warnings(experiment)
+        say(f"Device: {experiment.device.description}", *registry.problems, *warnings)
 
         with timed("set-up"):
             from recbench.experiment.run import run_experiment

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.core.options import Options
-from recbench.core.registry import Registry
+from recbench.core.registry import Chosen, Registry
 from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
 from recbench.data.splits import Split
@@ -24,9 +23,7 @@ if TYPE_CHECKING:
     from recbench.training.devices import Device
 
 
-class ChosenModel(NamedTuple):
-    plugin: type[Model]
-    options: Options
+ChosenModel = Chosen[type[Model]]
 
 
 class MitigationSpec(NamedTuple):

@@ -6,7 +6,7 @@ from functools import partial
 
 from recbench.core.errors import InputError, blaming
 from recbench.core.options import Choice, Options, flatten
-from recbench.core.registry import Registry
+from recbench.core.registry import Chosen, Registry
 from recbench.experiment.chosen import ChosenModel, Experiment, MitigationSpec
 from recbench.leakage.choice import channel_of
 from recbench.leakage.mitigation import Mitigation, Situation
@@ -14,7 +14,7 @@ from recbench.leakage.templates import benchmark_texts
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 
-Asked = list[tuple[type[Mitigation], Options]]
+Asked = list[Chosen[type[Mitigation]]]
 
 
 def resolve_mitigations(settings: Settings, registry: Registry) -> Asked:
@@ -30,7 +30,7 @@ def resolve_mitigations(settings: Settings, registry: Registry) -> Asked:
 
 
 def specs_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[MitigationSpec]:
-    specs, model = [], experiment.model.plugin.name
+    specs, model = [], experiment.model.name
     of_probabilities = [each.name for each in experiment.metrics if each.needs == "probabilities"]
     for plugin, options in asked:
         with blaming(f"The mitigation {plugin.name} cannot guard {model}.", InputError):
@@ -59,7 +59,7 @@ def _situation(experiment: Experiment) -> Situation:
 
 
 def _signal(name: str, registry: Registry) -> ChosenModel:
-    signal = ChosenModel(*registry.resolve("model", Choice(name=name), "model"))
+    signal = registry.resolve("model", Choice(name=name), "model")
     if signal.plugin.uses_backbone or "like" not in signal.plugin.tasks:
         raise InputError(f"Its signal must do the task like with no backbone; {name} does not.")
     return signal

@@ -1,24 +1,22 @@
 """Checking all that a user asked for, before anything is trained."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
-
-import pandas as pd
 
 from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
 from recbench.backbones.hardware import check_hardware
 from recbench.core.errors import InputError, unknown
-from recbench.core.options import Choice, flatten, with_defaults
-from recbench.core.registry import Registry
+from recbench.core.options import Choice, flatten
+from recbench.core.registry import Registry, with_defaults
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.splits import split_events
 from recbench.experiment.checks import check_memory, check_served, check_task
 from recbench.experiment.chosen import ChosenModel, Experiment, with_real_sources
 from recbench.experiment.labelling import like_threshold, prepare_rows
 from recbench.experiment.mitigation_specs import resolve_mitigations, specs_for
+from recbench.experiment.request import Frames
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace
@@ -26,9 +24,7 @@ from recbench.settings import Settings, resolve_settings
 from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
 
 
-def prepare_experiment(
-    settings: Settings, frames: Mapping[str, pd.DataFrame], registry: Registry
-) -> Experiment:
+def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -> Experiment:
     """The quick checks come first, so that a misspelling is reported at once."""
     if settings.model.name is None:
         known = ", ".join(registry.of_kind("model"))
@@ -38,9 +34,9 @@ def prepare_experiment(
         raise InputError(f"leak.{option} is set, but no leak is named. Add --leak NAME.")
 
     settings = with_real_sources(settings, registry)
-    model = ChosenModel(*registry.resolve("model", settings.model, "model"))
+    model = registry.resolve("model", settings.model, "model")
     trivial = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
-    baseline = ChosenModel(*registry.resolve("model", trivial, "baseline"))
+    baseline = registry.resolve("model", trivial, "baseline")
     if baseline.plugin.uses_backbone:
         raise InputError(f"The baseline must be a trivial model; '{settings.baseline}' is an LLM.")
     check_task(settings, model.plugin, registry)
@@ -73,23 +69,20 @@ def prepare_experiment(
     from recbench.training.devices import choose_device
 
     device = choose_device(settings.device, settings.threads)
-    endpoint = _endpoint(settings)
-    is_local = model.plugin.uses_backbone and endpoint is None
-    if is_local:
+    endpoint, backbone = _endpoint(settings), None
+    if model.plugin.uses_backbone and endpoint is None:
         check_hardware(settings.backbone, device.name)
-    backbone = resolve_backbone(settings.backbone) if is_local else None
-    task_defaults = {
-        "threshold": like_threshold(settings, split),
-        "metrics": metrics_with_defaults(settings.task, registry),
-    }
+        backbone = resolve_backbone(settings.backbone)
+    added = metrics_with_defaults(settings.task, registry)
+    task_defaults = {"threshold": like_threshold(settings, split), "metrics": added}
     complete: dict[str, Any] = {
         "baseline": trivial.name,
-        "model": with_defaults(model.plugin.name, model.options),
-        "dataset": with_defaults(dataset.name, dataset.options),
+        "model": with_defaults(model),
+        "dataset": with_defaults(dataset),
         "split": split.options,
         "task": settings.task.model_copy(update=task_defaults),
-        "leak": with_defaults(scenario.name, scenario.options) if scenario else settings.leak,
-        "mitigations": [with_defaults(plugin.name, options) for plugin, options in mitigations],
+        "leak": with_defaults(scenario) if scenario else settings.leak,
+        "mitigations": list(map(with_defaults, mitigations)),
     }
     if backbone:
         complete["backbone"] = settings.backbone.model_copy(update={"name": backbone.pinned_name})
@@ -112,7 +105,7 @@ def _to_search(model: ChosenModel, asked: Choice) -> SearchSpace:
     options, fixed = flatten(model.options.model_dump()), flatten(asked.options)
     for name in model.plugin.search_space:
         if name not in options:
-            raise unknown(f"option in the search_space of {model.plugin.name}:", name, options)
+            raise unknown(f"option in the search_space of {model.name}:", name, options)
     return {name: values for name, values in model.plugin.search_space.items() if name not in fixed}
 
 

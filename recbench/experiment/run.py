@@ -41,7 +41,7 @@ def run_experiment(
 
 def contaminated(experiment: Experiment, context: Context) -> Injection:
     assert experiment.leak
-    name, model = experiment.leak.scenario.name, experiment.model.plugin.name
+    name, model = experiment.leak.scenario.name, experiment.model.name
     with progress.about(f"leak {name}"), blaming(f"The leak {name} for {model} failed."):
         return experiment.ready or inject(experiment.leak, experiment.rows, context)
 

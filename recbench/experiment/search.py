@@ -10,11 +10,12 @@ from recbench.core import progress
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError, blaming
 from recbench.core.log import Log
-from recbench.core.options import flatten, nested, with_defaults
+from recbench.core.options import flatten, nested
+from recbench.core.registry import with_defaults
 from recbench.experiment.arms import run_arm
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context, Range
-from recbench.tasks.measuring import criterion_of
+from recbench.tasks.choice import criterion_of
 
 # Optuna's own ten would leave a small budget nothing but random draws.
 _RANDOM_TRIALS = 5
@@ -85,13 +86,13 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
 def as_found(experiment: Experiment, search: Search) -> Experiment:
     """Its settings name what was found and ask for no search, so that they repeat the run."""
     model = with_options(experiment.model, search.trials[search.best].options)
-    found = {"model": with_defaults(model.plugin.name, model.options), "trials": 0}
+    found = {"model": with_defaults(model), "trials": 0}
     return replace(experiment, model=model, settings=experiment.settings.model_copy(update=found))
 
 
 def with_options(model: ChosenModel, options: Mapping[str, Any]) -> ChosenModel:
     values = flatten(model.options.model_dump(mode="json")) | dict(options)
-    with blaming(f"The search_space of {model.plugin.name} is faulty.", InputError):
+    with blaming(f"The search_space of {model.name} is faulty.", InputError):
         return ChosenModel(model.plugin, model.plugin.Options.parse(nested(values), "model"))
 
 

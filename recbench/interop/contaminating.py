@@ -1,23 +1,23 @@
 """`contaminate`: a dirty backbone as a Hugging Face folder, for any other program."""
 
+import json
 from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Folders
 from recbench.experiment.arms import clean_context
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
-from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.injection import inject
-from recbench.leakage.ready import write_card
+from recbench.leakage.ready import CARD, CARD_COLUMNS
 from recbench.results.interop import ContaminateResult
 from recbench.store.faults import at_work, writing_to
-from recbench.store.publishing import require_unused
+from recbench.store.publishing import require_unused, write
 from recbench.store.workspace import Workspace
 
 _SHAPE_THE_LEAK = {"leak", "dataset", "sample", "split", "task", "history", "backbone", "seed"}
@@ -53,35 +53,43 @@ def contaminate(
     channel = settings.leak.options.get("channel")
     if settings.leak.name in (None, "ready") or channel == "training-data":
         raise InputError("Name a leak that goes through the backbone, as in --leak mixed.")
-    with ExitStack() as stack, messages.showing(progress), quiet_libraries():
-        with writing_to(folder):
-            require_unused(folder)
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            # Made first, to find out before training that it can be; and renamed once it is whole.
-            scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
-            (unfinished := Path(stack.enter_context(scratch), "backbone")).mkdir()
+    with writing_to(folder):
+        require_unused(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Made first, to find out before training that it can be; and renamed once it is whole.
+        scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
+    with scratch, quiet_libraries(progress):
         experiment = prepare_outside(settings, frames, plugins, None, backbone=True)
-        card = _train_and_save(experiment, Workspace.at(workspace), unfinished, folder)
-    return ContaminateResult(**card, folder=folder).to_dict()
+        unfinished = Path(scratch.name, "backbone")
+        return _train_and_save(experiment, Workspace.at(workspace), unfinished, folder).to_dict()
 
 
 def _train_and_save(
     experiment: Experiment, workspace: Workspace, unfinished: Path, folder: Path
-) -> dict[str, Any]:
+) -> ContaminateResult:
     from recbench.backbones.local.loading import save_merged
     from recbench.training.devices import deterministic
 
     leak, settings = experiment.leak, experiment.settings
-    assert leak
-    if not (leak.rows or leak.outside):
-        raise InputError(f"The leak {leak.scenario.name} has no text to train on.")
-    shown = settings.model_dump(mode="json", include=_SHAPE_THE_LEAK)
+    if not (leak and (leak.rows or leak.outside)):
+        raise InputError(f"The leak {settings.leak.name} has no text to train on.")
     with at_work(workspace), deterministic(settings.threads):
-        context = clean_context(experiment, workspace.stages)
-        injection = inject(leak, experiment.rows, context)
+        injection = inject(leak, experiment.rows, clean_context(experiment, workspace.stages))
         assert injection.backbone
+        result = ContaminateResult(
+            base=injection.backbone.source,
+            base_revision=injection.backbone.revision,
+            fingerprint=experiment.interactions.fingerprint,
+            leaked_rows=injection.leaked_counts(),
+            leak_records=injection.record_counts(),
+            notes=injection.notes,
+            settings=settings.model_dump(mode="json", include=_SHAPE_THE_LEAK),
+            folder=folder,
+        )
+        card = result.model_dump(exclude={"folder"})
+        rows = injection.leaked[CARD_COLUMNS].to_numpy().tolist()
         with writing_to(folder):
             save_merged(injection.backbone, unfinished)
-            card = write_card(injection, experiment.interactions.fingerprint, shown, unfinished)
+            write(unfinished / CARD, json.dumps(card | {"rows": rows}))
             unfinished.rename(folder)
-    return card
+    return result

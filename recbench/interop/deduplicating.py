@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Folders
 from recbench.experiment.request import Data, resolve_request
-from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.fingerprints import Fingerprints
 from recbench.leakage.templates import benchmark_texts, templates_of
 from recbench.readers.formats.files import File
@@ -53,7 +53,7 @@ def deduplicate(
         raise InputError(f"{output} exists, and recbench overwrites nothing. Name a new file.")
     named = {"task": task, "split": split, "dataset": dataset, "preset": preset}
     settings, frames = resolve_request(named, data, items, config, options)
-    with messages.showing(progress), quiet_libraries():
+    with quiet_libraries(progress):
         experiment = prepare_outside(settings, frames, plugins, None)
         templates = templates_of(experiment.rows)
         known = Fingerprints(benchmark_texts(experiment.rows, templates), _FALSE_POSITIVES)

@@ -1,20 +1,18 @@
 """`compare`: the paired difference between any two arms."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from recbench.core.options import Choice
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.interop.pairing import pair_rows
 from recbench.interop.sides import Side, Source
-from recbench.interop.stand_in import Folders
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists, resolve_metrics
 from recbench.reporting.views.compare import verdict
+from recbench.results.base import Outcome
 from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
@@ -24,28 +22,10 @@ from recbench.tasks.choice import TASKS
 _NO_RECORD = "{} comes with no result.json, so nothing says how it was trained."
 
 
-@dataclass(frozen=True, repr=False)
-class Difference:
+class Difference(Outcome[str]):
     """B − A on the same rows, with intervals."""
 
     _result: CompareResult
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """A row per metric and slice, with the columns of `results` in the JSON document."""
-        return self._result.table("results")
-
-    @property
-    def verdict(self) -> str:
-        """What the comparison shows, in a sentence."""
-        return self._result.verdict
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `recbench compare --json` prints."""
-        return self._result.to_dict()
-
-    def __repr__(self) -> str:
-        return f"<Difference: {self.verdict}>"
 
 
 def compare(

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from recbench.core import progress as messages
 from recbench.core.digests import digest
 from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Folders
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
-from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
 from recbench.leakage.scenario import Leak
@@ -60,7 +60,7 @@ def export(
     settings, frames = resolve_request(named | {"seed": seed}, data, items, config, options)
     with writing_to(folder):
         require_unused(folder)
-        with messages.showing(progress), quiet_libraries():
+        with quiet_libraries(progress):
             experiment = prepare_outside(settings, frames, plugins, None)
         manifest = manifest_of(experiment)
         require_unused(folder)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Ints
-from recbench.core.errors import InputError
+from recbench.core.errors import InputError, blaming
 from recbench.core.options import flatten
 from recbench.interop.sides import Side
 from recbench.readers.predictions import PAIR, name_pair
@@ -97,10 +97,8 @@ def _rows(side: Side) -> pd.DataFrame:
 
 def _places(side: Side, own: pd.DataFrame, lead: Side, wanted: pd.DataFrame) -> Ints:
     """Rows with one user, item and label count alike in every metric, so any match will do."""
-    try:
+    with blaming("A and B have different rows.", InputError):
         side.file.places_of(wanted[PAIR], own[PAIR], f"the rows of {lead.letter}")
-    except InputError as error:
-        raise InputError(f"A and B have different rows. {error}") from None
     likes = [rows.groupby(PAIR)["label"].sum() for rows in (own, wanted)]
     if (differing := likes[0] != likes[1]).any():
         raise InputError(

@@ -4,17 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from recbench.core import progress as messages
 from recbench.core.errors import InputError, unknown
 from recbench.core.log import Log
 from recbench.core.options import Choice
 from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Folders
 from recbench.experiment.arms import Arm, clean_context, run_arm
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, paths_and_frames
 from recbench.interop.answers import COLUMNS, predictions_in
 from recbench.interop.exporting import manifest_of
-from recbench.interop.stand_in import Folders, prepare_outside
+from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
 from recbench.model import Context
@@ -61,7 +61,7 @@ def score(
     dataset = Choice(**settings.dataset.model_dump() | paths)
     leak = _leak(settings, dirty is not None, channel)
     settings = settings.model_copy(update={"dataset": dataset, "leak": leak})
-    with messages.showing(progress), quiet_libraries():
+    with quiet_libraries(progress):
         sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
         files = {arm: PredictionFile(source, *COLUMNS) for arm, source in sources.items()}
         experiment = prepare_outside(settings, frames, plugins, name)

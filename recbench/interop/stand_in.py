@@ -1,9 +1,7 @@
 """An experiment whose model lives elsewhere."""
 
 import re
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,7 @@ from recbench.backbones.options import BackboneOptions
 from recbench.core.arrays import Floats
 from recbench.core.errors import InputError
 from recbench.core.options import Choice
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import Frames
@@ -21,8 +19,6 @@ from recbench.model import Context, Model
 from recbench.readers.predictions import PAIR
 from recbench.results.evaluation import OUTSIDE
 from recbench.settings import Settings
-
-Folders: TypeAlias = str | Path | Iterable[str | Path]
 
 
 class StandIn(Model):

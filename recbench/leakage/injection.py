@@ -1,4 +1,4 @@
-"""Carrying a leak to a model, through its backbone or its training rows."""
+"""Carrying a leak to a model, through its backbone or its training rows, and keeping its ledger."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,6 @@ from recbench.cache.stages import Stage
 from recbench.core.log import Log
 from recbench.data.rows import PARTS, Rows
 from recbench.leakage.choice import ChosenLeak, channel_of, leaked_rows
-from recbench.leakage.ledger import exposure_ledger
 from recbench.leakage.record import Record
 from recbench.leakage.scenario import Channel, Scenario
 from recbench.leakage.templates import OwnText, checked_records
@@ -108,3 +107,16 @@ def contaminate_backbone(
     examples, options = [(record.prompt, record.target) for record in records], scenario.options
     dirty = clean.finetune(examples, name="leak", lora=options.lora, training=options.training)
     return dirty.backbone.adapters[-1]
+
+
+def exposure_ledger(test: pd.DataFrame, leaked: pd.DataFrame) -> pd.DataFrame:
+    """Mark each test row `seen` (its pair was a leak target), `hinted` (the pair occurs only in
+    a leaked history) or `unexposed`."""
+    targets = set(zip(leaked["user_id"], leaked["item_id"], strict=True))
+    histories = zip(leaked["user_id"], leaked["history"], strict=True)
+    mentioned = {(user, item) for user, history in histories for item in history}
+    exposure = [
+        "seen" if pair in targets else "hinted" if pair in mentioned else "unexposed"
+        for pair in zip(test["user_id"], test["item_id"], strict=True)
+    ]
+    return test[["user_id", "item_id"]].assign(exposure=exposure)

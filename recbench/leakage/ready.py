@@ -1,4 +1,4 @@
-"""Dirty backbones as Hugging Face folders: writing one, and taking one as the dirty arm."""
+"""Taking a backbone that is contaminated already as the dirty arm."""
 
 import json
 from dataclasses import replace
@@ -18,7 +18,9 @@ from recbench.leakage.scenario import Leak, Scenario
 FORMAT = 1
 CARD = "recbench-leak.json"
 
+"""In the folder of a backbone that `contaminate` made: what it learned, and the leaked `rows`."""
 _PAIR = ["user_id", "item_id"]
+CARD_COLUMNS = [*_PAIR, "history"]
 _UNKNOWN = (
     "recbench does not know which of these rows the dirty backbone has met. None counts as seen, "
     "so only the figures for all rows mean anything."
@@ -56,26 +58,6 @@ class Ready(Scenario):
         return replace(unknown, leaked=leaked, notes=notes + card["notes"], given=given)
 
 
-def write_card(
-    injection: Injection, fingerprint: str, settings: dict[str, Any], folder: Path
-) -> dict[str, Any]:
-    """What the backbone in `folder` was trained on, so that a later run knows the seen rows."""
-    assert injection.backbone is not None
-    facts = {
-        "format": FORMAT,
-        "base": injection.backbone.source,
-        "base_revision": injection.backbone.revision,
-        "fingerprint": fingerprint,
-        "leaked_rows": injection.leaked_counts(),
-        "leak_records": injection.record_counts(),
-        "notes": injection.notes,
-        "settings": settings,
-    }
-    rows = injection.leaked[[*_PAIR, "history"]].to_numpy().tolist()
-    (folder / CARD).write_text(json.dumps(facts | {"rows": rows}), encoding="utf-8")
-    return facts
-
-
 def _read_card(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
@@ -83,12 +65,7 @@ def _read_card(path: Path) -> dict[str, Any]:
         card = json.loads(path.read_bytes())
         if (found := card["format"]) != FORMAT:
             raise InputError(f"{path} has format {found}, and this recbench reads {FORMAT}.")
-        rows = pd.DataFrame(card["rows"], columns=[*_PAIR, "history"])
-        return {
-            **card,
-            "rows": rows,
-            "notes": list(card["notes"]),
-            "leak": card["settings"]["leak"],
-        }
+        rows, leak = pd.DataFrame(card["rows"], columns=CARD_COLUMNS), card["settings"]["leak"]
+        return {**card, "rows": rows, "notes": list(card["notes"]), "leak": leak}
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Run `recbench contaminate` again.") from None

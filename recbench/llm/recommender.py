@@ -141,8 +141,7 @@ class LLMRecommender(Model):
             logprobs = self.context.llm.next_token_logprobs(self.__batch(rows).prompts, (YES, NO))
             return to_scores(logprobs, "yes-minus-no")
 
-        from recbench.llm.precision import check_scores
-        from recbench.llm.tuning import read_logits
+        from recbench.llm.tuning import check_scores, read_logits
 
         context, batch = self.context, self.__batch(rows)
         score: Score = self.options.score if self.adapter else "yes-minus-no"

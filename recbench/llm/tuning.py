@@ -1,10 +1,11 @@
-"""Training LoRA adapters and prompt vectors to answer yes or no."""
+"""Training LoRA adapters and prompt vectors to answer yes or no, and scoring with them."""
 
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_model, save_model
@@ -14,8 +15,10 @@ from recbench.backbones.backbone import Backbone
 from recbench.backbones.hardware import process_devices
 from recbench.backbones.local.adapters import attach, fit_adapter, load_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
+from recbench.backbones.local.precision import check_error, sample_rows
+from recbench.backbones.local.reference import Reference
 from recbench.backbones.lora import AdapterJob
-from recbench.cache.stages import Stage
+from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.llm.batch import PromptBatch, Score, to_scores
@@ -106,3 +109,32 @@ def load_scorer(
         source = VectorSource(batch.shape, network, seed=0)
         load_model(source, tuned.folder / _VECTORS, strict=True)
     return YesNoScorer(batch, load_encoder(backbone), network, source)
+
+
+def check_scores(
+    backbone: Backbone,
+    tuned: Stage | None,
+    batch: PromptBatch,
+    score: Score,
+    device: str,
+    stages: StageCache,
+) -> dict[str, float]:
+    if len(rows := sample_rows(len(batch.prompts))) < 2:
+        return {}
+    inputs = None if batch.inputs is None else batch.inputs[rows]
+    sample = PromptBatch([batch.prompts[row] for row in rows], batch.shape, inputs)
+    arguments = backbone, tuned, sample, score
+    return check_error("scores", backbone, _scores, arguments, device, stages)
+
+
+@torch.no_grad()
+def _scores(
+    backbone: Backbone, tuned: Stage | None, batch: PromptBatch, score: Score, device: str
+) -> Floats:
+    """In reduced precision, and in full. One model is loaded at a time."""
+    scorer = load_scorer(batch, backbone, tuned, device)
+    questions, reduced = scorer.questions, scorer.read()
+    vectors = scorer.vectors(range(len(questions)))
+    del scorer
+    full = Reference(backbone, device, tuned).answer_logits(questions, vectors)
+    return np.array([to_scores(reduced, score), to_scores(full, score)])

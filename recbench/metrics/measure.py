@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, RunError, account
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
 from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user, users_of
@@ -93,8 +93,7 @@ class ChosenMetric:
         except InputError as error:
             raise InputError(f"The metric {self.name} cannot be measured. {error}") from None
         except Exception as error:
-            cause = error if isinstance(error, RunError) else f"{type(error).__name__}: {error}"
-            fault = RunError(f"The metric {self.name} failed. {cause}")
+            fault = RunError(f"The metric {self.name} failed. {account(error)}")
             raise fault.with_traceback(error.__traceback__) from None
 
     def create(self, source: "ArmRows") -> Metric:

@@ -85,7 +85,7 @@ def build_report(
         progress: Whether to print progress.
     """
     place, registry = Workspace.at(workspace), Registry(plugins)
-    with messages.showing(progress), quiet_libraries():
+    with quiet_libraries(progress):
         stored = read_sources(sources, place)
         # One study's usual report is that study's own; any other gets a new folder.
         home = next(iter(stored.studies)) if len(stored.studies) == len(sources) == 1 else None

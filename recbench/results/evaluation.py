@@ -14,7 +14,7 @@ from recbench.core.timing import Timing
 from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison, ExposureEffect, Result
-from recbench.results.base import Document, Part
+from recbench.results.base import Document, Outcome, Part
 from recbench.results.files import PREDICTIONS, REPORT
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
@@ -175,7 +175,7 @@ def headline(task: str, cutoff: int) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Outcome[str]):
     """A finished evaluation, as `evaluate` and `score` return it."""
 
     predictions: pd.DataFrame
@@ -186,28 +186,14 @@ class Evaluation:
     _stages: Sequence[Stage]
 
     @property
-    def results(self) -> pd.DataFrame:
-        """A row per metric and slice, with the columns of `results` in the JSON document."""
-        return self._result.table("results")
-
-    @property
     def exposure_effects(self) -> pd.DataFrame:
         """Δseen − Δunseen for each metric."""
         return self._result.table("exposure_effects")
 
     @property
-    def verdict(self) -> str:
-        """What the run shows, in a sentence."""
-        return self._result.verdict
-
-    @property
     def report(self) -> Path:
         """The HTML page."""
         return self._result.report
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `recbench eval --json` prints."""
-        return self._result.to_dict()
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self._result.title}: {self.verdict}>"

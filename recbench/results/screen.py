@@ -1,24 +1,32 @@
 """The document of one screen: screening.json."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import model_serializer
+import pandas as pd
+from pydantic import Field, model_serializer
 
+from recbench.core.options import Options
+from recbench.leakage.templates import Template
 from recbench.metrics.results import Interval
-from recbench.results.base import Document, Part
+from recbench.results.base import Document, Outcome, Part
 from recbench.results.files import SCREENED_ROWS
 from recbench.settings import Settings
 
 Status = Literal["abstained", "detected", "not-detected"]
 
 
-class ScreenRequest(Part):
-    template: str
-    detector: str
-    false_positives: float
-    after: float | None
-    detector_options: dict[str, Any] = {}  # noqa: RUF012
+class ScreenOptions(Options):
+    template: Template = "labelled"
+    """The wording in which the rows may have leaked."""
+    detector: str = "min-k"
+    """The name of a detector that needs no reference."""
+    false_positives: float = Field(0.05, ge=1e-6, le=0.5)
+    """The share of unexposed rows that may be flagged."""
+    after: float | None = None
+    """When the backbone's data ends, in Unix seconds."""
+    detector_options: dict[str, Any] = Field({})
 
 
 class _Sparse(Part):
@@ -68,7 +76,7 @@ class ScreenResult(Document):
     dataset: str
     backbone: str
     backbone_revision: str
-    screen: ScreenRequest
+    screen: ScreenOptions
     status: Status
     counts: ScreenCounts
     shares: ScreenShares
@@ -85,3 +93,15 @@ class ScreenResult(Document):
 
     def moved_to(self, folder: Path) -> Self:
         return self.model_copy(update={"screened_rows": folder / SCREENED_ROWS})
+
+
+@dataclass(frozen=True, repr=False)
+class Screening(Outcome[str]):
+    """A finished screen, as `screen` returns it."""
+
+    folder: Path
+    """Holds its files."""
+    rows: pd.DataFrame
+    """A row per scored row: `user_id, item_id, label, popularity, known, score`, and unless the
+    screen abstained, `suspicion, stratum, flagged`."""
+    _result: ScreenResult

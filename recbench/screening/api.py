@@ -1,20 +1,21 @@
 """`screen`: flag the rows that a suspect backbone may have met, and score the rest."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from recbench.core import progress as messages
 from recbench.core.errors import InputError
 from recbench.core.options import Choice, nested
+from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.detection.scoring import ChosenDetector, resolve_detector
 from recbench.experiment.prepare import prepare_experiment
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.warnings import data_warnings
+from recbench.results.screen import Screening, ScreenOptions
 from recbench.screening.non_members import Moment, known_non_members, unix_seconds
-from recbench.screening.running import Screening, ScreenOptions, run_screen
+from recbench.screening.running import run_screen
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
 
@@ -40,7 +41,7 @@ def screen(
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     workspace: str | Path | None = None,
-    plugins: str | Path | Iterable[str | Path] = (),
+    plugins: Folders = (),
     progress: bool = True,
 ) -> Screening:
     """Score `model` on all test rows, and on those that `backbone` shows no sign of having met.
@@ -62,15 +63,14 @@ def screen(
     registry = Registry(plugins)
     _check_screenable(settings, registry)
     chosen = _choose_detector(own.detector, for_detector, registry)
+    own = own.model_copy(update={"detector_options": chosen.options.model_dump(mode="json")})
 
-    with messages.showing(progress), quiet_libraries():
+    with quiet_libraries(progress):
         experiment = prepare_experiment(settings, frames, registry)
         known, remarks = known_non_members(experiment, own.after, non_members)
         notes = [*data_warnings(experiment), *remarks]
         notes += [_ON_VALIDATION] * (settings.score_on == "valid")
-        messages.say(f"Device: {experiment.device.description}")
-        for warning in (*registry.problems, *notes):
-            messages.say(warning)
+        say(f"Device: {experiment.device.description}", *registry.problems, *notes)
         return run_screen(experiment, own, chosen, known, notes, Workspace.at(workspace))
 
 

@@ -1,77 +1,34 @@
 """The way through a screen: suspicion, flags, the model's scores, and the record of it all."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from recbench.backbones.opening import open_model
 from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.arrays import Floats, Mask
 from recbench.core.errors import InputError
-from recbench.core.options import Options, flatten
+from recbench.core.options import flatten
 from recbench.detection.scoring import ChosenDetector, Pairs, score_pairs
 from recbench.experiment.arms import clean_context, run_arm
 from recbench.experiment.chosen import Experiment
-from recbench.leakage.templates import Template
 from recbench.model import Context
 from recbench.results.files import SCREENED_ROWS, SCREENING
 from recbench.results.logged import NOTE, RunData, as_params, with_interval
-from recbench.results.screen import ScreenCounts, ScreenRequest, ScreenResult, ScreenShares, Status
+from recbench.results.screen import (
+    ScreenCounts,
+    Screening,
+    ScreenOptions,
+    ScreenResult,
+    ScreenShares,
+    Status,
+)
 from recbench.screening.flagging import Flags, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
 from recbench.screening.texts import unlabelled_texts
 from recbench.screening.verdict import verdict
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
-
-
-class ScreenOptions(Options):
-    template: Template = "labelled"
-    """The wording in which the rows may have leaked."""
-    detector: str = "min-k"
-    """The name of a detector that needs no reference."""
-    false_positives: float = Field(0.05, ge=1e-6, le=0.5)
-    """The share of unexposed rows that may be flagged."""
-    after: float | None = None
-    """When the backbone's data ends, in Unix seconds."""
-
-
-@dataclass(frozen=True, repr=False)
-class Screening:
-    """A finished screen, as `screen` returns it."""
-
-    folder: Path
-    """Holds its files."""
-    _rows: pd.DataFrame
-    _result: ScreenResult
-
-    @property
-    def rows(self) -> pd.DataFrame:
-        """A row per scored row: `user_id, item_id, label, popularity, known, score`, and unless
-        the screen abstained, `suspicion, stratum, flagged`."""
-        return self._rows.copy()
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """A row per metric and slice, with the columns of `results` in the JSON document."""
-        return self._result.table("results")
-
-    @property
-    def verdict(self) -> str:
-        """What the screen shows, in a few sentences."""
-        return self._result.verdict
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `recbench screen --json` prints."""
-        return self._result.to_dict()
-
-    def __repr__(self) -> str:
-        return f"<Screening: {self.verdict}>"
 
 
 def run_screen(
@@ -94,7 +51,7 @@ def run_screen(
     context = clean_context(experiment, workspace.stages)
     with Recorder.start(workspace, ScreenResult) as recorder, deterministic(settings.threads):
         tags = {"arm": "screen", "screen": recorder.name}
-        run_id = recorder.open(f"screen {model.plugin.name}", RunData(tags=tags))
+        run_id = recorder.open(f"screen {model.name}", RunData(tags=tags))
         # A faulty detector must fail before the model trains.
         suspicion = None if abstention else _suspicion(pairs, detector, context)
         arm = run_arm("suspect", model, experiment.rows, experiment.task, context)
@@ -107,13 +64,13 @@ def run_screen(
 
         assert experiment.backbone
         resampling = settings.bootstrap_draws, settings.seed
-        folder, own = recorder.folder("screen", model.plugin.name), detector.options
+        folder = recorder.folder("screen", model.name)
         result = ScreenResult(
-            model=model.plugin.name,
+            model=model.name,
             dataset=experiment.dataset.name,
             backbone=experiment.backbone.source,
             backbone_revision=experiment.backbone.revision,
-            screen=ScreenRequest(**dict(options), detector_options=own.model_dump(mode="json")),
+            screen=options,
             status=status,
             counts=_counts(known, flags),
             shares=_shares(known, flags),
@@ -130,14 +87,14 @@ def run_screen(
         result = result.model_copy(update={"verdict": verdict(result, abstention)})
         recorder.publish(folder, {SCREENED_ROWS: rows, SCREENING: result})
         recorder.finish({run_id: run_data(result)})
-    return Screening(folder, rows, result)
+    return Screening(result, folder, rows)
 
 
 def run_data(result: ScreenResult) -> RunData:
     figures = flatten(result.model_dump(include={"counts", "shares"}))
     for each in result.results:
         figures |= with_interval(f"{each.metric}_{each.slice}", each.score, each.ci)
-    asked = result.settings.model_dump(mode="json") | {"screen": result.screen.to_dict()}
+    asked = result.settings.model_dump(mode="json") | {"screen": result.screen.model_dump()}
     params = {name: value for name, value in as_params(asked).items() if value != []}
     note = " ".join([result.verdict, *result.notes])
     return RunData(params, figures, {"status": result.status, NOTE: note})

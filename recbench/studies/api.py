@@ -52,7 +52,7 @@ def sweep(
     flags = _flags(options or {}, preset, data, device)
     preset, registry = str(flags.pop("preset", chosen.design.preset)), Registry(folders)
 
-    with messages.showing(progress), quiet_libraries():
+    with quiet_libraries(progress):
         cells = expand(chosen.design, preset, seeds, flags, registry)
         for problem in registry.problems:
             messages.say(problem)

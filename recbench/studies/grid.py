@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 from recbench.audits.api import resolve_audit_settings
 from recbench.core.digests import digest
 from recbench.core.errors import InputError
-from recbench.core.options import Choice, Options
-from recbench.core.registry import Registry
+from recbench.core.options import Choice
+from recbench.core.registry import Chosen, Registry
 from recbench.data.loading import choose_dataset
 from recbench.detection.options import AuditSettings
 from recbench.detection.scoring import resolve_detectors
@@ -26,7 +26,7 @@ CellSettings: TypeAlias = Settings | AuditSettings
 
 _FOR_MODELS_ALONE = set(Settings.model_fields) - set(AuditSettings.model_fields)
 _FOR_AUDITS_ALONE = set(AuditSettings.model_fields) - set(Settings.model_fields)
-Plugins = list[tuple[type[Any], Options]]
+Plugins = list[Chosen[Any]]
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def plugins_of(settings: CellSettings, registry: Registry) -> Plugins:
     else:
         found = _of_evaluation(settings, registry)
     dataset = choose_dataset(settings.dataset, {}, registry)
-    found.append((type(dataset), dataset.options))
+    found.append(Chosen(type(dataset), dataset.options))
     if typed_in := [plugin.name for plugin, _ in found if plugin.__module__ == "__main__"]:
         raise InputError(
             f"Workers cannot find the plugin {typed_in[0]}, which a script or notebook defines. "
@@ -160,7 +160,7 @@ def _of_evaluation(settings: Settings, registry: Registry) -> Plugins:
     baseline = Choice(name=settings.baseline or TASKS[settings.task.name].baseline)
     found = [registry.resolve(*each) for each in (*choices, ("model", baseline, "baseline"))]
     metrics = choose_metrics(settings.task, found[0][0], registry)
-    found += [(metric.plugin, metric.options) for metric in metrics]
+    found += [Chosen(metric.plugin, metric.options) for metric in metrics]
     return found + resolve_mitigations(settings, registry)
 
 

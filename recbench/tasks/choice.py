@@ -1,12 +1,21 @@
-"""The tasks by name, and the metrics that a run reports."""
+"""The tasks by name, the metrics that a run reports, and measuring a task's predictions."""
+
+from collections.abc import Sequence
+
+import pandas as pd
 
 from recbench.core.errors import InputError
-from recbench.core.options import Choice, with_defaults
+from recbench.core.options import Choice
 from recbench.core.registry import Registry
-from recbench.metrics.measure import ChosenMetric, resolve_metrics
+from recbench.metrics.auc import auc
+from recbench.metrics.comparison import compare_predictions
+from recbench.metrics.measure import ChosenMetric, Lists, resolve_metrics
+from recbench.metrics.metric import Catalogue
+from recbench.metrics.ranking import mean_ndcg
+from recbench.metrics.results import Comparison
 from recbench.metrics.targets import CHOOSING_LENGTH
 from recbench.model import Model, only_lists
-from recbench.tasks.base import Task
+from recbench.tasks.base import Predictions, Task
 from recbench.tasks.like import Like
 from recbench.tasks.options import TaskOptions
 from recbench.tasks.topn import TopN
@@ -39,7 +48,39 @@ def choose_metrics(task: TaskOptions, model: type[Model], registry: Registry) ->
 
 def metrics_with_defaults(task: TaskOptions, registry: Registry) -> list[Choice] | None:
     """`task.metrics` with every option written out, as a result's config.yaml has it."""
-    return task.metrics and [
-        with_defaults(entry.name or "", resolve_metrics([entry], registry, task.k)[0].options)
-        for entry in task.metrics
+    chosen = {e.name: resolve_metrics([e], registry, task.k)[0] for e in task.metrics or ()}
+    written = [Choice(name=name, **chosen[name].options.model_dump(mode="json")) for name in chosen]
+    return written or None
+
+
+def measure_task(
+    task: Task,
+    metrics: Sequence[ChosenMetric],
+    predictions: pd.DataFrame,
+    lists: pd.DataFrame | None,
+    draws: int,
+    seed: int,
+) -> Comparison:
+    """Every metric on every slice. `lists` are those of `Task.lists`.
+
+    The task's own metrics of lists are sliced only if `task.metrics` names them.
+    """
+    if not isinstance(task, TopN):
+        return compare_predictions(predictions, metrics, draws, seed)
+    asked = {entry.name for entry in task.options.metrics or ()}
+    unsliced = [
+        each.name
+        for each in metrics
+        if each.needs == "lists" and not asked & {each.name, each.plugin.name}
     ]
+    assert lists is not None
+    shown = Lists(lists, task.list_length, Catalogue(len(task.popularity), task.popularity))
+    return compare_predictions(predictions, metrics, draws, seed, shown, len(task.users), unsliced)
+
+
+def criterion_of(task: Task, predictions: Predictions) -> float:
+    """The task's `criterion`, computed as the training loops do."""
+    if not task.ranks:
+        return auc(task.scored["label"], predictions.scores[:, 0])
+    targets = task.scored[task.scored["label"] == 1]
+    return mean_ndcg(pd.factorize(targets["user_id"])[0], predictions.scores[targets.index])

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from recbench.core.options import Choice, Options, as_choices
+from recbench.core.options import Choice, Options, as_choices, as_list
 
 
 class TaskOptions(Options):
@@ -21,16 +21,13 @@ class TaskOptions(Options):
     """Further metrics, such as [novelty, hr@20]. They change no prediction, so runs that differ
     only here are runs of one experiment."""
 
+    _one_or_several = field_validator("k", mode="before")(as_list)
+
     @model_validator(mode="after")
     def _candidates_are_ranked(self) -> Self:
         if self.candidates and self.name != "topn":
             raise ValueError("candidates are for --task topn")
         return self
-
-    @field_validator("k", mode="before")
-    @classmethod
-    def _one_or_several(cls, given: Any) -> Any:
-        return [given] if isinstance(given, int) else given
 
     @field_validator("metrics", mode="before")
     @classmethod

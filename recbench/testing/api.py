@@ -1,18 +1,17 @@
 """`check`: find a plugin, and put it through the contract of its kind."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from recbench.backbones.backbone import Backbone, resolve_backbone
 from recbench.backbones.options import BackboneOptions
-from recbench.core import progress as messages
 from recbench.core.errors import InputError, unknown
 from recbench.core.options import Options, flatten, nested
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import KINDS, Plugin, Registry
+from recbench.core.registry import KINDS, Folders, Plugin, Registry
 from recbench.experiment.chosen import ChosenModel
 from recbench.settings import resolve_settings
 from recbench.tasks.choice import TASKS
@@ -50,7 +49,7 @@ def check(
     options: Mapping[str, Any] | None = None,
     data: str | Path | None = None,
     backbone: str | Path | None = None,
-    plugins: str | Path | Iterable[str | Path] = (),
+    plugins: Folders = (),
     progress: bool = False,
 ) -> Findings:
     """Run the contract tests on a plugin. In a test of your own: `assert check("mine")`.
@@ -75,7 +74,7 @@ def check(
         findings.checks.append(Finding("options", None, "failed", cause_of(error, plugin)))
         return findings
     # Never the workspace's cache: a fit that is found there proves nothing.
-    with messages.showing(progress), quiet_libraries(), TemporaryDirectory() as scratch:
+    with quiet_libraries(progress), TemporaryDirectory() as scratch:
         passes(findings, "options", lambda: check_options(parsed))
         tasks, weights = list(TASKS) if plugin.kind == "scenario" else [""], None
         if plugin.kind == "model":

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from recbench.core import progress
-from recbench.core.errors import RecbenchError
+from recbench.core.errors import account
 from recbench.core.registry import Plugin
 from recbench.testing.contracts.contract import Contract, Skip
 
@@ -88,9 +88,8 @@ def passes(
 
 def cause_of(error: BaseException, plugin: type[Plugin]) -> str:
     """The error, with the last line of the plugin's own code that led to it."""
-    cause = str(error) if isinstance(error, RecbenchError) else f"{type(error).__name__}: {error}"
     modules = (owner.__module__ for owner in plugin.__mro__)
     own = (module for module in modules if not module.startswith("recbench."))
     files = {getattr(sys.modules.get(module), "__file__", None) for module in own}
     frames = [at for at in traceback.extract_tb(error.__traceback__) if at.filename in files]
-    return f"{cause} (at {frames[-1].filename}:{frames[-1].lineno})" if frames else cause
+    return account(error) + (f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else "")

@@ -27,8 +27,8 @@ from recbench.cache.stages import Stage, StageCache
 from recbench.core import progress
 from recbench.llm import Lora, tuning
 from recbench.llm.batch import PromptBatch
-from recbench.llm.precision import check_scores
 from recbench.llm.prompts import like_prompts
+from recbench.llm.tuning import check_scores
 from recbench.training import Training
 from support import backbones
 from support.ratings import rows_of

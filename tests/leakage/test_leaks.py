@@ -3,7 +3,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from recbench.leakage.ledger import exposure_ledger
+from recbench.leakage.injection import exposure_ledger
 from recbench_plugins.scenarios.mixes import InDomain, Mixed
 from support.ratings import TITLES, generate, rows_of
 

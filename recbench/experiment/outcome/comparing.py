@@ -12,14 +12,13 @@ from recbench.experiment.arms import Arm
 from recbench.experiment.cases import study_cases
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.mitigating import mitigate
-from recbench.leakage.injection import Injection
-from recbench.leakage.ledger import exposure_ledger
+from recbench.leakage.injection import Injection, exposure_ledger
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison
 from recbench.model import Context
 from recbench.results import files as names
 from recbench.store.publishing import Content, Files
-from recbench.tasks.measuring import measure_task
+from recbench.tasks.choice import measure_task
 
 
 @dataclass(frozen=True)

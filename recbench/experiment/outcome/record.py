@@ -37,7 +37,7 @@ def record(
     folder, config = result.report.parent, dump_yaml(result.settings.model_dump(mode="json"))
     recorder.publish(folder, {**compared.files, CONFIG: config, REPORT: page, RESULT: result})
     recorder.finish({run_ids[arm]: run_data(result, arm, logs[arm]) for arm in run_ids})
-    return Evaluation(compared.predictions, folder, result, compared.stages)
+    return Evaluation(result, compared.predictions, folder, compared.stages)
 
 
 def _result(

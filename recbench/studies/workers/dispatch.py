@@ -103,5 +103,4 @@ def _count_workers(client: Any) -> int:
 
 
 def _since(start: float) -> str:
-    minutes, seconds = divmod(round(monotonic() - start), 60)
-    return f"{minutes}:{seconds:02d}"
+    return progress.clock(monotonic() - start)
