@@ -27,6 +27,7 @@ from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.studies.cells import run_ids
 from recbench.studies.file import Study
+from recbench.studies.grid import Cell
 from recbench.studies.running import Outcomes
 
 _FACTS = ("model", "leak", "dataset", "backbone", "seed", "used_dirty_backbone")
@@ -99,7 +100,7 @@ def record_study(
     study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
 ) -> Sweep:
     """The folder is named by what was asked, so a rerun finds it after a change of code too."""
-    asked = digest([study.name, [cell.settings for cell, _ in outcomes]])[:8]
+    asked = digest([study.name, [_as_released(cell) for cell, _ in outcomes]])[:8]
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
     folder, done = workspace.results / name, [(c, at) for c, at in outcomes if isinstance(at, Path)]
     finished = [(cell.label, cell.read(at)) for cell, at in done]
@@ -134,6 +135,16 @@ def record_study(
         link = recorder.gather(f"study_{asked}", runs)
         recorder.finish({run_id: RunData(tags={"cells": link})}, "FAILED" if failed else "FINISHED")
     return Sweep(folder, result, finished, link)
+
+
+def _as_released(cell: Cell) -> dict[str, Any]:
+    """Its settings, less those added after 0.1.0 while at their default, so the name stays."""
+    settings = cell.settings.model_dump(mode="json")
+    group, option = ("audit", "detectors") if cell.is_audit else ("task", "metrics")
+    own = getattr(cell.settings, group)
+    if getattr(own, option) == type(own).model_fields[option].default:
+        del settings[group][option]
+    return settings
 
 
 def command_line(

@@ -13,10 +13,14 @@ from mlflow import MlflowClient
 
 import recbench
 from recbench.cache.sessions import is_held
+from recbench.detection.options import AuditSettings
 from recbench.results.logged import NOTE, RunData
 from recbench.results.study import PlannedStage
+from recbench.settings import Settings
 from recbench.store.recorder import attach
 from recbench.store.workspace import Server, Workspace
+from recbench.studies.grid import Cell
+from recbench.studies.outcome import _as_released
 from recbench.studies.workers.dispatch import next_cell
 from recbench.studies.workers.worker import Site, own_code, unfit
 from support.ratings import generate, write_ratings
@@ -116,6 +120,15 @@ def test_a_rerun_runs_and_logs_nothing(study, place):
     assert [cell.state for cell in study(dry_run=True).cells] == ["finished"] * 2
     again = study()
     assert (again.cells, again.folder, all_runs(place)) == (first.cells, first.folder, runs)
+
+
+def test_later_options_at_their_defaults_do_not_rename_a_studys_folder():
+    def options(settings, group):
+        return _as_released(Cell("", settings))[group].keys()
+
+    assert "metrics" not in options(Settings(), "task")
+    assert "metrics" in options(Settings.parse({"task": {"metrics": ["brier"]}}), "task")
+    assert "detectors" not in options(AuditSettings(), "audit")
 
 
 def test_a_failed_cell_spares_the_rest_and_is_run_again(study, place, tmp_path):
