@@ -22,6 +22,7 @@ from recbench.studies.grid import Cell, expand
 from recbench.studies.outcome import Sweep, command_line, record_study
 from recbench.studies.plan import plan_study
 from recbench.studies.running import run_cells
+from recbench.studies.workers.worker import open_site
 
 
 def sweep(
@@ -46,27 +47,28 @@ def sweep(
     was asked. A cell that fails raises nothing: see `Sweep.failed`.
     """
     _check_arguments(workers, scheduler, seeds, data)
-    chosen, place = Study(study), Workspace.at(workspace)
+    flags = _flags(options or {}, preset, data, device)
+    chosen, place = Study(study, flags.pop("preset", None)), Workspace.at(workspace)
     named = [plugins] if isinstance(plugins, str | Path) else plugins
     folders = [Path(folder).expanduser().resolve() for folder in named]
-    flags = _flags(options or {}, preset, data, device)
-    preset, registry = str(flags.pop("preset", chosen.design.preset)), Registry(folders)
+    registry = Registry(folders)
 
     with quiet_libraries(progress):
-        cells = expand(chosen.design, preset, seeds, flags, registry)
+        cells = expand(chosen.design, chosen.preset, seeds, flags, registry)
         for problem in registry.problems:
             messages.say(problem)
         is_unsaid, cells = not any(c.settings.threads for c in cells), list(map(_pinned, cells))
         flags |= {"threads": cells[0].settings.threads} if is_unsaid else {}
         if dry_run:
-            return plan_study(chosen, preset, cells, workers, place, registry)
+            return plan_study(chosen, cells, workers, place, registry)
 
         with at_work(place):
-            outcomes = run_cells(cells, place, folders, workers, scheduler)
-            command = command_line(chosen.source, preset, seeds, flags, folders)
+            with open_site(place, folders) as site:
+                outcomes = run_cells(cells, site, workers, scheduler)
+            command = command_line(chosen.source, chosen.preset, seeds, flags, folders)
             # Two sweeps of one study end together, and each replaces the other's report.
             with FileLock(place.stages.with_name("studies.lock")):
-                swept = record_study(chosen, preset, command, outcomes, place)
+                swept = record_study(chosen, command, outcomes, place)
                 if len(swept.failed) == len(outcomes):
                     return swept
                 here: dict[str, Any] = {"workspace": place.root, "plugins": folders}

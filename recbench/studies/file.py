@@ -75,7 +75,7 @@ class Design(Scale):
 class Study:
     """A built-in name beats a file of that name, which `./NAME` still reaches."""
 
-    def __init__(self, study: str | Path) -> None:
+    def __init__(self, study: str | Path, preset: str | None = None) -> None:
         self.source = os.fspath(study)
         """What `recbench sweep` takes to find it again."""
         path, built_in = Path(study).expanduser(), built_in_studies()
@@ -91,6 +91,7 @@ class Study:
             raise unknown("study", self.source, built_in)
         self.name, self.design = path.stem, _parse(self.text, self.source)
         self.title = self.design.title or self.name
+        self.preset = self.design.preset if preset is None else str(preset)
 
 
 def built_in_studies() -> dict[str, Any]:

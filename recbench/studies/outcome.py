@@ -96,12 +96,10 @@ class Sweep:
         return f"<Sweep of {self._result.name}: {counts}>"
 
 
-def record_study(
-    study: Study, preset: str, command: str, outcomes: Outcomes, workspace: Workspace
-) -> Sweep:
+def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Workspace) -> Sweep:
     """The folder is named by what was asked, so a rerun finds it after a change of code too."""
     asked = digest([study.name, [_as_released(cell) for cell, _ in outcomes]])[:8]
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{preset}-{asked}")
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", f"study-{study.name[:60]}-{study.preset}-{asked}")
     folder, done = workspace.results / name, [(c, at) for c, at in outcomes if isinstance(at, Path)]
     finished = [(cell.label, cell.read(at)) for cell, at in done]
     members = [(cell.is_audit, at.relative_to(workspace.root).as_posix()) for cell, at in done]
@@ -119,7 +117,7 @@ def record_study(
             name=study.name,
             title=study.title,
             about=study.design.about,
-            preset=preset,
+            preset=study.preset,
             command=command,
             cells=[at for is_audit, at in members if not is_audit],
             audits=[at for is_audit, at in members if is_audit],

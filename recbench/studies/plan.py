@@ -27,7 +27,6 @@ _IGNORED_BY = {
 
 def plan_study(
     study: Study,
-    preset: str,
     cells: Sequence[Cell],
     workers: int | None,
     workspace: Workspace,
@@ -66,7 +65,7 @@ def plan_study(
     return Plan(
         name=study.name,
         title=study.title,
-        preset=preset,
+        preset=study.preset,
         cells=planned,
         data=_each_once(data.values()),
         backbones=_each_once(backbones.values()),

@@ -1,36 +1,28 @@
 """Checking all cells, then running those that are not finished."""
 
-import socket
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from recbench.core import progress
-from recbench.core.registry import Registry, plugin_folders
+from recbench.core.registry import Registry
 from recbench.store.server import Store
-from recbench.store.workspace import Workspace
 from recbench.studies.cells import Checked, check, finished, run
 from recbench.studies.grid import Cell
 from recbench.studies.workers import clusters
 from recbench.studies.workers.dispatch import Tally, dispatch
-from recbench.studies.workers.worker import Site, own_code
+from recbench.studies.workers.worker import Site
 
 Outcomes = list[tuple[Checked, Path | str]]
 
 
 def run_cells(
-    cells: Sequence[Cell],
-    workspace: Workspace,
-    plugins: list[Path],
-    workers: int | None,
-    scheduler: str | None,
+    cells: Sequence[Cell], site: Site, workers: int | None, scheduler: str | None
 ) -> Outcomes:
     """Each distinct cell in grid order, with the folder of its results or its error."""
+    workspace, registry = site.workspace, Registry(site.plugins)
     Store(workspace)  # An MLflow server that is out of reach is reported first.
-    registry = Registry(plugins)
-    cluster = clusters.remote_client(scheduler) if scheduler else nullcontext()
-    with _site(workspace, plugins) as site, cluster as client:
+    with clusters.remote_client(scheduler) if scheduler else nullcontext() as client:
         checks: Iterable[Checked] = (check(cell, workspace, registry) for cell in cells)
         if client is not None:
             checks = clusters.check_on_workers(client, site, cells)
@@ -74,12 +66,3 @@ def _run_locally(cells: Sequence[Checked], site: Site, workers: int | None, tall
         progress.say("They have more threads than there are cores. --set threads=1 may be faster.")
     with clusters.local_client(environments) as client:
         dispatch(client, site, cells, tally)
-
-
-@contextmanager
-def _site(workspace: Workspace, plugins: list[Path]) -> Iterator[Site]:
-    # A cluster's workers do not have this environment.
-    folders = plugin_folders(plugins)
-    with NamedTemporaryFile(dir=workspace.stages.parent, prefix="sweep-") as mark:
-        here = Path.cwd(), socket.gethostname(), own_code()
-        yield Site(workspace, folders, *here, Path(mark.name))

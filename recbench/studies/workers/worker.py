@@ -3,17 +3,18 @@
 import io
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from recbench.cache.code import code_digest
 from recbench.core import progress
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Registry
+from recbench.core.registry import Registry, plugin_folders
 from recbench.store.workspace import Workspace
 from recbench.studies.grid import Cell
 
@@ -43,6 +44,15 @@ class Site:
     def submit(self, client: Any, task: Task, target: Any, **placement: Any) -> Any:
         """The future of `task(target, workspace, registry)` on one of the client's workers."""
         return client.submit(_perform, self, task, target, pure=False, **placement)
+
+
+@contextmanager
+def open_site(workspace: Workspace, plugins: list[Path]) -> Iterator[Site]:
+    # A cluster's workers do not have this environment.
+    folders = plugin_folders(plugins)
+    with NamedTemporaryFile(dir=workspace.stages.parent, prefix="sweep-") as mark:
+        here = Path.cwd(), socket.gethostname(), own_code()
+        yield Site(workspace, folders, *here, Path(mark.name))
 
 
 def own_code() -> str:
