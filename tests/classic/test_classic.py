@@ -135,7 +135,7 @@ def test_a_row_reaches_every_recbole_model_without_being_in_a_history(fitted, na
 
 
 def test_two_subclasses_of_a_sharing_model_keep_their_own_weights(run, tmp_path):
-    source = "import recbench\nfrom recbench_plugins.models.factors import MF\n"
+    source = "import recbench\nfrom recbench_plugins.models.classic import MF\n"
     for name in ("one", "two"):
         source += f"@recbench.register('model', '{name}')\nclass {name}(MF): ...\n"
     plugins, options = save(tmp_path, source, "twins.py").parent, {"model.training.epochs": 1}

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from recbench_plugins.models._hash_network import straight_through_sign
-from recbench_plugins.models.item_rate import ItemRate
+from recbench_plugins.models.baselines import ItemRate
 from support.commands import trained
 from support.files import save
 from support.ratings import generate, write_ratings

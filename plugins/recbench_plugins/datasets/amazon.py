@@ -9,19 +9,16 @@ import pandas as pd
 import recbench
 from recbench.data import Download, FileDataset, Interactions
 
-_SNAP = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles/"
-_LAB = "https://mcauleylab.ucsd.edu/public_datasets/data/"
-# For each edition, the addresses of a category's interactions and of its metadata.
-_ADDRESSES = {
-    2014: (_SNAP + "reviews_{}_5.json.gz", _SNAP + "meta_{}.json.gz"),
-    2018: (
-        _LAB + "amazon_v2/categoryFilesSmall/{}_5.json.gz",
-        _LAB + "amazon_v2/metaFiles2/meta_{}.json.gz",
-    ),
-    2023: (
-        _LAB + "amazon_2023/benchmark/0core/rating_only/{}.csv.gz",
-        _LAB + "amazon_2023/raw/meta_categories/meta_{}.jsonl.gz",
-    ),
+_FOLDERS = {
+    2014: "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles/",
+    2018: "https://mcauleylab.ucsd.edu/public_datasets/data/amazon_v2/",
+    2023: "https://mcauleylab.ucsd.edu/public_datasets/data/amazon_2023/",
+}
+# In each edition's folder, a category's interactions and its metadata.
+_DOWNLOADS = {
+    2014: ("reviews_{}_5.json.gz", "meta_{}.json.gz"),
+    2018: ("categoryFilesSmall/{}_5.json.gz", "metaFiles2/meta_{}.json.gz"),
+    2023: ("benchmark/0core/rating_only/{}.csv.gz", "raw/meta_categories/meta_{}.jsonl.gz"),
 }
 _INTERACTIONS = {
     2014: ("reviews_{}_5.json", "reviews_{}.json", "ratings_{}.csv"),
@@ -74,8 +71,8 @@ class Amazon(FileDataset):
         return super().home() / str(self.edition)
 
     def downloads(self) -> list[Download]:
-        category = self.categories[self.edition]
-        reviews, meta = (url.format(category) for url in _ADDRESSES[self.edition])
+        folder, category = _FOLDERS[self.edition], self.categories[self.edition]
+        reviews, meta = (folder + path.format(category) for path in _DOWNLOADS[self.edition])
         md5 = self.md5_2023 if self.edition == 2023 else None
         return [Download(Path(reviews).name, reviews, md5), Download(Path(meta).name, meta)]
 

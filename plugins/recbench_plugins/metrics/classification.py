@@ -2,12 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 import recbench
 from recbench.metrics import weighted_auc
-
-Floats = NDArray[np.float64]
 
 
 @recbench.register("metric", "auc")
@@ -16,7 +13,7 @@ class AUC(recbench.Metric):
 
     needs = "scores"
 
-    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
         users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", "score"))
         return weighted_auc(users, labels, scores, weights)
 
@@ -39,7 +36,7 @@ class UserAUC(recbench.UserMetric):
         own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
         return pd.Series(own)[likes + dislikes > 0]
 
-    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
         # The inherited matrix product would be rounded otherwise than in stored results.
         own = self.per_user(rows).dropna()
         counts = weights[:, own.index]
@@ -53,12 +50,12 @@ class LogLoss(recbench.Metric):
     needs = "probabilities"
     higher_is_better = False
 
-    def losses(self, rows: pd.DataFrame) -> Floats:
+    def losses(self, rows: pd.DataFrame) -> np.ndarray:
         # The log of one plus the odds of the wrong answer, which cannot overflow.
         wrong = np.where(rows["label"] == 1, -rows["score"], rows["score"])
         return np.asarray(np.logaddexp(0, wrong))
 
-    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
         sums = np.bincount(rows["user"], self.losses(rows), weights.shape[1])
         counts = np.bincount(rows["user"], minlength=weights.shape[1])
         return np.asarray((weights @ sums) / (weights @ counts))
@@ -68,5 +65,5 @@ class LogLoss(recbench.Metric):
 class Brier(LogLoss):
     """The mean squared difference between a like's probability and the label."""
 
-    def losses(self, rows: pd.DataFrame) -> Floats:
+    def losses(self, rows: pd.DataFrame) -> np.ndarray:
         return np.expm1(-super().losses(rows)) ** 2

@@ -1,4 +1,7 @@
-"""Where a user's targets rank. Each metric is its exact mean over all orders of tied items."""
+"""The metrics of the task topn: where a user's targets rank, and what users would be shown.
+
+A metric of ranks is its exact mean over all orders of tied items.
+"""
 
 import numpy as np
 import pandas as pd
@@ -50,6 +53,33 @@ class ReciprocalRank(recbench.UserMetric):
 
     def per_user(self, rows: pd.DataFrame) -> pd.Series:
         return _first_hit(rows, self.k)["reciprocal"]
+
+
+@recbench.register("metric", "coverage")
+class Coverage(recbench.Metric):
+    """The share of the catalogue that is in some user's top k."""
+
+    needs = "lists"
+
+    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
+        covered = [rows.loc[draw[rows["user"]] > 0, "item_id"].nunique() for draw in weights]
+        return np.asarray(np.divide(covered, self.catalogue.size))
+
+    def leave_one_out(self, rows: pd.DataFrame) -> pd.Series:
+        """A bootstrap draw repeats users and so covers less. The jackknife has no such bias."""
+        items = rows["item_id"]
+        alone = items.notna() & ~items.duplicated(keep=False)
+        return (items.nunique() - alone.groupby(rows["user"]).sum()) / self.catalogue.size
+
+
+@recbench.register("metric", "popularity")
+class Popularity(recbench.UserMetric):
+    """The mean share of users who like a listed item in training. Empty lists are skipped."""
+
+    needs = "lists"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        return rows["item_id"].map(self.catalogue.popularity).groupby(rows["user"]).mean()
 
 
 def _first_hit(rows: pd.DataFrame, k: int) -> pd.DataFrame:

@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 import recbench
 from recbench.leakage import Fingerprints, Record, Situation, Template
-
-Floats = NDArray[np.float64]
 
 
 @recbench.register("mitigation", "cross-signal")
@@ -28,7 +25,7 @@ class CrossSignal(recbench.Mitigation):
         super().__init__(options, situation)
         self.signal = options.model
 
-    def rescore(self, scores: Floats, signal: Floats | None) -> ArrayLike:
+    def rescore(self, scores: np.ndarray, signal: np.ndarray | None) -> np.ndarray:
         own, other = (pd.Series(each).rank().to_numpy() for each in (scores, signal))
         return np.asarray((1 - self.options.weight) * own + self.options.weight * other)
 
@@ -48,7 +45,7 @@ class Truncation(recbench.Mitigation):
         if not situation.has_confidences:
             raise recbench.InputError("It needs confidences, which only LLM recommenders give.")
 
-    def retain(self, rows: pd.DataFrame, scores: Floats) -> ArrayLike:
+    def retain(self, rows: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
         limit = math.log(self.options.threshold / (1 - self.options.threshold))
         return (np.abs(scores) if self.options.dislikes else scores) <= limit
 
@@ -93,5 +90,5 @@ class TemporalAnchoring(recbench.Mitigation):
                 "No rows are left after the leak. Cut that off, as in --set leak.until=0.5."
             )
 
-    def retain(self, rows: pd.DataFrame, scores: Floats) -> ArrayLike:
+    def retain(self, rows: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
         return np.asarray(rows["timestamp"] > self._after)

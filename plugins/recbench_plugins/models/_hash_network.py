@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import recbench
 from recbench.training import Batches, Plan, fit
+
+CODES = "codes.npz"
 
 
 class Hasher(torch.nn.Module):
@@ -30,7 +31,7 @@ class Hasher(torch.nn.Module):
         return torch.where(torch.rand_like(soft) < binarised, straight_through_sign(soft), soft)
 
     @torch.no_grad()
-    def codes(self) -> NDArray[np.int8]:
+    def codes(self) -> np.ndarray:
         signs = straight_through_sign(self.linear(self.embeddings.weight))
         return signs.to(torch.int8).cpu().numpy()
 
@@ -42,8 +43,8 @@ def straight_through_sign(values: torch.Tensor) -> torch.Tensor:
 
 def train_codes(
     train: pd.DataFrame, valid: pd.DataFrame, options: Any, context: recbench.Context, folder: Path
-) -> tuple[NDArray[np.int8], NDArray[np.int8], dict[str, Any]]:
-    """The users' codes, the items' codes, and facts to log."""
+) -> dict[str, Any]:
+    """Saves the users' and the items' codes in `folder`, and returns facts to log."""
     seed, training = recbench.derive_seed(context.seed, "hash"), options.training
     random = torch.Generator().manual_seed(seed)
     by_user, by_item = (
@@ -55,13 +56,17 @@ def train_codes(
     labels = torch.tensor(train["label"].to_numpy(), dtype=torch.float32, device=context.device)
     batches = Batches(len(train), training, seed)
 
-    def losses(rows: NDArray[np.int64], step: int) -> torch.Tensor:
+    def losses(rows: np.ndarray, step: int) -> torch.Tensor:
         binarised = options.binarise_step * (step // batches.per_epoch // 2)
         products = by_user(users[rows], binarised) * by_item(items[rows], binarised)
         logits = options.logit_scale * products.sum(dim=1)
         return binary_cross_entropy_with_logits(logits, labels[rows], reduction="none")
 
     valid_users, valid_items = context.positions(valid)
+
+    def valid_scores() -> Any:
+        return (by_user.codes()[valid_users] * by_item.codes()[valid_items]).sum(axis=1)
+
     plan = Plan(
         label="training the hash model",
         module=network,
@@ -72,10 +77,8 @@ def train_codes(
         losses=losses,
         rows=train,
         seed=seed,
-        validation=(
-            valid,
-            lambda: (by_user.codes()[valid_users] * by_item.codes()[valid_items]).sum(axis=1),
-        ),
+        validation=(valid, valid_scores),
     )
     facts = fit(plan, folder)
-    return by_user.codes(), by_item.codes(), facts
+    np.savez(folder / CODES, users=by_user.codes(), items=by_item.codes())
+    return facts

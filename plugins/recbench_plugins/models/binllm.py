@@ -5,7 +5,6 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import model_validator
 
 import recbench
@@ -54,7 +53,7 @@ class BinLLM(TALLRec):
         return [*super().tunings(train, valid), Tuning("codes", self.options.codes, slots)]
 
 
-def spell(code: NDArray[np.int8], notation: str) -> str:
+def spell(code: np.ndarray, notation: str) -> str:
     """A ±1 code as text, with −1 as 0 and the most significant bit first."""
     bits = (code > 0).astype(np.uint8)
     if notation == "dot-decimal":

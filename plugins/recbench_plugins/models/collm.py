@@ -14,8 +14,7 @@ from recbench import Range
 from recbench.classic import RecBoleModel
 from recbench.llm import IdVectors, MappedVectors, Tuning
 from recbench.training import Training
-from recbench_plugins.models.factors import MF
-from recbench_plugins.models.sequences import DIN
+from recbench_plugins.models.classic import DIN, MF
 from recbench_plugins.models.text_only import TALLRec
 
 

@@ -1,19 +1,13 @@
 from functools import partial
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
 import recbench
 from recbench import Range
 from recbench.training import Training
-
-Codes = NDArray[np.int8]
-
-_CODES = "codes.npz"
 
 
 @recbench.register("model", "binllm-hash")
@@ -42,12 +36,14 @@ class HashModel(recbench.Model):
         )
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        from recbench_plugins.models._hash_network import CODES, train_codes
+
         train, valid = (part[["user_id", "item_id", "label"]] for part in (train, valid))
         inputs = {"options": self.options, "rows": [train, valid]}
-        make = partial(self._train, train, valid)
+        make = partial(train_codes, train, valid, self.options, self.context)
         stage = self.context.stages.build("hash", make, inputs=inputs, shared=True)
         self.context.log.add("hash", stage.facts)
-        with np.load(stage.folder / _CODES) as stored:
+        with np.load(stage.folder / CODES) as stored:
             self._users, self._items = stored["users"], stored["items"]
         self._chosen = self.options.training.as_chosen(stage.facts)
 
@@ -55,18 +51,11 @@ class HashModel(recbench.Model):
         self.options = self.options.model_copy(update={"training": self._chosen})
         self.fit(train, train.iloc[:0])
 
-    def codes(self, rows: pd.DataFrame) -> tuple[Codes, Codes]:
+    def codes(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The code of each row's user, and of its item."""
         users, items = self.context.positions(rows)
         return self._users[users], self._items[items]
 
-    def score(self, rows: pd.DataFrame) -> NDArray[np.int64]:
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
         users, items = self.codes(rows)
         return np.asarray((users * items).sum(axis=1, dtype=np.int64))
-
-    def _train(self, train: pd.DataFrame, valid: pd.DataFrame, folder: Path) -> dict[str, Any]:
-        from recbench_plugins.models._hash_network import train_codes
-
-        users, items, facts = train_codes(train, valid, self.options, self.context, folder)
-        np.savez(folder / _CODES, users=users, items=items)
-        return facts

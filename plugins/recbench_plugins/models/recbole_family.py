@@ -49,16 +49,14 @@ class _Parameters(recbench.Options):
     """Numbers laid over RecBole's defaults, as in model.parameters.embedding_size."""
 
 
-class _Trained(_Parameters, RecBoleModel.Options):
-    pass
-
-
 @recbench.register("model", "recbole")
 class Family(RecBoleModel):
     """Another of RecBole's models, as in recbole:NeuMF, fitted on the likes with its own loss."""
 
     variants = tuple(sorted(f"{_CLOSED_FORM} {_GENERAL} {_SEQUENTIAL}".split(), key=str.lower))
-    Options = _Trained
+
+    class Options(_Parameters, RecBoleModel.Options):
+        """For the members that are trained."""
 
     @classmethod
     def variant(cls, name: str) -> type[Self]:
