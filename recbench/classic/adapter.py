@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from recbole.data.interaction import Interaction
 from recbole.data.transform import construct_transform
 from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType
 
 from recbench.classic.contained import Config, Dataset, building
-from recbench.core.arrays import Floats
+from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError
 from recbench.model import Context
@@ -34,9 +33,11 @@ _NARROWEST = 5
 
 class Recommender:
     def __init__(
-        self, kind: Any, parameters: dict[str, Any], liked: pd.DataFrame, context: Context
+        self, kind: Any, parameters: dict[str, Any], train: pd.DataFrame, context: Context
     ) -> None:
-        self.name, self.liked, self.context = kind.__name__, liked, context
+        self.name, self.train, self.context = kind.__name__, train, context
+        # RecBole reads any row as a sign of interest, so it gets the liked rows only.
+        self.liked = liked = train[train["label"] == 1]
         self.seed = derive_seed(context.seed, "recbole")
         self._reads_history = kind.type == ModelType.SEQUENTIAL
         self.is_closed_form = kind.type == ModelType.TRADITIONAL
@@ -80,7 +81,7 @@ class Recommender:
             scores[group] = self.score_catalogue(asked)[places, items[group]]
         return scores
 
-    def score_catalogue(self, users: pd.DataFrame) -> NDArray[np.float32]:
+    def score_catalogue(self, users: pd.DataFrame) -> np.ndarray:
         fields, items = self.fields(users.assign(item_id=self.context.items[0])), self.context.items
         if type(self.network).full_sort_predict is AbstractRecommender.full_sort_predict:
             pairs = fields.repeat_interleave(len(items))
@@ -93,7 +94,7 @@ class Recommender:
         return self.read(catalogue, fields)[:, 1 : len(items) + 1]
 
     @torch.no_grad()
-    def read(self, ask: Callable[[Interaction], Any], fields: Interaction) -> NDArray[np.float32]:
+    def read(self, ask: Callable[[Interaction], Any], fields: Interaction) -> np.ndarray:
         answers = []
         for start in range(0, len(fields), _PAIRS_AT_ONCE):
             rows = np.arange(start, min(start + _PAIRS_AT_ONCE, len(fields)))
@@ -116,6 +117,6 @@ class Recommender:
         return {"item_id_list": torch.tensor(lists), "item_length": torch.tensor(lengths.clip(1))}
 
 
-def at_least_two(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+def at_least_two(rows: Ints) -> Ints:
     """On a batch of one, batch normalisation fails and `squeeze` takes a dimension too many."""
     return rows.repeat(2) if len(rows) == 1 else rows

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
 from recbench.core.arrays import Floats
@@ -54,9 +53,8 @@ class RecBoleModel(Model):
         from recbench.classic.adapter import Recommender
         from recbench.classic.training import train_network
 
-        # RecBole reads any row as a sign of interest, so it gets the liked rows only.
-        liked, context = train[train["label"] == 1], self.context
-        self._recommender = Recommender(self.network_class(), self.parameters(), liked, context)
+        context = self.context
+        self._recommender = Recommender(self.network_class(), self.parameters(), train, context)
         if self._recommender.is_closed_form:
             return
         if not isinstance(self.options, RecBoleModel.Options):
@@ -64,7 +62,7 @@ class RecBoleModel(Model):
         on_labels = self.learns_dislikes and context.task == "like"
         stage = context.stages.build(
             "recbole",
-            partial(train_network, self._recommender, train, valid, self.options, on_labels),
+            partial(train_network, self._recommender, valid, self.options, on_labels),
             inputs={
                 "model": [type(self).__qualname__, self.name, self.options, self.parameters()],
                 "task": [context.task, context.history_length, on_labels],
@@ -85,10 +83,10 @@ class RecBoleModel(Model):
     def score(self, rows: pd.DataFrame) -> Floats:
         return self._recommender.score(rows)
 
-    def score_catalogue(self, users: pd.DataFrame) -> NDArray[np.float32]:
+    def score_catalogue(self, users: pd.DataFrame) -> np.ndarray:
         return self._recommender.score_catalogue(users)
 
-    def read(self, method: str, rows: pd.DataFrame) -> NDArray[np.float32]:
+    def read(self, method: str, rows: pd.DataFrame) -> np.ndarray:
         """What a method of the fitted network gives for each row. It is called like `predict`."""
         recommender = self._recommender
         return recommender.read(getattr(recommender.network, method), recommender.fields(rows))

@@ -24,38 +24,33 @@ Objective = tuple[pd.DataFrame, Callable[[Ints, int], torch.Tensor]]
 
 
 def train_network(
-    recommender: Recommender,
-    train: pd.DataFrame,
-    valid: pd.DataFrame,
-    options: Any,
-    on_labels: bool,
-    folder: Path,
+    recommender: Recommender, valid: pd.DataFrame, options: Any, on_labels: bool, folder: Path
 ) -> dict[str, Any]:
     network, training = recommender.network, options.training
-    rows, losses = _on_labels(recommender, train) if on_labels else _own_loss(recommender)
+    rows, losses = _on_labels(recommender) if on_labels else _own_loss(recommender)
     ranks = recommender.context.task == "topn" and not valid.empty
     decay = training.weight_decay + options.penalty / len(rows)
+    optimizer = torch.optim.Adam(network.parameters(), training.learning_rate, weight_decay=decay)
     plan = Plan(
         label=f"training {recommender.name}",
         module=network,
-        optimizer=torch.optim.Adam(
-            network.parameters(), training.learning_rate, weight_decay=decay
-        ),
+        optimizer=optimizer,
         batches=Batches(len(rows), training, recommender.seed),
         losses=losses,
         rows=rows,
         seed=recommender.seed,
         validation=(valid, lambda: recommender.score(valid)),
         patience=options.patience,
-        criterion=_by_ndcg(recommender, train, valid) if ranks else None,
+        criterion=_by_ndcg(recommender, valid) if ranks else None,
     )
     facts = fit(plan, folder)
     recommender.save(folder)
     return facts
 
 
-def _on_labels(recommender: Recommender, train: pd.DataFrame) -> Objective:
-    fields, device = recommender.fields(train), recommender.context.device
+def _on_labels(recommender: Recommender) -> Objective:
+    train, device = recommender.train, recommender.context.device
+    fields = recommender.fields(train)
     labels = torch.tensor(train["label"].to_numpy(), dtype=torch.float32, device=device)
 
     def losses(rows: Ints, step: int) -> torch.Tensor:
@@ -84,10 +79,8 @@ def _own_loss(recommender: Recommender) -> Objective:
     return rows, losses
 
 
-def _by_ndcg(
-    recommender: Recommender, train: pd.DataFrame, valid: pd.DataFrame
-) -> tuple[str, Callable[[], float]]:
-    context = recommender.context
+def _by_ndcg(recommender: Recommender, valid: pd.DataFrame) -> tuple[str, Callable[[], float]]:
+    context, train = recommender.context, recommender.train
     if not (chosen := is_target(valid, train)).any():
         raise InputError("Every validation row repeats a training row, so none can be ranked.")
     targets, masked = context.positions(valid[chosen]), context.positions(train)
