@@ -30,12 +30,10 @@ class Decoder(ABC):
         if not any(layer.training for layer in self._body.layers):
             return True
         # Sequences that share a start would share its dropout too.
-        return not self._config.attention_dropout and not any(
-            part.p
-            if isinstance(part, torch.nn.Dropout)
-            else vars(part).get("gradient_checkpointing")
-            for part in self._body.modules()
-        )
+        parts = list(self._body.modules())
+        drops = any(part.p for part in parts if isinstance(part, torch.nn.Dropout))
+        recomputes = any(vars(part).get("gradient_checkpointing") for part in parts)
+        return not (self._config.attention_dropout or drops or recomputes)
 
     def states(self, tree: PrefixTree, vectors: Tensor | None = None) -> Tensor:
         """The last hidden state of each wanted token."""

@@ -1,5 +1,6 @@
 """Linear layers on a CPU through oneDNN, which on AMD's is twice as quick as PyTorch's default."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -29,9 +30,8 @@ def project(layer: Any, states: Tensor, order: Tensor | None = None) -> Tensor:
         [name] = layer.active_adapters
         down = layer.lora_A[name].weight
         up = ordered(layer.lora_B[name].weight) * layer.scaling[name]
-    projected: Tensor = _Projection.apply(  # type: ignore[no-untyped-call]
-        states, ordered(base.weight), ordered(base.bias), down, up
-    )
+    apply: Any = _Projection.apply
+    projected: Tensor = apply(states, ordered(base.weight), ordered(base.bias), down, up)
     return projected
 
 
@@ -100,9 +100,8 @@ def _is_ordinary(layer: Any) -> bool:
         return False
     up, dropout = layer.lora_B[names[0]], layer.lora_dropout[names[0]]
     drops = dropout.training and type(dropout) is not torch.nn.Identity
-    return (
-        up.weight.dtype == torch.float32 and up.bias is None and not (drops or layer.lora_variant)
-    )
+    is_plain = up.weight.dtype == torch.float32 and up.bias is None and not layer.lora_variant
+    return is_plain and not drops
 
 
 def _is_hooked(layer: Any) -> bool:
@@ -129,10 +128,8 @@ def _has_onednn() -> bool:
         return False
     square = torch.arange(1024.0).sin().view(32, 32)
     samples = [(square, square, square[0]), (square.T, square.T, square[0])]
-    try:
+    with suppress(AttributeError, RuntimeError):
         if all(torch.allclose(_product(*own), linear(*own), atol=1e-4) for own in samples):
             return True
-    except (AttributeError, RuntimeError):
-        pass
     progress.say("this PyTorch has no usable oneDNN; using its default matrix products")
     return False

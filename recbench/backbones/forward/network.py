@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
+from torch import Tensor
+from torch.nn import Identity
 
 from recbench.backbones.encoding import Completion, Question
 from recbench.backbones.forward.allocation import reuse_freed_memory
 from recbench.backbones.forward.decoder import Decoder, decoder_for
 from recbench.backbones.forward.linear import project, token_losses
-from recbench.backbones.forward.plain import entrance, has_linear_head, plain_states, rounding
+from recbench.backbones.forward.plain import (
+    Tokens,
+    entrance,
+    has_linear_head,
+    plain_states,
+    rounding,
+)
 from recbench.backbones.forward.prefixes import PrefixTree
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
@@ -33,23 +40,22 @@ class Network:
         self.token_budget = _TOKEN_BUDGET
         """The most tokens in a batch of `read_answers`. One question is never split."""
         self.shares_prefixes = True
-        self._head = model.get_output_embeddings()
         self.uses_shortcut = has_linear_head(model, name)
+        # Without the shortcut, the states are logits already.
+        self._head: Any = model.get_output_embeddings() if self.uses_shortcut else Identity()
         self.decoder = self._proven_decoder(name) if self.uses_shortcut else None
         if not self.uses_shortcut:
             progress.say(f"{name} does more than a linear head; using its slower full forward pass")
 
     @torch.no_grad()
-    def mean_embedding(self) -> torch.Tensor:
+    def mean_embedding(self) -> Tensor:
         embeddings = self.model.get_input_embeddings()
         tokens = torch.arange(len(embeddings.weight), device=entrance(self.model))
         # Through the layer, not from its weights, since some models scale them.
         sums = [embeddings(some).float().sum(dim=0) for some in tokens.split(4096)]
         return torch.stack(sums).sum(dim=0) / len(tokens)
 
-    def answer_logits(
-        self, questions: Sequence[Question], vectors: torch.Tensor | None = None
-    ) -> torch.Tensor:
+    def answer_logits(self, questions: Sequence[Question], vectors: Tensor | None = None) -> Tensor:
         """The logits of Yes and No after each question, as questions × 2.
 
         `vectors`, as questions × slots × width, fill the questions' slots.
@@ -58,28 +64,24 @@ class Network:
         last = self._states(sequences, [len(tokens) - 1 for tokens in sequences], vectors)
         answers = torch.tensor([[q.yes, q.no] for q in questions], device=last.device)
         if self.uses_shortcut:
-            rows: torch.Tensor = self._head.weight[answers]
+            rows: Tensor = self._head.weight[answers]
             logits = (last[:, None, :].float() * rows.float()).sum(dim=2)
             logits = logits if self._head.bias is None else logits + self._head.bias[answers]
         else:
             logits = last.gather(1, answers).float()
         return logits.to(entrance(self.model))
 
-    def target_losses(self, completions: Sequence[Completion]) -> torch.Tensor:
+    def target_losses(self, completions: Sequence[Completion]) -> Tensor:
         """Each completion's mean next-token loss, over its target alone."""
-        states, tokens = self._targets(completions)
-        if self.uses_shortcut:
-            losses = token_losses(self._head, states, tokens)
-        else:
-            losses = cross_entropy(states.float(), tokens, reduction="none")
+        losses = token_losses(self._head, *self._targets(completions))
         lengths = [len(completion.tokens) - completion.target_start for completion in completions]
         means = torch.stack([own.mean() for own in losses.split(lengths)])
         return means.to(entrance(self.model))
 
-    def target_logits(self, completions: Sequence[Completion]) -> tuple[torch.Tensor, torch.Tensor]:
+    def target_logits(self, completions: Sequence[Completion]) -> tuple[Tensor, Tensor]:
         """For each token of each target in turn: the logits that predict it, and the token."""
         states, tokens = self._targets(completions)
-        logits = project(self._head, states) if self.uses_shortcut else states
+        logits = project(self._head, states)
         return logits.float().to(entrance(self.model)), tokens.to(entrance(self.model))
 
     @torch.no_grad()
@@ -87,7 +89,7 @@ class Network:
         self,
         questions: Sequence[Question],
         done: Callable[[Ints], None] = lambda rows: None,
-        vectors: Callable[[Ints], torch.Tensor | None] = lambda rows: None,
+        vectors: Callable[[Ints], Tensor | None] = lambda rows: None,
     ) -> Floats:
         """`answer_logits` for any number of questions. `done` is told the rows of each batch."""
         sequences = [question.tokens for question in questions]
@@ -99,23 +101,21 @@ class Network:
             done(batch)
         return logits
 
-    def _targets(self, completions: Sequence[Completion]) -> tuple[torch.Tensor, torch.Tensor]:
+    def _targets(self, completions: Sequence[Completion]) -> tuple[Tensor, Tensor]:
         sequences = [each.tokens[:-1] for each in completions]
-        states = self._states(sequences, [each.target_start - 1 for each in completions])
+        states = self._states(sequences, [each.target_start - 1 for each in completions], None)
         tokens = [token for each in completions for token in each.tokens[each.target_start :]]
         return states, torch.tensor(tokens, device=states.device)
 
-    def _states(
-        self, sequences: list[list[int]], starts: list[int], vectors: torch.Tensor | None = None
-    ) -> torch.Tensor:
+    def _states(self, sequences: Tokens, starts: list[int], vectors: Tensor | None) -> Tensor:
         """Hidden states with the shortcut, which spares most of the head's work; else logits."""
         if not self.uses_shortcut:
-            return plain_states(self.model, sequences, starts, vectors, with_head=True)
+            return plain_states(self.model, sequences, starts, with_head=True, vectors=vectors)
         if self.decoder and self.decoder.suits(max(map(len, sequences))):
             tree = PrefixTree(sequences, starts, entrance(self.model), self.shares_prefixes)
             states = self.decoder.states(tree, vectors)
         else:
-            states = plain_states(self.model, sequences, starts, vectors, with_head=False)
+            states = plain_states(self.model, sequences, starts, with_head=False, vectors=vectors)
         return states.to(self._head.weight)
 
     @torch.no_grad()
@@ -137,7 +137,7 @@ class Network:
         return None
 
 
-def _by_prefix(sequences: list[list[int]], budget: int) -> Iterator[Ints]:
+def _by_prefix(sequences: Tokens, budget: int) -> Iterator[Ints]:
     """Sorted, so that those with the same start meet."""
     batch: list[int] = []
     longest = 0
@@ -151,7 +151,7 @@ def _by_prefix(sequences: list[list[int]], budget: int) -> Iterator[Ints]:
         yield np.array(batch)
 
 
-def _by_length(sequences: list[list[int]], budget: int) -> Iterator[Ints]:
+def _by_length(sequences: Tokens, budget: int) -> Iterator[Ints]:
     """One length a batch. Padding changes the rounding, which Pythia magnifies to 1e-3."""
     lengths = np.array([len(tokens) for tokens in sequences])
     for length in np.unique(lengths):

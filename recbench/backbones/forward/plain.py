@@ -1,30 +1,26 @@
 """A model's own forward pass, which suits every causal model and is the measure of the others."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from recbench.backbones.encoding import SLOT
 from recbench.core.errors import InputError, RunError
 
+Tokens = list[list[int]]
+"""Of each sequence in a batch."""
+
 
 def plain_states(
-    model: Any,
-    sequences: Sequence[list[int]],
-    starts: Sequence[int],
-    vectors: torch.Tensor | None = None,
-    *,
-    with_head: bool,
-) -> torch.Tensor:
+    model: Any, sequences: Tokens, starts: list[int], with_head: bool, vectors: Tensor | None = None
+) -> Tensor:
     """Hidden states or logits, for each sequence's tokens from its start on."""
     return padded_pass(model, sequences, vectors, with_head)[places_from(starts, sequences)]
 
 
-def padded_pass(
-    model: Any, sequences: Sequence[list[int]], vectors: torch.Tensor | None, with_head: bool
-) -> torch.Tensor:
+def padded_pass(model: Any, sequences: Tokens, vectors: Tensor | None, with_head: bool) -> Tensor:
     """Hidden states or logits at each place of a batch that is padded on the right.
 
     A causal model cannot see that padding, and every token keeps the position that it has alone,
@@ -33,7 +29,7 @@ def padded_pass(
     tokens = pad_sequence([torch.tensor(each) for each in sequences], batch_first=True)
     tokens = tokens.to(entrance(model))
 
-    def fill(layer: Any, given: Any, embedded: torch.Tensor) -> torch.Tensor:
+    def fill(layer: Any, given: Any, embedded: Tensor) -> Tensor:
         if vectors is None:
             return embedded
         slots = (tokens == SLOT).nonzero(as_tuple=True)
@@ -42,11 +38,11 @@ def padded_pass(
     # A hook leaves each architecture its own way from tokens to positions and masks.
     with model.get_input_embeddings().register_forward_hook(fill):
         forward = model if with_head else model.base_model
-        states: torch.Tensor = forward(input_ids=tokens.clamp(min=0), use_cache=False)[0]
+        states: Tensor = forward(input_ids=tokens.clamp(min=0), use_cache=False)[0]
     return states
 
 
-def places_from(starts: Sequence[int], sequences: Sequence[list[int]]) -> tuple[torch.Tensor, ...]:
+def places_from(starts: list[int], sequences: Tokens) -> tuple[Tensor, ...]:
     """The rows and the columns of each sequence's tokens from its start on."""
     spans = enumerate(map(range, starts, map(len, sequences)))
     return torch.tensor([(row, at) for row, span in spans for at in span]).unbind(dim=1)
@@ -77,7 +73,7 @@ def has_linear_head(model: Any, name: str) -> bool:
     return quick.shape == logits.shape and torch.allclose(quick, logits, rtol=0, atol=tolerance)
 
 
-def checked_logits(logits: torch.Tensor) -> torch.Tensor:
+def checked_logits(logits: Tensor) -> Tensor:
     """Among NaN any token is the likeliest, and would pass for the model's answer."""
     if not logits.amax(dim=1).isfinite().all():
         raise RunError(

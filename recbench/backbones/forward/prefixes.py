@@ -1,6 +1,5 @@
 """A batch as a tree: no padding, and a start that several sequences share is held once."""
 
-from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from recbench.backbones.encoding import SLOT
+from recbench.backbones.forward.plain import Tokens
 from recbench.core.arrays import Ints
 
 _GRAIN = 16
@@ -22,11 +22,7 @@ class PrefixTree:
     """Its nodes are tokens. Each sequence is a path, of which the part from `starts` is wanted."""
 
     def __init__(
-        self,
-        sequences: Sequence[list[int]],
-        starts: Sequence[int],
-        device: torch.device,
-        shares: bool = True,
+        self, sequences: Tokens, starts: list[int], device: torch.device, shares: bool = True
     ) -> None:
         order = np.array(sorted(range(len(sequences)), key=sequences.__getitem__))
         lengths = np.array([len(sequences[row]) for row in order])
@@ -118,9 +114,7 @@ def _cheapest_width(lengths: Ints) -> int:
 def _filled_up(values: Ints, device: torch.device) -> Tensor:
     """With zeros, to one of 32 sizes an octave: oneDNN compiles a kernel for each new size."""
     step = max(_GRAIN, 2 ** len(values).bit_length() // 64)
-    filled = np.zeros(_rounded_up(len(values), step), np.int64)
-    filled[: len(values)] = values
-    return torch.as_tensor(filled, device=device)
+    return torch.as_tensor(np.pad(values, (0, -len(values) % step)), device=device)
 
 
 def _rounded_up(count: int, step: int) -> int:
