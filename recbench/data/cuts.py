@@ -1,6 +1,5 @@
 """The rules that give each event its part. They take events in order by user, then by time."""
 
-from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
@@ -27,32 +26,31 @@ def collm_bounds(options: SplitOptions) -> Ints:
     return np.array(COLLM_WINDOWS[options.protocol or ""], "datetime64[s]").astype(np.int64)
 
 
-def _user_time(events: pd.DataFrame, options: SplitOptions) -> Parts:
-    return _cut(*_from_end(events), options)
-
-
-def _global_time(events: pd.DataFrame, options: SplitOptions) -> Parts:
-    from_end = np.empty(len(events), np.int64)
-    from_end[time_order(events, by_user=False)] = np.arange(len(events))[::-1]
-    return _cut(from_end, np.array([len(events)]), options)
-
-
-def _random(events: pd.DataFrame, options: SplitOptions) -> Parts:
-    shuffled = np.argsort(row_hashes(events, derive_seed(options.seed, "split")), kind="stable")
-    return _cut(*_from_end(events, shuffled), options)
-
-
-def _file_order(events: pd.DataFrame, options: SplitOptions) -> Parts:
-    """Unlike the others, this rounds the training part down, as the published split does."""
-    from_end, sizes = _from_end(events, stable_order(events.index.to_numpy()))
-    test = sizes - _share(sizes, 1 - (options.test or 0))
-    return _parts(from_end, test, _share(sizes, options.valid or 0))
-
-
-def _leave_one_out(events: pd.DataFrame, options: SplitOptions) -> Parts:
-    from_end, sizes = _from_end(events)
-    one = (sizes >= 3).astype(np.int64)
-    return _parts(from_end, one, one)
+def assign_parts(events: pd.DataFrame, options: SplitOptions) -> Parts:
+    match options.name:
+        case "user-time":
+            return _cut(*_from_end(events), options)
+        case "global-time":
+            from_end = np.empty(len(events), np.int64)
+            from_end[time_order(events, by_user=False)] = np.arange(len(events))[::-1]
+            return _cut(from_end, np.array([len(events)]), options)
+        case "random":
+            seed = derive_seed(options.seed, "split")
+            shuffled = np.argsort(row_hashes(events, seed), kind="stable")
+            return _cut(*_from_end(events, shuffled), options)
+        case "file-order":
+            # Unlike the others, this rounds the training part down, as the published split does.
+            from_end, sizes = _from_end(events, stable_order(events.index.to_numpy()))
+            test = sizes - _share(sizes, 1 - (options.test or 0))
+            return _parts(from_end, test, _share(sizes, options.valid or 0))
+        case "leave-one-out":
+            from_end, sizes = _from_end(events)
+            one = (sizes >= 3).astype(np.int64)
+            return _parts(from_end, one, one)
+        case "collm":
+            return _collm(events, options)
+        case _:  # given
+            return codes(events["part"]).astype(np.int8)
 
 
 def _collm(events: pd.DataFrame, options: SplitOptions) -> Parts:
@@ -63,21 +61,6 @@ def _collm(events: pd.DataFrame, options: SplitOptions) -> Parts:
         by_time = held_out[time_order(events.iloc[held_out], by_user=False)]
         parts[by_time[: len(by_time) // 2]] = VALID
     return parts
-
-
-def _given(events: pd.DataFrame, options: SplitOptions) -> Parts:
-    return codes(events["part"]).astype(np.int8)
-
-
-CUTS: dict[str | None, Callable[[pd.DataFrame, SplitOptions], Parts]] = {
-    "user-time": _user_time,
-    "global-time": _global_time,
-    "collm": _collm,
-    "file-order": _file_order,
-    "leave-one-out": _leave_one_out,
-    "random": _random,
-    "given": _given,
-}
 
 
 def last_tenth(train: pd.DataFrame) -> Mask:

@@ -71,10 +71,8 @@ def _fetch(download: Download, folder: Path) -> None:
     if download.by_hand and not mirror:
         raise InputError(f"{download.name} is given out only after a licence is accepted. {advice}")
     url = f"{mirror.rstrip('/')}/{download.name}" if mirror else download.url
-    checksum = f"md5:{download.md5}" if download.md5 else None
-    store = pooch.Pooch(
-        folder, "", {download.name: checksum}, {download.name: url}, retry_if_failed=RETRIES
-    )
+    checksums = {download.name: f"md5:{download.md5}" if download.md5 else None}
+    store = pooch.Pooch(folder, "", checksums, {download.name: url}, retry_if_failed=RETRIES)
     pooch.get_logger().setLevel(logging.ERROR)
     try:
         store.fetch(download.name, downloader=_download)
@@ -85,7 +83,7 @@ def _fetch(download: Download, folder: Path) -> None:
         raise InputError(f"Cannot fetch {url}: {cause}. {advice}") from None
     except ValueError:
         raise InputError(f"Cannot fetch {url}: the file fails its checksum. {advice}") from None
-    if checksum is None:
+    if not download.md5:
         digest = pooch.file_hash(target)
         progress.say(f"{download.name} has no published checksum; its SHA-256 is {digest}")
 

@@ -155,8 +155,9 @@ class FileDataset(Dataset):
         return files_at(self.home()) if self.home().is_dir() else []
 
     def _interaction_source(self) -> Source:
-        if "path" in self.frames:
-            return self.frames["path"]
+        return self.frames["path"] if "path" in self.frames else self._interaction_file()
+
+    def _interaction_file(self) -> File:
         if found := find(self._files, self.interaction_files):
             return found
         is_file = self.options.path and Path(self.options.path).expanduser().is_file()

@@ -29,11 +29,10 @@ def choose_dataset(
 
 def own_rows_warning(dataset: Dataset, endpoint_url: str) -> str | None:
     """What to say before rows are sent, unless they are surely those of a public data set."""
-    is_built_in = type(dataset).__module__.startswith("recbench_plugins.")
-    has_own_files = isinstance(dataset, FileDataset) and bool(
-        dataset.frames or dataset.options.path or dataset.options.items
-    )
-    if is_built_in and not has_own_files:
+    is_public = type(dataset).__module__.startswith("recbench_plugins.")
+    if isinstance(dataset, FileDataset):
+        is_public &= not (dataset.frames or dataset.options.path or dataset.options.items)
+    if is_public:
         return None
     return (
         f"Rows of your data, with their ids and titles, go to {endpoint_url}. "
@@ -52,11 +51,9 @@ def load_dataset(dataset: Dataset) -> Interactions:
 def _recognised(choice: Choice, registry: Registry) -> str:
     path = choice.options.get("path")
     names = {file.name for file in files_at(path)} if isinstance(path, str) else set()
-    found = [
-        name
-        for name, plugin in registry.of_kind("dataset").items()
-        if issubclass(plugin, FileDataset) and plugin.recognises(names)
-    ]
+    plugins = registry.of_kind("dataset")
+    of_files = (name for name in plugins if issubclass(plugins[name], FileDataset))
+    found = [name for name in of_files if plugins[name].recognises(names)]
     if len(found) > 1:
         raise InputError(f"{path} holds {', '.join(found)}. Name one's folder, or add --dataset.")
     return found[0] if found else OwnFiles.name

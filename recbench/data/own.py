@@ -11,7 +11,6 @@ from recbench.core.errors import InputError
 from recbench.core.registry import register
 from recbench.data.files import FileDataset
 from recbench.data.table import Interactions
-from recbench.readers.cells import Source
 from recbench.readers.formats.files import File, find
 from recbench.readers.side import Titles
 
@@ -82,9 +81,7 @@ class OwnFiles(FileDataset):
             )
         return found
 
-    def _interaction_source(self) -> Source:
-        if "path" in self.frames:
-            return self.frames["path"]
+    def _interaction_file(self) -> File:
         if len(self._files) == 1:
             return self._files[0]
         if ready := self._ready_parts():

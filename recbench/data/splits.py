@@ -9,7 +9,7 @@ import pandas as pd
 from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.data import filters
-from recbench.data.cuts import COLLM_WINDOWS, CUTS, TRAIN, collm_bounds
+from recbench.data.cuts import COLLM_WINDOWS, TRAIN, assign_parts, collm_bounds
 from recbench.data.options import SampleOptions, SplitOptions
 from recbench.data.order import chosen, codes, pair_codes, stable_order, time_order
 from recbench.data.rows import PARTS
@@ -40,13 +40,13 @@ class Split:
         """For each part: its rows, those whose user or item has no training row, and the rest."""
         parts = codes(self.events["part"])
         user, item = (self.is_cold(name) for name in ("user_id", "item_id"))
-        kinds = {"rows": None, "warm": ~(user | item), "cold": user | item}
-        kinds |= {"cold_user": user, "cold_item": item}
-        counts = {
-            kind: np.bincount(parts if rows is None else parts[rows], minlength=len(PARTS))
-            for kind, rows in kinds.items()
-        }
-        return {part: {k: int(n[at]) for k, n in counts.items()} for at, part in enumerate(PARTS)}
+        cold = user | item
+        kinds = {"rows": True, "warm": ~cold, "cold": cold, "cold_user": user, "cold_item": item}
+
+        def counts(own: Mask) -> dict[str, int]:
+            return {kind: int(np.count_nonzero(own & rows)) for kind, rows in kinds.items()}
+
+        return {part: counts(parts == at) for at, part in enumerate(PARTS)}
 
     def is_cold(self, column: str) -> Mask:
         ids = codes(self.events[column])
@@ -104,7 +104,7 @@ def split_events(
     if sample:
         keep(filters.dense_sample(events, sample), None)
 
-    parts = pd.Categorical.from_codes(CUTS[options.name](events, options), PARTS, validate=False)
+    parts = pd.Categorical.from_codes(assign_parts(events, options), PARTS, validate=False)
     table = pd.DataFrame({**dict(events.items()), "part": parts}, events.index, copy=False)
     return Split(table, options, left_out)
 
