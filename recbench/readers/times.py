@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -45,11 +46,8 @@ def to_seconds(column: pa.ChunkedArray, form: str | None, source: str) -> tuple[
         raise unknown("dataset.time_format", form, _FORMATS)
     sample = trimmed(column.take(np.arange(0, len(column), max(1, len(column) // _SAMPLE))))
     numbers = to_numbers(sample)
-    if form is None:
-        worded = pc.sum(pc.match_substring_regex(sample, r"\d"), min_count=0).as_py()
-        is_numeric = np.isfinite(numbers).sum() > worded / 2
-    else:
-        is_numeric = form not in _ORDERS
+    worded = pc.sum(pc.match_substring_regex(sample, r"\d"), min_count=0).as_py()
+    is_numeric = np.isfinite(numbers).sum() > worded / 2 if form is None else form not in _ORDERS
     if not is_numeric:
         return _from_dates(trimmed(column), form, source), "dates"
 
@@ -87,11 +85,9 @@ def _unit(numbers: Floats, source: str) -> str:
 
 def _from_dates(column: pa.ChunkedArray, order: str | None, source: str) -> Floats:
     for zone in (None, "UTC"):
-        try:
+        with suppress(pa.ArrowInvalid):
             microseconds = column.cast(pa.timestamp("us", zone)).cast(pa.int64())
             return np.asarray(microseconds, np.float64) / 1e6
-        except pa.ArrowInvalid:
-            pass
     codes, distinct = pd.factorize(_text(column))
     texts = pd.Series(distinct, dtype=object)
     day_first = order == "day-first" if order else _is_day_first(texts, source)
@@ -102,9 +98,8 @@ def _from_dates(column: pa.ChunkedArray, order: str | None, source: str) -> Floa
     numeric, named = texts.str.match(_WHOLE_DATE), texts.str.contains(_MONTH_BY_NAME)
     # Read together, a time with no zone would take the zone of the one before it.
     zoned = texts.str.contains(_OFFSET)
-    seconds = np.fmax(
-        *(_by_pattern(texts.where(numeric & own), "ISO8601") for own in (zoned, ~zoned))
-    )
+    apart = (_by_pattern(texts.where(numeric & own), "ISO8601") for own in (zoned, ~zoned))
+    seconds = np.fmax(*apart)
     real_days = _by_pattern(texts.where(numeric).str.extract(r"^([-\d]+)")[0], "%Y-%m-%d")
     rest = np.isnan(seconds) & (np.isfinite(real_days) | named.to_numpy(bool))
     rest &= ~texts.str.contains(_MISREAD_ZONE).to_numpy(bool)

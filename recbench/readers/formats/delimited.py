@@ -61,11 +61,9 @@ class Delimited(Table):
         names = [str(place) for place in range(self.width)]
         quote = quoted and '"'
         parsing = csv.ParseOptions(delimiter=separator, quote_char=quote, ignore_empty_lines=False)
-        as_text = csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string()),
-            include_columns=[names[place] for place in sorted(set(places))],
-        )
+        wanted = [names[place] for place in sorted(set(places))]
+        types = dict.fromkeys(names, pa.string())
+        as_text = csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=wanted)
         reading = csv.ReadOptions(column_names=names)
         try:
             table = csv.read_csv(pa.BufferReader(block), reading, parsing, as_text)
@@ -77,24 +75,20 @@ class Delimited(Table):
     def _line_by_line(self, block: bytes, places: Sequence[int]) -> Batch:
         lines, at = lines_of(block), 0
         numbers, rows = [], []
-        faults: dict[int, list[int]] = {}
         while at < len(lines):
             span = self._span(lines, at) if self._splitter.is_open(lines[at]) else 1
             cells = self._splitter.cells("\n".join(lines[at : at + span]))
+            number = self._line + at + 1
             if len(cells) == self.width or self._fits(cells):
                 cells += [""] * (self.width - len(cells))
-                numbers.append(self._line + at + 1)
+                numbers.append(number)
                 rows.append([cells[place] for place in places])
+            elif "".join(cells).strip():
+                reason = f"{len(cells)} field{'s' * (len(cells) > 1)} in place of {self.width}"
+                self.account.leave_out([number], reason, "bad", lines[at])
             else:
-                faults.setdefault(len(cells) if "".join(cells).strip() else 0, []).append(at)
+                self.account.leave_out([number], "blank", "layout")
             at += span
-        for width, faulty in faults.items():
-            where = [self._line + at + 1 for at in faulty]
-            if width:
-                reason = f"{width} field{'s' * (width > 1)} in place of {self.width}"
-                self.account.leave_out(where, reason, "bad", lines[faulty[0]])
-            else:
-                self.account.leave_out(where, "blank", "layout")
         self._line += len(lines)
         return batch_of(numbers, rows, len(places))
 

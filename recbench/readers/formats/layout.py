@@ -27,15 +27,12 @@ class Splitter:
         spaced = self.separator == " "
         if not (self.quoting and '"' in line):
             return line.split() if spaced else line.split(self.separator)
-        cells, position, line = [], 0, line.strip() if spaced else line
-        while True:
-            match = self._cell.match(line, position)
-            assert match is not None
-            quoted, plain, separator = match.groups()
-            cells.append(plain if quoted is None else quoted.replace('""', '"'))
+        cells = []
+        for quoted, plain, separator in self._cell.findall(line.strip() if spaced else line):
+            cells.append(plain or quoted.replace('""', '"'))
             if not separator:
-                return cells
-            position = match.end()
+                break
+        return cells
 
     def is_open(self, line: str) -> bool:
         """Whether the line ends inside a quoted cell."""
@@ -67,7 +64,7 @@ def find_layout(lines: list[str], named: CountNames, options: ReadingOptions) ->
     given, has_header = options.separator, options.header
     separators = [_SPELLED_OUT.get(given, given)] if given else SEPARATORS
     splitters = [Splitter(separator, options.quoting) for separator in separators]
-    if has_header is not False and (known := _by_known_names(lines, splitters, named)):
+    if has_header is not False and (known := _find_header(lines, splitters, named)):
         return known
     filled = [line for line in lines if line.strip()]
     widths = {splitter: _commonest_width(filled, splitter) for splitter in splitters}
@@ -89,9 +86,7 @@ def find_layout(lines: list[str], named: CountNames, options: ReadingOptions) ->
     return Layout(splitter, [], 0, width)
 
 
-def _by_known_names(
-    lines: list[str], splitters: list[Splitter], named: CountNames
-) -> Layout | None:
+def _find_header(lines: list[str], splitters: list[Splitter], named: CountNames) -> Layout | None:
     for at, line in enumerate(lines[:_HEADER_WITHIN]):
         for splitter in splitters:
             cells = [cell.strip() for cell in splitter.cells(line)]

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from recbench.core.arrays import Floats, Mask
 from recbench.core.errors import InputError
@@ -70,7 +69,7 @@ def rounded_error(source: str, what: str, example: str) -> InputError:
     )
 
 
-def _sorted_categories(codes: NDArray[np.integer], names: pa.Array) -> pd.Categorical:
+def _sorted_categories(codes: np.ndarray, names: pa.Array) -> pd.Categorical:
     distinct = pc.unique(names).sort()
     distinct = distinct.filter(pc.not_equal(distinct, ""))
     places = pc.fill_null(pc.index_in(names, distinct), -1).to_numpy()
