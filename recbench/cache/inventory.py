@@ -14,8 +14,6 @@ REPLIES = "replies"
 _STAGE = re.compile(r"[0-9a-f]{32}(\.partial)?")
 _REMOVED = ".removed-"
 
-Claims = dict[str, set[str]]
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -30,8 +28,7 @@ class Entry:
 
 
 def list_entries(stages: Path) -> list[Entry]:
-    found = list(_find(stages))
-    if not found:
+    if not (found := list(_find(stages))):
         return []
     with live_sessions(stages) as live:
         return [replace(entry, in_use=_is_in_use(entry, stages, live)) for entry in found]
@@ -67,7 +64,7 @@ def _find(stages: Path) -> Iterator[Entry]:
             yield Entry(path.parent.name, path, size, path.stat().st_mtime, is_whole)
 
 
-def _is_in_use(entry: Entry, stages: Path, live: Claims) -> bool:
+def _is_in_use(entry: Entry, stages: Path, live: dict[str, set[str]]) -> bool:
     if entry.path.parent == stages.with_name(REPLIES):
         return bool(live)
     lock = entry.path.with_suffix(".lock")

@@ -40,8 +40,8 @@ class Split:
         """For each part: its rows, those whose user or item has no training row, and the rest."""
         parts = codes(self.events["part"])
         user, item = (self.is_cold(name) for name in ("user_id", "item_id"))
-        cold = user | item
-        kinds = {"rows": True, "warm": ~cold, "cold": cold, "cold_user": user, "cold_item": item}
+        kinds = {"rows": np.ones_like(user), "warm": ~(user | item), "cold": user | item}
+        kinds |= {"cold_user": user, "cold_item": item}
 
         def counts(own: Mask) -> dict[str, int]:
             return {kind: int(np.count_nonzero(own & rows)) for kind, rows in kinds.items()}

@@ -66,4 +66,4 @@ class Brier(LogLoss):
     """The mean squared difference between a like's probability and the label."""
 
     def losses(self, rows: pd.DataFrame) -> np.ndarray:
-        return np.expm1(-super().losses(rows)) ** 2
+        return np.asarray(np.expm1(-super().losses(rows)) ** 2)

@@ -47,10 +47,8 @@ def train_codes(
     """Saves the users' and the items' codes in `folder`, and returns facts to log."""
     seed, training = recbench.derive_seed(context.seed, "hash"), options.training
     random = torch.Generator().manual_seed(seed)
-    by_user, by_item = (
-        Hasher(len(ids), options.dimensions, options.bits, random)
-        for ids in (context.users, context.items)
-    )
+    by_user = Hasher(len(context.users), options.dimensions, options.bits, random)
+    by_item = Hasher(len(context.items), options.dimensions, options.bits, random)
     network = torch.nn.ModuleList([by_user, by_item]).to(context.device)
     users, items = (torch.tensor(ids, device=context.device) for ids in context.positions(train))
     labels = torch.tensor(train["label"].to_numpy(), dtype=torch.float32, device=context.device)

@@ -14,34 +14,29 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 
 class ItemKNN(GeneralRecommender):
-    """RecBole's own keeps the scores of all users and items."""
+    """RecBole's own keeps the scores of all users and items. This keeps their two factors."""
 
     input_type, type = InputType.POINTWISE, ModelType.TRADITIONAL
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.likes = dataset.inter_matrix(form="csr").astype("float32")
-        similarity = ComputeSimilarity(self.likes, config["k"], config["shrink"])
-        self.neighbours = similarity.compute_similarity("item")[1].tocsr()
+        self.by_user, self.by_item = self.factors(dataset.inter_matrix(form="csr"), config)
+
+    def factors(self, likes: Any, config: Any) -> tuple[Any, Any]:
+        likes = likes.astype("float32")
+        similarity = ComputeSimilarity(likes, config["k"], config["shrink"])
+        return likes, similarity.compute_similarity("item")[1].tocsr()
 
     def full_sort_predict(self, batch: Any) -> torch.Tensor:
         users = batch["user_id"].cpu().numpy()
-        return torch.from_numpy((self.likes[users] @ self.neighbours).toarray())
+        return torch.from_numpy((self.by_user[users] @ self.by_item).toarray())
 
 
-class UserKNN(GeneralRecommender):
-    input_type, type = InputType.POINTWISE, ModelType.TRADITIONAL
-
-    def __init__(self, config: Any, dataset: Any) -> None:
-        super().__init__(config, dataset)
-        self.likes = dataset.inter_matrix(form="csr")
+class UserKNN(ItemKNN):
+    def factors(self, likes: Any, config: Any) -> tuple[Any, Any]:
         # RecBole's method "user" caps the neighbours at the number of items.
-        similarity = ComputeSimilarity(self.likes.T.tocsr(), config["k"], config["shrink"])
-        self.neighbours = similarity.compute_similarity("item")[1].T.tocsr()
-
-    def full_sort_predict(self, batch: Any) -> torch.Tensor:
-        users = batch["user_id"].cpu().numpy()
-        return torch.from_numpy((self.neighbours[users] @ self.likes).toarray())
+        similarity = ComputeSimilarity(likes.T.tocsr(), config["k"], config["shrink"])
+        return similarity.compute_similarity("item")[1].T.tocsr(), likes
 
 
 class MF(general.BPR):

@@ -66,7 +66,7 @@ class Random(_Baseline):
     needs_ids = ()
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
-        return
+        """There is nothing to learn."""
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
         _, items = self.context.positions(rows)

@@ -44,10 +44,8 @@ class BinLLM(TALLRec):
             self._hashing.fit(train, valid)
 
         def slots(rows: pd.DataFrame) -> Slots:
-            users, items = (
-                [spell(code, self.options.notation) for code in codes]
-                for codes in self._hashing.codes(rows)
-            )
+            both, notation = self._hashing.codes(rows), self.options.notation
+            users, items = ([spell(code, notation) for code in codes] for codes in both)
             return Slots(users, items, self.options.slots)
 
         return [*super().tunings(train, valid), Tuning("codes", self.options.codes, slots)]

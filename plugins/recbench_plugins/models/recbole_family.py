@@ -20,13 +20,11 @@ _SEQUENTIAL = (
     "RepeatNet SINE SRGNN STAMP TransRec"
 )
 
+_BUILT_IN = ("BPR", "DIN", "EASE", "ItemKNN", "LightGCN", "SASRec")
 _REFUSALS = {
     "Pop": "it counts wrongly. Use --model mostpop",
     "Random": "it gives many users one ranking. Use --model random",
-    **{
-        name: f"it is built in. Use --model {name.lower()}"
-        for name in ["BPR", "DIN", "EASE", "ItemKNN", "LightGCN", "SASRec"]
-    },
+    **{name: f"it is built in. Use --model {name.lower()}" for name in _BUILT_IN},
     "BERT4Rec": "it learns from histories alone, so no leaked row could reach it",
     "NAIS": "it scores unknown users as NaN",
     "NGCF": "its dropout stays on while it scores",
@@ -66,7 +64,7 @@ class Family(RecBoleModel):
         member = super().variant(name)
         member.recbole_name = name
         if name in _CLOSED_FORM.split():
-            member.Options, member.search_space = _Parameters, {}  # type: ignore[assignment]
+            member.Options, member.search_space = _Parameters, {}  # type: ignore[assignment, misc]
         if name in _SEQUENTIAL.split():
             member.needs_ids = ("item_id",)
         return member

@@ -81,10 +81,8 @@ def _gowalla(dataset: Gowalla) -> _Pool:
     data = dataset.load()
     places = dataset.read(*dataset.interaction_files, place=5, latitude=3, longitude=4)
     assert places is not None
-    where = {
-        place: f"place {place} at {_degrees(north)} {_degrees(east)}"
-        for place, north, east in places.dropna().drop_duplicates("place").itertuples(index=False)
-    }
+    rows = places.dropna().drop_duplicates("place").itertuples(index=False)
+    where = {place: f"place {place} at {_degrees(lat)} {_degrees(lon)}" for place, lat, lon in rows}
     return _Pool("Check-ins: ", ". Next place:", "place", *_after_earlier(data), {}, where)
 
 

@@ -109,14 +109,11 @@ class Network:
 
     def _states(self, sequences: Tokens, starts: list[int], vectors: Tensor | None) -> Tensor:
         """Hidden states with the shortcut, which spares most of the head's work; else logits."""
-        if not self.uses_shortcut:
-            return plain_states(self.model, sequences, starts, with_head=True, vectors=vectors)
         if self.decoder and self.decoder.suits(max(map(len, sequences))):
             tree = PrefixTree(sequences, starts, entrance(self.model), self.shares_prefixes)
-            states = self.decoder.states(tree, vectors)
-        else:
-            states = plain_states(self.model, sequences, starts, with_head=False, vectors=vectors)
-        return states.to(self._head.weight)
+            return self.decoder.states(tree, vectors).to(self._head.weight)
+        states = plain_states(self.model, sequences, starts, not self.uses_shortcut, vectors)
+        return states.to(self._head.weight) if self.uses_shortcut else states
 
     @torch.no_grad()
     def _proven_decoder(self, name: str) -> Decoder | None:
