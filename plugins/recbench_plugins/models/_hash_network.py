@@ -65,12 +65,11 @@ def train_codes(
     def valid_scores() -> Any:
         return (by_user.codes()[valid_users] * by_item.codes()[valid_items]).sum(axis=1)
 
+    rate, decay = training.learning_rate, training.weight_decay
     plan = Plan(
         label="training the hash model",
         module=network,
-        optimizer=torch.optim.Adam(
-            network.parameters(), training.learning_rate, weight_decay=training.weight_decay
-        ),
+        optimizer=torch.optim.Adam(network.parameters(), rate, weight_decay=decay),
         batches=batches,
         losses=losses,
         rows=train,

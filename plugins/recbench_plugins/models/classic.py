@@ -14,7 +14,6 @@ from recbench.training import Training
 
 Widths = Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=1)]
 
-_SIZES = {"embedding_size": [16, 32, 64, 128, 256]}
 _DROPOUT = {"dropout": Range(0.0, 0.6, log=False)}
 
 
@@ -32,7 +31,7 @@ class BPR(RecBoleModel):
     """Bayesian personalised ranking, fitted on the likes."""
 
     recbole_name = "BPR"
-    search_space: ClassVar = {**RecBoleModel.search_space, **_SIZES}
+    search_space: ClassVar = {**RecBoleModel.search_space, "embedding_size": [16, 32, 64, 128, 256]}
 
     class Options(RecBoleModel.Options):
         embedding_size: int = Field(64, gt=0)

@@ -13,14 +13,8 @@ from recbench.backbones.encoding import Completion, Question
 from recbench.backbones.forward.allocation import reuse_freed_memory
 from recbench.backbones.forward.decoder import Decoder, decoder_for
 from recbench.backbones.forward.linear import project, token_losses
-from recbench.backbones.forward.plain import (
-    Tokens,
-    entrance,
-    has_linear_head,
-    plain_states,
-    rounding,
-)
-from recbench.backbones.forward.prefixes import PrefixTree
+from recbench.backbones.forward.plain import entrance, has_linear_head, plain_states, rounding
+from recbench.backbones.forward.prefixes import PrefixTree, Tokens
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.training.memory import is_out_of_memory

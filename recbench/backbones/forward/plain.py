@@ -7,10 +7,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from recbench.backbones.encoding import SLOT
+from recbench.backbones.forward.prefixes import Tokens
 from recbench.core.errors import InputError, RunError
-
-Tokens = list[list[int]]
-"""Of each sequence in a batch."""
 
 
 def plain_states(

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from recbench.backbones.encoding import SLOT
-from recbench.backbones.forward.plain import Tokens
 from recbench.core.arrays import Ints
+
+Tokens = list[list[int]]
+"""Of each sequence in a batch."""
 
 _GRAIN = 16
 """Sizes are multiples of this. Kernels round a leftover row or column in another way."""
