@@ -50,7 +50,7 @@ def test_the_neighbour_models_sum_cosines(fitted):
 
 def test_userknn_takes_the_users_own_nearest_neighbours(fitted):
     nearest = np.sort(to_others(LIKES.to_numpy()), axis=1)[:, -3:]
-    weights = fitted("userknn", k=3)._recommender.network.neighbours.sum(axis=1).A1[1:]
+    weights = fitted("userknn", k=3)._recommender.network.by_user.sum(axis=1).A1[1:]
     np.testing.assert_allclose(weights, nearest.sum(axis=1), atol=1e-4)
 
 
