@@ -71,22 +71,12 @@ __all__ = [
 ]
 
 # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
-_ON_DEMAND = {
-    "audits.api": ("Audit", "audit"),
-    "experiment.api": ("Evaluation", "evaluate"),
-    "interop.contaminating": ("contaminate",),
-    "interop.deduplicating": ("deduplicate",),
-    "interop.difference": ("Difference", "compare"),
-    "interop.exporting": ("export",),
-    "interop.scoring": ("score",),
-    "reporting.api": ("Report", "build_report"),
-    "screening.api": ("Screening", "screen"),
-    "studies.api": ("Sweep", "sweep"),
-}
+_ON_DEMAND = """experiment.api audits.api screening.api reporting.api studies.api interop.exporting
+interop.scoring interop.difference interop.contaminating interop.deduplicating"""
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _ON_DEMAND.items():
-        if name in names:
-            return getattr(importlib.import_module(f"recbench.{module}"), name)
+    for module in _ON_DEMAND.split() if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"recbench.{module}"), name, None):
+            return found
     raise AttributeError(f"module 'recbench' has no attribute '{name}'")

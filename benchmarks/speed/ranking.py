@@ -45,7 +45,7 @@ def full_ranking() -> Row:
             ArmRows(targets.join(table).assign(user=codes), None),
             np.ones((1, len(users))),
         )
-        return pd.Series([metric.draws_on(rows, "own", weights).values[0] for metric in metrics])
+        return pd.Series([metric.draws(rows, "own", weights).values[0] for metric in metrics])
 
     with TemporaryDirectory() as folder:
         context = clean_context(experiment, Path(folder))

@@ -12,9 +12,9 @@ from recbench.core.errors import InputError, RecbenchError
 from recbench.core.options import Options
 from recbench.core.registry import Registry
 from recbench.metrics.comparison import slices_for, with_draws
-from recbench.metrics.measure import ChosenMetric, resolve_metrics
+from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics
 from recbench.metrics.metric import Metric
-from recbench.metrics.targets import CHOOSING_LENGTH
+from recbench.metrics.ranking import CHOOSING_LENGTH
 from recbench.store.reading import StoredRun
 from recbench.tasks.choice import TASKS
 
@@ -59,7 +59,7 @@ class Sample:
         is_slow = issubclass(metric.plugin, _Function)
         weights = self.weights[: _FUNCTION_DRAWS + 1] if is_slow else self.weights
         seeds = [
-            {arm: metric.draws(table[mask], arm, weights, run.lists) for arm in arms}
+            {arm: metric.draws(ArmRows(table[mask], run.lists), arm, weights) for arm in arms}
             for run, table, mask in zip(self.runs, self.tables, masks, strict=True)
         ]
         users = np.mean([min(each.interval_users for each in own.values()) for own in seeds])

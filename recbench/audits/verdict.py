@@ -7,6 +7,7 @@ from typing import Any
 
 from recbench.audits.findings import Tested
 from recbench.audits.target import AuditTarget
+from recbench.core.grouping import group_by
 from recbench.detection.options import FEWEST_ROWS, PROBE_METHOD
 from recbench.reporting.formatting import listed, percent, span
 from recbench.results.audit import AuditResult, DetectorResult, ProbeResult, grouped
@@ -62,9 +63,7 @@ def notes(audit: AuditResult, target: AuditTarget) -> list[str]:
             for each in target.detectors
             if each.plugin.needs_reference
         ]
-    by_reason: dict[str, list[str]] = {}
-    for what, why in audit.unavailable.items():
-        by_reason.setdefault(why, []).append(what)
+    by_reason = group_by(audit.unavailable, audit.unavailable.get)
     return found + [f"No {', '.join(names)}: {why}" for why, names in by_reason.items()]
 
 

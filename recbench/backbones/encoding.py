@@ -7,6 +7,7 @@ from typing import Any
 
 from recbench.backbones.prompt import NO, VECTOR, YES, Prompt
 from recbench.core.errors import InputError
+from recbench.core.grouping import group_by
 
 SLOT = -1
 """Among tokens, the place of a vector."""
@@ -115,9 +116,7 @@ def _with_endings(
     Where texts end in the same tokens with the second ending, they do so with the first too.
     """
     seconds = tokens([text + ends[1] for text, ends in zip(texts, endings, strict=True)])
-    alike: dict[tuple[object, ...], list[int]] = {}
-    for row, (ends, second) in enumerate(zip(endings, seconds, strict=True)):
-        alike.setdefault((*ends, *second[-_TAIL:]), []).append(row)
+    alike = group_by(range(len(texts)), lambda row: (*endings[row], *seconds[row][-_TAIL:]))
     samples = tokens([texts[row] + endings[row][0] for row, *_ in alike.values()])
     firsts: dict[int, list[int]] = {}
     for (row, *others), sample in zip(alike.values(), samples, strict=True):

@@ -22,7 +22,7 @@ from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError
 from recbench.model import Context
-from recbench.training.randomness import seeded
+from recbench.training.devices import seeded
 
 _WEIGHTS = "weights.pt"
 _PAIRS_AT_ONCE = 8192

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import authoring, data, interop, listing, measuring, report, sweep, workspace
+from recbench.cli import authoring, data, interop, listing, measuring, studies, workspace
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import keep_private
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(measuring.eval_command)
-app.command("sweep")(sweep.command)
+app.command("sweep")(studies.sweep_command)
 app.command("screen")(measuring.screen_command)
 app.command("audit")(measuring.audit_command)
-app.command("report")(report.command)
+app.command("report")(studies.report_command)
 app.command("compare")(interop.compare_command)
 app.command("export")(interop.export_command)
 app.command("score")(interop.score_command)

@@ -1,7 +1,7 @@
 """An experiment: all that was asked for, looked up and checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from recbench.backbones.backbone import Backbone
@@ -16,6 +16,7 @@ from recbench.leakage.injection import Injection
 from recbench.leakage.mitigation import Mitigation
 from recbench.metrics.measure import ChosenMetric
 from recbench.model import Model, SearchSpace
+from recbench.results.evaluation import SearchResult
 from recbench.settings import Settings
 from recbench.tasks.base import Task
 
@@ -45,17 +46,19 @@ class Experiment:
     split: Split
     rows: Rows
     task: Task
-    backbone: Backbone | None
-    device: "Device"
-    search_space: SearchSpace = field(default_factory=dict)
-    """The model's options that are to be searched."""
-    ready: Injection | None = None
-    """Where the dirty backbone is given, and not trained."""
-    endpoint: Endpoint | None = None
-    """Takes the place of the backbone."""
-    mitigations: Sequence[MitigationSpec] = ()
-    metrics: Sequence[ChosenMetric] = ()
+    metrics: Sequence[ChosenMetric]
     """The task's own, then those of `task.metrics`."""
+    backbone: Backbone | None
+    endpoint: Endpoint | None
+    """Takes the place of the backbone."""
+    device: "Device"
+    ready: Injection | None
+    """Where the dirty backbone is given, and not trained."""
+    search_space: SearchSpace
+    """The model's options that are to be searched."""
+    search: SearchResult | None = None
+    """Once they have been."""
+    mitigations: Sequence[MitigationSpec] = ()
 
 
 def with_real_sources(settings: Settings, registry: Registry) -> Settings:

@@ -6,7 +6,7 @@ from recbench.data.rows import Rows
 from recbench.experiment.arms import clean_context, dirty_context, run_arm
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.run import contaminated
-from recbench.experiment.search import as_found, search_settings
+from recbench.experiment.search import search_settings
 from recbench.model import Context
 from recbench.results.study import PlannedStage
 from recbench.store.workspace import Workspace
@@ -18,7 +18,7 @@ def planned_stages(experiment: Experiment, workspace: Workspace) -> list[Planned
     model, task, planned = experiment.model, experiment.task, []
     try:
         if experiment.search_space:
-            model = as_found(experiment, search_settings(experiment, context)).model
+            model = search_settings(experiment, context).model
     except NotCached as missing:
         planned.append(PlannedStage("search", str(missing), False))
 

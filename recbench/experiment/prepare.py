@@ -95,8 +95,8 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
         pinned = {"backbone": ready.backbone.pinned_name}
         complete["leak"] = complete["leak"].model_copy(update=pinned)
     settings = settings.model_copy(update=complete)
-    chosen = settings, model, baseline, leak, dataset, interactions, split, rows, task
-    experiment = Experiment(*chosen, backbone, device, space, ready, endpoint, metrics=metrics)
+    chosen = settings, model, baseline, leak, dataset, interactions, split, rows, task, metrics
+    experiment = Experiment(*chosen, backbone, endpoint, device, ready, space)
     return replace(experiment, mitigations=specs_for(experiment, mitigations, registry))
 
 

@@ -8,7 +8,7 @@ from recbench.experiment.chosen import Experiment
 from recbench.experiment.outcome.comparing import compare_arms
 from recbench.experiment.outcome.record import record
 from recbench.experiment.outcome.runs import open_runs
-from recbench.experiment.search import Search, as_found, search_settings
+from recbench.experiment.search import search_settings
 from recbench.leakage.injection import Injection, inject
 from recbench.model import Context
 from recbench.results.evaluation import EvalResult, Evaluation
@@ -23,8 +23,11 @@ def run_experiment(
     """A study's `cell` names the folder and the MLflow runs, which replace an earlier attempt's."""
     threads = experiment.settings.threads
     with Recorder.start(workspace, EvalResult, cell) as recorder, deterministic(threads):
-        experiment, search = _searched(experiment, workspace)
-        run_ids = open_runs(recorder, experiment, search)
+        if experiment.search_space:
+            with timed("search"):
+                trying = clean_context(experiment, workspace.stages)
+                experiment = search_settings(experiment, trying)
+        run_ids = open_runs(recorder, experiment)
         model, rows, task = experiment.model, experiment.rows, experiment.task
 
         clean, injection = clean_context(experiment, workspace.stages), None
@@ -35,8 +38,7 @@ def run_experiment(
             dirty = dirty_context(experiment, clean, injection.backbone)
             arms["dirty"] = run_arm("dirty", model, injection.rows, task, dirty)
 
-        compared = compare_arms(experiment, clean, arms, injection)
-        return record(recorder, run_ids, compared, search)
+        return record(recorder, run_ids, compare_arms(experiment, clean, arms, injection))
 
 
 def contaminated(experiment: Experiment, context: Context) -> Injection:
@@ -44,12 +46,3 @@ def contaminated(experiment: Experiment, context: Context) -> Injection:
     name, model = experiment.leak.scenario.name, experiment.model.name
     with progress.about(f"leak {name}"), blaming(f"The leak {name} for {model} failed."):
         return experiment.ready or inject(experiment.leak, experiment.rows, context)
-
-
-def _searched(experiment: Experiment, workspace: Workspace) -> tuple[Experiment, Search | None]:
-    """With the best settings of a search on the clean validation rows, if one is asked for."""
-    if not experiment.search_space:
-        return experiment, None
-    with timed("search"):
-        search = search_settings(experiment, clean_context(experiment, workspace.stages))
-    return as_found(experiment, search), search

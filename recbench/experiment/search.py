@@ -3,48 +3,29 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from recbench.core import progress
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError, blaming
-from recbench.core.log import Log
 from recbench.core.options import flatten, nested
 from recbench.core.registry import with_defaults
 from recbench.experiment.arms import run_arm
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context, Range
+from recbench.results.evaluation import SearchResult, TrialResult
 from recbench.tasks.choice import criterion_of
 
 # Optuna's own ten would leave a small budget nothing but random draws.
 _RANDOM_TRIALS = 5
 
 
-@dataclass(frozen=True)
-class Trial:
-    options: dict[str, Any]
-    """The searched options, by dotted name."""
-    value: float | None
-    """None if training failed; `error` says why."""
-    log: Log
-    error: str | None = None
+def search_settings(experiment: Experiment, context: Context) -> Experiment:
+    """The experiment with its best settings, which ask for no search, so that they repeat the run.
 
-
-@dataclass(frozen=True)
-class Search:
-    metric: str
-    trials: list[Trial]
-
-    @property
-    def best(self) -> int:
-        """Of equals, the earliest: the defaults stay unless something beats them."""
-        values = [-math.inf if trial.value is None else trial.value for trial in self.trials]
-        return values.index(max(values))
-
-
-def search_settings(experiment: Experiment, context: Context) -> Search:
-    """The first trial has the defaults. Each trial is a stage, so a search resumes."""
+    The first trial has the defaults. Each trial is a stage, so a search resumes.
+    """
     import optuna
 
     settings, model = experiment.settings, experiment.model
@@ -56,7 +37,7 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
     study = optuna.create_study(direction="maximize", sampler=sampler)
 
-    def attempt(options: dict[str, Any]) -> Trial:
+    def attempt(options: dict[str, Any]) -> TrialResult:
         try:
             with progress.about(f"trial {len(trials) + 1} of {settings.trials}"):
                 arm = run_arm("clean", with_options(model, options), rows, task, context)
@@ -64,10 +45,10 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
                 progress.say(f"validation {task.criterion} {value:.4f}")
         except RunError as error:
             progress.say(f"Trial {len(trials) + 1} failed: {error}")
-            return Trial(options, None, Log(), str(error))
-        return Trial(options, value, arm.log)
+            return TrialResult(options=options, value=None, error=str(error))
+        return TrialResult(options=options, value=value, error=None, log=arm.log)
 
-    trials: list[Trial] = []
+    trials: list[TrialResult] = []
     trials.append(first := attempt({name: defaults[name] for name in space}))
     # Optuna refuses to learn from defaults that failed, or that lie outside the space.
     with suppress(ValueError):
@@ -80,14 +61,12 @@ def search_settings(experiment: Experiment, context: Context) -> Search:
         study.tell(asked, trial.value, failed)
     if all(trial.value is None for trial in trials):
         raise RunError(f"Every trial failed. The first: {trials[0].error}")
-    return Search(task.criterion, trials)
-
-
-def as_found(experiment: Experiment, search: Search) -> Experiment:
-    """Its settings name what was found and ask for no search, so that they repeat the run."""
-    model = with_options(experiment.model, search.trials[search.best].options)
-    found = {"model": with_defaults(model), "trials": 0}
-    return replace(experiment, model=model, settings=experiment.settings.model_copy(update=found))
+    # Of equals, the earliest: the defaults stay unless something beats them.
+    values = [-math.inf if trial.value is None else trial.value for trial in trials]
+    search = SearchResult(metric=task.criterion, best=values.index(max(values)), trials=trials)
+    model = with_options(model, trials[search.best].options)
+    settings = settings.model_copy(update={"model": with_defaults(model), "trials": 0})
+    return replace(experiment, model=model, settings=settings, search=search)
 
 
 def with_options(model: ChosenModel, options: Mapping[str, Any]) -> ChosenModel:

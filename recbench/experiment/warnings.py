@@ -8,11 +8,11 @@ from recbench.backbones.local.precision import BESIDE
 from recbench.core.log import Log
 from recbench.data.loading import own_rows_warning
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.search import Search
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
 from recbench.llm.lister import LLMLister
 from recbench.model import Model
+from recbench.results.evaluation import SearchResult
 from recbench.settings import resolve_settings
 
 _MOSTLY = 0.5
@@ -52,7 +52,7 @@ def data_warnings(experiment: Experiment) -> list[str]:
 
 
 def run_warnings(
-    experiment: Experiment, logs: dict[str, Log], injection: Injection | None, search: Search | None
+    experiment: Experiment, logs: dict[str, Log], injection: Injection | None
 ) -> Iterator[str]:
     """`logs` are those of the arms and of the leak."""
     settings = experiment.settings
@@ -64,8 +64,8 @@ def run_warnings(
         yield _ROLLING
     if counts := _counts(truncated(logs)):
         yield f"Over-long prompts lost their oldest history: {counts}."
-    if search:
-        yield _search_note(search)
+    if experiment.search:
+        yield _search_note(experiment.search)
     elif settings.trials:
         yield f"No search was run: {settings.model.name} has no option left to search."
     yield from _logged_warnings(logs, settings.backbone.number_format)
@@ -156,7 +156,7 @@ def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Itera
         yield _ONLY_YES
 
 
-def _search_note(search: Search) -> str:
+def _search_note(search: SearchResult) -> str:
     found = ", ".join(
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in search.trials[search.best].options.items()

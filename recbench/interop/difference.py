@@ -16,6 +16,7 @@ from recbench.results.base import Outcome
 from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
+from recbench.store.reading import read_run
 from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
 
@@ -86,7 +87,8 @@ def _shared_metrics(a: Side, b: Side, registry: Registry) -> tuple[list[Choice],
 
 def _paired_lists(a: Side, b: Side) -> Lists:
     """A's as the clean arm's, and B's as the dirty arm's."""
-    own = [side.lists() for side in (a, b)]
+    stored = (read_run(side.run.report.parent).lists for side in (a, b) if side.run)
+    own = [lists for lists in stored if lists]
     first, second = (each.table.set_index(["user_id", "rank"]) for each in own)
     arms = {"baseline": first[a.column], "clean": first[a.column], "dirty": second[b.column]}
     table = pd.concat(arms, axis=1).sort_index().reset_index().replace({np.nan: None})

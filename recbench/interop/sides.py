@@ -9,11 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from recbench.core.errors import InputError
-from recbench.metrics.measure import Lists, stored_lists
 from recbench.readers.predictions import PredictionFile
 from recbench.results.base import require_format
 from recbench.results.evaluation import EvalResult, Evaluation
-from recbench.results.files import CATALOGUE, LISTS, PREDICTIONS, RESULT, TABLE_FORMAT
+from recbench.results.files import PREDICTIONS, RESULT, TABLE_FORMAT
 from recbench.results.interop import ComparedSide
 from recbench.store.reading import RUN_ID, find_mlflow_run
 from recbench.store.workspace import Workspace
@@ -54,15 +53,6 @@ class Side:
         self.ranks = run.ranks if run else file.has(f"{column}_above")
         self.task = next(name for name, task in TASKS.items() if task.ranks == self.ranks)
         self.has_unchosen_dirty_arm = arm is None and column == "clean" and has_dirty_arm
-
-    def lists(self) -> Lists:
-        assert self.run
-        folder = self.run.predictions.parent
-        try:
-            tables = [pd.read_parquet(folder / name) for name in (LISTS, CATALOGUE)]
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read the lists of {self.name}: {error}") from None
-        return stored_lists(tables[0], tables[1], self.run.results)
 
     def describe(self) -> ComparedSide:
         run, dirty = self.run, self.run if self.column == "dirty" else None

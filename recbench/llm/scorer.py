@@ -13,9 +13,9 @@ from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import RunError
 from recbench.llm.batch import PromptBatch, Shape
+from recbench.training.devices import seeded
 from recbench.training.memory import CURES, is_out_of_memory, release
 from recbench.training.processes import ProcessInfo
-from recbench.training.randomness import seeded
 
 _ALONE = ProcessInfo("cpu")
 

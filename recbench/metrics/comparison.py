@@ -111,7 +111,7 @@ def _arms(
     """
     drawn, sample = {"clean", "dirty"} if "dirty" in arms else set(), weights[:1].copy()
     needed = {a: weights if a in drawn or metric.needs == "lists" else sample for a in arms}
-    return {arm: metric.draws_on(source, arm, own) for arm, own in needed.items()}
+    return {arm: metric.draws(source, arm, own) for arm, own in needed.items()}
 
 
 def _counts(

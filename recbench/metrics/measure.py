@@ -2,10 +2,10 @@
 
     table, weights = with_draws(predictions, draws, seed)
     for metric in resolve_metrics(["ndcg", "coverage@5"], registry, cutoffs=[1, 10]):
-        rows = table[slices_for(metric.needs, table)["seen"]]
-        values = metric.draws(rows, "dirty", weights, lists).values
+        rows = ArmRows(table[slices_for(metric.needs, table)["seen"]], lists)
+        values = metric.draws(rows, "dirty", weights).values
 
-Only the task topn has `lists`; `stored_lists` makes them from a result's files.
+Only the task topn has `lists`.
 """
 
 import re
@@ -21,9 +21,8 @@ from recbench.core.errors import InputError, RunError, account
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
 from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user, users_of
-from recbench.metrics.ranking import target_ranks
+from recbench.metrics.ranking import CHOOSING_LENGTH, KEPT_LENGTH, target_ranks
 from recbench.metrics.results import Result
-from recbench.metrics.targets import CHOOSING_LENGTH
 
 LONGEST_CUTOFF = 10_000
 # MLflow refuses other characters, and names that grow too long with their prefixes.
@@ -71,18 +70,8 @@ class ChosenMetric:
     def needs(self) -> str:
         return self.plugin.needs
 
-    def draws(
-        self, rows: pd.DataFrame, arm: str, weights: Floats, lists: Lists | None = None
-    ) -> Draws:
-        """The metric under each row of `weights`, for the predictions in the column `arm`.
-
-        `rows` is a slice of the predictions, with `user` from `with_draws`. Under topn it holds
-        targets only, and a metric of lists gets the lists of their users.
-        """
-        return self.draws_on(ArmRows(rows, lists), arm, weights)
-
-    def draws_on(self, source: "ArmRows", arm: str, weights: Floats) -> Draws:
-        """`draws`, for several metrics that share the work of ranking."""
+    def draws(self, source: "ArmRows", arm: str, weights: Floats) -> Draws:
+        """The metric under each row of `weights`, for the predictions in the column `arm`."""
         try:
             rows = source.of(arm, self.needs, self.k)
             if rows.empty:
@@ -104,9 +93,13 @@ class ChosenMetric:
 
 
 class ArmRows:
-    """A slice of the predictions, as the rows that `Metric` describes."""
+    """A slice of the predictions, as the rows that `Metric` describes.
 
-    def __init__(self, table: pd.DataFrame, lists: Lists | None) -> None:
+    `table` has `user` from `with_draws`. Under topn it holds targets only, and a metric of lists
+    gets the lists of their users. Metrics that share one share the work of ranking.
+    """
+
+    def __init__(self, table: pd.DataFrame, lists: Lists | None = None) -> None:
         self.table, self.lists = table, lists
         self._ranked, self.shown = cache(self._rank), cache(self._show)
 
@@ -175,16 +168,16 @@ def check_declarations(plugin: type[Metric]) -> None:
 
 
 def stored_lists(
-    table: pd.DataFrame, catalogue: pd.DataFrame | None, results: Iterable[Result]
+    table: pd.DataFrame, is_long: bool, catalogue: pd.DataFrame | None, results: Iterable[Result]
 ) -> Lists:
-    """From a run's lists.parquet, its `TopN.catalogue`, and the `results` in its document.
+    """From a run's lists, its catalogue, and the `results` in its document.
 
     Release 0.1.0 stored no catalogue. Its coverage gives the size away, but not the popularity.
     """
     # Only a metric of lists has rows with no labels.
     of_lists = {r.metric: r for r in results if r.slice == "all" and not r.positives}
     cutoffs = {name: int(name.partition("@")[2]) for name in of_lists}
-    length = max(CHOOSING_LENGTH, *cutoffs.values())
+    length = max(KEPT_LENGTH if is_long else CHOOSING_LENGTH, *cutoffs.values())
     if catalogue is not None:
         popularity = catalogue.set_index("item_id")["popularity"]
         return Lists(table, length, Catalogue(len(popularity), popularity))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.metrics.comparison import estimate_of, interval_of, with_draws
-from recbench.metrics.measure import ChosenMetric
+from recbench.metrics.measure import ArmRows, ChosenMetric
 from recbench.metrics.results import Interval
 
 
@@ -35,7 +35,7 @@ def effect_draws(
     """
     arms = {arm: mitigated[arm].to_numpy() for arm in ("clean", "dirty")}
     kept = table.assign(**arms)[mitigated["retained"].to_numpy()]
-    drawn = [metric.draws(rows, arm, weights) for rows in (table, kept) for arm in arms]
+    drawn = [metric.draws(ArmRows(rows), arm, weights) for rows in (table, kept) for arm in arms]
     sign = 1 if metric.plugin.higher_is_better else -1
     clean, dirty, kept_clean, kept_dirty = (sign * each.values for each in drawn)
     inflation, remaining = dirty - clean, kept_dirty - kept_clean

@@ -1,6 +1,6 @@
 """`build_report`: one page about stored runs, with nothing trained."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,9 @@ import pandas as pd
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.measures import Metrics, OwnSlice
-from recbench.core import progress as messages
+from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.reporting.files import write_report
 from recbench.reporting.records import records, study_metrics
 from recbench.reporting.views.study.notes import notes, scope
@@ -68,7 +68,7 @@ def build_report(
     slices: Mapping[str, OwnSlice] | None = None,
     output: str | Path | None = None,
     workspace: str | Path | None = None,
-    plugins: str | Path | Iterable[str | Path] = (),
+    plugins: Folders = (),
     progress: bool = True,
 ) -> Report:
     """Write one page, with tables and figures for a paper, from stored runs. Nothing is trained.
@@ -96,8 +96,7 @@ def build_report(
             with writing_to(folder):
                 require_unused(folder)
         analysis = Analysis(stored, metrics, slices or {}, registry)
-        for problem in registry.problems:
-            messages.say(problem)
+        say(*registry.problems)
         result = ReportResult(
             title=stored.studies[home].title if home else title(analysis),
             verdict=verdict(analysis),

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from recbench.cache.stages import Stage
+from recbench.core.log import Log
 from recbench.core.options import Choice
 from recbench.core.timing import Timing
 from recbench.metrics.measure import ChosenMetric
@@ -34,8 +35,12 @@ class AddedMetric(Part):
 
 class TrialResult(Part):
     options: dict[str, Any]
+    """The searched options, by dotted name."""
     value: float | None
+    """None if training failed; `error` says why."""
     error: str | None
+    log: Log = Field(Log(), exclude=True)
+    """For its MLflow run. It is not stored."""
 
 
 class SearchResult(Part):

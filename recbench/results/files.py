@@ -5,7 +5,7 @@ REPORT, CONFIG, LEDGER = "report.html", "config.yaml", "ledger.parquet"
 RESULT, CASES, LEAK_SAMPLE = "result.json", "cases.json", "leak-sample.txt"
 PREDICTIONS, PREDICTIONS_CSV = "predictions.parquet", "predictions.csv"
 ROWS, LISTS, MITIGATIONS = "rows.parquet", "lists.parquet", "mitigations.parquet"
-CATALOGUE = "catalogue.parquet"
+CATALOGUE, LONG_LISTS = "catalogue.parquet", "long-lists.parquet"
 
 AUDIT, REPLIES = "audit.json", "replies.parquet"
 SCREENING, SCREENED_ROWS = "screening.json", "screened-rows.parquet"

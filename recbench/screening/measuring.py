@@ -32,7 +32,7 @@ def measure_slices(
         slices["known"] = table[table["known"]]
 
     for metric in metrics:
-        drawn = {k: metric.draws_on(_OnlyArm(v, None), "score", weights) for k, v in slices.items()}
+        drawn = {k: metric.draws(_OnlyArm(v), "score", weights) for k, v in slices.items()}
         for name, own in slices.items():
             values, users = drawn[name].values, drawn[name].interval_users
             change, likes = values - drawn["all"].values, int(own["label"].sum())

@@ -67,7 +67,7 @@ def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
     if not (folders := dict.fromkeys(folder for own in members for folder in own)):
         raise InputError("No cell of that study has finished, so there is nothing to report.")
     audits = {at: AuditResult.read(at / AUDIT) for at in folders if os.path.lexists(at / AUDIT)}
-    return Stored([_read_run(at) for at in folders if at not in audits], audits, studies)
+    return Stored([read_run(at) for at in folders if at not in audits], audits, studies)
 
 
 def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
@@ -130,7 +130,7 @@ def _find(source: Source, workspace: Workspace) -> Path:
     )
 
 
-def _read_run(folder: Path) -> StoredRun:
+def read_run(folder: Path) -> StoredRun:
     def optional(name: str) -> pd.DataFrame | None:
         return pd.read_parquet(folder / name) if (folder / name).is_file() else None
 
@@ -143,8 +143,9 @@ def _read_run(folder: Path) -> StoredRun:
             table = table.join(facts.drop(columns=_IDS))
         if result.mitigations:
             mitigated = pd.read_parquet(folder / files.MITIGATIONS)
-        if (listed := optional(files.LISTS)) is not None:
-            lists = stored_lists(listed, optional(files.CATALOGUE), result.results)
+        is_long = (folder / files.LONG_LISTS).is_file()
+        if (listed := optional(files.LONG_LISTS if is_long else files.LISTS)) is not None:
+            lists = stored_lists(listed, is_long, optional(files.CATALOGUE), result.results)
     except (OSError, ValueError, KeyError, TypeError) as error:
         fault = f"{type(error).__name__}: {error}"
         raise InputError(f"{folder} is missing or damaged ({fault}). {result.cure}") from None

@@ -1,17 +1,17 @@
 """`sweep`: every cell of a study, and one report."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from recbench.core import progress as messages
 from recbench.core.errors import InputError
+from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Registry
+from recbench.core.registry import Folders, Registry
 from recbench.reporting import api as reporting
 from recbench.results.study import Plan
 from recbench.store.faults import at_work
@@ -37,7 +37,7 @@ def sweep(
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
     workspace: str | Path | None = None,
-    plugins: str | Path | Iterable[str | Path] = (),
+    plugins: Folders = (),
     progress: bool = True,
 ) -> Sweep | Plan:
     """Run each cell of a study that is not finished yet, and write the study's report.
@@ -55,8 +55,7 @@ def sweep(
 
     with quiet_libraries(progress):
         cells = expand(chosen.design, chosen.preset, seeds, flags, registry)
-        for problem in registry.problems:
-            messages.say(problem)
+        say(*registry.problems)
         is_unsaid, cells = not any(c.settings.threads for c in cells), list(map(_pinned, cells))
         flags |= {"threads": cells[0].settings.threads} if is_unsaid else {}
         if dry_run:

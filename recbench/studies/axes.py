@@ -7,6 +7,7 @@ from typing import Any
 
 from recbench.analysis.naming import excerpt
 from recbench.core.errors import InputError
+from recbench.core.grouping import group_by
 from recbench.core.options import Choice, flatten
 from recbench.settings import VERBATIM, Settings
 from recbench.studies.file import Grid
@@ -94,10 +95,8 @@ def _served(cell: Dotted) -> Dotted:
 
 def _varies(key: str, cells: Sequence[Dotted]) -> bool:
     """Whether cells of one model and leak differ in it."""
-    values: dict[tuple[Any, ...], set[str]] = {}
-    for cell in cells:
-        values.setdefault(tuple(map(cell.get, _ALWAYS)), set()).add(repr(cell.get(key)))
-    return any(len(found) > 1 for found in values.values())
+    alike = group_by(cells, lambda cell: tuple(map(cell.get, _ALWAYS)))
+    return any(len({repr(cell.get(key)) for cell in own}) > 1 for own in alike.values())
 
 
 def _part(key: str, value: Any) -> str:

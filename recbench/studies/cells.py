@@ -12,7 +12,7 @@ from filelock import FileLock
 from recbench.cache.code import changed_modules
 from recbench.core import progress
 from recbench.core.digests import digest
-from recbench.core.errors import InputError, RecbenchError, RunError
+from recbench.core.errors import InputError, RecbenchError, RunError, account
 from recbench.core.registry import Registry
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
@@ -104,7 +104,6 @@ def _lock(cell: Checked, workspace: Workspace) -> FileLock:
 
 def explain(error: BaseException) -> str:
     """In a line. An error that recbench did not foresee also prints its traceback."""
-    if isinstance(error, RecbenchError):
-        return str(error)
-    progress.say("".join(traceback.format_exception(error)))
-    return f"{type(error).__name__}: {error}"
+    if not isinstance(error, RecbenchError):
+        progress.say("".join(traceback.format_exception(error)))
+    return account(error)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from recbench.core.errors import InputError, unknown
-from recbench.core.options import Choice, Options
+from recbench.core.errors import InputError, blaming, unknown
+from recbench.core.options import Choice, Options, as_list
 from recbench.core.strict_yaml import parse_yaml
 from recbench.settings import resolve_settings
 
@@ -31,15 +31,12 @@ class Grid(Options):
     @field_validator("models", "leaks", "datasets", "backbones", mode="before")
     @classmethod
     def _named(cls, given: Any) -> Any:
-        listed = given if isinstance(given, list) else [given]
-        return [each if isinstance(each, dict) else {"name": each} for each in listed]
+        return [each if isinstance(each, dict) else {"name": each} for each in as_list(given)]
 
     @field_validator("audits", mode="before")
     @classmethod
     def _one_or_several(cls, given: Any) -> Any:
-        if isinstance(given, bool):
-            return [{}] * given
-        return given if isinstance(given, list) else [given]
+        return [{}] * given if isinstance(given, bool) else as_list(given)
 
     @field_validator("seeds", mode="before")
     @classmethod
@@ -103,10 +100,8 @@ def _parse(text: bytes, source: str) -> Design:
     values = parse_yaml(text, source)
     if not isinstance(values, dict):
         raise InputError(f"{source} must hold lines such as `models: [tallrec, binllm]`.")
-    try:
+    with blaming(f"{source}:", InputError):
         design = Design.parse(values)
         for preset in design.presets:
             resolve_settings(None, {"preset": preset}, {})
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
     return design

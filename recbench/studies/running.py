@@ -29,8 +29,7 @@ def run_cells(
         checked = distinct(checks, len(cells))
         ended = {c.key: end for c in checked if (end := c.error or finished(c, workspace))}
         left, tally = [c for c in checked if c.key not in ended], Tally(len(checked), ended)
-        for note in dict.fromkeys(note for cell in checked for note in cell.notes):
-            progress.say(note)
+        progress.say(*dict.fromkeys(note for cell in checked for note in cell.notes))
         progress.say(f"Cells: {len(left)} of {len(checked)} left to run")
         try:
             if client is not None:

@@ -27,8 +27,15 @@ class Predictions:
     """Users × places: the positions of each user's best items."""
 
 
+@dataclass
 class Task(ABC):
-    """`split_seed` decides sampled candidates, and lists are kept to at least `list_length`."""
+    rows: Rows
+    options: TaskOptions
+    history: HistoryOptions
+    split_seed: int = 0
+    """Decides sampled candidates."""
+    list_length: int = 0
+    """Lists are measured to at least this length."""
 
     baseline: ClassVar[str]
     """The trivial model that is printed beside the results."""
@@ -43,19 +50,8 @@ class Task(ABC):
     suffixes: ClassVar[tuple[str, ...]] = ("",)
     """An arm's columns in the predictions are its name with each of these."""
 
-    catalogue: pd.DataFrame | None = None
-    """`item_id, popularity`, where the task makes lists. A run stores it beside those."""
-
-    def __init__(
-        self,
-        rows: Rows,
-        options: TaskOptions,
-        history: HistoryOptions,
-        split_seed: int = 0,
-        list_length: int = 0,
-    ) -> None:
-        self.scored, self.options = rows.to_score(), options
-        self._part, self._history = rows.scored_part, history
+    def __post_init__(self) -> None:
+        self.scored, self._part = self.rows.to_score(), self.rows.scored_part
 
     @property
     @abstractmethod

@@ -11,9 +11,8 @@ from recbench.metrics.auc import auc
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import ChosenMetric, Lists, resolve_metrics
 from recbench.metrics.metric import Catalogue
-from recbench.metrics.ranking import mean_ndcg
+from recbench.metrics.ranking import CHOOSING_LENGTH, mean_ndcg
 from recbench.metrics.results import Comparison
-from recbench.metrics.targets import CHOOSING_LENGTH
 from recbench.model import Model, only_lists
 from recbench.tasks.base import Predictions, Task
 from recbench.tasks.like import Like

@@ -24,7 +24,7 @@ def fit_and_predict(
     folder: Path,
 ) -> dict[str, Any]:
     """`rows` are for training, for validation and, if there is one, for the refit."""
-    from recbench.training.randomness import seeded
+    from recbench.training.devices import seeded
 
     train, valid, whole = rows
     with seeded(derive_seed(context.seed, "model"), context.device):

@@ -12,15 +12,20 @@ from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import digest, generator
 from recbench.core.errors import InputError
 from recbench.data.histories import after_training
-from recbench.data.options import HistoryOptions
-from recbench.data.rows import FEATURES, Rows
+from recbench.data.rows import FEATURES
+from recbench.metrics.ranking import (
+    CHOOSING_LENGTH,
+    KEPT_LENGTH,
+    ByUser,
+    Pairs,
+    is_target,
+    rank_targets,
+)
 from recbench.metrics.scores import checked_catalogue, checked_scores
-from recbench.metrics.targets import CHOOSING_LENGTH, ByUser, Pairs, is_target, rank_targets
 from recbench.model import Model, only_lists
 from recbench.tasks.base import PAIR, Predictions, Task
 from recbench.tasks.candidates import sample_candidates
 from recbench.tasks.listed import FATES, checked_lists, competing, listed_ranks
-from recbench.tasks.options import TaskOptions
 from recbench.tasks.top_lists import NO_ITEM, top_lists
 
 LISTS = "lists"
@@ -35,16 +40,9 @@ class TopN(Task):
     ranks = True
     suffixes = ("", "_above", "_tied")
 
-    def __init__(
-        self,
-        rows: Rows,
-        options: TaskOptions,
-        history: HistoryOptions,
-        split_seed: int = 0,
-        list_length: int = 0,
-    ) -> None:
-        super().__init__(rows, options, history)
-        table = rows.table
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        table, options = self.rows.table, self.options
         known_parts = ["train", "valid"] if self._part == "test" else ["train"]
         self.masked = table.loc[table["part"].isin(known_parts), PAIR]
         self.scored["label"] = is_target(self.scored, self.masked).astype("int64")
@@ -53,17 +51,16 @@ class TopN(Task):
             raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")
         self._titles = table.drop_duplicates("item_id").set_index("item_id")["title"].sort_index()
         train, users = table[table["part"] == "train"], sorted(table["user_id"].unique())
-        self.users = after_training(train, users, history.length)
-        self.list_length = max(*options.k, CHOOSING_LENGTH, list_length)
+        self.users = after_training(train, users, self.history.length)
+        self.list_length = max(*options.k, CHOOSING_LENGTH, self.list_length)
         self._length = min(self.list_length, len(self._titles))
+        self._kept = min(max(self.list_length, KEPT_LENGTH), len(self._titles))
         likers = train.loc[train["label"] == 1, PAIR].drop_duplicates()["item_id"].value_counts()
         self.popularity = likers.reindex(self._titles.index, fill_value=0) / len(self.users)
-        self.catalogue = self.popularity.reset_index(name="popularity")
         self.candidates: pd.DataFrame | None = None
-        if negatives := options.candidates:
-            self.candidates = sample_candidates(
-                self._targets, self.masked, self._titles.index, negatives, split_seed
-            )
+        if options.candidates:
+            pool = self._targets, self.masked, self._titles.index
+            self.candidates = sample_candidates(*pool, options.candidates, self.split_seed)
 
     @cached_property
     def protocol(self) -> str:
@@ -89,7 +86,7 @@ class TopN(Task):
         score = partial(self._catalogue, model) if self.candidates is None else self._sampled(model)
         targets, masked = self._positions
         own_masked = ByUser(masked)
-        lists = np.full((len(context.users), self._length), NO_ITEM)
+        lists = np.full((len(context.users), self._kept), NO_ITEM)
 
         def score_and_list(users: Ints) -> Floats:
             def lots(row: int) -> Floats:
@@ -99,7 +96,7 @@ class TopN(Task):
             scores = score(users).copy()
             # No target is masked, so the ranks lose nothing by this.
             scores[own_masked.of(users)[1]] = -np.inf
-            lists[users] = top_lists(scores, lots, self._length)
+            lists[users] = top_lists(scores, lots, self._kept)
             return scores
 
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
@@ -124,7 +121,7 @@ class TopN(Task):
         checked = checked_lists(given, list(users["user_id"]), model.context.titles)
         seen = self.masked.groupby("user_id")["item_id"].agg(set)
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
-        lists = np.full((len(self.users), self._length), NO_ITEM)
+        lists = np.full((len(self.users), self._kept), NO_ITEM)
         counts = Counter(dict.fromkeys([*FATES, "users", "empty", "short"], 0))
         for (position, user), listed in zip(users["user_id"].items(), checked, strict=True):
             kept, fates = competing(listed, seen.get(user, ()), catalogue)

@@ -9,7 +9,7 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 from recbench.backbones.prompt import NO, YES
 from recbench.llm.prompts import like_prompts
 from recbench.testing.toy import toy_rows
-from recbench.training.randomness import seeded
+from recbench.training.devices import seeded
 
 _END = "<|end|>"
 

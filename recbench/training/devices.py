@@ -1,11 +1,13 @@
-"""Choosing the device, and making it repeat itself."""
+"""Choosing the device, and making it and the global generators repeat themselves."""
 
 import os
+import random
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -54,3 +56,22 @@ def deterministic(threads: int | None = None) -> Iterator[None]:
     finally:
         torch.set_deterministic_debug_mode(mode_before)
         torch.set_num_threads(threads_before)
+
+
+@contextmanager
+def seeded(seed: int, *devices: torch.device | str) -> Iterator[None]:
+    """Each GPU has a generator of its own, so name all that will draw."""
+    gpus = [device for device in map(torch.device, devices) if device.type == "cuda"]
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=gpus):
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        for place, gpu in enumerate(gpus):
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed + place)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

@@ -10,9 +10,9 @@ from recbench.core.arrays import Ints
 from recbench.core.digests import derive_seed
 from recbench.core.errors import RunError
 from recbench.metrics.scores import name_row
+from recbench.training.devices import seeded
 from recbench.training.memory import CURES, is_out_of_memory, release
 from recbench.training.plan import Plan
-from recbench.training.randomness import seeded
 
 
 class Gradients:

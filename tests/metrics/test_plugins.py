@@ -15,10 +15,10 @@ from recbench import InputError, RunError
 from recbench.cache.code import Code
 from recbench.core.registry import Registry
 from recbench.metrics.comparison import slices_for, with_draws
-from recbench.metrics.measure import ChosenMetric, resolve_metrics, stored_lists
+from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics, stored_lists
 from recbench.metrics.mitigation import compare_mitigated
+from recbench.metrics.ranking import UNLISTED
 from recbench.metrics.results import Result
-from recbench.metrics.targets import UNLISTED
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 from recbench.tasks.fitting import fit_and_predict
@@ -145,7 +145,7 @@ def test_stored_tables_give_the_runs_figures_or_say_what_they_lack(measured):
     def draws(name, arm="dirty"):
         (metric,) = resolve_metrics([name], Registry())
         rows = table[slices_for(metric.needs, table)["all"]]
-        return metric.draws(rows, arm, weights, lists).values
+        return metric.draws(ArmRows(rows, lists), arm, weights).values
 
     assert draws("ndcg@3")[0] == pytest.approx(figure(measured, "ndcg@3").dirty)
     assert draws("coverage@2")[0] == len(set().union(*top(measured, "dirty", 2))) / 30
@@ -191,7 +191,7 @@ def test_hit_is_the_share_of_the_orders_of_a_tie_that_list_the_target(plugins):
     rows = pd.DataFrame(ranked, columns=["clean", "clean_above", "clean_tied"]).assign(user=0)
     for metric in resolve_metrics(["own-precision"], Registry(plugins), [1, 2, 3, 4, 10_000]):
         hits = [sum([0, *order][: metric.k]) for order in permutations([1, 1, 0])]
-        found = metric.draws(rows, "clean", np.ones((1, 1))).values[0]
+        found = metric.draws(ArmRows(rows), "clean", np.ones((1, 1))).values[0]
         assert found == pytest.approx(np.mean(hits) / metric.k)
 
 
@@ -261,7 +261,7 @@ def test_a_faulty_metric_is_named():
     metric = ChosenMetric(faulty(compute=lambda *_: 1 / 0), recbench.Options())
     rows = pd.DataFrame({"user": [0], "label": 1, "clean": 0.0})
     with pytest.raises(RunError, match=r"The metric faulty failed\. ZeroDivisionError"):
-        metric.draws(rows, "clean", np.ones((1, 1)))
+        metric.draws(ArmRows(rows), "clean", np.ones((1, 1)))
 
 
 def test_the_stage_that_scores_a_model_runs_no_metric():

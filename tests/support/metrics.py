@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recbench.core.registry import Registry
-from recbench.metrics.measure import resolve_metrics
+from recbench.metrics.measure import ArmRows, resolve_metrics
 
 
 @cache
@@ -18,4 +18,6 @@ def ranking_metrics(ranked, k):
     """HR, NDCG, recall and MRR of one user, from what `rank_targets` gives."""
     rows = pd.DataFrame(ranked, columns=["clean", "clean_above", "clean_tied"]).assign(user=0)
     metrics = [built_in(f"{name}@{k}") for name in ("hr", "ndcg", "recall", "mrr")]
-    return pd.Series({m.name: m.draws(rows, "clean", np.ones((1, 1))).values[0] for m in metrics})
+    return pd.Series(
+        {m.name: m.draws(ArmRows(rows), "clean", np.ones((1, 1))).values[0] for m in metrics}
+    )

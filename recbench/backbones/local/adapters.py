@@ -16,10 +16,10 @@ from recbench.backbones.encoding import Completion, Question
 from recbench.backbones.lora import AdapterJob, Lora
 from recbench.cache.stages import Stage
 from recbench.core.errors import InputError, RunError
+from recbench.training.devices import seeded
 from recbench.training.fitting import fit
 from recbench.training.plan import Batches, Plan, warm_cosine
 from recbench.training.processes import ProcessInfo
-from recbench.training.randomness import seeded
 
 FORMAT = 1
 _WEIGHTS, _CONFIG, _CARD = "adapter_model.safetensors", "adapter_config.json", "recbench.json"

@@ -14,6 +14,7 @@ from recbench.backbones.forward.plain import checked_logits
 from recbench.backbones.language_model import Generation
 from recbench.backbones.local.chat_encoding import ChatEncoder, EncodedPrompt
 from recbench.backbones.local.stepping import fastest_steps
+from recbench.core.grouping import group_by
 
 _MOST_ROWS = 96
 _CACHE_BYTES = 2**31
@@ -33,11 +34,9 @@ class Greedy:
     def generate(self, prompts: dict[str, EncodedPrompt]) -> Iterator[dict[str, Generation]]:
         """Generations under their prompts' names, as soon as they end."""
         starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in prompts.items()}
-        counts = Counter(starts.values())
-        families: dict[tuple[int, ...], list[str]] = {}
-        for name in sorted(prompts, key=lambda name: (-len(prompts[name].tokens), name)):
-            is_common = counts[starts[name]] >= _FAMILY_ROWS
-            families.setdefault(starts[name] if is_common else (), []).append(name)
+        common = {own for own, count in Counter(starts.values()).items() if count >= _FAMILY_ROWS}
+        longest_first = sorted(prompts, key=lambda name: (-len(prompts[name].tokens), name))
+        families = group_by(longest_first, lambda name: starts[name] in common and starts[name])
         for names in families.values():
             longest_output = max(prompts[name].max_tokens for name in names)
             while names:

@@ -9,6 +9,7 @@ from recbench.backbones.encoding import Completion
 from recbench.backbones.forward.network import Network
 from recbench.backbones.forward.plain import checked_logits
 from recbench.backbones.language_model import TokenLogprobs
+from recbench.core.grouping import group_by
 
 _BATCH_TOKENS = 2048
 _BATCH_LOGITS = 2**25
@@ -47,9 +48,7 @@ def _scores(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
 
 def _batches(network: Network, completions: Mapping[str, Completion]) -> Iterator[list[str]]:
     """Of one length each, since padding would let a text's neighbours move its score."""
-    by_length: dict[int, list[str]] = {}
-    for name, completion in completions.items():
-        by_length.setdefault(len(completion.tokens), []).append(name)
+    by_length = group_by(completions, lambda name: len(completions[name].tokens))
     vocabulary = len(network.model.get_input_embeddings().weight)
     for length, names in by_length.items():
         unscored = min(completions[name].target_start for name in names) * network.uses_shortcut

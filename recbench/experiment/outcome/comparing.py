@@ -15,10 +15,11 @@ from recbench.experiment.mitigating import mitigate
 from recbench.leakage.injection import Injection, exposure_ledger
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison
-from recbench.model import Context
+from recbench.model import Context, only_lists
 from recbench.results import files as names
 from recbench.store.publishing import Content, Files
 from recbench.tasks.choice import measure_task
+from recbench.tasks.topn import TopN
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,11 @@ def compare_arms(
         names.PREDICTIONS: predictions,
         names.PREDICTIONS_CSV: predictions.assign(title=facts["title"]),
         names.ROWS: facts,
-        names.LISTS: lists,
-        names.CATALOGUE: task.catalogue,
     }
+    if isinstance(task, TopN) and lists is not None:
+        files[names.LISTS] = lists[lists["rank"] <= task.list_length]
+        files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists
+        files[names.CATALOGUE] = task.popularity.reset_index(name="popularity")
     if injection:
         files |= {names.LEDGER: injection.ledger(), names.LEAK_SAMPLE: injection.text_sample()}
         if experiment.mitigations:

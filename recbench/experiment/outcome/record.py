@@ -9,7 +9,6 @@ from recbench.core.strict_yaml import dump_yaml
 from recbench.core.timing import stopwatch, timed
 from recbench.experiment.outcome.comparing import Compared
 from recbench.experiment.outcome.runs import run_data
-from recbench.experiment.search import Search
 from recbench.experiment.warnings import data_warnings, run_warnings, served_versions, truncated
 from recbench.leakage.injection import Injection
 from recbench.model import only_lists
@@ -22,14 +21,12 @@ from recbench.tasks.top_lists import NO_ITEM
 from recbench.tasks.topn import LISTS
 
 
-def record(
-    recorder: Recorder, run_ids: dict[str, str], compared: Compared, search: Search | None = None
-) -> Evaluation:
+def record(recorder: Recorder, run_ids: dict[str, str], compared: Compared) -> Evaluation:
     injection, logs = compared.injection, {arm: [compared.arms[arm].log] for arm in run_ids}
     if injection:
         logs["dirty"].append(injection.log)
     with stopwatch() as watch, timed("report"):
-        result = _result(compared, search, recorder, run_ids)
+        result = _result(compared, recorder, run_ids)
         result = result.model_copy(update={"verdict": verdict(result)})
         leak_text = injection.text_sample() if injection and injection.records else ""
         page = to_html(evaluation_page(result, leak_text))
@@ -40,9 +37,7 @@ def record(
     return Evaluation(result, compared.predictions, folder, compared.stages)
 
 
-def _result(
-    compared: Compared, search: Search | None, recorder: Recorder, run_ids: dict[str, str]
-) -> EvalResult:
+def _result(compared: Compared, recorder: Recorder, run_ids: dict[str, str]) -> EvalResult:
     experiment, injection = compared.experiment, compared.injection
     settings, backbone = experiment.settings, experiment.backbone
     logs = {arm: compared.arms[arm].log for arm in run_ids}
@@ -66,7 +61,7 @@ def _result(
         "exposure_effects": compared.comparison.exposure_effects,
         "mitigations": compared.mitigations,
         "verdict": "",
-        "notes": [*data_warnings(experiment), *run_warnings(experiment, logs, injection, search)],
+        "notes": [*data_warnings(experiment), *run_warnings(experiment, logs, injection)],
         "truncated": truncated(logs),
         "lists": lists if only_lists(experiment.model.plugin) else None,
         "predictions": folder / PREDICTIONS,
@@ -76,7 +71,7 @@ def _result(
         "fingerprint": experiment.interactions.fingerprint,
         "data_key": experiment.interactions.key,
         "protocol": experiment.task.protocol,
-        "search": search,
+        "search": experiment.search,
         "backbone": backbone and backbone.source,
         "backbone_revision": backbone and backbone.revision,
         "endpoint": None,

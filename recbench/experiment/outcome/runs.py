@@ -6,17 +6,14 @@ from collections.abc import Sequence
 from recbench.cache.code import library_versions
 from recbench.core.log import Log
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.search import Search
-from recbench.results.evaluation import EvalResult
+from recbench.results.evaluation import EvalResult, SearchResult
 from recbench.results.logged import NOTE, Figures, RunData, as_params, with_interval
 from recbench.store.recorder import Recorder
 
 
-def open_runs(
-    recorder: Recorder, experiment: Experiment, search: Search | None = None
-) -> dict[str, str]:
+def open_runs(recorder: Recorder, experiment: Experiment) -> dict[str, str]:
     """Each arm's run. They get no metric yet, so a run that fails has none."""
-    settings, run_ids = experiment.settings, {}
+    settings, search, run_ids = experiment.settings, experiment.search, {}
     params = _params(experiment) | {"trials": search and len(search.trials)}
     dataset = str(settings.dataset.name), experiment.interactions.fingerprint
     for arm in ("clean", "dirty") if experiment.leak else ("clean",):
@@ -68,7 +65,7 @@ def _params(experiment: Experiment) -> dict[str, object]:
     return as_params(settings)
 
 
-def _record_trials(recorder: Recorder, search: Search, parent: str) -> None:
+def _record_trials(recorder: Recorder, search: SearchResult, parent: str) -> None:
     for number, trial in enumerate(search.trials):
         params = {f"model.{name}": str(value) for name, value in trial.options.items()}
         figures = {f"valid_{search.metric}": trial.value, **trial.log.curves, **trial.log.values}

@@ -8,7 +8,7 @@ from recbench.core.digests import generator
 from recbench.core.errors import RunError
 from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists, check_declarations
 from recbench.metrics.metric import Catalogue
-from recbench.metrics.targets import UNLISTED, rank_targets
+from recbench.metrics.ranking import UNLISTED, rank_targets
 from recbench.testing.contracts.contract import Contract, Skip
 
 _USERS, _ITEMS, _ROWS, _CUTOFF = 12, 20, 6, 5
@@ -60,7 +60,7 @@ class MetricContract(Contract):
             raise RunError("It changed the rows that it was given. Work on a copy.")
 
     def _draws(self, users: list[int], weights: Floats) -> Draws:
-        return self._metric.draws_on(self._source(users), "dirty", weights)
+        return self._metric.draws(self._source(users), "dirty", weights)
 
     def _source(self, users: list[int]) -> ArmRows:
         """Each of `users` gets a new id, so that one who is named twice is two users."""
@@ -69,7 +69,7 @@ class MetricContract(Contract):
         predictions, listed = _toy_tables()
         rows = predictions.merge(numbers)
         if not self._ranks:
-            return ArmRows(rows, None)
+            return ArmRows(rows)
         popularity = pd.Series({f"item-{item}": item / _ITEMS for item in range(_ITEMS)})
         lists = Lists(listed.merge(numbers), _CUTOFF, Catalogue(_ITEMS, popularity))
         return ArmRows(rows[rows["label"] == 1], lists)
