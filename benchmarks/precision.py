@@ -23,6 +23,7 @@ from recbench.llm import Lora
 from recbench.llm.batch import PromptBatch
 from recbench.llm.prompts import like_prompts
 from recbench.llm.tuning import check_scores
+from recbench.model import Context
 from recbench.settings import resolve_settings
 from recbench.training import Training
 
@@ -54,7 +55,8 @@ def measure(name: str, scratch: Path) -> None:
         dirty = clean.with_adapter(Stage("leak", clean.key, folder, {}, reused=False))
         place = "cpu", StageCache(scratch)
         errors = precision.check_backbone(clean, *place)
-        errors |= check_scores(clean, None, PromptBatch(prompts), "yes-minus-no", *place)
+        context = Context(0, place[0], (), (), place[1])
+        errors |= check_scores(clean, None, PromptBatch(prompts), "yes-minus-no", context)
         errors |= precision.check_adapter(clean, dirty, texts, *place)
         shares = " | ".join(f"{error:.1%}" for error in errors.values())
         print(

@@ -19,6 +19,9 @@ from recbench.tasks.options import TaskOptions
 
 # `model: binllm` is short for `model: {name: binllm}`.
 _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
+Values = Mapping[str, Any]
+"""Settings by name, dotted or in groups."""
+
 VERBATIM = ("model.prompt_template", "leak.text")
 
 
@@ -59,9 +62,7 @@ class Settings(Options):
     _named = field_validator("mitigations", mode="before")(as_choices)
 
 
-def resolve_settings(
-    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
-) -> Settings:
+def resolve_settings(file: Path | None, flags: Values, assignments: Values) -> Settings:
     """Lay a configuration file over its preset, and dotted flags and assignments over both."""
     from_user = users_layer(file, flags, assignments)
     preset = _layer(_read_preset(from_user.get("preset", "quick")))
@@ -80,9 +81,7 @@ def resolve_settings(
     return Settings.parse(merge(preset, from_user))
 
 
-def users_layer(
-    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
-) -> dict[str, Any]:
+def users_layer(file: Path | None, flags: Values, assignments: Values) -> dict[str, Any]:
     """All that the user has said, as nested groups."""
     named, assigned = _layer(flags), _layer(assignments)
     by_flag = flatten(named)
@@ -93,7 +92,7 @@ def users_layer(
     return merge(merge(from_file, assigned), named)
 
 
-def _name_in(layer: Mapping[str, Any], section: str) -> str | None:
+def _name_in(layer: Values, section: str) -> str | None:
     group = layer.get(section)
     name = group.get("name") if isinstance(group, Mapping) else None
     return name if isinstance(name, str) else None
@@ -126,7 +125,7 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _layer(values: Mapping[str, Any]) -> dict[str, Any]:
+def _layer(values: Values) -> dict[str, Any]:
     """Dotted keys and short forms, written out as nested groups."""
     layer: dict[str, Any] = {}
     for key, value in values.items():

@@ -12,7 +12,7 @@ from recbench.core.registry import Folders, Registry
 from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.experiment.request import Data, flags_and_frames
 from recbench.results.audit import Audit
-from recbench.settings import users_layer
+from recbench.settings import Values, users_layer
 from recbench.store.workspace import Workspace
 
 _DEFAULT_DATA = "ml-100k"
@@ -56,9 +56,7 @@ def audit(
         return run_audit(settings, registry, Workspace.at(workspace), frames)
 
 
-def resolve_audit_settings(
-    file: Path | None, flags: Mapping[str, Any], assignments: Mapping[str, Any]
-) -> AuditSettings:
+def resolve_audit_settings(file: Path | None, flags: Values, assignments: Values) -> AuditSettings:
     """Flags win over the file."""
     given = users_layer(file, flags, assignments)
     settings = AuditSettings.parse(given)

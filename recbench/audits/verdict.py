@@ -101,10 +101,8 @@ def _doubts(audit: AuditResult, flagged: list[ProbeResult]) -> Iterator[str]:
 
 
 def _bounds(judged: list[ProbeResult]) -> str:
-    highest = _best([r for r in judged if r.match == "exact"], lambda r: r.ci and r.ci[1])
-    bounds = (
-        f"{percent(r.ci and r.ci[1])} of the {r.probe} lines ({r.n:,} judged)" for r in highest
-    )
+    tops = _best([r for r in judged if r.match == "exact"], lambda r: r.ci and r.ci[1])
+    bounds = (f"{percent(r.ci and r.ci[1])} of the {r.probe} lines ({r.n:,} judged)" for r in tops)
     return f"With 95% confidence, asked this way it gets exactly right at most {', '.join(bounds)}."
 
 

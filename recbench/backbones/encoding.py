@@ -13,6 +13,8 @@ SLOT = -1
 """Among tokens, the place of a vector."""
 _TAIL = 5
 
+_Tokenize = Callable[[list[str]], list[list[int]]]
+
 
 @dataclass(frozen=True)
 class Question:
@@ -107,9 +109,7 @@ class Encoder:
 
 
 def _with_endings(
-    texts: list[str],
-    endings: Sequence[tuple[str, str]],
-    tokens: Callable[[list[str]], list[list[int]]],
+    texts: list[str], endings: Sequence[tuple[str, str]], tokens: _Tokenize
 ) -> list[list[list[int]]]:
     """Each text's tokens with each of its two endings, mostly for the price of one.
 

@@ -10,7 +10,7 @@ from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Text, as_prompt
 from recbench.core.arrays import Floats
 from recbench.core.digests import digest
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import MissingCapability, RunError
 from recbench.training.plan import Training
 
 Role = Literal["system", "user", "assistant"]
@@ -19,10 +19,6 @@ Messages = Sequence[Mapping[str, str]]
 ALL_CAPABILITIES = frozenset(
     {"generate", "next_token_logprobs", "loglikelihood", "beams", "choices", "finetune", "load"}
 )
-
-
-class MissingCapability(InputError):
-    """The language model cannot do what it was asked."""
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ _FLAGS = {
     "plugins": PluginsFlag,
     "as_json": JsonFlag,
 }
+_LISTS = ("sources", "metrics")
 _INTERRUPTED = "Interrupted. The same command goes on from the last checkpoint."
 
 
@@ -65,7 +66,9 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
     """
     taken, flags = signature(function).parameters, _FLAGS | own_flags
     always = {"workspace": None, "plugins": None, "as_json": False}
-    defaults = {name: p.default for name, p in taken.items() if name not in (*always, "progress")}
+    own = {name: p for name, p in taken.items() if name in flags and name not in always}
+    # Typer gives None for a list that was left out.
+    defaults = {name: None if name in _LISTS else p.default for name, p in own.items()}
     parameters = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=flags[name])
         for name, default in (defaults | always).items()
@@ -78,7 +81,7 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
             try:
                 # Whatever a plugin prints must not end up inside a JSON document.
                 with redirect_stdout(sys.stderr):
-                    outcome = function(**arguments)
+                    outcome = function(*arguments.pop("sources", ()), **arguments)
             except KeyboardInterrupt:
                 # Only what trains has a device, and checkpoints.
                 if "device" in taken:

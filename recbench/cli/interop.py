@@ -3,19 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from recbench.cli.flags import (
-    JsonFlag,
-    PluginsFlag,
-    WorkspaceFlag,
-    argument,
-    command_for,
-    optional,
-)
+from recbench.cli.flags import argument, command_for, optional
 from recbench.cli.measuring import print_evaluation
 from recbench.cli.output import command_line, show
 from recbench.interop.contaminating import contaminate
 from recbench.interop.deduplicating import deduplicate
-from recbench.interop.difference import compare
+from recbench.interop.difference import Difference, compare
 from recbench.interop.exporting import export
 from recbench.interop.scoring import score
 from recbench.reporting.blocks import KeyValues, Text, asides
@@ -23,23 +16,16 @@ from recbench.reporting.views.compare import compare_view
 from recbench.reporting.views.evaluation import by_part
 from recbench.results.evaluation import Evaluation
 from recbench.results.interop import ContaminateResult, DedupResult, ExportResult
-from recbench.store.server import settle
-from recbench.store.workspace import Workspace
 
 _SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."
 
 
-def compare_command(
-    a: Annotated[str, argument("A", _SIDE)],
-    b: Annotated[str, argument("B", "The same.")],
-    workspace: WorkspaceFlag = None,
-    plugins: PluginsFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@command_for(
+    compare, a=Annotated[str, argument("A", _SIDE)], b=Annotated[str, argument("B", "The same.")]
+)
+def compare_command(difference: Difference, workspace: Path | None, as_json: bool) -> None:
     """Give the difference B − A between two runs or files on the same rows, with its interval."""
-    settle(Workspace.at(workspace))
-    result = compare(a, b, workspace=workspace, plugins=plugins or ())._result
-    show(result, as_json, compare_view(result))
+    show(difference._result, as_json, compare_view(difference._result))
 
 
 @command_for(

@@ -1,23 +1,14 @@
 """`recbench sweep` and `recbench report`: the commands that end in a report."""
 
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recbench.cli.flags import (
-    JsonFlag,
-    PluginsFlag,
-    WorkspaceFlag,
-    argument,
-    command_for,
-    flag,
-    optional,
-)
+from recbench.cli.flags import argument, command_for, optional
 from recbench.cli.output import links, print_json, show
-from recbench.reporting.api import build_report
+from recbench.reporting.api import Report, build_report
 from recbench.reporting.blocks import KeyValues, Section
 from recbench.reporting.views.plan import plan_view
 from recbench.reporting.views.study.sections import report_summary
@@ -29,24 +20,14 @@ _SOURCES = "Studies by name; runs or audits by folder or MLflow run id. Default:
 _METRIC = "A further metric, such as brier, coverage@20 or your own. Repeatable."
 
 
-def report_command(
-    sources: Annotated[list[str] | None, argument("[RUN or STUDY]...", _SOURCES)] = None,
-    metrics: Annotated[list[str] | None, flag("NAME", _METRIC, "--metric")] = None,
-    output: Annotated[Path | None, flag("FOLDER", "A new or empty folder for the report.")] = None,
-    workspace: WorkspaceFlag = None,
-    plugins: PluginsFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@command_for(
+    build_report,
+    sources=Annotated[list[str] | None, argument("[RUN or STUDY]...", _SOURCES)],
+    metrics=optional(list[str], "NAME", _METRIC, "--metric"),
+    output=optional(Path, "FOLDER", "A new or empty folder for the report."),
+)
+def report_command(report: Report, workspace: Path | None, as_json: bool) -> None:
     """Write one page, with tables and figures for a paper, from stored runs. Nothing is trained."""
-    # Whatever a plugin prints must not end up inside a JSON document.
-    with redirect_stdout(sys.stderr):
-        report = build_report(
-            *sources or (),
-            metrics=metrics or (),
-            output=output,
-            workspace=workspace,
-            plugins=plugins or (),
-        )
     link = Section("", [KeyValues({"Report": report.page})])
     show(report._result, as_json, report_summary(report._analysis, report._result), link)
 

@@ -14,6 +14,10 @@ class InputError(RecbenchError):
     """A name, option or file that the user gave is wrong."""
 
 
+class MissingCapability(InputError):
+    """A language model cannot do what it was asked."""
+
+
 class RunError(RecbenchError):
     """The input was accepted, but the run cannot give a trustworthy number."""
 

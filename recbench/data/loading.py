@@ -1,7 +1,5 @@
 """Choosing the data set plugin that a user meant, and loading it."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 import pyarrow as pa
 
@@ -14,9 +12,7 @@ from recbench.data.table import Dataset, Interactions
 from recbench.readers.formats.files import files_at
 
 
-def choose_dataset(
-    choice: Choice, frames: Mapping[str, pd.DataFrame], registry: Registry
-) -> Dataset:
+def choose_dataset(choice: Choice, frames: dict[str, pd.DataFrame], registry: Registry) -> Dataset:
     """`frames` stand in for the options `path` and `items`."""
     plugin = registry.get("dataset", choice.name or _recognised(choice, registry))
     dataset: Dataset = plugin(plugin.Options.parse(choice.options, "dataset"))

@@ -1,6 +1,6 @@
 """Putting probe sets to a model, and judging its answers and the blind guessers' alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -42,9 +42,7 @@ class ScoredProbeSet:
         return _judged(self.probe_set.probe, lines, others)
 
 
-def ask(
-    probe_sets: Sequence[ProbeSet], model: LanguageModel, later: int = 0
-) -> list[ScoredProbeSet]:
+def ask(probe_sets: list[ProbeSet], model: LanguageModel, later: int = 0) -> list[ScoredProbeSet]:
     """All requests go out together, so that with the `later` ones they are counted up front."""
     # A faulty probe must fail before that too.
     guessers = list(map(_scored_guesses, probe_sets))

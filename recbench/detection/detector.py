@@ -1,7 +1,6 @@
 """What a detector plugin implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import ClassVar
 
 from numpy.typing import ArrayLike
@@ -31,10 +30,7 @@ class Detector(Plugin, ABC):
 
     @abstractmethod
     def score(
-        self,
-        pairs: Sequence[tuple[str, str]],
-        model: LanguageModel,
-        reference: LanguageModel | None,
+        self, pairs: list[tuple[str, str]], model: LanguageModel, reference: LanguageModel | None
     ) -> ArrayLike:
         """One finite number for each pair, higher if `model` was more likely trained on it.
 

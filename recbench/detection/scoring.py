@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import pandas as pd
 
-from recbench.backbones.language_model import LanguageModel, MissingCapability, TokenLogprobs
+from recbench.backbones.language_model import LanguageModel, TokenLogprobs
 from recbench.core.arrays import Floats
-from recbench.core.errors import InputError, RunError, account
+from recbench.core.errors import InputError, MissingCapability, RunError, account
 from recbench.core.options import Choice
 from recbench.core.registry import Chosen, Registry, with_defaults
 from recbench.detection.detector import Detector

@@ -1,14 +1,13 @@
 """From the arguments of `evaluate` and its kin to settings."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from recbench.core.errors import InputError
-from recbench.settings import Settings, resolve_settings
+from recbench.settings import Settings, Values, resolve_settings
 
 Data: TypeAlias = str | Path | pd.DataFrame
 Frames: TypeAlias = dict[str, pd.DataFrame]
@@ -17,18 +16,18 @@ _CHOICES = ("model", "leak", "dataset", "task", "split", "backbone")
 
 
 def resolve_request(
-    named: Mapping[str, Any],
+    named: Values,
     data: Data | None,
     items: Data | None,
     config: str | Path | None,
-    options: Mapping[str, Any] | None,
+    options: Values | None,
 ) -> tuple[Settings, Frames]:
     flags, frames = flags_and_frames(named, data, items)
     return resolve_settings(Path(config) if config else None, flags, options or {}), frames
 
 
 def flags_and_frames(
-    named: Mapping[str, Any], data: Data | None, items: Data | None
+    named: Values, data: Data | None, items: Data | None
 ) -> tuple[dict[str, Any], Frames]:
     """`named` holds settings, with None for those not given. `model` is short for `model.name`."""
     paths, frames = paths_and_frames(data, items)

@@ -17,6 +17,7 @@ from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
 from recbench.store.reading import read_run
+from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
 
@@ -41,6 +42,7 @@ def compare(
     same.
     """
     home, registry = Workspace.at(workspace), Registry(plugins)
+    settle(home)
     sides = Side("A", a, home), Side("B", b, home)
     (table, notes), task = pair_rows(*sides), TASKS[sides[0].task]
     # With a run's own seed and draws, its two arms get the very interval that it printed.

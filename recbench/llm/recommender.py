@@ -145,8 +145,7 @@ class LLMRecommender(Model):
 
         context, batch = self.context, self.__batch(rows)
         score: Score = self.options.score if self.adapter else "yes-minus-no"
-        place = context.device, context.stages
-        context.log.values.update(check_scores(self.backbone, self.adapter, batch, score, *place))
+        context.log.values.update(check_scores(self.backbone, self.adapter, batch, score, context))
         logits, facts = read_logits(batch, self.backbone, self.adapter, context.device)
         context.log.add("scoring", facts)
         context.log.used_backbone = True

@@ -18,11 +18,12 @@ from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.local.precision import check_error, sample_rows
 from recbench.backbones.local.reference import Reference
 from recbench.backbones.lora import AdapterJob
-from recbench.cache.stages import Stage, StageCache
+from recbench.cache.stages import Stage
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
 from recbench.llm.batch import PromptBatch, Score, to_scores
 from recbench.llm.scorer import VectorSource, YesNoScorer
+from recbench.model import Context
 from recbench.training.processes import ProcessInfo, launch
 
 _VECTORS = "vectors.safetensors"
@@ -112,19 +113,14 @@ def load_scorer(
 
 
 def check_scores(
-    backbone: Backbone,
-    tuned: Stage | None,
-    batch: PromptBatch,
-    score: Score,
-    device: str,
-    stages: StageCache,
+    backbone: Backbone, tuned: Stage | None, batch: PromptBatch, score: Score, context: Context
 ) -> dict[str, float]:
     if len(rows := sample_rows(len(batch.prompts))) < 2:
         return {}
     inputs = None if batch.inputs is None else batch.inputs[rows]
     sample = PromptBatch([batch.prompts[row] for row in rows], batch.shape, inputs)
     arguments = backbone, tuned, sample, score
-    return check_error("scores", backbone, _scores, arguments, device, stages)
+    return check_error("scores", backbone, _scores, arguments, context.device, context.stages)
 
 
 @torch.no_grad()

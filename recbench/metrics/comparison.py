@@ -16,6 +16,9 @@ FEWEST_USERS = 5
 # A draw without both classes has no AUC. Past this share, the rest are no fair sample.
 MOST_UNDEFINED_DRAWS = 0.05
 
+_Delta = tuple[Floats, int]
+"""In each draw, and the users on whom it rests."""
+
 _UNDEFINED = Draws(np.array([np.nan]))
 
 
@@ -39,7 +42,7 @@ def compare_predictions(
     table, weights = with_draws(predictions, draws, seed)
     arms = ("baseline", "clean") + ("dirty",) * bool(table["dirty"].notna().any())
     results: dict[str, list[Result]] = {metric.name: [] for metric in metrics}
-    deltas: dict[tuple[str, str], tuple[Floats, int]] = {}
+    deltas: dict[tuple[str, str], _Delta] = {}
     for needs in dict.fromkeys(metric.needs for metric in metrics):
         for name, chosen in slices_for(needs, table).items():
             rows, own_weights = table[chosen], weights
@@ -152,9 +155,7 @@ def _result(metric: str, name: str, arms: dict[str, Draws], counts: dict[str, in
     )
 
 
-def _exposure_effect(
-    metric: str, seen: tuple[Floats, int], unseen: tuple[Floats, int]
-) -> ExposureEffect:
+def _exposure_effect(metric: str, seen: _Delta, unseen: _Delta) -> ExposureEffect:
     effect, fewest = seen[0] - unseen[0], min(seen[1], unseen[1])
     return ExposureEffect(metric, fewest, estimate_of(effect), interval_of(effect, fewest))
 

@@ -26,11 +26,7 @@ _IGNORED_BY = {
 
 
 def plan_study(
-    study: Study,
-    cells: Sequence[Cell],
-    workers: int | None,
-    workspace: Workspace,
-    registry: Registry,
+    study: Study, cells: Sequence[Cell], workers: int | None, home: Workspace, registry: Registry
 ) -> Plan:
     from recbench.training.devices import choose_device
 
@@ -44,7 +40,7 @@ def plan_study(
         # With only one of the two, it would fail or ask the server for its model.
         and bool(cell.settings.endpoint.url) == bool(cell.settings.endpoint.model)
     ]
-    checks = (check(cell, workspace, registry) for cell in at_hand)
+    checks = (check(cell, home, registry) for cell in at_hand)
     checked = distinct(checks, len(at_hand)) if at_hand else []
     if broken := [cell for cell in checked if cell.error]:
         raise RunError(f"The cell {broken[0].label} would fail. {broken[0].error}")
@@ -52,7 +48,7 @@ def plan_study(
     planned = []
     for cell in cells:
         if known := by_label.get(cell.label):
-            state: Any = "finished" if finished(known, workspace) else "left"
+            state: Any = "finished" if finished(known, home) else "left"
             stages = list(known.stages)
         elif cell in at_hand:  # It has turned out to be the same as an earlier one.
             continue

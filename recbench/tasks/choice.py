@@ -1,6 +1,4 @@
-"""The tasks by name, the metrics that a run reports, and measuring a task's predictions."""
-
-from collections.abc import Sequence
+"""The tasks by name, and the metrics by which they are judged."""
 
 import pandas as pd
 
@@ -8,11 +6,8 @@ from recbench.core.errors import InputError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.metrics.auc import auc
-from recbench.metrics.comparison import compare_predictions
-from recbench.metrics.measure import ChosenMetric, Lists, resolve_metrics
-from recbench.metrics.metric import Catalogue
+from recbench.metrics.measure import ChosenMetric, resolve_metrics
 from recbench.metrics.ranking import CHOOSING_LENGTH, mean_ndcg
-from recbench.metrics.results import Comparison
 from recbench.model import Model, only_lists
 from recbench.tasks.base import Predictions, Task
 from recbench.tasks.like import Like
@@ -50,31 +45,6 @@ def metrics_with_defaults(task: TaskOptions, registry: Registry) -> list[Choice]
     chosen = {e.name: resolve_metrics([e], registry, task.k)[0] for e in task.metrics or ()}
     written = [Choice(name=name, **chosen[name].options.model_dump(mode="json")) for name in chosen]
     return written or None
-
-
-def measure_task(
-    task: Task,
-    metrics: Sequence[ChosenMetric],
-    predictions: pd.DataFrame,
-    lists: pd.DataFrame | None,
-    draws: int,
-    seed: int,
-) -> Comparison:
-    """Every metric on every slice. `lists` are those of `Task.lists`.
-
-    The task's own metrics of lists are sliced only if `task.metrics` names them.
-    """
-    if not isinstance(task, TopN):
-        return compare_predictions(predictions, metrics, draws, seed)
-    asked = {entry.name for entry in task.options.metrics or ()}
-    unsliced = [
-        each.name
-        for each in metrics
-        if each.needs == "lists" and not asked & {each.name, each.plugin.name}
-    ]
-    assert lists is not None
-    shown = Lists(lists, task.list_length, Catalogue(len(task.popularity), task.popularity))
-    return compare_predictions(predictions, metrics, draws, seed, shown, len(task.users), unsliced)
 
 
 def criterion_of(task: Task, predictions: Predictions) -> float:

@@ -13,14 +13,7 @@ from recbench.core.digests import digest, generator
 from recbench.core.errors import InputError
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
-from recbench.metrics.ranking import (
-    CHOOSING_LENGTH,
-    KEPT_LENGTH,
-    ByUser,
-    Pairs,
-    is_target,
-    rank_targets,
-)
+from recbench.metrics.ranking import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
 from recbench.metrics.scores import checked_catalogue, checked_scores
 from recbench.model import Model, only_lists
 from recbench.tasks.base import PAIR, Predictions, Task
@@ -68,7 +61,7 @@ class TopN(Task):
         return digest(["topn", asked, self.masked, self._titles.index.tolist(), self.candidates])
 
     @cached_property
-    def _positions(self) -> list[Pairs]:
+    def _positions(self) -> list[tuple[Ints, Ints]]:
         """Of the targets and of the masked rows, as `Context.positions` has them in every arm."""
         users, items = pd.Index(self.users["user_id"]), self._titles.index
         return [

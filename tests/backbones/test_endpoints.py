@@ -17,11 +17,11 @@ import pytest
 from recbench.backbones.endpoint import retrying
 from recbench.backbones.endpoint.identity import resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
-from recbench.backbones.language_model import Generation, MissingCapability, Request
+from recbench.backbones.language_model import Generation, Request
 from recbench.backbones.opening import open_model
 from recbench.backbones.prompt import NO, YES
 from recbench.core import progress
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, MissingCapability, RunError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset, own_rows_warning

@@ -16,14 +16,14 @@ import transformers
 
 from recbench.backbones.endpoint.identity import resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
-from recbench.backbones.language_model import Generation, MissingCapability, Request
+from recbench.backbones.language_model import Generation, Request
 from recbench.backbones.local import greedy, stepping
 from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_network
 from recbench.backbones.opening import open_model
 from recbench.backbones.response_cache import ResponseCache
 from recbench.cache.stages import Stage
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, MissingCapability, RunError
 from recbench.llm import Lora, Prompt
 from recbench.training import Training
 from support import backbones

@@ -29,6 +29,7 @@ from recbench.llm import Lora, tuning
 from recbench.llm.batch import PromptBatch
 from recbench.llm.prompts import like_prompts
 from recbench.llm.tuning import check_scores
+from recbench.model import Context
 from recbench.training import Training
 from support import backbones
 from support.ratings import rows_of
@@ -117,7 +118,8 @@ def test_a_leak_that_merging_rounds_away_stops_the_run(llama, tmp_path):
 
 def test_the_error_of_scores_is_that_against_an_fp32_run(llama, tmp_path):
     half = held(llama, precision="bf16")
-    found = check_scores(half, None, PromptBatch(PROMPTS), "yes", "cpu", StageCache(tmp_path))
+    context = Context(0, "cpu", (), (), StageCache(tmp_path))
+    found = check_scores(half, None, PromptBatch(PROMPTS), "yes", context)
     reduced, full = logits(half)[:, 0], logits(held(llama))[:, 0]
     assert found["precision/scores"] == pytest.approx(np.std(reduced - full) / np.std(full), 0.2)
 

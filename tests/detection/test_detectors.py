@@ -11,8 +11,9 @@ import pytest
 
 import recbench
 from recbench.backbones.backbone import resolve_backbone
-from recbench.backbones.language_model import MissingCapability, TokenLogprobs
+from recbench.backbones.language_model import TokenLogprobs
 from recbench.backbones.options import BackboneOptions
+from recbench.core.errors import MissingCapability
 from recbench.core.registry import Registry
 from recbench.detection.options import AuditOptions
 from recbench.detection.scoring import ChosenDetector, resolve_detectors, score_pairs

@@ -12,17 +12,11 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.backbones.endpoint.responses import Response
 from recbench.backbones.endpoint.sending import Sender
 from recbench.backbones.endpoint.spending import RESUMING
-from recbench.backbones.language_model import (
-    Generation,
-    LanguageModel,
-    MissingCapability,
-    Request,
-    TokenLogprobs,
-)
+from recbench.backbones.language_model import Generation, LanguageModel, Request, TokenLogprobs
 from recbench.backbones.prompt import Text, as_prompt
 from recbench.core import progress
 from recbench.core.arrays import Floats
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, MissingCapability, RunError
 from recbench.core.log import Log
 
 _CANDIDATES = 20

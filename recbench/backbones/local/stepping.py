@@ -63,9 +63,8 @@ class CachedSteps:
         start = self._new_cache()
         shared = min(shared_length(self._prompts[0], own[:-1]) for own in self._prompts)
         if shared:
-            self._forward(
-                self._tensor([self._prompts[0][:shared]]), start, self._tensor([0]), shared
-            )
+            opening = self._tensor([self._prompts[0][:shared]])
+            self._forward(opening, start, self._tensor([0]), shared)
         self._cache.layers = [_RoomyLayer(len(tokens), self._room) for _ in self._cache.layers]
         logits = []
         # Indices on the CPU suit every layer, whichever GPU it lies on.

@@ -1,6 +1,7 @@
 """From the arms' predictions to statistics, and to the tables that are stored beside them."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,15 @@ from recbench.experiment.cases import study_cases
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.mitigating import mitigate
 from recbench.leakage.injection import Injection, exposure_ledger
+from recbench.metrics.comparison import compare_predictions
+from recbench.metrics.measure import Lists
+from recbench.metrics.metric import Catalogue
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison
 from recbench.model import Context, only_lists
 from recbench.results import files as names
+from recbench.results.evaluation import added_metrics
 from recbench.store.publishing import Content, Files
-from recbench.tasks.choice import measure_task
 from recbench.tasks.topn import TopN
 
 
@@ -60,10 +64,22 @@ def compare_arms(
         if injection.backbone != clean.backbone and settings.cases:
             cases, verbatim = study_cases(experiment, clean, predictions, lists, injection)
             files |= {names.CASES: cases, names.ROWS: facts.join(verbatim)}
-    draws, seed, stages = settings.bootstrap_draws, settings.seed, clean.stages.used
     with timed("statistics"):
-        measured = measure_task(task, experiment.metrics, predictions, lists, draws, seed)
+        measured = _measure(experiment, predictions, lists)
+    stages = clean.stages.used
     return Compared(experiment, arms, injection, predictions, measured, mitigations, files, stages)
+
+
+def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
+    """The task's own metrics of lists are sliced only if `task.metrics` names them."""
+    task, metrics, settings = experiment.task, experiment.metrics, experiment.settings
+    measure = partial(compare_predictions, table, metrics, settings.bootstrap_draws, settings.seed)
+    if not isinstance(task, TopN):
+        return measure()
+    added = [each.metric for each in added_metrics(metrics, settings.task.metrics)]
+    unsliced = [each.name for each in metrics if each.needs == "lists" and each.name not in added]
+    shown = Lists(lists, task.list_length, Catalogue(len(task.popularity), task.popularity))
+    return measure(shown, len(task.users), unsliced)
 
 
 def _predictions(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from recbench.cache.stages import StageCache
 from recbench.core.arrays import Floats
@@ -112,11 +113,11 @@ class ModelContract(Contract):
         clean_keys = {stage.key for stage in self._first.stages.used}
         if shared := [stage.name for stage in dirty.stages.used if stage.key in clean_keys]:
             alone = self._fit("alone", leaked).score(self._rows)
-            circumstance = (
+            when = (
                 f"when it finds the stage '{shared[0]}' of a fit on other rows. The inputs of a "
                 "shared stage must hold all that it reads."
             )
-            self._compare(self._rows, alone, dirty.score(self._rows), circumstance)
+            self._compare(self._rows, alone, dirty.score(self._rows), when)
 
     def dirty_backbone(self) -> None:
         """A model that loads the clean weights in both arms would measure a false zero."""
@@ -167,12 +168,7 @@ class ModelContract(Contract):
         return Fitted(self._chosen, context, train, self._valid)
 
     def _compare(
-        self,
-        rows: pd.DataFrame,
-        before: Floats,
-        after: Floats,
-        circumstance: str,
-        allowed: Floats | float = 0,
+        self, rows: pd.DataFrame, before: Floats, after: Floats, when: str, allowed: ArrayLike = 0
     ) -> None:
         excess = np.abs(after - before) - allowed
         if excess[worst := excess.argmax()] > 0:
@@ -180,7 +176,7 @@ class ModelContract(Contract):
             what = "place (0 if unlisted)" if self._gives_lists else "score"
             raise RunError(
                 f"Its {what} for {user} and {item} is {before[worst]:.9g}, but {after[worst]:.9g} "
-                f"{circumstance}{'.' * (circumstance[-1] not in '.?')}"
+                f"{when}{'.' * (when[-1] not in '.?')}"
             )
 
 

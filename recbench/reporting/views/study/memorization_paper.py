@@ -58,9 +58,7 @@ def _ranked(scores: list[Accuracy]) -> _Ours:
     return _Ours(heading, model_cell(scores[0].condition), shown, line if line in lines else None)
 
 
-def _table(
-    title: str, caption: str, headings: Iterable[str], ours: list[_Ours], kind: str
-) -> Table:
+def _table(title: str, caption: str, columns: Iterable[str], ours: list[_Ours], kind: str) -> Table:
     def figures(line: dict[str, Any]) -> list[str]:
         return [f"{value:.4f}" if kind == "accuracy" else f"{value:.2f}%" for value in line[kind]]
 
@@ -73,4 +71,4 @@ def _table(
     for line in published.memorization_paper()["figures"]:
         if kind in line and not any(each.line is line for each in ours):
             groups["The paper alone: MovieLens-1M"].append([line["name"], *figures(line)])
-    return Table(f"{title} beside the published figures", caption, ["Model", *headings], groups)
+    return Table(f"{title} beside the published figures", caption, ["Model", *columns], groups)
