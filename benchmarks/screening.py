@@ -191,7 +191,7 @@ def print_false_alarms(bench: Bench) -> None:
             found = [(flag_rows(*given, known, 0.05), (~known).sum()) for known in usable]
             flagged, expected = np.array([(f.count / n, f.expected / n) for f, n in found]).T
             spread = f"{flagged.mean():.1%} ({flagged.min():.1%} to {flagged.max():.1%})"
-            alarms = sum(flags.is_beyond_chance for flags, _ in found)
+            alarms = sum(flags.status == "detected" for flags, _ in found)
             print_row(name, f"`{template}`", len(found), spread, f"{expected.mean():.1%}", alarms)
 
 

@@ -20,7 +20,7 @@ from recbench import InputError, build_report
 from recbench.analysis.conditions import gather
 from recbench.backbones.local.loading import load_network
 from recbench.cache.stages import Stage
-from recbench.store.reading import read_sources
+from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 from support.backbones import identify
 from support.surface import printed, surface
@@ -168,7 +168,7 @@ def test_stored_and_new_runs_are_seeds_of_one_condition(repeated, files, place, 
         moved = json.loads(files[kind].read_text().replace(MADE_AT, str(place)))
         (old / "result.json").write_text(json.dumps(moved | {"seed": 7}))
         folders += [old, Path(repeated[kind]["report"]).parent]
-    conditions = gather(read_sources(folders, Workspace(place)).runs, among_audits=False)
+    conditions = gather(Stored(folders, Workspace(place)).runs, among_audits=False)
     assert [condition.seeds for condition in conditions] == [[0, 7], [0, 7]]
 
 

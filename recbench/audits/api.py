@@ -1,6 +1,5 @@
 """`audit`: has this language model seen this data set?"""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -39,14 +38,8 @@ def audit(
     The arguments are the flags of `recbench audit`. `options` is `--set`, such as
     `{"audit.rows": 500}`. With an `endpoint`, `backbone` names the model to ask it for.
     """
-    named = {
-        "backbone.name": None if backbone is None else os.fspath(backbone),
-        "endpoint.url": endpoint,
-        "dataset.name": dataset or None,
-        "calibrate": calibrate or None,
-        "seed": seed,
-        "device": device,
-    }
+    named = {"backbone": backbone, "endpoint.url": endpoint, "dataset": dataset, "seed": seed}
+    named |= {"calibrate": calibrate or None, "device": device}
     flags, frames = flags_and_frames(named, data, items)
     settings = resolve_audit_settings(Path(config) if config else None, flags, options or {})
     registry = Registry(plugins)

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -18,6 +19,10 @@ Messages = Sequence[Mapping[str, str]]
 
 ALL_CAPABILITIES = frozenset(
     {"generate", "next_token_logprobs", "loglikelihood", "beams", "choices", "finetune", "load"}
+)
+_STORED_FAULTS = (
+    "Refusals and empty replies are stored as any other. Ask afresh with a new endpoint.edition, "
+    "or otherwise: a model that thinks before it answers needs more model.tokens_per_title."
 )
 
 
@@ -138,11 +143,7 @@ class LanguageModel(ABC):
             found = self._search(requests, n, choices)
         else:
             found = [[generation] for generation in self.complete(requests)]
-        if failed := sum(each.error in ("error", "time-out") for own in found for each in own):
-            raise RunError(
-                f"{failed:,} of {len(found):,} requests failed, and a failure is never scored as a "
-                "miss. The same command asks again for those alone."
-            )
+        require_answers([each for own in found for each in own], accepted=("refused", "empty"))
         return found if choices else [[each.until(stop) for each in own] for own in found]
 
     def finetune(
@@ -218,6 +219,19 @@ class LanguageModel(ABC):
 
     def _lacks(self, capability: str) -> MissingCapability:
         return MissingCapability(f"The endpoint cannot do '{capability}'. Use a local --backbone.")
+
+
+def require_answers(generations: Sequence[Generation], accepted: Sequence[str]) -> None:
+    """As a miss, a failure would lower the score. Leaving its user out would change the rows."""
+    faults = Counter(each.error for each in generations if each.error not in (None, *accepted))
+    if faults:
+        kinds = ", ".join(f"{kind} {faults[kind]:,}" for kind in sorted(faults, key=str))
+        is_stored = faults.keys() & {"refused", "empty"}
+        cure = _STORED_FAULTS if is_stored else "The same command asks again for those alone."
+        raise RunError(
+            f"{faults.total():,} of {len(generations):,} requests failed ({kinds}), and a failure "
+            f"is never scored as a miss. {cure}"
+        )
 
 
 def without_thoughts(reply: str) -> str:

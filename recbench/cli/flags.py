@@ -54,7 +54,7 @@ _FLAGS = {
     "plugins": PluginsFlag,
     "as_json": JsonFlag,
 }
-_LISTS = ("sources", "metrics")
+_LISTS, _PYTHON_ONLY = ("sources", "metrics"), ("progress", "slices")
 _INTERRUPTED = "Interrupted. The same command goes on from the last checkpoint."
 
 
@@ -66,7 +66,7 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
     """
     taken, flags = signature(function).parameters, _FLAGS | own_flags
     always = {"workspace": None, "plugins": None, "as_json": False}
-    own = {name: p for name, p in taken.items() if name in flags and name not in always}
+    own = {name: p for name, p in taken.items() if name not in (*always, *_PYTHON_ONLY)}
     # Typer gives None for a list that was left out.
     defaults = {name: None if name in _LISTS else p.default for name, p in own.items()}
     parameters = [

@@ -20,16 +20,8 @@ from recbench.core.options import Choice, Options
 
 Folders: TypeAlias = str | Path | Iterable[str | Path]
 
-KINDS = {
-    "dataset": "Dataset",
-    "scenario": "Scenario",
-    "model": "Model",
-    "mitigation": "Mitigation",
-    "probe": "Probe",
-    "metric": "Metric",
-    "detector": "Detector",
-    "template": "LeakTemplate",
-}
+_KINDS = ("dataset", "scenario", "model", "mitigation", "probe", "metric", "detector")
+KINDS = {kind: kind.title() for kind in _KINDS} | {"template": "LeakTemplate"}
 """Each kind of plugin, and its base class."""
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*\+*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"

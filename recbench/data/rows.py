@@ -25,6 +25,11 @@ class Rows:
     def labelled(self, part: str) -> pd.DataFrame:
         return self._chosen(self.table["part"] == part)
 
+    def training_counts(self, ids: str) -> pd.Series:
+        """For each row to score, how many training rows have its `user_id`, or its `item_id`."""
+        counts = self.labelled("train")[ids].value_counts()
+        return self.to_score()[ids].map(counts).fillna(0).astype("int64")
+
     def for_choosing(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The rows on which a model is fitted, and those on which it chooses its checkpoints."""
         if self.stand_in_valid is None:

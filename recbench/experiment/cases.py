@@ -12,8 +12,9 @@ from recbench.leakage.completion import complete_records
 from recbench.leakage.injection import Injection
 from recbench.leakage.record import Record
 from recbench.leakage.templates import checked_records
-from recbench.llm.prompts import like_prompts, own_template, with_dislikes
+from recbench.llm.prompts import like_prompts, own_template
 from recbench.llm.recommender import LLMRecommender
+from recbench.llm.rows import with_dislikes
 from recbench.model import Context, only_lists
 from recbench.results.evaluation import CaseStudies
 

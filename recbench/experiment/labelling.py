@@ -34,7 +34,7 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
     table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
     table["label"] = 1 if threshold is None else (events["rating"].to_numpy() >= threshold) * 1
     rows = Rows(table, settings.score_on, _stand_in_valid(split))
-    _check_learnable(rows, split, threshold, needs_dislikes=not TASKS[settings.task.name].ranks)
+    _check_learnable(rows, split, threshold, both_labels=not TASKS[settings.task.name].ranks)
 
     names = {item: titles.get(item, f"item {item}") for item in table["item_id"].unique()}
     table["title"] = table["item_id"].map(names)
@@ -53,9 +53,7 @@ def _stand_in_valid(split: Split) -> pd.Series | None:
     return pd.Series(chosen)
 
 
-def _check_learnable(
-    rows: Rows, split: Split, threshold: float | None, needs_dislikes: bool
-) -> None:
+def _check_learnable(rows: Rows, split: Split, threshold: float | None, both_labels: bool) -> None:
     table, options = rows.table, split.options
     parts = {part: table["part"] == part for part in PARTS}
     if rows.stand_in_valid is not None:
@@ -70,7 +68,7 @@ def _check_learnable(
                 f"The split {options.name} leaves no {part} rows: there are too few ratings"
                 f"{shares if options.test else ' that fall into that part'}."
             )
-        if (part != "test" and labels.nunique() == 1) if needs_dislikes else not labels.any():
+        if (part != "test" and labels.nunique() == 1) if both_labels else not labels.any():
             ratings = split.events["rating"]
             raise InputError(
                 f"{'Every' if labels.iloc[0] else 'No'} {part} row counts as a like. Ratings run "

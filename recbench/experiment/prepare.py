@@ -15,7 +15,7 @@ from recbench.data.splits import split_events
 from recbench.experiment.checks import check_memory, check_served, check_task
 from recbench.experiment.chosen import ChosenModel, Experiment, with_real_sources
 from recbench.experiment.labelling import like_threshold, prepare_rows
-from recbench.experiment.mitigation_specs import resolve_mitigations, specs_for
+from recbench.experiment.mitigations import resolve_mitigations, specs_for
 from recbench.experiment.request import Frames
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
 from recbench.leakage.ready import Ready

@@ -5,7 +5,7 @@ from recbench.core.errors import blaming
 from recbench.core.timing import timed
 from recbench.experiment.arms import clean_context, dirty_context, run_arm, without_llm
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.outcome.comparing import compare_arms
+from recbench.experiment.outcome.comparing import Compared
 from recbench.experiment.outcome.record import record
 from recbench.experiment.outcome.runs import open_runs
 from recbench.experiment.search import search_settings
@@ -38,7 +38,7 @@ def run_experiment(
             dirty = dirty_context(experiment, clean, injection.backbone)
             arms["dirty"] = run_arm("dirty", model, injection.rows, task, dirty)
 
-        return record(recorder, run_ids, compare_arms(experiment, clean, arms, injection))
+        return record(recorder, run_ids, Compared(experiment, clean, arms, injection))
 
 
 def contaminated(experiment: Experiment, context: Context) -> Injection:

@@ -15,6 +15,8 @@ from recbench.model import Model
 from recbench.results.evaluation import SearchResult
 from recbench.settings import resolve_settings
 
+Logs = dict[str, Log]
+
 _MOSTLY = 0.5
 _SATURATED = 0.9
 _POSITIVE_CONTROL = (
@@ -51,9 +53,7 @@ def data_warnings(experiment: Experiment) -> list[str]:
     return [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
 
 
-def run_warnings(
-    experiment: Experiment, logs: dict[str, Log], injection: Injection | None
-) -> Iterator[str]:
+def run_warnings(experiment: Experiment, logs: Logs, injection: Injection | None) -> Iterator[str]:
     """`logs` are those of the arms and of the leak."""
     settings = experiment.settings
     yield from injection.notes if injection else ()
@@ -71,7 +71,7 @@ def run_warnings(
     yield from _logged_warnings(logs, settings.backbone.number_format)
 
 
-def truncated(logs: dict[str, Log]) -> dict[str, int]:
+def truncated(logs: Logs) -> dict[str, int]:
     """How many prompts lost history, in each arm and in the leak."""
     return {
         owner: int(sum(n for name, n in log.values.items() if name.endswith("/truncated")))
@@ -79,7 +79,7 @@ def truncated(logs: dict[str, Log]) -> dict[str, int]:
     }
 
 
-def served_versions(logs: dict[str, Log]) -> list[str]:
+def served_versions(logs: Logs) -> list[str]:
     return sorted({version for log in logs.values() for version in log.versions})
 
 
@@ -166,7 +166,7 @@ def _search_note(search: SearchResult) -> str:
     return f"Of {trials} on the clean validation rows, the best had {found}."
 
 
-def _logged_warnings(logs: dict[str, Log], number_format: str) -> Iterator[str]:
+def _logged_warnings(logs: Logs, number_format: str) -> Iterator[str]:
     yield from dict.fromkeys(warning for log in logs.values() for warning in log.warnings)
     if counts := _counts({name: log.values.get("replies/cut", 0) for name, log in logs.items()}):
         yield f"Lists that were cut short by model.tokens_per_title or the context: {counts}."

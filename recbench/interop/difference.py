@@ -16,7 +16,7 @@ from recbench.results.base import Outcome
 from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
-from recbench.store.reading import read_run
+from recbench.store.reading import StoredRun
 from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
@@ -89,7 +89,7 @@ def _shared_metrics(a: Side, b: Side, registry: Registry) -> tuple[list[Choice],
 
 def _paired_lists(a: Side, b: Side) -> Lists:
     """A's as the clean arm's, and B's as the dirty arm's."""
-    stored = (read_run(side.run.report.parent).lists for side in (a, b) if side.run)
+    stored = (StoredRun(side.run.report.parent).lists for side in (a, b) if side.run)
     own = [lists for lists in stored if lists]
     first, second = (each.table.set_index(["user_id", "rank"]) for each in own)
     arms = {"baseline": first[a.column], "clean": first[a.column], "dirty": second[b.column]}

@@ -107,7 +107,7 @@ def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:
 def _record(
     experiment: Experiment, files: _ByArm, origin: dict[str, str], workspace: Workspace
 ) -> Evaluation:
-    from recbench.experiment.outcome.comparing import compare_arms
+    from recbench.experiment.outcome.comparing import Compared
     from recbench.experiment.outcome.record import record
     from recbench.experiment.outcome.runs import open_runs
     from recbench.training.devices import deterministic
@@ -121,7 +121,7 @@ def _record(
     with Recorder.start(workspace, EvalResult) as recorder, deterministic(threads):
         run_ids = open_runs(recorder, recorded)
         arms["baseline"] = run_arm("clean", experiment.baseline, experiment.rows, task, context)
-        compared = compare_arms(recorded, context, arms, _injection(experiment, context))
+        compared = Compared(recorded, context, arms, _injection(experiment, context))
         return record(recorder, run_ids, compared)
 
 

@@ -12,7 +12,8 @@ from recbench.core.registry import Plugin, register
 from recbench.data.rows import Rows
 from recbench.leakage.record import IN_DOMAIN, Record, checked
 from recbench.llm.prompt_template import PromptTemplate
-from recbench.llm.prompts import QUESTION, ROW_FIELDS, row_values, with_dislikes
+from recbench.llm.prompts import QUESTION
+from recbench.llm.rows import ROW_FIELDS, row_values, with_dislikes
 
 Template = Literal["labelled", "next-item", "raw"]
 """The wordings that `dedup` and `screen` know."""

@@ -12,8 +12,7 @@ from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.encoding import Encoder
-from recbench.backbones.language_model import Generation, Request
-from recbench.core.errors import RunError
+from recbench.backbones.language_model import Generation, Request, require_answers
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.titles import Titles
 from recbench.model import Model
@@ -21,10 +20,6 @@ from recbench.model import Model
 _Fits = Callable[[Request], bool]
 
 FIRST_NUMBER = "1."
-_STORED_FAULTS = (
-    "Refusals and empty replies are stored as any other. Ask afresh with a new endpoint.edition, "
-    "or otherwise: a model that thinks before it answers needs more model.tokens_per_title."
-)
 
 
 class LLMLister(Model):
@@ -65,7 +60,7 @@ class LLMLister(Model):
         asked = [self._request(user, length, fits) for user in users["user_id"]]
         context.log.add("prompts", {"truncated": sum(dropped > 0 for _, dropped in asked)})
         replies = context.llm.complete([request for request, _ in asked])
-        _require_answers(replies, empty_is_an_answer=context.endpoint is None)
+        require_answers(replies, accepted=() if context.endpoint else ("empty",))
         opening = "" if context.llm.is_chat else FIRST_NUMBER
         lists = [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
         short = (reply for reply, own in zip(replies, lists, strict=True) if len(own) < length)
@@ -96,22 +91,6 @@ def _fitting(backbone: Backbone) -> _Fits:
     unlimited = ChatEncoder(Encoder(encoder.tokenizer, sys.maxsize))
     # Its last token may be withheld.
     return lambda asked: len(unlimited.encode(asked).tokens) < encoder.room_before(asked.max_tokens)
-
-
-def _require_answers(replies: Sequence[Generation], empty_is_an_answer: bool) -> None:
-    """As a miss, a failure would lower the score. Leaving its user out would change the rows."""
-    faults = Counter(reply.error for reply in replies if reply.error)
-    if empty_is_an_answer:
-        del faults["empty"]
-    if faults:
-        kinds = ", ".join(f"{kind} {count:,}" for kind, count in sorted(faults.items()))
-        cure = "The same command asks again for those alone."
-        if faults.keys() & {"refused", "empty"}:
-            cure = _STORED_FAULTS
-        raise RunError(
-            f"{faults.total():,} of {len(replies):,} requests failed ({kinds}), and a failure is "
-            f"never scored as a miss. {cure}"
-        )
 
 
 def _whole_lines(reply: Generation, opening: str) -> str:

@@ -1,28 +1,19 @@
 """The wording of the `like` task. Models and leaks share it, so models share a dirty backbone."""
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import AfterValidator
 
-from recbench.backbones.prompt import VECTOR, Prompt
+from recbench.backbones.prompt import Prompt
 from recbench.core.errors import InputError
 from recbench.llm.prompt_template import PromptTemplate
+from recbench.llm.rows import ROW_FIELDS, row_values
 
 Position = Literal["first", "inline", "around"]
 
-ROW_FIELDS = {
-    "history": "history_titles",
-    "disliked_history": "disliked_titles",
-    "title": "title",
-    "user_id": "user_id",
-    "item_id": "item_id",
-}
-"""The fields that a row fills, and the column of each."""
 QUESTION = 'Question:{slots} Liked {history}. Enjoy "{title}"? Yes or No:'
 
 _SHIPPED = {
@@ -90,39 +81,6 @@ def check_slots(template: PromptTemplate, slots: Slots | None, are_vectors: bool
         fields = " and ".join(f"{{{name}}}" for name in own)
         order = ", once and in this order" if are_vectors else ""
         raise InputError(f"{_OPTION} must place this model's slots: {{slots}}, or {fields}{order}.")
-
-
-def row_values(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    columns = {field: rows[column] for field, column in ROW_FIELDS.items() if column in rows}
-    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-
-
-def with_dislikes(rows: pd.DataFrame, train: pd.DataFrame, length: int) -> pd.DataFrame:
-    """Adds `disliked_titles`: the user's last dislikes in training up to the row's time.
-
-    Held-out rows never join it, and neither does the row's own item.
-    """
-    dislikes = defaultdict(list)
-    disliked = train[train["label"] == 0].sort_values("timestamp", kind="stable")
-    for user, *event in disliked[["user_id", "timestamp", "item_id", "title"]].to_numpy():
-        dislikes[user].append(event)
-    histories = []
-    for user, time, item in rows[["user_id", "timestamp", "item_id"]].to_numpy():
-        own = dislikes[user][: bisect_right(dislikes[user], time, key=lambda event: event[0])]
-        titles = [title for _, other, title in own if other != item]
-        histories.append(tuple(titles[max(0, len(titles) - length) :]))
-    return rows.assign(disliked_titles=pd.Series(histories, rows.index, object))
-
-
-def without_marks(rows: pd.DataFrame) -> pd.DataFrame:
-    """So that no title or id can pass for the place of a vector."""
-
-    def unmarked(value: Any) -> Any:
-        if isinstance(value, str):
-            return value.replace(VECTOR, "\N{REPLACEMENT CHARACTER}")
-        return tuple(map(unmarked, value))
-
-    return rows.assign(**{c: rows[c].map(unmarked) for c in ROW_FIELDS.values() if c in rows})
 
 
 def _default(slots: Slots | None) -> PromptTemplate:

@@ -17,16 +17,8 @@ from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.batch import PromptBatch, Score, to_scores
-from recbench.llm.negatives import with_negatives
-from recbench.llm.prompts import (
-    OwnTemplate,
-    Slots,
-    check_slots,
-    like_prompts,
-    own_template,
-    with_dislikes,
-    without_marks,
-)
+from recbench.llm.prompts import OwnTemplate, Slots, check_slots, like_prompts, own_template
+from recbench.llm.rows import with_dislikes, with_negatives, without_marks
 from recbench.llm.vectors import Vectors
 from recbench.model import Context, Model
 from recbench.training.plan import Training

@@ -76,20 +76,18 @@ class ChosenMetric:
             rows = source.of(arm, self.needs, self.k)
             if rows.empty:
                 return Draws(np.full(len(weights), np.nan))
+            # Each arm and slice gets a new instance, so that none can affect another.
+            clean_rows = partial(source.of, "clean", self.needs, self.k)
+            catalogue = source.lists.catalogue if source.lists else None
+            metric = self.plugin(self.options, self.k, catalogue, clean_rows)
             # A draw may hold none of a slice's users, and 0 / 0 is then the right answer.
             with np.errstate(invalid="ignore", divide="ignore"):
-                return _draws(self.create(source), rows, weights)
+                return _draws(metric, rows, weights)
         except InputError as error:
             raise InputError(f"The metric {self.name} cannot be measured. {error}") from None
         except Exception as error:
             fault = RunError(f"The metric {self.name} failed. {account(error)}")
             raise fault.with_traceback(error.__traceback__) from None
-
-    def create(self, source: "ArmRows") -> Metric:
-        """Each arm and slice gets a new instance, so that none can affect another."""
-        catalogue = source.lists.catalogue if source.lists else None
-        clean_rows = partial(source.of, "clean", self.needs, self.k)
-        return self.plugin(self.options, self.k, catalogue, clean_rows)
 
 
 class ArmRows:

@@ -22,7 +22,7 @@ from recbench.results.logged import NOTE, RunData
 from recbench.results.study import ReportResult
 from recbench.store.faults import writing_to
 from recbench.store.publishing import require_unused
-from recbench.store.reading import Source, read_sources
+from recbench.store.reading import Source, Stored
 from recbench.store.recorder import attach
 from recbench.store.server import fresh_name
 from recbench.store.workspace import Workspace
@@ -86,7 +86,7 @@ def build_report(
     """
     place, registry = Workspace.at(workspace), Registry(plugins)
     with quiet_libraries(progress):
-        stored = read_sources(sources, place)
+        stored = Stored(sources, place)
         # One study's usual report is that study's own; any other gets a new folder.
         home = next(iter(stored.studies)) if len(stored.studies) == len(sources) == 1 else None
         own = None if output or metrics or slices else home

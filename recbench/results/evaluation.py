@@ -97,7 +97,7 @@ class EvalResult(Document):
     results: list[Result]
     exposure_effects: list[ExposureEffect]
     mitigations: list[MitigationResult] = Field([])
-    verdict: str
+    verdict: str = ""
     notes: list[str]
     truncated: dict[str, int]
     """Prompts that lost history, in each arm and in the leak."""
@@ -116,7 +116,7 @@ class EvalResult(Document):
     search: SearchResult | None
     backbone: str | None
     backbone_revision: str | None
-    endpoint: ServedModel | None
+    endpoint: ServedModel | None = None
     ready_backbone: ReadyBackbone | None = None
     stages: list[StageUse]
     timings: list[Timing]

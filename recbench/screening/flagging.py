@@ -12,6 +12,7 @@ from functools import reduce
 import numpy as np
 
 from recbench.core.arrays import Floats, Ints, Mask
+from recbench.results.screen import Status
 
 MOST_BANDS = 5
 LEVEL = 0.975
@@ -35,8 +36,8 @@ class Flags:
         return int(self.flagged.sum())
 
     @property
-    def is_beyond_chance(self) -> bool:
-        return self.count > self.most_by_chance
+    def status(self) -> Status:
+        return "detected" if self.count > self.most_by_chance else "not-detected"
 
 
 def fewest_known(false_positives: float) -> int:

@@ -1,7 +1,6 @@
 """The way through a screen: suspicion, flags, the model's scores, and the record of it all."""
 
 import numpy as np
-import pandas as pd
 
 from recbench.backbones.opening import open_model
 from recbench.cache.code import library_versions
@@ -21,7 +20,6 @@ from recbench.results.screen import (
     ScreenOptions,
     ScreenResult,
     ScreenShares,
-    Status,
 )
 from recbench.screening.flagging import Flags, flag_rows, reason_to_abstain
 from recbench.screening.measuring import measure_slices
@@ -43,7 +41,9 @@ def run_screen(
 
     settings, model, rate = experiment.settings, experiment.model, options.false_positives
     pairs = unlabelled_texts(experiment.rows, options.template)
-    rows = _with_popularity(experiment).assign(known=known)
+    rows = experiment.rows.to_score()[["user_id", "item_id", "label"]]
+    # An item's training rows, liked or not, so that no scored label plays a part.
+    rows = rows.assign(popularity=experiment.rows.training_counts("item_id"), known=known)
     labels, popularity = rows["label"].to_numpy(), rows["popularity"].to_numpy()
     if abstention := reason_to_abstain(labels, known, rate):
         progress.say(f"The screen will abstain: {abstention}.")
@@ -56,11 +56,9 @@ def run_screen(
         suspicion = None if abstention else _suspicion(pairs, detector, context)
         arm = run_arm("suspect", model, experiment.rows, experiment.task, context)
         rows["score"], flags = arm.predictions.scores[:, 0], None
-        status: Status = "abstained"
         if suspicion is not None:
             flags = flag_rows(suspicion, labels, popularity, known, rate)
             rows = rows.assign(suspicion=suspicion, stratum=flags.strata, flagged=flags.flagged)
-            status = "detected" if flags.is_beyond_chance else "not-detected"
 
         assert experiment.backbone
         resampling = settings.bootstrap_draws, settings.seed
@@ -71,7 +69,7 @@ def run_screen(
             backbone=experiment.backbone.source,
             backbone_revision=experiment.backbone.revision,
             screen=options,
-            status=status,
+            status=flags.status if flags else "abstained",
             counts=_counts(known, flags),
             shares=_shares(known, flags),
             results=list(measure_slices(rows, experiment.metrics, *resampling)),
@@ -98,13 +96,6 @@ def run_data(result: ScreenResult) -> RunData:
     params = {name: value for name, value in as_params(asked).items() if value != []}
     note = " ".join([result.verdict, *result.notes])
     return RunData(params, figures, {"status": result.status, NOTE: note})
-
-
-def _with_popularity(experiment: Experiment) -> pd.DataFrame:
-    """An item's training rows, liked or not, so that no scored label plays a part."""
-    rows = experiment.rows.to_score()[["user_id", "item_id", "label"]]
-    counts = experiment.rows.labelled("train")["item_id"].value_counts()
-    return rows.assign(popularity=counts.reindex(rows["item_id"], fill_value=0).to_numpy())
 
 
 def _suspicion(pairs: Pairs, detector: ChosenDetector, context: Context) -> Floats:

@@ -4,17 +4,16 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import pandas as pd
 
-from recbench.core.errors import InputError
-from recbench.metrics.measure import Lists, stored_lists
+from recbench.core.errors import InputError, account
+from recbench.metrics.measure import stored_lists
 from recbench.results import files
 from recbench.results.audit import AuditResult
-from recbench.results.evaluation import Case, CaseStudies, EvalResult
+from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.results.files import AUDIT, RESULT, STUDY
 from recbench.results.study import StudyResult
 from recbench.store.database import status_and_arm
@@ -32,42 +31,53 @@ class _Finished(Protocol):
 Source: TypeAlias = str | Path | _Finished
 
 RUN_ID = re.compile(r"[0-9a-f]{32}")
+_ELSEWHERE = "Name the --workspace that has them."
 _IDS = ["user_id", "item_id"]
 
 
-@dataclass(frozen=True)
 class StoredRun:
-    folder: Path
-    result: EvalResult
-    table: pd.DataFrame
-    """The predictions, with what else is stored about each row."""
-    mitigated: pd.DataFrame
-    lists: Lists | None
-    cases: list[Case]
+    """Its `table` holds the predictions, with what else is stored about each row."""
+
+    def __init__(self, folder: Path) -> None:
+        def optional(name: str) -> pd.DataFrame | None:
+            return pd.read_parquet(folder / name) if (folder / name).is_file() else None
+
+        self.folder, self.result = folder, EvalResult.read(folder / RESULT)
+        self.mitigated, self.lists = pd.DataFrame(), None
+        try:
+            self.table = pd.read_parquet(folder / files.PREDICTIONS)
+            if (facts := optional(files.ROWS)) is not None:
+                if not facts[_IDS].equals(self.table[_IDS]):
+                    raise ValueError(f"{files.ROWS} has other rows than {files.PREDICTIONS}")
+                self.table = self.table.join(facts.drop(columns=_IDS))
+            if self.result.mitigations:
+                self.mitigated = pd.read_parquet(folder / files.MITIGATIONS)
+            is_long, catalogue = (folder / files.LONG_LISTS).is_file(), optional(files.CATALOGUE)
+            if (listed := optional(files.LONG_LISTS if is_long else files.LISTS)) is not None:
+                self.lists = stored_lists(listed, is_long, catalogue, self.result.results)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            fault = f"{folder} is missing or damaged ({account(error)}). {self.result.cure}"
+            raise InputError(fault) from None
+        cases = folder / files.CASES
+        self.cases = CaseStudies.read(cases).cases if cases.exists() else []
 
 
-@dataclass(frozen=True)
 class Stored:
-    """In the order in which they were named, each by its folder."""
+    """The `runs`, `audits` and `studies` that were named, in that order; else all, oldest first."""
 
-    runs: list[StoredRun]
-    audits: dict[Path, AuditResult]
-    studies: dict[Path, StudyResult]
-
-
-def read_sources(sources: Sequence[Source], workspace: Workspace) -> Stored:
-    """With no sources, every run and audit of the workspace, oldest first."""
-    settle(workspace)
-    every = _folders_with(RESULT, workspace) + _folders_with(AUDIT, workspace)
-    named = [_find(source, workspace) for source in sources] or sorted(every, key=written_at)
-    if not named:
-        raise InputError(f"{workspace.root} has no runs yet. Name the --workspace that has them.")
-    studies = {at: StudyResult.read(at / STUDY) for at in named if (at / STUDY).is_file()}
-    members = (studies[at].members(at) if at in studies else [at] for at in named)
-    if not (folders := dict.fromkeys(folder for own in members for folder in own)):
-        raise InputError("No cell of that study has finished, so there is nothing to report.")
-    audits = {at: AuditResult.read(at / AUDIT) for at in folders if os.path.lexists(at / AUDIT)}
-    return Stored([read_run(at) for at in folders if at not in audits], audits, studies)
+    def __init__(self, sources: Sequence[Source], workspace: Workspace) -> None:
+        settle(workspace)
+        every = _folders_with(RESULT, workspace) + _folders_with(AUDIT, workspace)
+        named = [_find(source, workspace) for source in sources] or sorted(every, key=written_at)
+        if not named:
+            raise InputError(f"{workspace.root} has no runs yet. {_ELSEWHERE}")
+        self.studies = {at: StudyResult.read(at / STUDY) for at in named if (at / STUDY).is_file()}
+        members = (self.studies[at].members(at) if at in self.studies else [at] for at in named)
+        if not (folders := dict.fromkeys(folder for own in members for folder in own)):
+            raise InputError("No cell of that study has finished, so there is nothing to report.")
+        audited = (at for at in folders if os.path.lexists(at / AUDIT))
+        self.audits = {at: AuditResult.read(at / AUDIT) for at in audited}
+        self.runs = [StoredRun(at) for at in folders if at not in self.audits]
 
 
 def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
@@ -128,26 +138,3 @@ def _find(source: Source, workspace: Workspace) -> Path:
         f"{name} is no result folder, MLflow run id or study that has run in {workspace.root}. "
         f"Its studies: {known}."
     )
-
-
-def read_run(folder: Path) -> StoredRun:
-    def optional(name: str) -> pd.DataFrame | None:
-        return pd.read_parquet(folder / name) if (folder / name).is_file() else None
-
-    result, mitigated, lists = EvalResult.read(folder / RESULT), pd.DataFrame(), None
-    try:
-        table = pd.read_parquet(folder / files.PREDICTIONS)
-        if (facts := optional(files.ROWS)) is not None:
-            if not facts[_IDS].equals(table[_IDS]):
-                raise ValueError(f"{files.ROWS} has other rows than {files.PREDICTIONS}")
-            table = table.join(facts.drop(columns=_IDS))
-        if result.mitigations:
-            mitigated = pd.read_parquet(folder / files.MITIGATIONS)
-        is_long = (folder / files.LONG_LISTS).is_file()
-        if (listed := optional(files.LONG_LISTS if is_long else files.LISTS)) is not None:
-            lists = stored_lists(listed, is_long, optional(files.CATALOGUE), result.results)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        fault = f"{type(error).__name__}: {error}"
-        raise InputError(f"{folder} is missing or damaged ({fault}). {result.cure}") from None
-    cases = CaseStudies.read(folder / files.CASES).cases if (folder / files.CASES).exists() else []
-    return StoredRun(folder, result, table, mitigated, lists, cases)

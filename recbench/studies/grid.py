@@ -13,7 +13,7 @@ from recbench.data.loading import choose_dataset
 from recbench.detection.options import AuditSettings
 from recbench.detection.scoring import resolve_detectors
 from recbench.experiment.chosen import with_real_sources
-from recbench.experiment.mitigation_specs import resolve_mitigations
+from recbench.experiment.mitigations import resolve_mitigations
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import AUDIT, RESULT

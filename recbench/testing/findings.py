@@ -13,6 +13,8 @@ from recbench.testing.contracts.contract import Contract, Skip
 
 FORMAT = 1
 
+_Check = Callable[[], object]
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -71,9 +73,7 @@ def run_contract(contract: Contract, findings: Findings) -> None:
     findings.notes += filter(None, [contract.note])
 
 
-def passes(
-    findings: Findings, name: str, check: Callable[[], object], task: str | None = None
-) -> bool:
+def passes(findings: Findings, name: str, check: _Check, task: str | None = None) -> bool:
     """Run `check`, which fails by raising, and record how it went."""
     try:
         with progress.about(", ".join(filter(None, [task, name]))):

@@ -12,17 +12,7 @@ from recbench.core.registry import KINDS, Registry, plugin_folders, register
 from recbench.testing.api import gives_way
 
 # Each template, and the word that keeps its class's name apart from keywords and imports.
-TEMPLATES = {
-    "model": "Model",
-    "llm": "Model",
-    "scenario": "Scenario",
-    "dataset": "Dataset",
-    "mitigation": "Mitigation",
-    "probe": "Probe",
-    "metric": "Metric",
-    "detector": "Detector",
-    "template": "Template",
-}
+TEMPLATES = {kind: kind.title() for kind in KINDS} | {"llm": "Model"}
 
 
 def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:

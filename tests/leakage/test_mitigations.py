@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import recbench
 from recbench.core.registry import Registry
-from recbench.experiment.mitigating import apply_mitigation
+from recbench.experiment.mitigations import apply_mitigation
 from recbench.leakage import Fingerprints, Situation
 from recbench.metrics.measure import resolve_metrics
 from recbench.metrics.mitigation import compare_mitigated

@@ -8,7 +8,8 @@ import pytest
 from recbench import InputError, RunError
 from recbench.backbones.prompt import VECTOR
 from recbench.llm import PromptTemplate, Slots, tuning
-from recbench.llm.prompts import like_prompts, own_template, with_dislikes
+from recbench.llm.prompts import like_prompts, own_template
+from recbench.llm.rows import with_dislikes
 from recbench.settings import parse_assignments
 from support.commands import trained
 

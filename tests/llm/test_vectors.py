@@ -13,8 +13,8 @@ from recbench.backbones.encoding import SLOT
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.prompt import VECTOR
 from recbench.llm import IdVectors, LLMRecommender, MappedVectors, SharedVectors, Slots, Tuning
-from recbench.llm.negatives import with_negatives
 from recbench.llm.prompts import like_prompts
+from recbench.llm.rows import with_negatives
 from recbench.llm.scorer import VectorSource, YesNoScorer
 from recbench.training import Training
 from support.backbones import identify

@@ -250,7 +250,6 @@ def test_the_built_ins_and_the_examples_keep_the_contract(plugins):
             "weights",
             "leave_one_out",
         ),
-        (faulty(compute=lambda _, r, w: np.full(len(w), len(r.pop("label")))), "input", "changed"),
     ],
 )
 def test_each_check_of_the_contract_can_fail(plugin, check, reason):

@@ -28,7 +28,7 @@ from recbench.reporting.views.study.accuracy import score_tables
 from recbench.reporting.views.study.verdict import verdict
 from recbench.results.audit import AuditResult
 from recbench.settings import resolve_settings
-from recbench.store.reading import read_sources
+from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 from support.audits import DETECTORS, audit_document, write_audit
 
@@ -107,7 +107,7 @@ def test_the_verdict_needs_no_leak_and_claims_no_more_than_five_points_show(repo
 
 
 def analysis_of(workspace):
-    return Analysis(read_sources([], Workspace.at(workspace)), (), {}, Registry())
+    return Analysis(Stored([], Workspace.at(workspace)), (), {}, Registry())
 
 
 def test_a_backbone_audited_again_with_a_reference_is_one_point(tmp_path):

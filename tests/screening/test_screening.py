@@ -63,7 +63,7 @@ def test_with_no_leak_the_rate_holds_in_every_label_and_alarms_are_rare():
     rates = screened.groupby(["label", screened["popularity"] // 20])["flagged"].mean()
     assert rates.between(0.03, 0.05).all()
     assert sum(f.expected for _, f in found) == pytest.approx(screened["flagged"].sum(), rel=0.04)
-    assert 1 <= sum(f.is_beyond_chance for _, f in found) <= 15
+    assert 1 <= sum(f.status == "detected" for _, f in found) <= 15
 
 
 def test_a_detector_that_follows_label_and_popularity_leaves_the_auc_alone():
@@ -80,7 +80,7 @@ def test_a_detector_that_follows_label_and_popularity_leaves_the_auc_alone():
 def test_a_leak_is_flagged_and_the_rest_scores_as_the_unexposed_rows_do(exposed):
     rows = world(0, exposed=exposed)
     flags, truth = flags_of(rows), auc_of(rows[~rows["leaked"]])
-    assert flags.is_beyond_chance
+    assert flags.status == "detected"
     assert flags.flagged[rows["leaked"]].all()
     assert auc_of(rows) - truth > 0.04
     assert auc_of(rows[~flags.flagged]) == pytest.approx(truth, abs=0.01)
@@ -93,7 +93,7 @@ def test_the_threshold_and_the_count_by_chance_match_a_sum_by_hand():
     flags = flags_of(rows.assign(known=rows.index < 19))
     assert np.flatnonzero(flags.flagged).tolist() == [20]
     assert (flags.expected, flags.most_by_chance) == (pytest.approx(2 / 20), 1)
-    assert not flags.is_beyond_chance
+    assert flags.status == "not-detected"
 
 
 @given(st.integers(0, 999), st.sampled_from([0.02, 0.05, 0.29, 0.5]), st.integers(1, 100))

@@ -1,7 +1,6 @@
 """Telling trained-on text by its likelihood."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
@@ -9,7 +8,7 @@ from pydantic import Field
 import recbench
 from recbench.llm import LanguageModel, TokenLogprobs
 
-Pairs = Sequence[tuple[str, str]]
+Pairs = list[tuple[str, str]]
 Reference = LanguageModel | None
 
 

@@ -1,18 +1,16 @@
 """From the arms' predictions to statistics, and to the tables that are stored beside them."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from recbench.cache.stages import Stage
 from recbench.core.timing import timed
 from recbench.data.rows import Rows
 from recbench.experiment.arms import Arm
 from recbench.experiment.cases import study_cases
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.mitigating import mitigate
+from recbench.experiment.mitigations import mitigate
 from recbench.leakage.injection import Injection, exposure_ledger
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists
@@ -22,52 +20,43 @@ from recbench.metrics.results import Comparison
 from recbench.model import Context, only_lists
 from recbench.results import files as names
 from recbench.results.evaluation import added_metrics
-from recbench.store.publishing import Content, Files
+from recbench.store.publishing import Content
 from recbench.tasks.topn import TopN
 
+Arms = dict[str, Arm]
 
-@dataclass(frozen=True)
+
 class Compared:
-    """A finished experiment that is not recorded yet."""
+    """A finished experiment that is not recorded yet.
 
-    experiment: Experiment
-    arms: dict[str, Arm]
-    """`baseline`, `clean` and, with an injection, `dirty`."""
-    injection: Injection | None
-    predictions: pd.DataFrame
-    comparison: Comparison
-    mitigations: list[MitigationResult]
-    files: Files
-    stages: list[Stage]
+    Its `arms` are `baseline`, `clean` and, with an injection, `dirty`.
+    """
 
-
-def compare_arms(
-    experiment: Experiment, clean: Context, arms: dict[str, Arm], injection: Injection | None
-) -> Compared:
-    predictions, facts = _predictions(experiment, arms, injection), _row_facts(experiment.rows)
-    settings, task, mitigations = experiment.settings, experiment.task, list[MitigationResult]()
-    lists = task.lists({name: arm.predictions for name, arm in arms.items()})
-    files: dict[str, Content | None] = {
-        names.PREDICTIONS: predictions,
-        names.PREDICTIONS_CSV: predictions.assign(title=facts["title"]),
-        names.ROWS: facts,
-    }
-    if isinstance(task, TopN) and lists is not None:
-        files[names.LISTS] = lists[lists["rank"] <= task.list_length]
-        files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists
-        files[names.CATALOGUE] = task.popularity.reset_index(name="popularity")
-    if injection:
-        files |= {names.LEDGER: injection.ledger(), names.LEAK_SAMPLE: injection.text_sample()}
-        if experiment.mitigations:
-            mitigations, table = mitigate(experiment, clean, predictions, injection)
-            files[names.MITIGATIONS] = table
-        if injection.backbone != clean.backbone and settings.cases:
-            cases, verbatim = study_cases(experiment, clean, predictions, lists, injection)
-            files |= {names.CASES: cases, names.ROWS: facts.join(verbatim)}
-    with timed("statistics"):
-        measured = _measure(experiment, predictions, lists)
-    stages = clean.stages.used
-    return Compared(experiment, arms, injection, predictions, measured, mitigations, files, stages)
+    def __init__(
+        self, experiment: Experiment, clean: Context, arms: Arms, injection: Injection | None
+    ) -> None:
+        self.experiment, self.arms, self.injection = experiment, arms, injection
+        self.predictions = table = _predictions(experiment, arms, injection)
+        self.stages, self.mitigations = clean.stages.used, list[MitigationResult]()
+        task, facts = experiment.task, _row_facts(experiment.rows)
+        lists = task.lists({name: arm.predictions for name, arm in arms.items()})
+        self.files: dict[str, Content | None] = {names.PREDICTIONS: table, names.ROWS: facts}
+        self.files[names.PREDICTIONS_CSV] = table.assign(title=facts["title"])
+        if isinstance(task, TopN) and lists is not None:
+            self.files[names.LISTS] = lists[lists["rank"] <= task.list_length]
+            self.files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists
+            self.files[names.CATALOGUE] = task.popularity.reset_index(name="popularity")
+        if injection:
+            self.files[names.LEDGER] = injection.ledger()
+            self.files[names.LEAK_SAMPLE] = injection.text_sample()
+        if injection and experiment.mitigations:
+            self.mitigations, mitigated = mitigate(experiment, clean, table, injection)
+            self.files[names.MITIGATIONS] = mitigated
+        if injection and injection.backbone != clean.backbone and experiment.settings.cases:
+            cases, verbatim = study_cases(experiment, clean, table, lists, injection)
+            self.files |= {names.CASES: cases, names.ROWS: facts.join(verbatim)}
+        with timed("statistics"):
+            self.comparison = _measure(experiment, table, lists)
 
 
 def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
@@ -82,9 +71,7 @@ def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | 
     return measure(shown, len(task.users), unsliced)
 
 
-def _predictions(
-    experiment: Experiment, arms: dict[str, Arm], injection: Injection | None
-) -> pd.DataFrame:
+def _predictions(experiment: Experiment, arms: Arms, injection: Injection | None) -> pd.DataFrame:
     columns = {
         arm + suffix: arms[arm].predictions.scores[:, place] if arm in arms else np.nan
         for place, suffix in enumerate(experiment.task.suffixes)
@@ -104,9 +91,5 @@ def _predictions(
 def _row_facts(rows: Rows) -> pd.DataFrame:
     """What later slices need. Counts are of the clean training rows."""
     facts = rows.to_score()[["user_id", "item_id", "title", "timestamp"]]
-    train = rows.labelled("train")
-    counts = {
-        f"{kind}_train_rows": facts[f"{kind}_id"].map(train[f"{kind}_id"].value_counts()).fillna(0)
-        for kind in ("user", "item")
-    }
-    return facts.join(pd.DataFrame(counts).astype("int64"))
+    users, items = rows.training_counts("user_id"), rows.training_counts("item_id")
+    return facts.assign(user_train_rows=users, item_train_rows=items)

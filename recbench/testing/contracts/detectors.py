@@ -50,9 +50,7 @@ class DetectorContract(Contract):
         if area < 0.5 - _MARGIN:
             raise RunError(f"It rates trained-on texts lower ({found}). Negate its scores.")
         if area < 0.5 + _MARGIN:
-            raise Skip(
-                f"It is too weak on a toy backbone to tell ({found}). Try audit --calibrate."
-            )
+            raise Skip(f"On a toy backbone it is too weak ({found}). Try audit --calibrate.")
 
     def _score(self, pairs: Pairs) -> Floats:
         detector = ChosenDetector(self.plugin, self.options)

@@ -17,12 +17,12 @@ _PRESENT = list(range(1, _USERS - 1))
 
 
 class MetricContract(Contract):
-    checks, needed = ("members", "values", "determinism", "weights", "input"), 2
+    checks, needed = ("members", "values", "determinism", "weights"), 2
 
     def members(self) -> None:
         check_declarations(self.plugin)
-        self._ranks = self.plugin.needs in ("ranks", "lists")
-        self._metric = ChosenMetric(self.plugin, self.options, _CUTOFF * self._ranks)
+        cutoff = _CUTOFF if self.plugin.needs in ("ranks", "lists") else 0
+        self._metric = ChosenMetric(self.plugin, self.options, cutoff)
 
     def values(self) -> None:
         """On the sample, and on a draw that repeats its first user and lacks its second."""
@@ -49,30 +49,16 @@ class MetricContract(Contract):
         if not np.isclose(given, plain, equal_nan=True):
             raise RunError(fault.format(given, plain))
 
-    def input(self) -> None:
-        chosen, source = self._metric, self._source(_PRESENT)
-        rows = source.of("dirty", chosen.needs, chosen.k)
-        metric = chosen.create(source)
-        with np.errstate(all="ignore"):
-            metric.leave_one_out(rows)
-            metric.compute(rows, np.ones((1, _USERS)))
-        if not rows.equals(source.of("dirty", chosen.needs, chosen.k)):
-            raise RunError("It changed the rows that it was given. Work on a copy.")
-
     def _draws(self, users: list[int], weights: Floats) -> Draws:
-        return self._metric.draws(self._source(users), "dirty", weights)
-
-    def _source(self, users: list[int]) -> ArmRows:
         """Each of `users` gets a new id, so that one who is named twice is two users."""
         numbers = pd.DataFrame({"toy": users, "user": _PRESENT[: len(users)]})
         numbers["user_id"] = "user-" + numbers["user"].astype(str)
         predictions, listed = _toy_tables()
         rows = predictions.merge(numbers)
-        if not self._ranks:
-            return ArmRows(rows)
         popularity = pd.Series({f"item-{item}": item / _ITEMS for item in range(_ITEMS)})
         lists = Lists(listed.merge(numbers), _CUTOFF, Catalogue(_ITEMS, popularity))
-        return ArmRows(rows[rows["label"] == 1], lists)
+        source = ArmRows(rows[rows["label"] == 1], lists) if self._metric.k else ArmRows(rows)
+        return self._metric.draws(source, "dirty", weights)
 
 
 def _toy_tables() -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -7,7 +7,7 @@ import pandas as pd
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
 from recbench.data.rows import FEATURES
-from recbench.experiment.mitigating import apply_mitigation
+from recbench.experiment.mitigations import apply_mitigation
 from recbench.leakage.mitigation import Situation
 from recbench.leakage.templates import benchmark_texts, in_domain_records
 from recbench.testing.contracts.contract import Contract

@@ -1,0 +1,77 @@
+"""What a prompt needs of a row: its fields, its user's dislikes and, under topn, negatives."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recbench.backbones.prompt import VECTOR
+from recbench.core.digests import generator
+from recbench.core.errors import InputError
+
+ROW_FIELDS = {
+    "history": "history_titles",
+    "disliked_history": "disliked_titles",
+    "title": "title",
+    "user_id": "user_id",
+    "item_id": "item_id",
+}
+"""The fields that a row fills, and the column of each."""
+
+
+def row_values(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    columns = {field: rows[column] for field, column in ROW_FIELDS.items() if column in rows}
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def with_dislikes(rows: pd.DataFrame, train: pd.DataFrame, length: int) -> pd.DataFrame:
+    """Adds `disliked_titles`: the user's last dislikes in training up to the row's time.
+
+    Held-out rows never join it, and neither does the row's own item.
+    """
+    dislikes = defaultdict(list)
+    disliked = train[train["label"] == 0].sort_values("timestamp", kind="stable")
+    for user, *event in disliked[["user_id", "timestamp", "item_id", "title"]].to_numpy():
+        dislikes[user].append(event)
+    histories = []
+    for user, time, item in rows[["user_id", "timestamp", "item_id"]].to_numpy():
+        own = dislikes[user][: bisect_right(dislikes[user], time, key=lambda event: event[0])]
+        titles = [title for _, other, title in own if other != item]
+        histories.append(tuple(titles[max(0, len(titles) - length) :]))
+    return rows.assign(disliked_titles=pd.Series(histories, rows.index, object))
+
+
+def without_marks(rows: pd.DataFrame) -> pd.DataFrame:
+    """So that no title or id can pass for the place of a vector."""
+
+    def unmarked(value: Any) -> Any:
+        if isinstance(value, str):
+            return value.replace(VECTOR, "\N{REPLACEMENT CHARACTER}")
+        return tuple(map(unmarked, value))
+
+    return rows.assign(**{c: rows[c].map(unmarked) for c in ROW_FIELDS.values() if c in rows})
+
+
+def with_negatives(
+    rows: pd.DataFrame, train: pd.DataFrame, items: Sequence[str], seed: int
+) -> pd.DataFrame:
+    """`rows`, and for each like a copy with a training item that its user has in neither table.
+
+    A user goes through `items` in an order of their own, so leaked rows change few negatives.
+    """
+    titles = train.drop_duplicates("item_id").set_index("item_id")["title"].reindex(items)
+    untrained, known = titles.isna().to_numpy(), pd.concat([train, rows])
+    places, own_rows = titles.index.get_indexer(known["item_id"]), known.groupby("user_id").indices
+    negatives = rows[rows["label"] == 1].assign(label=0)
+    drawn = np.empty(len(negatives), np.int64)
+    for user, own in negatives.groupby("user_id").indices.items():
+        order = generator(seed, "negatives", user).permutation(len(items))
+        unmet = order[~untrained[order] & ~np.isin(order, places[own_rows[user]])]
+        if not len(unmet):
+            raise InputError(f"The user {user} has every item, so no negative can be sampled.")
+        drawn[own] = np.resize(unmet, len(own))
+    negatives = negatives.assign(item_id=titles.index[drawn], title=titles.array[drawn])
+    return pd.concat([rows, negatives], ignore_index=True)
