@@ -9,12 +9,13 @@ import recbench
 from recbench.core.quiet import keep_private
 from support import backbones
 from support.ratings import write_ratings
+from support.reports import skip_figures
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
-SLOWEST = ("test_sweep_workers", "test_evaluate", "test_interruptions", "test_offline")
+SLOWEST = ("test_sweep_workers", "test_evaluate", "test_interruptions", "test_contract")
 
 for name in [name for name in os.environ if name.startswith(("RECBENCH_", "MLFLOW_"))]:
     del os.environ[name]
@@ -70,9 +71,9 @@ def _forget_the_modules_stages(workspace, lasting_stages):
 
 @pytest.fixture(scope="session")
 def run(workspace, ratings, neox):
-    """`recbench.evaluate` at toy size."""
+    """`recbench.evaluate` at toy size. A figure would double the cost, so it must be asked for."""
 
-    def evaluate(model, leak=None, options=None, **arguments):
+    def evaluate(model, leak=None, options=None, draws=False, **arguments):
         small = {"bootstrap_draws": 200, "history.length": 2}
         if leak:
             small["leak.training.epochs"] = 1
@@ -80,16 +81,19 @@ def run(workspace, ratings, neox):
             small["model.hash.training.epochs"] = 20
         defaults = {"data": ratings, "backbone": neox, "workspace": workspace, "device": "cpu"}
         options = small | (options or {})
-        return recbench.evaluate(
-            model, leak, options=options, progress=False, **defaults | arguments
-        )
+        with pytest.MonkeyPatch.context() as patch:
+            if not draws:
+                skip_figures(patch)
+            return recbench.evaluate(
+                model, leak, options=options, progress=False, **defaults | arguments
+            )
 
     return evaluate
 
 
 @pytest.fixture(scope="session")
 def main_run(run, lasting_stages):
-    evaluation = run("binllm", "mixed")
+    evaluation = run("binllm", "mixed", draws=True)
     lasting_stages.update(stage.folder for stage in evaluation._stages)
     return evaluation
 

@@ -14,7 +14,6 @@ from recbench.core.registry import Registry
 from recbench.metrics.comparison import slices_for, with_draws
 from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics
 from recbench.metrics.metric import Metric
-from recbench.metrics.ranking import CHOOSING_LENGTH
 from recbench.store.reading import StoredRun
 from recbench.tasks.choice import TASKS
 
@@ -150,14 +149,11 @@ def _resolve(
 
 
 def _measurable(metric: ChosenMetric, condition: Condition) -> ChosenMetric:
-    """Beyond the end of a list that a model wrote, nothing is known about its ranking."""
     result, longest = condition.result, condition.result.settings.task.k[-1]
-    length = longest if result.is_outside else max(longest, CHOOSING_LENGTH)
-    if (result.is_outside or result.lists) and metric.k > length:
-        cure = "Export and score" if result.is_outside else "Run"
+    if result.is_outside and metric.k > longest:
         raise InputError(
-            f"{condition.model} was asked for lists of {length}, which are too short for "
-            f"{metric.name}. {cure} it again with a larger task.k."
+            f"{condition.model} was asked for lists of {longest}, so chance might fill its "
+            f"{metric.name}. Export and score it again with a larger task.k."
         )
     Sample(condition.runs, draws=1).measure(metric, ["clean"])
     return metric

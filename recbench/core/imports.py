@@ -30,6 +30,7 @@ _BY_NAME = re.compile(rb"import_module|__import__|sys\.modules")
 _RECBENCH = f"{Path(__file__).parents[1]}{os.sep}"
 _PYTHON = f"{Path(os.__file__).parent}{os.sep}"
 _module_names: dict[str, str] = {}
+_scanned: object = None
 
 
 @cache
@@ -71,15 +72,17 @@ def read(file: str) -> bytes:
 
 def watch_modules() -> dict[str, str]:
     """Watch the user's modules from now on. Returns the name of each loaded file but libraries'."""
-    global _module_names
+    global _module_names, _scanned
+    if _scanned == (loaded := (sys.modules.copy(), OWN_PACKAGES.copy())):
+        return _module_names
     names: dict[str, str] = {}
-    for name, module in sys.modules.copy().items():
+    for name, module in loaded[0].items():
         if (file := file_of(module)) and not is_library(file):
             names.setdefault(file := absolute(file), name)
             if file not in as_run:
                 as_run[file] = read(file)
             _watch(module)
-    _module_names = names
+    _module_names, _scanned = names, loaded
     return names
 
 

@@ -1,6 +1,7 @@
 """The promises of a fair pair, from end to end."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -131,22 +132,20 @@ def test_flipping_every_test_label_leaves_a_frozen_clean_model_as_it_was(
     assert first.predictions.clean.equals(second.predictions.clean) == unchanged
 
 
-def test_the_command_equals_the_library_under_any_hash_seed(main_run, tmp_path):
-    for hash_seed in ("1", "2"):
-        done = recbench(
-            *("eval", "--json", "--config", main_run.folder / "config.yaml"),
-            *("--workspace", tmp_path / hash_seed),
-            PYTHONHASHSEED=hash_seed,
-        )
-        assert done.returncode == 0, done.stderr
-        assert "warn" not in done.stderr.lower()
-        document = json.loads(done.stdout)
-        built = [stage["name"] for stage in document["stages"] if not stage["reused"]]
-        assert built == [*EVERY_STAGE, "completions", "completions"]
-        assert document["stages"][-1]["key"] == main_run.to_dict()["stages"][-1]["key"]
-        assert document["results"] == main_run.to_dict()["results"]
-        saved = pd.read_parquet(document["predictions"])
-        pd.testing.assert_frame_equal(saved, main_run.predictions, check_exact=True)
+def test_the_command_equals_the_library_under_another_hash_seed(main_run, tmp_path):
+    done = recbench(
+        *("eval", "--json", "--config", main_run.folder / "config.yaml", "--workspace", tmp_path),
+        PYTHONHASHSEED="2" if os.environ.get("PYTHONHASHSEED") == "1" else "1",
+    )
+    assert done.returncode == 0, done.stderr
+    assert "warn" not in done.stderr.lower()
+    document = json.loads(done.stdout)
+    built = [stage["name"] for stage in document["stages"] if not stage["reused"]]
+    assert built == [*EVERY_STAGE, "completions", "completions"]
+    assert document["stages"][-1]["key"] == main_run.to_dict()["stages"][-1]["key"]
+    assert document["results"] == main_run.to_dict()["results"]
+    saved = pd.read_parquet(document["predictions"])
+    pd.testing.assert_frame_equal(saved, main_run.predictions, check_exact=True)
 
 
 def test_validation_rows_can_be_scored_in_place_of_test_rows(run):

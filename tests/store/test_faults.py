@@ -5,7 +5,6 @@ import os
 import resource
 import shutil
 from contextlib import contextmanager
-from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -87,7 +86,8 @@ def test_contaminate_says_which_disk_is_full(ratings, neox, workspace, tmp_path,
     monkeypatch.setattr("recbench.interop.contaminating.inject", no_space)
     with pytest.raises(recbench.RunError, match=f"^The disk of {workspace} "):
         recbench.contaminate(tmp_path / "dirty", "mixed", **flags)
-    monkeypatch.setattr("recbench.interop.contaminating.inject", Mock())
+    monkeypatch.undo()
+    flags["options"] = {"leak.training.epochs": 0}
     monkeypatch.setattr("recbench.backbones.local.loading.save_merged", too_large)
     with pytest.raises(recbench.InputError, match=f"^Cannot write to {tmp_path}/dirty: File too"):
         recbench.contaminate(tmp_path / "dirty", "mixed", **flags)

@@ -1,5 +1,6 @@
 """A metric plugin, and a model that ignores its leak, in a sweep and in its report."""
 
+import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
@@ -97,8 +98,21 @@ def test_report_finds_a_metric_by_flag_or_environment(swept, workspace, plugins,
     assert effects(printed(*report, "--metric=mean-id@3"), "mean-id@3") == by_flag
 
 
+def test_a_report_measures_coverage_at_20_as_a_run_with_that_length_does(run, workspace):
+    short, long = (run("itemknn", "in-domain", {"task.k": k}, task="topn") for k in (10, 20))
+    assert pd.read_parquet(short.folder / "lists.parquet")["rank"].max() == 10
+    effects = recbench.build_report(short, metrics="coverage@20", workspace=workspace).tables[
+        "effects"
+    ]
+    found, expected = (
+        table.set_index(["metric", "slice"]).loc[("coverage@20", "all"), ["clean", "dirty"]]
+        for table in (effects, long.results)
+    )
+    assert found.tolist() == pytest.approx(expected.tolist())
+
+
 def test_a_cutoff_beyond_the_stored_lists_says_how_to_get_it(swept, workspace):
-    with pytest.raises(recbench.InputError, match=r"lists of 10 items.*200 among its task\.k"):
+    with pytest.raises(recbench.InputError, match=r"lists of 20 items.*200 among its task\.k"):
         recbench.build_report(swept, metrics=["coverage@200"], workspace=workspace)
 
 
