@@ -14,8 +14,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from recbench.classic.adapter import Recommender, at_least_two
 from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import InputError
-from recbench.metrics.ranking import CHOOSING_LENGTH, is_target, mean_ndcg, rank_targets
+from recbench.metrics.ranking import mean_ndcg
 from recbench.metrics.scores import checked_catalogue
+from recbench.metrics.targets import CHOOSING_LENGTH, is_target, rank_targets
 from recbench.training.fitting import fit
 from recbench.training.plan import Batches, Plan
 

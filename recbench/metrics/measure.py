@@ -21,8 +21,9 @@ from recbench.core.errors import InputError, RunError, account
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
 from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user, users_of
-from recbench.metrics.ranking import CHOOSING_LENGTH, KEPT_LENGTH, target_ranks
+from recbench.metrics.ranking import target_ranks
 from recbench.metrics.results import Result
+from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH
 
 LONGEST_CUTOFF = 10_000
 # MLflow refuses other characters, and names that grow too long with their prefixes.

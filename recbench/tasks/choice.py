@@ -7,7 +7,8 @@ from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.metrics.auc import auc
 from recbench.metrics.measure import ChosenMetric, resolve_metrics
-from recbench.metrics.ranking import CHOOSING_LENGTH, mean_ndcg
+from recbench.metrics.ranking import mean_ndcg
+from recbench.metrics.targets import CHOOSING_LENGTH
 from recbench.model import Model, only_lists
 from recbench.tasks.base import Predictions, Task
 from recbench.tasks.like import Like

@@ -9,7 +9,7 @@ import pandas as pd
 
 from recbench.core.arrays import Floats
 from recbench.core.errors import RunError
-from recbench.metrics.ranking import UNLISTED
+from recbench.metrics.targets import UNLISTED
 
 Listed = list[str | None]
 """Item ids, best first. None holds the place of an entry that names no item."""

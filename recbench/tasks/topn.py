@@ -13,8 +13,8 @@ from recbench.core.digests import digest, generator
 from recbench.core.errors import InputError
 from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
-from recbench.metrics.ranking import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
 from recbench.metrics.scores import checked_catalogue, checked_scores
+from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
 from recbench.model import Model, only_lists
 from recbench.tasks.base import PAIR, Predictions, Task
 from recbench.tasks.candidates import sample_candidates

@@ -17,8 +17,8 @@ from recbench.core.registry import Registry
 from recbench.metrics.comparison import slices_for, with_draws
 from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics, stored_lists
 from recbench.metrics.mitigation import compare_mitigated
-from recbench.metrics.ranking import UNLISTED
 from recbench.metrics.results import Result
+from recbench.metrics.targets import UNLISTED
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 from recbench.tasks.fitting import fit_and_predict
@@ -139,7 +139,7 @@ def test_other_metrics_rescore_nothing_unless_they_need_longer_lists(rank, measu
 
 def test_stored_tables_give_the_runs_figures_or_say_what_they_lack(measured):
     results = [Result(**each) for each in measured.to_dict()["results"]]
-    lists = stored_lists(pd.read_parquet(measured.folder / "lists.parquet"), None, results)
+    lists = stored_lists(pd.read_parquet(measured.folder / "lists.parquet"), False, None, results)
     table, weights = with_draws(measured.predictions, 2000, 0)
 
     def draws(name, arm="dirty"):

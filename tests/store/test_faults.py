@@ -79,6 +79,7 @@ def test_a_disk_that_is_full_from_the_start_is_no_fault_of_the_input(run, monkey
 
 def test_contaminate_says_which_disk_is_full(ratings, neox, workspace, tmp_path, monkeypatch):
     def too_large(_, folder):
+        folder.mkdir()
         with files_up_to(20_000):
             save_file({"weights": torch.zeros(99_999)}, folder / "model.safetensors")
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from recbench import InputError, RunError
-from recbench.metrics.ranking import rank_targets
+from recbench.metrics.targets import rank_targets
 from support.files import save
 from support.metrics import ranking_metrics
 from support.ratings import generate

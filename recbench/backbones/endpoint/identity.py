@@ -21,7 +21,8 @@ class Endpoint:
 
 def resolve_endpoint(options: EndpointOptions) -> Endpoint:
     """The server is contacted only if no model is named."""
-    assert options.url
+    if options.url is None:
+        raise InputError("Name a server with --endpoint, such as http://127.0.0.1:8080/v1.")
     if options.model:
         return Endpoint(options.url, options.model, options)
     from recbench.backbones.endpoint.connection import Connection

@@ -14,8 +14,8 @@ from recbench.core.log import Log
 from recbench.data.rows import FEATURES
 from recbench.experiment.arms import with_llm
 from recbench.experiment.chosen import ChosenModel
-from recbench.metrics.ranking import CHOOSING_LENGTH
 from recbench.metrics.scores import checked_catalogue, checked_scores
+from recbench.metrics.targets import CHOOSING_LENGTH
 from recbench.model import Context, only_lists
 from recbench.tasks.listed import checked_lists
 

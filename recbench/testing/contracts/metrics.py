@@ -8,7 +8,7 @@ from recbench.core.digests import generator
 from recbench.core.errors import RunError
 from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists, check_declarations
 from recbench.metrics.metric import Catalogue
-from recbench.metrics.ranking import UNLISTED, rank_targets
+from recbench.metrics.targets import UNLISTED, rank_targets
 from recbench.testing.contracts.contract import Contract, Skip
 
 _USERS, _ITEMS, _ROWS, _CUTOFF = 12, 20, 6, 5
