@@ -6,7 +6,7 @@ import shlex
 from recbench.audits import findings
 from recbench.audits.calibration import calibrate, draw_ledgers, ledger_table
 from recbench.audits.logged import params_of, run_data
-from recbench.audits.target import AuditTarget, prepare_target
+from recbench.audits.target import AuditTarget
 from recbench.audits.verdict import notes, verdict
 from recbench.backbones.endpoint.identity import Endpoint
 from recbench.cache.code import library_versions
@@ -34,7 +34,7 @@ def run_audit(
     cell: str | None = None,
 ) -> Audit:
     """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's."""
-    target = prepare_target(settings, frames or {}, registry)
+    target = AuditTarget(settings, frames or {}, registry)
     ledgers = draw_ledgers(target)
     _say_what_follows(target, registry)
     with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):

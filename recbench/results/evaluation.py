@@ -119,7 +119,7 @@ class EvalResult(Document):
     endpoint: ServedModel | None = None
     ready_backbone: ReadyBackbone | None = None
     stages: list[StageUse]
-    timings: list[Timing]
+    timings: list[Timing] = Field([])
     settings: Settings
     """Plugins are only named here, so a run opens after its plugin is gone."""
     versions: dict[str, str]

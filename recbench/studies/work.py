@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recbench.audits.target import AuditTarget, prepare_target
+from recbench.audits.target import AuditTarget
 from recbench.cache.code import code_digest, used_modules
 from recbench.core.digests import digest
 from recbench.core.registry import Registry
@@ -68,7 +68,7 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
 def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) -> Work:
     from recbench.audits.running import run_audit
 
-    target, url = prepare_target(settings, {}, registry), settings.endpoint.url
+    target, url = AuditTarget(settings, {}, registry), settings.endpoint.url
     plugins = [plugin for plugin, _ in plugins_of(target.settings, registry)]
     inputs = {
         "data": [target.data.key, target.data.notes, target.called, target.unavailable],

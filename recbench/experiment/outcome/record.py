@@ -75,7 +75,6 @@ def _result(compared: Compared, recorder: Recorder, run_ids: dict[str, str]) -> 
         "backbone_revision": backbone and backbone.revision,
         "ready_backbone": injection and injection.given,
         "stages": compared.stages,
-        "timings": [],
         "settings": settings,
         "versions": library_versions(),
     }
