@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import transformers
 from mlflow import MlflowClient
+from tokenizers import ByteLevelBPETokenizer
 from typer.testing import CliRunner
 
 import recbench as library
@@ -15,6 +17,7 @@ from recbench.cli import app
 from recbench.results.audit import AuditResult
 from support.endpoint import Said, Status, serving
 from support.films import parrot, reciter, write_films
+from support.reports import skip_figures
 
 SMALL = {"audit.rows": 50, "audit.control_rows": 0, "endpoint.retries": 0}
 
@@ -31,12 +34,14 @@ def films(folder):
 
 @pytest.fixture(scope="module")
 def audit(folder, films, workspace):
-    def run(server, options=None, page=False, **arguments):
+    def run(server, options=None, page=False, draws=False, **arguments):
         """Drawing the page takes most of an audit's time, so it is drawn only on request."""
         arguments = {"data": folder, "workspace": workspace, "progress": False} | arguments
         with pytest.MonkeyPatch.context() as patch:
             if not page:
                 patch.setattr("recbench.audits.running.write_audit_page", lambda *_: [])
+            if not draws:
+                skip_figures(patch)
             return library.audit(endpoint=server.url, options=SMALL | (options or {}), **arguments)
 
     return run
@@ -233,7 +238,7 @@ def test_a_stored_config_leaves_the_share_to_min_k(famous):
 
 def test_a_model_that_refuses_everything_gets_no_verdict(audit):
     with serving(lambda asked: "I cannot provide that.") as server:
-        outcome = audit(server, {"audit.probes": "item"}, page=True)
+        outcome = audit(server, {"audit.probes": "item"}, page=True, draws=True)
     assert outcome.verdict[0].startswith("No verdict")
     assert outcome.to_dict()["results"][0]["coverage"] is None
 
@@ -318,15 +323,39 @@ def test_bad_input_is_refused_before_anything_is_written(
     assert not list(tmp_path.iterdir())
 
 
+@pytest.fixture
+def pythia(films, tmp_path):
+    """The default backbone, less the tokens that no film has. They would take most of the time."""
+    name = "EleutherAI/pythia-14m"
+    model = transformers.AutoModelForCausalLM.from_pretrained(name)
+    whole = transformers.AutoTokenizer.from_pretrained(name)
+    bpe = json.loads(whole.backend_tokenizer.to_str())["model"]
+    lines = "\n".join(films["movies.dat"])
+    spelt = "".join(whole.tokenize(lines)) + whole.eos_token
+    kept = {token: row for token, row in bpe["vocab"].items() if len(token) == 1 or token in spelt}
+    merges = [tuple(pair) for pair in bpe["merges"] if "".join(pair) in kept]
+    cut = ByteLevelBPETokenizer({token: row for row, token in enumerate(kept)}, merges)
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=cut._tokenizer, bos_token=whole.bos_token, eos_token=whole.eos_token
+    )
+    assert tokenizer.tokenize(lines) == whole.tokenize(lines)
+    for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
+        layer.weight.data = layer.weight.data[list(kept.values())]
+    model.config.vocab_size = len(kept)
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    return tmp_path
+
+
 def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not_before(
-    folder, films, workspace, plugins
+    folder, pythia, workspace, plugins
 ):
     options = {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
     options |= {"audit.examples": 1, "audit.max_tokens": 20}
-    options["calibration"] = {"rows": 104, "doses": 24, "passage": 2, "learning_rate": 2e-3}
+    options["calibration"] = {"rows": 104, "doses": 30, "passage": 2, "learning_rate": 2e-3}
     options["audit.detectors"] = ["loss", "ratio", "min-k", "min-k++", "zlib", "absent"]
     outcome = library.audit(
-        "EleutherAI/pythia-14m",
+        pythia,
         data=folder,
         calibrate=True,
         plugins=plugins,
@@ -335,11 +364,11 @@ def test_a_backbone_is_flagged_after_it_was_trained_on_half_of_the_films_and_not
         progress=False,
     )
     planted = outcome.tables["calibration"].set_index(["dose", "method"])
-    before, after = planted.loc[0, "probe"], planted.loc[24, "probe"]
+    before, after = planted.loc[0, "probe"], planted.loc[30, "probe"]
     assert (outcome.flagged, before.flagged, after.flagged) == (False, False, True)
     assert after.member_coverage > 0.2 > 0.05 > after.non_member_coverage
-    assert planted.loc[24].drop(["probe", "zlib"]).auroc.max() >= 0.9
-    assert planted.auroc[24, "zlib"] > 0.8
+    assert planted.loc[30].drop(["probe", "zlib"]).auroc.max() >= 0.9
+    assert planted.auroc[30, "zlib"] > 0.8
     assert list(outcome.to_dict()["unavailable"]) == ["ratio detector", "absent detector"]
     assert planted.loc[0].auroc.between(0.3, 0.7).all()
     assert not outcome.tables["detectors"].flagged.any()

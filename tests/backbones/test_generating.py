@@ -278,17 +278,27 @@ def real_server():
             server.terminate()
 
 
+@pytest.fixture(scope="module")
+def served(chat, tmp_path_factory):
+    """One model for both APIs, since the server starts a process for each model."""
+    folder = shutil.copytree(chat, tmp_path_factory.mktemp("served") / "model")
+    # The server takes the end of a turn from here alone.
+    end = loaded(chat)[1].convert_tokens_to_ids("<end>")
+    transformers.GenerationConfig(eos_token_id=[0, end]).save_pretrained(folder)
+    return folder
+
+
 @pytest.mark.parametrize("api", ["chat", "completions"])
-def test_a_real_server_writes_what_the_local_model_does(real_server, chat, neox, tmp_path, api):
-    folder = shutil.copytree(chat if api == "chat" else neox, tmp_path / "model")
-    if api == "chat":
-        # The server takes the end of a turn from here alone.
-        end = loaded(chat)[1].convert_tokens_to_ids("<end>")
-        transformers.GenerationConfig(eos_token_id=[0, end]).save_pretrained(folder)
-    endpoint = resolve_endpoint(EndpointOptions(url=real_server, model=str(folder), api=api))
+def test_a_real_server_writes_what_the_local_model_does(real_server, served, tmp_path, api):
+    local = shutil.copytree(served, tmp_path / "model")
+    if api == "completions":
+        (local / "chat_template.jinja").unlink()
+    endpoint = resolve_endpoint(EndpointOptions(url=real_server, model=str(served), api=api))
     remote, requests = open_model(endpoint, "cpu", tmp_path, 0), [plain(t, 6) for t in TEXTS[:3]]
-    assert remote.complete(requests) == llm_of(folder, tmp_path).complete(requests)
+    replies = remote.complete(requests)
+    assert replies == llm_of(local, tmp_path).complete(requests)
+    assert any(reply.text for reply in replies)
     with pytest.raises(MissingCapability):
         remote.loglikelihood([("a", " b")])
     [version] = remote.versions
-    assert str(folder) in version
+    assert str(served) in version

@@ -30,10 +30,11 @@ import recbench
 
 flags = {"data": folder / "films", "workspace": folder / "workspace"}
 small = {"bootstrap_draws": 100, "sample": {"users": 10, "items": 60, "rows_per_user": 20}}
+small["history.length"] = 1
 leak = {"leak.training.epochs": 1, "cases": 1}
 recbench.evaluate("tallrec", "mixed", backbone="our/toy", options=small | leak, **flags)
 recbench.screen("icl", "our/toy", options=small, **flags)
-asked = {"rows": 50, "control_rows": 0, "probes": ["user"]}
+asked = {"rows": 50, "control_rows": 0, "probes": ["user"], "examples": 1, "max_tokens": 2}
 recbench.audit("our/toy", options={"audit": asked}, **flags)
 (study := folder / "study.yaml").write_text("models: [icl]\\nbackbones: [our/toy]")
 for dry_run in (True, False):

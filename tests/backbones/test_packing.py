@@ -41,6 +41,13 @@ PLAIN = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _no_anomaly_detection():
+    """Importing RecBole's SINE turns it on for good, and gradients then take far longer."""
+    with torch.autograd.set_detect_anomaly(False):
+        yield
+
+
 def toy(kind, dtype=torch.float32, **overrides):
     architecture, own = (PACKED | PLAIN)[kind]
     shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -202,7 +202,9 @@ def test_with_no_validation_part_a_model_is_tuned_on_the_last_tenth_and_refitted
 )
 def test_a_refit_trains_for_the_epochs_that_were_best(run, mlflow_client, model, stage, options):
     settings = {f"{options}.epochs": 4, f"{options}.batch_size": 1000}
-    evaluation = run(model, "in-domain", settings, split="file-order")
+    if model == "binllm":
+        settings |= {"model.text.batch_size": 1000, "model.hash.training.epochs": 2, "cases": 0}
+    evaluation = run(model, "in-domain", settings, data=generate(users=8), split="file-order")
     logged = mlflow_client.get_run(evaluation.to_dict()["mlflow"]["clean"]).data.metrics
     assert logged[f"{stage}/steps"] == logged[f"{stage}/best_epoch"]
     built = [each["name"] for each in evaluation.to_dict()["stages"]]

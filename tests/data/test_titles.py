@@ -111,6 +111,7 @@ def test_awkward_titles_stay_plain_text_everywhere_in_any_locale(neox, workspace
         *("--data", save(tmp_path, generate(users=8).to_csv(index=False))),
         *("--items", save(tmp_path, names.encode("latin-1"), "names.csv")),
         *("--workspace", workspace, "--set", "leak.training.epochs=1"),
+        *("--set", "history.length=1", "--set", "bootstrap_draws=100"),
         LC_ALL="C",
         PYTHONUTF8="0",
         PYTHONCOERCECLOCALE="0",

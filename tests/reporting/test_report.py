@@ -11,7 +11,7 @@ from recbench.experiment import warnings
 from recbench.reporting.console import to_terminal
 from recbench.reporting.views.evaluation import evaluation_view, verdict
 from recbench.settings import resolve_settings
-from support.ratings import TITLES, write_ratings
+from support.ratings import TITLES, generate, write_ratings
 from support.reports import IGNORES_ITS_BACKBONE
 
 
@@ -57,7 +57,8 @@ def test_the_page_needs_nothing_beside_it(main_run):
 
 def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, neox, monkeypatch):
     def notes(options):
-        return " ".join(run("tallrec", "in-domain", options).to_dict()["notes"])
+        evaluation = run("icl", "in-domain", options | {"cases": 0})
+        return " ".join(evaluation.to_dict()["notes"])
 
     default_dose = {"leak.training.epochs": 28}
     assert "the leak did not take" in notes(default_dose)
@@ -73,7 +74,9 @@ def test_a_backbone_that_the_model_cannot_use_is_pointed_out(run):
 
 
 def test_titles_stay_text_in_the_page(run, tmp_path):
-    data = write_ratings(tmp_path, titles=dict.fromkeys(TITLES, "<b>{{ 7 * 7 }}</b>"))
+    data = write_ratings(
+        tmp_path, generate(users=8), titles=dict.fromkeys(TITLES, "<b>{{ 7 * 7 }}</b>")
+    )
     page = run("tallrec", "in-domain", data=data).report.read_text(encoding="utf-8")
     assert "&lt;b&gt;{{ 7 * 7 }}&lt;/b&gt;" in page
     assert "<b>" not in page

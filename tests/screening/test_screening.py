@@ -299,10 +299,12 @@ def pretrain(base, lines, folder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(base, pad_token="<|endoftext|>")
     batch = tokenizer(lines, padding=True, return_tensors="pt")
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
-    for _ in range(80):
-        model(batch["input_ids"], labels=batch["input_ids"]).loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
+    # Importing RecBole's SINE turns this on for good, which is slow.
+    with torch.autograd.set_detect_anomaly(False):
+        for _ in range(80):
+            model(batch["input_ids"], labels=batch["input_ids"]).loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 import recbench
+from support.reports import skip_figures
 
 
 def contents(folder):
@@ -13,8 +14,9 @@ def contents(folder):
 
 
 def test_a_copy_spares_the_original_and_a_moved_study_goes_on(
-    main_run, workspace, ratings, tmp_path
+    main_run, workspace, ratings, tmp_path, monkeypatch
 ):
+    skip_figures(monkeypatch)
     first, copy, moved = tmp_path / "first", tmp_path / "a copy, 100%", tmp_path / "moved"
     (first / "mlruns").mkdir(parents=True)
     shutil.copy(workspace / "mlruns/mlflow.db", first / "mlruns")

@@ -22,6 +22,7 @@ from recbench.store.recorder import attach
 from recbench.store.server import Store, fresh_name
 from recbench.store.ui import landing_url
 from recbench.store.workspace import Workspace
+from support.reports import skip_figures
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +123,7 @@ def server(tmp_path_factory):
                         break
                 assert process.poll() is None
                 assert time.monotonic() < deadline
-                time.sleep(0.5)
+                time.sleep(0.1)
             yield f"127.0.0.1:{port}"
         finally:
             process.terminate()
@@ -135,10 +136,14 @@ def track_at(monkeypatch):
     return lambda address: monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
 
 
-def test_a_server_takes_the_runs_of_several_workspaces(server, track_at, ratings, tmp_path, capfd):
+def test_a_server_takes_the_runs_of_several_workspaces(
+    server, track_at, ratings, tmp_path, capfd, monkeypatch
+):
+    skip_figures(monkeypatch)
     track_at(f"http://me:s3cret@{server}/")
     (study := tmp_path / "study.yaml").write_text("models: [item-rate]\nleaks: [in-domain]")
     flags = {"data": ratings, "workspace": tmp_path / "one", "workers": 0}
+    flags["options"] = {"bootstrap_draws": 100}
     first = recbench.sweep(study, **flags).to_dict()
     assert first["mlflow_url"].startswith(f"http://{server}/#/experiments/")
     assert recbench.sweep(study, **flags).cells == first["cells"]
@@ -185,6 +190,7 @@ def relayed(server):
 def test_a_server_that_goes_away_costs_no_result(
     server, track_at, ratings, tmp_path, monkeypatch, command
 ):
+    skip_figures(monkeypatch)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setattr("recbench.reporting.api.build_report", lambda *_, **__: None)
     (study := tmp_path / "study.yaml").write_text("models: [item-rate]")

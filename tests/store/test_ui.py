@@ -52,7 +52,7 @@ def port(moved, docker_mock, tmp_path_factory):
             while not listening(port):
                 assert server.poll() is None
                 assert time.monotonic() < deadline
-                time.sleep(0.5)
+                time.sleep(0.1)
             yield port
         finally:
             server.terminate()

@@ -183,7 +183,10 @@ def test_a_mismatch_is_refused_before_training(rank, tmp_path, model, options, m
 
 
 def test_mostpop_gives_the_memorization_papers_figures(rank, shared_data):
-    evaluation = rank("mostpop", data=shared_data / "ml-1m-no-timestamps", split="file-order")
+    # MostPop reads no history, and a million of them take seconds to make.
+    options = {"history.length": 0, "bootstrap_draws": 100}
+    data = shared_data / "ml-1m-no-timestamps"
+    evaluation = rank("mostpop", options=options, data=data, split="file-order")
     ours = [figure(evaluation, metric).clean for metric in ("hr@1", "hr@5", "hr@10", "ndcg@10")]
     assert ours == pytest.approx([0.0212, 0.0775, 0.1520, 0.0251], abs=5e-4)
 
