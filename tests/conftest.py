@@ -7,8 +7,10 @@ from hypothesis import settings
 
 import recbench
 from recbench.core.quiet import keep_private
+from recbench.store import database
 from support import backbones
-from support.ratings import write_ratings
+from support.memos import remember_lookups
+from support.ratings import generate, write_ratings
 from support.reports import skip_figures
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -32,6 +34,13 @@ def _own_data_cache(tmp_path_factory):
     os.environ["RECBENCH_DATA"] = str(tmp_path_factory.mktemp("data-cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _remembered_lookups():
+    with pytest.MonkeyPatch.context() as patch:
+        remember_lookups(patch)
+        yield
+
+
 @pytest.fixture(scope="session")
 def neox(tmp_path_factory):
     """Rotary positions and byte-level BPE, like the default backbone."""
@@ -53,6 +62,19 @@ def ratings(tmp_path_factory):
 def workspace(tmp_path_factory):
     """Shared, since creating an MLflow store takes seconds."""
     return tmp_path_factory.mktemp("workspace")
+
+
+@pytest.fixture(scope="session")
+def with_empty_store(tmp_path_factory):
+    """Makes a folder a workspace whose MLflow database is the copy of a new one."""
+    database.create(new := tmp_path_factory.mktemp("store") / "mlflow.db")
+
+    def furnish(folder):
+        (folder / "mlruns").mkdir(parents=True)
+        shutil.copy(new, folder / "mlruns")
+        return folder
+
+    return furnish
 
 
 @pytest.fixture(scope="session")
@@ -87,6 +109,17 @@ def run(workspace, ratings, neox):
             return recbench.evaluate(
                 model, leak, options=options, progress=False, **defaults | arguments
             )
+
+    return evaluate
+
+
+@pytest.fixture(scope="session")
+def small_run(run, tmp_path_factory):
+    """`run` on a quarter of the users and with no case studies, for what holds at any size."""
+    few = write_ratings(tmp_path_factory.mktemp("few-ratings"), generate(users=6))
+
+    def evaluate(model, leak=None, options=None, **arguments):
+        return run(model, leak, {"cases": 0} | (options or {}), **{"data": few} | arguments)
 
     return evaluate
 

@@ -23,6 +23,7 @@ from recbench.cache.stages import Stage
 from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 from support.backbones import identify
+from support.reports import skip_figures
 from support.surface import printed, surface
 
 ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.tar.xz"))
@@ -73,7 +74,15 @@ def opened(place, stored):
 
 
 @pytest.fixture(scope="module")
-def repeated(place, files, stored, opened):
+def _no_more_figures(opened):
+    """The report of the stored runs has drawn its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        skip_figures(patch)
+        yield
+
+
+@pytest.fixture(scope="module")
+def repeated(place, files, stored, _no_more_figures):
     """What today's commands print when given the stored settings."""
     here = f"--workspace={place}", f"--data={place / 'data'}"
     backbone = f"--backbone={place / 'backbone'}"

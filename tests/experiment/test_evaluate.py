@@ -1,7 +1,6 @@
 """The promises of a fair pair, from end to end."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import recbench as library
 from support.commands import recbench, trained
 from support.ratings import TITLES, generate, write_ratings
+from support.reports import skip_figures
 
 EVERY_STAGE = ["scores", "hash", "tuning", "tuning", "scores", "leak", "tuning", "tuning", "scores"]
 
@@ -44,14 +44,19 @@ def test_running_again_trains_nothing(run, main_run):
     pd.testing.assert_frame_equal(again.results, main_run.results)
 
 
-def test_another_seed_misses_the_cache(run, main_run):
-    other = run("binllm", "mixed", seed=41)
+@pytest.fixture(scope="module")
+def small_pair(small_run):
+    return small_run("binllm", "mixed")
+
+
+def test_another_seed_misses_the_cache(small_run, small_pair):
+    other = small_run("binllm", "mixed", seed=41)
     assert trained(other) == EVERY_STAGE
-    assert not other.predictions.exposure.equals(main_run.predictions.exposure)
+    assert not other.predictions.exposure.equals(small_pair.predictions.exposure)
 
 
-def test_another_history_misses_the_cache_but_keeps_the_hash_model(run, main_run):
-    other = run("binllm", "mixed", {"history.length": 1})
+def test_another_history_misses_the_cache_but_keeps_the_hash_model(small_run, small_pair):
+    other = small_run("binllm", "mixed", {"history.length": 1})
     assert trained(other) == [stage for stage in EVERY_STAGE if stage != "hash"]
 
 
@@ -62,7 +67,7 @@ def test_a_longer_limit_misses_the_cache_even_if_no_history_reaches_it(run):
         assert trained(other)[-2:] == ["recbole", "scores"]
 
 
-def test_another_wording_misses_the_cache(run, main_run, tmp_path):
+def test_another_wording_misses_the_cache_and_nothing_warns(main_run, tmp_path):
     package = shutil.copytree(Path(library.__file__).parent, tmp_path / "recbench")
     wording = package / "llm/prompts.py"
     wording.write_text(wording.read_text().replace("Enjoy", "Watch"))
@@ -71,6 +76,8 @@ def test_another_wording_misses_the_cache(run, main_run, tmp_path):
         *("--workspace", main_run.folder.parents[1]),
         cwd=tmp_path,
     )
+    assert done.returncode == 0, done.stderr
+    assert "warn" not in done.stderr.lower()
     document = json.loads(done.stdout)
     assert not any(s["reused"] for s in document["stages"] if s["name"] in ("leak", "tuning"))
     reworded = pd.read_parquet(document["predictions"])[["clean", "dirty"]]
@@ -78,7 +85,7 @@ def test_another_wording_misses_the_cache(run, main_run, tmp_path):
 
 
 def test_one_changed_rating_or_title_in_a_file_of_the_same_name_misses_the_cache(run, tmp_path):
-    events = generate(seed=8)
+    events = generate(users=6, seed=8)
     run("tallrec", data=write_ratings(tmp_path, events))
     assert trained(run("tallrec", data=tmp_path)) == []
     events.loc[0, "rating"] -= 1
@@ -94,8 +101,10 @@ def test_one_changed_rating_or_title_in_a_file_of_the_same_name_misses_the_cache
         ("bpr", {"model.training.epochs": 3}, {"recbole": 2}),
     ],
 )
-def test_no_leak_trains_both_arms_to_a_difference_of_exactly_zero(run, model, options, trainings):
-    evaluation = run(model, "none", options, seed=42)
+def test_no_leak_trains_both_arms_to_a_difference_of_exactly_zero(
+    small_run, model, options, trainings
+):
+    evaluation = small_run(model, "none", options, seed=42)
     assert {name: trained(evaluation).count(name) for name in trainings} == trainings
     assert evaluation.predictions.clean.equals(evaluation.predictions.dirty)
     overall = evaluation.to_dict()["results"][0]
@@ -114,7 +123,7 @@ def test_without_a_leak_the_dirty_fields_are_null(run):
 def test_flipping_every_test_label_leaves_a_frozen_clean_model_as_it_was(
     run, workspace, tmp_path, mode, unchanged
 ):
-    events = generate(seed=9)
+    events = generate(users=6, seed=9)
     flipped = events.assign(rating=events.rating.where(events.timestamp < 15, 7 - events.rating))
     first, second = (
         run("binllm", options={"history.mode": mode}, data=write_ratings(tmp_path, each))
@@ -132,32 +141,18 @@ def test_flipping_every_test_label_leaves_a_frozen_clean_model_as_it_was(
     assert first.predictions.clean.equals(second.predictions.clean) == unchanged
 
 
-def test_the_command_equals_the_library_under_another_hash_seed(main_run, tmp_path):
-    done = recbench(
-        *("eval", "--json", "--config", main_run.folder / "config.yaml", "--workspace", tmp_path),
-        PYTHONHASHSEED="2" if os.environ.get("PYTHONHASHSEED") == "1" else "1",
-    )
-    assert done.returncode == 0, done.stderr
-    assert "warn" not in done.stderr.lower()
-    document = json.loads(done.stdout)
-    built = [stage["name"] for stage in document["stages"] if not stage["reused"]]
-    assert built == [*EVERY_STAGE, "completions", "completions"]
-    assert document["stages"][-1]["key"] == main_run.to_dict()["stages"][-1]["key"]
-    assert document["results"] == main_run.to_dict()["results"]
-    saved = pd.read_parquet(document["predictions"])
-    pd.testing.assert_frame_equal(saved, main_run.predictions, check_exact=True)
-
-
 def test_validation_rows_can_be_scored_in_place_of_test_rows(run):
     evaluation = run("item-rate", "in-domain", {"score_on": "valid"})
     assert evaluation.results.n.tolist()[:3] == [96, 10, 86]
     assert "do not report them as test results" in evaluation.to_dict()["notes"][-1]
 
 
-def test_the_default_backbone_and_data_show_a_planted_leak(tmp_path):
+def test_the_default_backbone_and_data_show_a_planted_leak(with_empty_store, tmp_path, monkeypatch):
     """The real pretrained model on real ratings, at a twentieth of the quick preset's cost."""
     options = {"sample.users": 20, "leak.in_domain": 0.15, "leak.training.batch_size": 16}
-    options |= {"leak.training.epochs": 16}
+    options |= {"leak.training.epochs": 16, "cases": 0}
+    skip_figures(monkeypatch)
+    with_empty_store(tmp_path)
     evaluation = library.evaluate("tallrec", "in-domain", options=options, workspace=tmp_path)
     seen = evaluation.results.set_index(["metric", "slice"]).loc["auc", "seen"]
     assert seen.dirty > 0.85

@@ -38,10 +38,8 @@ def start(tmp_path):
 
 
 @pytest.fixture
-def _store(tmp_path, workspace, main_run):
-    """A copy of a database, since making one takes seconds."""
-    (tmp_path / "own/mlruns").mkdir(parents=True)
-    shutil.copy(workspace / "mlruns/mlflow.db", tmp_path / "own/mlruns")
+def _store(tmp_path, with_empty_store):
+    with_empty_store(tmp_path / "own")
 
 
 def client(tmp_path):
@@ -58,6 +56,7 @@ def plain(ratings):
 
 
 def test_an_evaluation_stopped_in_every_stage_ends_as_if_it_had_not_been(start, main_run, tmp_path):
+    """It also shows that the command equals the library, elsewhere and under another hash seed."""
     words = "eval", "--config", main_run.folder / "config.yaml"
     making_the_database = "alembic.runtime.migration:HeadMaintainer.update_to_step"
     assert start(*words, prepare=partial(stop, SIGKILL, making_the_database, 5)).wait() == -SIGKILL
@@ -84,6 +83,7 @@ def test_an_evaluation_stopped_in_every_stage_ends_as_if_it_had_not_been(start, 
     saved = pd.read_parquet(document["predictions"])
     pd.testing.assert_frame_equal(saved, main_run.predictions, check_exact=True)
     assert document["results"] == main_run.to_dict()["results"]
+    assert document["stages"][-1]["key"] == main_run.to_dict()["stages"][-1]["key"]
     assert statuses(tmp_path) == {"KILLED": 2 * len(stops), "FINISHED": 2}
 
 
@@ -162,6 +162,7 @@ def test_a_live_run_and_its_stages_are_left_alone_and_a_dead_one_is_not(start, r
 def test_four_runs_started_together_in_an_empty_workspace(start, ratings, tmp_path):
     rivals = [start(*plain(ratings)) for _ in range(4)]
     documents = [each.document() for each in rivals]
+    assert not [each.errors for each in rivals if "warn" in each.errors.lower()]
     assert [e.name for e in client(tmp_path).search_experiments()] == ["recbench", "Default"]
     assert statuses(tmp_path) == {"FINISHED": 4}
     assert len(list(tmp_path.glob("own/results/*/result.json"))) == 4
@@ -170,8 +171,11 @@ def test_four_runs_started_together_in_an_empty_workspace(start, ratings, tmp_pa
     assert sorted(built) == sorted({stage["key"] for stage in stages})
 
 
-@pytest.mark.usefixtures("_store")
-def test_a_database_that_cannot_grow_is_explained_and_unharmed(start, ratings, run, tmp_path):
+def test_a_database_that_cannot_grow_is_explained_and_unharmed(
+    start, ratings, run, main_run, workspace, tmp_path
+):
+    (tmp_path / "own/mlruns").mkdir(parents=True)
+    shutil.copy(workspace / "mlruns/mlflow.db", tmp_path / "own/mlruns")
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20_000, 20_000))
     full = start(*plain(ratings), prepare=limit)
     assert (full.wait(), "Traceback" in full.errors) == (1, False)

@@ -138,7 +138,8 @@ def test_shuffled_is_refused_where_it_would_change_nothing(run, arguments, cause
 
 
 def test_the_controls_match_in_domain_and_are_scored_on_its_rows(run, mlflow_client):
-    runs = {name: run("tallrec", name) for name in ("in-domain", "train-only", "shuffled")}
+    names = "in-domain", "train-only", "shuffled"
+    runs = {name: run("icl", name, {"cases": 0}) for name in names}
     dirty = [mlflow_client.get_run(each.to_dict()["mlflow"]["dirty"]) for each in runs.values()]
     assert {each.data.metrics["leak/steps"] for each in dirty} == {1}
     assert [each.to_dict()["leak_records"] for each in runs.values()] == [{"in-domain": 48}] * 3
@@ -161,10 +162,10 @@ def test_a_model_that_remembers_gains_from_true_answers_alone(run):
     assert true.delta > 0 > false.delta
 
 
-def test_reseeded_moves_only_what_depends_on_the_seed(run):
-    fixed, drawn = run("item-rate", "reseeded"), run("tallrec", "reseeded")
+def test_reseeded_moves_only_what_depends_on_the_seed(small_run):
+    fixed, drawn = small_run("item-rate", "reseeded"), small_run("tallrec", "reseeded")
     assert fixed.predictions.clean.equals(fixed.predictions.dirty)
-    assert drawn.predictions.clean.equals(run("tallrec").predictions.clean)
+    assert drawn.predictions.clean.equals(small_run("tallrec").predictions.clean)
     assert not drawn.predictions.clean.equals(drawn.predictions.dirty)
     assert "leak" not in [stage["name"] for stage in drawn.to_dict()["stages"]]
     assert drawn.verdict.startswith("Another seed")
@@ -208,11 +209,11 @@ def test_raw_lines_of_movielens_1m(shared_data, tmp_path):
         )
 
 
-def test_raw_lines_hint_at_nothing_and_need_a_text_file(run):
+def test_raw_lines_hint_at_nothing_and_need_a_text_file(small_run):
     options = {"leak.template": "raw", "history.mode": "rolling", "history.length": 10}
-    assert set(run("icl", "in-domain", options).predictions.exposure) == {"seen", "unexposed"}
+    assert set(small_run("icl", "in-domain", options).predictions.exposure) == {"seen", "unexposed"}
     with pytest.raises(recbench.InputError, match="no lines of text"):
-        run("icl", "in-domain", options, data=generate())
+        small_run("icl", "in-domain", options, data=generate())
 
 
 @pytest.fixture(scope="module")

@@ -59,16 +59,16 @@ def test_only_rolling_histories_hint_and_only_at_likes(run):
     assert "hinted" in set(rolling.results["slice"])
 
 
-def test_history_that_was_cut_from_the_leak_hints_at_nothing(run):
+def test_history_that_was_cut_from_the_leak_hints_at_nothing(small_run):
     options = {"history.mode": "rolling", "history.length": 10, "leak.in_domain": 0.3}
-    whole = run("tallrec", "in-domain", options)
-    cut = run("tallrec", "in-domain", options | {"backbone.max_tokens": 16})
+    whole = small_run("tallrec", "in-domain", options)
+    cut = small_run("tallrec", "in-domain", options | {"backbone.max_tokens": 16})
     hinted = [(each.predictions.exposure == "hinted").sum() for each in (whole, cut)]
     assert hinted[0] > hinted[1] == 0
     assert whole.to_dict()["truncated"] == {"clean": 0, "dirty": 0, "leak": 0}
     counts = cut.to_dict()["truncated"]
-    assert 0 < counts["leak"] <= 144
-    assert 0 < counts["clean"] == counts["dirty"] <= 480
+    assert 0 < counts["leak"] <= 36
+    assert 0 < counts["clean"] == counts["dirty"] <= 120
     assert "lost their oldest history" in cut.report.read_text(encoding="utf-8")
 
 
@@ -80,13 +80,13 @@ def test_under_training_data_mixed_equals_in_domain_and_says_so(run):
 
 
 @pytest.mark.parametrize("model", ["item-rate", "binllm-hash"])
-def test_a_backbone_leak_cannot_reach_a_classic_model(run, model):
-    predictions = run(model, "in-domain", {"leak.channel": "backbone"}).predictions
+def test_a_backbone_leak_cannot_reach_a_classic_model(small_run, model):
+    predictions = small_run(model, "in-domain", {"leak.channel": "backbone"}).predictions
     assert predictions.clean.equals(predictions.dirty)
 
 
-def test_the_next_item_template_is_what_the_backbone_is_taught(run):
-    evaluation = run("tallrec", "in-domain", {"leak.template": "next-item"})
+def test_the_next_item_template_is_what_the_backbone_is_taught(small_run):
+    evaluation = small_run("tallrec", "in-domain", {"leak.template": "next-item"})
     text = (evaluation.folder / "leak-sample.txt").read_text(encoding="utf-8")
     assert "Next item:" in text
     assert "Yes" not in text

@@ -16,8 +16,8 @@ from recbench.metrics.measure import resolve_metrics
 from recbench.metrics.mitigation import compare_mitigated
 from recbench.testing import check
 from recbench_plugins.mitigations.proposed import Truncation
-from support import commands
 from support.ratings import generate
+from support.surface import printed
 
 AUC = resolve_metrics(["auc"], Registry())
 ANCHORED = {"split": {"name": "global-time", "valid": 0.1, "test": 0.4}}
@@ -77,20 +77,20 @@ def test_truncation_drops_from_both_arms_what_either_is_sure_of(dislikes, retain
     assert table.retained.tolist() == retained
 
 
-def test_dedup_turns_mixed_into_out_of_domain(run, mlflow_client):
-    evaluation = run("tallrec", "mixed", mitigations=["dedup"])
+def test_dedup_turns_mixed_into_out_of_domain(small_run, mlflow_client):
+    evaluation = small_run("tallrec", "mixed", mitigations=["dedup"])
     table, result = stored(evaluation)
     logged = mlflow_client.get_run(evaluation.to_dict()["mlflow"]["dirty"]).data.metrics
     assert logged["mitigation/dedup/auc_removed"] == result["effects"]["removed"]
-    assert (result["records_dropped"], result["effects"]["cost"]) == (48, 0)
-    assert table.dirty.tolist() == run("tallrec", "out-of-domain").predictions.dirty.tolist()
+    assert (result["records_dropped"], result["effects"]["cost"]) == (12, 0)
+    assert table.dirty.tolist() == small_run("tallrec", "out-of-domain").predictions.dirty.tolist()
 
 
-def test_dedup_leaves_nothing_of_in_domain_unless_it_is_in_other_words(run):
-    table, _ = stored(run("tallrec", "in-domain", mitigations=["dedup"]))
+def test_dedup_leaves_nothing_of_in_domain_unless_it_is_in_other_words(small_run):
+    table, _ = stored(small_run("tallrec", "in-domain", mitigations=["dedup"]))
     assert table.dirty.equals(table.clean)
     guard = {"name": "dedup", "templates": ["raw"]}
-    _, result = stored(run("tallrec", "in-domain", mitigations=[guard]))
+    _, result = stored(small_run("tallrec", "in-domain", mitigations=[guard]))
     assert (result["records_dropped"], result["effects"]["removed"]) == (0, 0)
 
 
@@ -131,7 +131,7 @@ def test_the_built_in_mitigations_keep_the_contract(name):
 
 
 def test_a_new_mitigation_runs_and_a_faulty_one_is_caught(run, tmp_path):
-    assert commands.recbench("new", "mitigation", "my-guard", "--plugins", tmp_path).returncode == 0
+    printed("new", "mitigation", "my-guard", "--plugins", tmp_path)
     assert check("my-guard", plugins=tmp_path)
     _, result = stored(run("random", "in-domain", mitigations=["my-guard"], plugins=tmp_path))
     assert result["rows_kept"] == 108
@@ -159,8 +159,7 @@ def test_a_users_corpus_loses_the_benchmarks_rows_and_not_a_byte_more(ratings, t
     ]
     corpus = tmp_path / "corpus.txt.gz"
     corpus.write_bytes(gzip.compress(b"".join([innocent[0], *copies, *innocent[1:]])))
-    done = commands.recbench("dedup", corpus, tmp_path / "kept.txt", "--data", ratings, "--json")
-    document = json.loads(done.stdout)
+    document = printed("dedup", corpus, tmp_path / "kept.txt", "--data", ratings)
     assert (document["documents"], document["first_dropped"]) == (7, [2, 3, 4])
     assert (tmp_path / "kept.txt").read_bytes() == b"".join(innocent)
     with pytest.raises(recbench.InputError, match="overwrites nothing"):

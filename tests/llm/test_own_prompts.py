@@ -83,15 +83,15 @@ def test_dislikes_are_the_users_own_from_training_and_never_later_or_the_rows_it
     assert list(found) == [(), ("A",), (), ("A",), ("A", "C"), ("C", "D"), ("A", "C")]
 
 
-def test_the_default_written_out_is_the_default_and_tallrecs_form_is_another(run, asked):
-    default = run("tallrec")
+def test_the_default_written_out_is_the_default_and_tallrecs_form_is_another(small_run, asked):
+    default = small_run("tallrec")
     text = 'Question: Liked {history}. Enjoy "{title}"? Yes or No:'
-    same = run("tallrec", options={"model.prompt_template": text})
+    same = small_run("tallrec", options={"model.prompt_template": text})
     assert same.predictions.clean.equals(default.predictions.clean)
     assert "tuning" not in trained(same)
 
     asked.clear()
-    own = run("tallrec", "in-domain", {"model.prompt_template": "tallrec", "cases": 1})
+    own = small_run("tallrec", "in-domain", {"model.prompt_template": "tallrec", "cases": 1})
     assert (own.predictions.clean != default.predictions.clean).all()
     _, liked, disliked, question = asked[0].splitlines()
     assert (liked.count('"'), disliked.count('"')) == (4, 4)

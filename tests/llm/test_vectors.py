@@ -99,7 +99,7 @@ def stage_folders(evaluation, name):
 def test_stage_two_moves_its_vectors_alone_and_shares_all_before_it(
     run, main_run, mlflow_client, model, source, second
 ):
-    options = {f"model.{second}.epochs": 1}
+    options = {f"model.{second}.epochs": 1, f"model.{second}.batch_size": 64, "cases": 0}
     if source:
         run(source, options={"model.training.epochs": 3})
         options[f"model.{source}.training.epochs"] = 3
@@ -114,8 +114,8 @@ def test_stage_two_moves_its_vectors_alone_and_shares_all_before_it(
     assert logged["text/best_valid_auc"] != logged[f"{second}/best_valid_auc"]
 
 
-def test_prompt4nr_moves_its_six_vectors_and_its_adapter_together(run):
-    (folder,) = stage_folders(run("prompt4nr"), "tuning")
+def test_prompt4nr_moves_its_six_vectors_and_its_adapter_together(small_run):
+    (folder,) = stage_folders(small_run("prompt4nr"), "tuning")
     vectors = load_file(folder / "vectors.safetensors")["own.weight"]
     assert vectors.shape == (6, 32)
     assert len(vectors.unique(dim=0)) == 6

@@ -51,8 +51,8 @@ def _no_report(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def place(tmp_path_factory):
-    return Workspace.at(tmp_path_factory.mktemp("sweeps"))
+def place(tmp_path_factory, with_empty_store):
+    return Workspace.at(with_empty_store(tmp_path_factory.mktemp("sweeps")))
 
 
 @pytest.fixture

@@ -115,9 +115,11 @@ def test_flags_beat_entries_which_beat_the_settings_of_a_preset_and_of_the_file(
         ("models: [item-rate]\ndatasets: [ml-100k, ml-1m]", "ml-1m, seed 0: .*recbench data ml-1m"),
     ],
 )
-def test_a_fault_in_any_cell_stops_the_study_before_training(study, tmp_path, text, message):
+def test_a_fault_in_any_cell_stops_the_study_before_training(
+    study, with_empty_store, tmp_path, text, message
+):
     with pytest.raises(InputError, match=message):
-        sweep(study(text), workspace=tmp_path, progress=False)
+        sweep(study(text), workspace=with_empty_store(tmp_path), progress=False)
     assert not list(tmp_path.glob("results/*")) + list(tmp_path.glob(".recbench/stages/*"))
 
 

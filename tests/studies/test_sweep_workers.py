@@ -4,17 +4,19 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from distributed import Client
 from mlflow import MlflowClient
 
 from support.commands import RECBENCH, hear_ctrl_c
+from support.forks import Command, as_dask
 
 # The first fit that finds the file `hold` takes it, writes its process's id, and waits.
 PLUGIN = """
@@ -54,44 +56,60 @@ def plugins(tmp_path):
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts processes, and ends them with the test."""
+    """Starts commands, and ends them with the test."""
     with ExitStack() as stack:
 
-        def started(*command, **arguments):
-            words = [str(word) for word in command]
-            process = stack.enter_context(subprocess.Popen(words, text=True, **arguments))
-            stack.callback(process.kill)
-            return process
+        def started(*words, prepare=None):
+            command = Command(tmp_path, *words, prepare=prepare)
+            stack.callback(command.process.kill)
+            return command
 
         yield started
 
 
 @pytest.fixture
 def scheduler(start, tmp_path):
-    dask, file = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json"
-    process = start(*dask, "scheduler", *PRIVATE, "--port", 0, "--scheduler-file", file)
-    address = json.loads(wait_for(file, process))["address"]
+    dask, file = partial(start, prepare=as_dask), tmp_path / "scheduler.json"
+    command = dask("scheduler", *PRIVATE, "--port", 0, "--scheduler-file", file)
+    address = json.loads(wait_for(file, command.process.is_alive))["address"]
     for threads in (1, 2):
-        start(*dask, "worker", address, *PRIVATE, "--no-nanny", "--nthreads", threads)
+        dask("worker", address, *PRIVATE, "--no-nanny", "--nthreads", threads)
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=600)
     return address
 
 
-def wait_for(file, process):
+@pytest.fixture
+def flags(plugins, ratings, with_empty_store):
+    workspace = with_empty_store(plugins / "workspace")
+    return "--workspace", workspace, "--plugins", plugins, "--data", ratings, "--json"
+
+
+def wait_for(file, is_alive):
     deadline = time.monotonic() + 600
     while not (file.exists() and file.read_text()):
-        assert process.poll() is None
+        assert is_alive()
         assert time.monotonic() < deadline
         time.sleep(0.1)
     return file.read_text()
 
 
-def start_sweep(start, study, *flags, **arguments):
-    folder = study.parent
-    flags += ("--workspace", folder / "workspace", "--plugins", folder, "--json")
-    with (folder / "log").open("w") as log:
-        return start(
-            *RECBENCH, "sweep", study, *flags, stdout=subprocess.PIPE, stderr=log, **arguments
-        )
+def interrupt(words, folder):
+    """Ctrl-C in a fit. The driver is no fork, since a fork ends without Python's exit handlers."""
+    command = [*RECBENCH, *map(str, words)]
+    terminal = {"start_new_session": True, "preexec_fn": hear_ctrl_c, "text": True}
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, **terminal) as driver,
+    ):
+        try:
+            worker = int(wait_for(folder / "pid", lambda: driver.poll() is None))
+            # A terminal signals the whole group.
+            os.killpg(driver.pid, signal.SIGINT)
+            output = driver.communicate(timeout=300)[0]
+        finally:
+            driver.kill()
+    return worker, driver.returncode, output, (folder / "log").read_text()
 
 
 def statuses(folder):
@@ -105,9 +123,7 @@ def figures(document):
     return predictions, document["results"], document["exposure_effects"], document["settings"]
 
 
-def test_two_workers_equal_eval_although_one_is_killed(
-    scheduler, start, plugins, ratings, neox, run
-):
+def test_two_workers_equal_eval_although_one_is_killed(scheduler, start, plugins, flags, neox, run):
     design = {
         "models": ["icl", "tallrec", "slow"],
         "leaks": ["in-domain"],
@@ -116,11 +132,9 @@ def test_two_workers_equal_eval_although_one_is_killed(
         "also": [{"models": ["icl"], "seeds": [1]}],
     }
     (study := plugins / "study.yaml").write_text(json.dumps(design))
-    driver = start_sweep(start, study, "--scheduler", scheduler, "--data", ratings)
-    os.kill(int(wait_for(plugins / "pid", driver)), signal.SIGKILL)
-    output, log = driver.communicate(timeout=900)[0], (plugins / "log").read_text()
-    assert driver.returncode == 0, log
-    document = json.loads(output)
+    driver = start("sweep", study, "--scheduler", scheduler, *flags)
+    os.kill(int(wait_for(plugins / "pid", driver.process.is_alive)), signal.SIGKILL)
+    document, log = driver.document(), driver.errors
 
     assert len({line.split()[-1] for line in log.splitlines() if "started on" in line}) == 2
     assert statuses(plugins) == {
@@ -133,32 +147,26 @@ def test_two_workers_equal_eval_although_one_is_killed(
     assert Path(document["report"]).is_file()
     cells = [("icl", 0), ("tallrec", 0), ("slow", 0), ("icl", 1)]
     for cell, (model, seed) in zip(document["cells"], cells, strict=True):
-        flags = {"seed": seed, "plugins": plugins, "device": None}
-        flags |= {"backbone": None} if model == "slow" else {}
-        alone = run(model, "in-domain", design["settings"], **flags)
+        given = {"seed": seed, "plugins": plugins, "device": None}
+        given |= {"backbone": None} if model == "slow" else {}
+        alone = run(model, "in-domain", design["settings"], **given)
         assert figures(cell) == figures(alone.to_dict())
 
 
-def test_ctrl_c_ends_local_workers_and_the_same_command_goes_on(start, plugins, ratings):
+def test_ctrl_c_ends_local_workers_and_the_same_command_goes_on(start, plugins, flags):
     design = {"models": ["slow", {"name": "slow", "fails": True}], "leaks": "none"}
     (study := plugins / "study.yaml").write_text(json.dumps(design | {"settings": SMALL}))
-    flags = study, "--data", ratings, "--workers", 1
-    driver = start_sweep(start, *flags, start_new_session=True, preexec_fn=hear_ctrl_c)
-    worker = int(wait_for(plugins / "pid", driver))
-    # A terminal signals the whole group.
-    os.killpg(driver.pid, signal.SIGINT)
-    output, log = driver.communicate(timeout=300)[0], (plugins / "log").read_text()
-    assert (driver.returncode, output) == (130, ""), log
+    words = "sweep", study, "--workers", 1, *flags
+    worker, status, output, log = interrupt(words, plugins)
+    assert (status, output) == (130, ""), log
     assert log.endswith("Interrupted. The same command goes on from the last checkpoint.\n")
     assert "Traceback" not in log
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)
     assert statuses(plugins) == {("clean", "KILLED"): 1, ("dirty", "KILLED"): 1}
 
-    driver = start_sweep(start, *flags)
-    output, log = driver.communicate(timeout=600)[0], (plugins / "log").read_text()
-    assert driver.returncode == 1, log
-    document = json.loads(output)
+    driver = start(*words)
+    document, log = driver.document(status=1), driver.errors
     assert [cell["model"] for cell in document["cells"]] == ["slow"]
     assert [each["label"] for each in document["failed"]] == [
         "slow, none, model.fails=True, seed 0"

@@ -1,4 +1,7 @@
-"""The command line in real processes, forked from one that has paid for the imports."""
+"""The command line in real processes, forked from one that has paid for the imports.
+
+They draw no figures, and their hash seed is never that of the tests' own process.
+"""
 
 import json
 import multiprocessing
@@ -20,7 +23,9 @@ class Command:
 
     def __init__(self, scratch, *words, prepare=None):
         paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
-        with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(paths)):
+        hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+        own = {"PYTHONPATH": os.pathsep.join(paths), "PYTHONHASHSEED": hash_seed}
+        with mock.patch.dict(os.environ, own):
             forkserver.ensure_running()
         self._folder = Path(mkdtemp(dir=scratch))
         arguments = [str(word) for word in words], prepare, self._folder
@@ -39,8 +44,8 @@ class Command:
     def errors(self):
         return (self._folder / "2").read_text()
 
-    def document(self):
-        assert self.wait() == 0, self.errors
+    def document(self, status=0):
+        assert self.wait() == status, self.errors
         return json.loads((self._folder / "1").read_text())
 
 
@@ -82,6 +87,13 @@ def stop(number, target, call=1, stage=None):
 
     cache._make_and_publish = watched
     setattr(owner, name, stopping)
+
+
+def as_dask():
+    """Give the command's words to Dask's command line."""
+    from dask.__main__ import main
+
+    sys.exit(main())
 
 
 def as_a_script(model, prepare, **arguments):

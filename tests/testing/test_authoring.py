@@ -43,7 +43,7 @@ def assert_whole_pair(evaluation, mlflow_client):
     ("template", "most_lines", "arguments"),
     [
         ("model", 25, {"model": "fresh-one", "leak": "in-domain"}),
-        ("llm", 40, {"model": "fresh-one", "leak": "in-domain"}),
+        ("llm", 40, {"model": "fresh-one", "leak": "in-domain", "options": {"cases": 0}}),
         (
             "template",
             25,
@@ -189,7 +189,7 @@ def test_an_installed_model_gets_all_that_a_built_in_does(
     file = Path(sys.modules[Registry().get("model", name).__module__].__file__)
     assert (file.parent, lines(file) <= most_lines) == (installed, True)
     assert check(name)
-    assert_whole_pair(run(name, "in-domain"), mlflow_client)
+    assert_whole_pair(run(name, "in-domain", {"cases": 0}), mlflow_client)
 
 
 LAST_ROWS = """

@@ -11,6 +11,19 @@ from recbench.testing import check
 from support.commands import recbench
 
 KINDS = ("model", "scenario", "template", "metric")
+# The toy rows then still take more than one step.
+FEW_STEPS = {"epochs": 1, "batch_size": 64}
+TEXT = {"model.text": FEW_STEPS}
+BRIEFLY = {
+    "tallrec": TEXT,
+    "prompt4nr": {"model.prompt": FEW_STEPS},
+    "binllm": TEXT | {"model.codes": FEW_STEPS},
+    "personprompt": TEXT | {"model.ids": FEW_STEPS},
+    "collm-mf": TEXT | {"model.mapping": FEW_STEPS},
+    "collm-din": TEXT | {"model.mapping": FEW_STEPS},
+    # A backbone with random weights writes no title, however long it may go on.
+    "llm-topn": {"model.tokens_per_title": 1},
+}
 
 
 def built_in(kind):
@@ -24,11 +37,9 @@ def built_in(kind):
     [(kind, name) for kind in KINDS for name in built_in(kind)],
 )
 def test_every_built_in_keeps_the_contract(kind, name):
-    # A backbone with random weights writes no title, however long it may go on.
-    writes = name == "llm-topn"
-    findings = check(name, kind=kind, options={"model.tokens_per_title": 1} if writes else None)
+    findings = check(name, kind=kind, options=BRIEFLY.get(name))
     assert findings.failures == []
-    assert ("prove little" in " ".join(findings.notes)) == writes
+    assert ("prove little" in " ".join(findings.notes)) == (name == "llm-topn")
 
 
 # Each in its publisher's format.
