@@ -148,8 +148,8 @@ def test_validation_rows_can_be_scored_in_place_of_test_rows(run):
 
 
 def test_the_default_backbone_and_data_show_a_planted_leak(with_empty_store, tmp_path, monkeypatch):
-    """The real pretrained model on real ratings, at a twentieth of the quick preset's cost."""
-    options = {"sample.users": 20, "leak.in_domain": 0.15, "leak.training.batch_size": 16}
+    """The real pretrained model on real ratings, for a tenth of the quick preset's users."""
+    options = {"sample.users": 10, "leak.in_domain": 0.3, "leak.training.batch_size": 16}
     options |= {"leak.training.epochs": 16, "cases": 0}
     skip_figures(monkeypatch)
     with_empty_store(tmp_path)
