@@ -59,6 +59,9 @@ class Context:
     """The endpoint's clients, by seed. Both arms share one, and so spend from one budget."""
     llm: "LanguageModel" = None  # type: ignore[assignment]
     """This arm's backbone, or the endpoint. Only a model with `uses_backbone` has one."""
+    shows_validation: bool = False
+    """The histories of the rows to score take in the validation rows. A model that builds its own
+    histories should then add `valid` to them for scoring, but still not train on it."""
 
     @property
     def replies(self) -> Path:
@@ -146,7 +149,7 @@ class Model(Plugin, ABC):
     def score_catalogue(self, users: pd.DataFrame) -> ArrayLike | None:
         """A quicker way to the scores of users × `context.items`. If None, `score` is used.
 
-        `users` has `user_id, timestamp, history, history_titles`, as at the end of training.
+        `users` has `user_id, timestamp, history, history_titles`, as before the rows to score.
         """
         return None
 

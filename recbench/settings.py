@@ -71,6 +71,9 @@ def resolve_settings(file: Path | None, flags: Values, assignments: Values) -> S
         # A preset's slice belongs to its default data; data that the user names is used whole.
         preset.pop("sample", None)
         preset.pop("dataset", None)
+    if _name_in(from_user, "split") == "leave-one-out":
+        # That split has its own default, which only the user may override.
+        preset["history"].pop("mode", None)
     for_models, for_leaks = preset.pop("for_models", {}), preset.pop("for_leaks", {})
     if own := for_models.get(_name_in(from_user, "model")):
         preset["model"] = own

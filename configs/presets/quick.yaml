@@ -3,5 +3,5 @@
 format: 1
 dataset: ml-100k
 sample: {users: 100, items: 200, rows_per_user: 60}
-history: {mode: frozen, length: 2}
+history: {length: 2}
 backbone: EleutherAI/pythia-14m

@@ -32,7 +32,7 @@ def assign_parts(events: pd.DataFrame, options: SplitOptions) -> Parts:
             return _cut(*_from_end(events), options)
         case "global-time":
             from_end = np.empty(len(events), np.int64)
-            from_end[time_order(events, by_user=False)] = np.arange(len(events))[::-1]
+            from_end[time_order(events, False, options.ties)] = np.arange(len(events))[::-1]
             return _cut(from_end, np.array([len(events)]), options)
         case "random":
             seed = derive_seed(options.seed, "split")
@@ -58,7 +58,7 @@ def _collm(events: pd.DataFrame, options: SplitOptions) -> Parts:
     times = events["timestamp"].to_numpy()
     parts: Parts = np.searchsorted([valid_from, test_from], times, side="right").astype(np.int8)
     if valid_from == test_from and len(held_out := np.flatnonzero(parts)):
-        by_time = held_out[time_order(events.iloc[held_out], by_user=False)]
+        by_time = held_out[time_order(events.iloc[held_out], False, options.ties)]
         parts[by_time[: len(by_time) // 2]] = VALID
     return parts
 

@@ -7,36 +7,32 @@ from itertools import islice
 import pandas as pd
 
 from recbench.data.options import HistoryOptions
-from recbench.data.rows import PARTS
+from recbench.data.rows import PARTS, known_parts
 
 History = tuple[str, ...]
 
 
 def liked_before(ordered: pd.DataFrame, options: HistoryOptions) -> list[History]:
-    """For each row, the user's last liked items, oldest first, never with the row's own item.
-
-    Frozen histories take in training rows only, so no held-out label reaches any prompt. Rolling
-    ones take in the row's own part too, but never a later part: that may be earlier in time.
-    """
-    levels = ordered["part"].map(PARTS.index) * (options.mode == "rolling")
-    joins = (ordered["label"] == 1) & ((ordered["part"] == "train") | (options.mode == "rolling"))
+    """For each row, the user's last liked items, oldest first, never with the row's own item."""
+    known = {part: known_parts(part, options.mode) for part in PARTS}
+    readers = {part: [each for each in PARTS if part in known[each]] for part in PARTS}
     # For each user and part, the likes that a row of that part may know.
-    liked: defaultdict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in PARTS])
+    liked: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     histories = []
-    rows = zip(ordered["user_id"], ordered["item_id"], levels, joins, strict=True)
-    for user, item, level, joining in rows:
-        histories.append(_latest(liked[user][level], options.length, without=item))
-        for earlier in liked[user][level:] if joining else ():
-            earlier.append(item)
+    columns = (ordered[name] for name in ("user_id", "item_id", "part", "label"))
+    for user, item, part, label in zip(*columns, strict=True):
+        histories.append(_latest(liked[user, part], options.length, without=item))
+        for reader in readers[part] if label == 1 else ():
+            liked[user, reader].append(item)
     return histories
 
 
-def after_training(train: pd.DataFrame, users: Sequence[str], length: int) -> pd.DataFrame:
-    """A row for each of `users`, with the time and the history at which their training rows end."""
-    liked = train[train["label"] == 1].groupby("user_id").tail(length).groupby("user_id")
+def users_after(known: pd.DataFrame, users: Sequence[str], length: int) -> pd.DataFrame:
+    """A row for each of `users`, with the time and the history at which their `known` rows end."""
+    liked = known[known["label"] == 1].groupby("user_id").tail(length).groupby("user_id")
     table = pd.DataFrame({"user_id": users})
-    last_times = table["user_id"].map(train.groupby("user_id")["timestamp"].max())
-    table["timestamp"] = last_times.fillna(train["timestamp"].max())
+    last_times = table["user_id"].map(known.groupby("user_id")["timestamp"].max())
+    table["timestamp"] = last_times.fillna(known["timestamp"].max())
     for column, source in (("history", "item_id"), ("history_titles", "title")):
         histories = {user: tuple(own) for user, own in liked[source]}
         table[column] = [histories.get(user, ()) for user in users]

@@ -9,6 +9,8 @@ from recbench.core.options import Options
 SplitName = Literal[
     "user-time", "global-time", "collm", "file-order", "leave-one-out", "random", "given"
 ]
+Ties = Literal["hash", "file"]
+HistoryMode = Literal["frozen", "with-validation", "rolling"]
 
 
 class SampleOptions(Options):
@@ -35,6 +37,8 @@ class SplitOptions(Options):
     """Decides the random split and sampled candidates, which all of a run's seeds then share."""
     protocol: Literal["ml-1m", "amazon-book"] | None = None
     """Whose dates the collm split takes. By default the data set's own."""
+    ties: Ties = "hash"
+    """What orders events of one time. Papers keep the file's order, which can give items away."""
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
@@ -44,7 +48,8 @@ class SplitOptions(Options):
 
 
 class HistoryOptions(Options):
-    mode: Literal["frozen", "rolling"] = "frozen"
-    """Frozen histories hold training rows only; rolling ones take in earlier held-out likes."""
+    mode: HistoryMode | None = None
+    """frozen holds training likes only; with-validation shows test rows the validation likes too;
+    rolling takes in all earlier likes. By default frozen, or with-validation for leave-one-out."""
     length: int = Field(10, ge=0)
     """How many liked items a history holds."""

@@ -1,10 +1,11 @@
-"""Hashing and sorting millions of events, with results that no file's row order can change."""
+"""Hashing and sorting millions of events."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from recbench.core.arrays import Ints, Mask
+from recbench.data.options import Ties
 
 Hashes = NDArray[np.uint64]
 
@@ -43,8 +44,15 @@ def row_hashes(events: pd.DataFrame, seed: int = 0) -> Hashes:
     return _mix(hashes)
 
 
-def time_order(events: pd.DataFrame, by_user: bool) -> Ints:
-    """A hash orders events of one time: their ids would put old films first."""
+def time_order(events: pd.DataFrame, by_user: bool, ties: Ties = "hash") -> Ints:
+    """The index of `events` is their order in the file."""
+    if ties == "hash":
+        return _hashed_time_order(events, by_user)
+    return np.lexsort([events.index, events["timestamp"], *[codes(events["user_id"])] * by_user])
+
+
+def _hashed_time_order(events: pd.DataFrame, by_user: bool) -> Ints:
+    """No row order can change it. Ids would not do: they put old films first."""
     times, ties = events["timestamp"].to_numpy(), _pair_hashes(events)
     user_bits = len(events["user_id"].cat.categories).bit_length() if by_user else 0
     room = 63 - user_bits

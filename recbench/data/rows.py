@@ -1,13 +1,28 @@
 """The labelled rows that both arms share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
+
+from recbench.data.options import HistoryMode, HistoryOptions
 
 PARTS = ("train", "valid", "test")
 # All that a model is told about a row that it scores.
 FEATURES = ["user_id", "item_id", "timestamp", "title", "history", "history_titles"]
+
+
+def known_parts(part: str, mode: HistoryMode | None) -> tuple[str, ...]:
+    """The parts whose earlier likes may stand in the history of a row of this `part`.
+
+    A later part is never among them, since it may be earlier in time.
+
+    >>> [known_parts(part, "with-validation") for part in PARTS]
+    [('train',), ('train',), ('train', 'valid')]
+    """
+    if mode == "rolling":
+        return PARTS[: PARTS.index(part) + 1]
+    return ("train", "valid") if (mode, part) == ("with-validation", "test") else ("train",)
 
 
 @dataclass(frozen=True)
@@ -20,10 +35,19 @@ class Rows:
     """Where the split has no validation part: the training rows on which settings are chosen."""
     lines: Callable[[tuple[int, ...]], list[str]] | None = None
     """From index labels of `table` to the data file's own lines."""
-    history_length: int = 10
+    history: HistoryOptions = field(default_factory=HistoryOptions)
 
     def labelled(self, part: str) -> pd.DataFrame:
         return self._chosen(self.table["part"] == part)
+
+    def shows_validation(self, part: str) -> bool:
+        """Whether all of a user's validation rows belong to the past of this part's rows."""
+        return (self.history.mode, part) == ("with-validation", "test")
+
+    def past_of(self, part: str) -> pd.DataFrame:
+        """The labelled rows from which any history of this part's rows may be made."""
+        shown = ["train", "valid"] if self.shows_validation(part) else ["train"]
+        return self._chosen(self.table["part"].isin(shown))
 
     def training_counts(self, ids: str) -> pd.Series:
         """For each row to score, how many training rows have its `user_id`, or its `item_id`."""
@@ -40,9 +64,9 @@ class Rows:
     def for_searching(self) -> "Rows":
         """The same rows, with those that choose settings as the ones to score."""
         if self.stand_in_valid is None:
-            return Rows(self.table, "valid")
+            return Rows(self.table, "valid", history=self.history)
         parts = self.table["part"].mask(self.stand_in_valid, "valid")
-        return Rows(self.table.assign(part=parts), "valid")
+        return Rows(self.table.assign(part=parts), "valid", history=self.history)
 
     def to_score(self) -> pd.DataFrame:
         return self.labelled(self.scored_part)

@@ -9,8 +9,8 @@ import pandas as pd
 from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.data import filters
-from recbench.data.cuts import COLLM_WINDOWS, TRAIN, assign_parts, collm_bounds
-from recbench.data.options import SampleOptions, SplitOptions
+from recbench.data.cuts import COLLM_WINDOWS, TEST, TRAIN, VALID, assign_parts, collm_bounds
+from recbench.data.options import SampleOptions, SplitOptions, Ties
 from recbench.data.order import chosen, codes, pair_codes, stable_order, time_order
 from recbench.data.rows import PARTS
 from recbench.data.table import Interactions
@@ -22,7 +22,7 @@ _SHARES = {
     "file-order": (0.0, 0.2),
     "random": (0.1, 0.2),
 }
-_BY_TIME = ("user-time", "global-time", "collm", "leave-one-out")
+_BY_TIME = ("user-time", "global-time", "collm")
 _AS_PUBLISHED = ("collm", "given")
 _COLLM_LEAST_BOOK_RATINGS = 21
 
@@ -48,6 +48,15 @@ class Split:
 
         return {part: counts(parts == at) for at, part in enumerate(PARTS)}
 
+    @cached_property
+    def leaves_one_out(self) -> bool:
+        """Ready files do so if they hold one validation and one test row of each held-out user."""
+        if self.options.name != "given":
+            return self.options.name == "leave-one-out"
+        users, parts = codes(self.events["user_id"]), codes(self.events["part"])
+        most = [np.bincount(users[parts == part]).max(initial=0) for part in (VALID, TEST)]
+        return most == [1, 1]
+
     def is_cold(self, column: str) -> Mask:
         ids = codes(self.events[column])
         cold = np.ones(len(self.events[column].cat.categories), bool)
@@ -66,7 +75,22 @@ class Split:
                     f"In {count:,} of the held-out rows the user and item of a training row "
                     "recur, so even the clean arm has met them."
                 )
-        return notes
+        return notes + (self._order_notes() if self.options.name == "leave-one-out" else [])
+
+    def _order_notes(self) -> list[str]:
+        if "timestamp" not in self.events:
+            return ["The data has no times, so each user's last row in the file is the test row."]
+        times = self.events["timestamp"].to_numpy()
+        tests = np.flatnonzero(codes(self.events["part"]) == TEST)
+        if not (tied := np.count_nonzero(times[tests] == times[tests - 1])):
+            return []
+        other: Ties = "hash" if self.options.ties == "file" else "file"
+        moved = np.count_nonzero(time_order(self.events, True, other)[tests] != tests)
+        return [
+            f"{tied:,} of {len(tests):,} test targets ({tied / len(tests):.0%}) tie in time with "
+            f"the row before, so they depend on the order of ties. With split.ties={other}, "
+            f"{moved:,} ({moved / len(tests):.0%}) would be another item."
+        ]
 
 
 def split_events(
@@ -74,8 +98,10 @@ def split_events(
 ) -> Split:
     events = data.events
     options = _settled(asked, events, dataset)
-    by_time = "timestamp" in events
-    order = time_order(events, by_user=True) if by_time else stable_order(codes(events["user_id"]))
+    if "timestamp" in events:
+        order = time_order(events, True, options.ties)
+    else:
+        order = stable_order(codes(events["user_id"]))
     events, left_out = chosen(events, order), {}
     del order
 
@@ -116,7 +142,8 @@ def _settled(asked: SplitOptions, events: pd.DataFrame, dataset: str | None) -> 
     if name in _BY_TIME and "timestamp" not in events:
         raise InputError(
             f"The split {name} orders events by time, and this data has no timestamps. Use "
-            "--split file-order or --split random, or name their column with dataset.columns.time."
+            "--split leave-one-out or --split file-order, which keep the file's order, or --split "
+            "random; or name the column of times with dataset.columns.time."
         )
     repeats = asked.repeats or ("keep" if name in _AS_PUBLISHED else "first")
     values: dict[str, object] = {"name": name, "repeats": repeats}

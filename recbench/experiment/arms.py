@@ -85,6 +85,7 @@ def dirty_context(experiment: Experiment, clean: Context, backbone: Backbone | N
 
 def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Context) -> Arm:
     plugin, options = chosen
+    context = replace(context, shows_validation=rows.shows_validation(rows.scored_part))
     train, valid = rows.for_choosing()
     whole = None if rows.stand_in_valid is None else rows.labelled("train")
     inputs = {
@@ -93,6 +94,7 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         "model": [plugin.name, plugin.__qualname__, options],
         "rows": [train, valid, whole],
         "task": [context.task, context.history_length, context.dataset_name, task.queries()],
+        "shows_validation": context.shows_validation,
         "backbone": context.backbone.key if context.backbone else None,
         "endpoint": context.endpoint.key if context.endpoint else None,
     }

@@ -74,8 +74,8 @@ def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[Prompt]:
     text = getattr(options, "prompt_template", None)
     if not (text and issubclass(plugin, LLMRecommender)):
         return like_prompts(rows)
-    train = experiment.rows.labelled("train")
-    shown = with_dislikes(rows, train, experiment.rows.history_length)
+    past = experiment.rows.past_of(experiment.rows.scored_part)
+    shown = with_dislikes(rows, past, experiment.rows.history.length)
     return like_prompts(shown, None, own_template(text))
 
 

@@ -29,7 +29,10 @@ def check_task(settings: Settings, plugin: type[Model], registry: Registry) -> N
             "as in --set task.candidates=100, and do so for all models that you compare."
         )
     if ranks and settings.history.mode == "rolling":
-        raise InputError("Rolling histories would show topn its targets. Use history.mode=frozen.")
+        raise InputError(
+            "Rolling histories would show topn its targets. Use history.mode=frozen, or "
+            "with-validation."
+        )
 
 
 def check_served(

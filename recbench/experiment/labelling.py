@@ -33,16 +33,16 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
     # With no times, an event's place in its file is all that orders it.
     table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
     table["label"] = 1 if threshold is None else (events["rating"].to_numpy() >= threshold) * 1
-    rows = Rows(table, settings.score_on, _stand_in_valid(split))
+    mode = settings.history.mode or ("with-validation" if split.leaves_one_out else "frozen")
+    history = settings.history.model_copy(update={"mode": mode})
+    rows = Rows(table, settings.score_on, _stand_in_valid(split), history=history)
     _check_learnable(rows, split, threshold, both_labels=not TASKS[settings.task.name].ranks)
 
     names = {item: titles.get(item, f"item {item}") for item in table["item_id"].unique()}
     table["title"] = table["item_id"].map(names)
-    table["history"] = liked_before(table, settings.history)
+    table["history"] = liked_before(table, history)
     table["history_titles"] = [tuple(names[item] for item in past) for past in table["history"]]
-    return replace(
-        rows, table=table[[*FEATURES, "label", "part"]], history_length=settings.history.length
-    )
+    return replace(rows, table=table[[*FEATURES, "label", "part"]])
 
 
 def _stand_in_valid(split: Split) -> pd.Series | None:

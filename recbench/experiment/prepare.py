@@ -59,8 +59,7 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
     check_memory(model.plugin, rows)
     check_memory(baseline.plugin, rows)
     length = max((each.k for each in metrics if each.needs == "lists"), default=0)
-    asked = settings.task, settings.history, settings.split.seed, length
-    task = TASKS[settings.task.name](rows, *asked)
+    task = TASKS[settings.task.name](rows, settings.task, settings.split.seed, length)
     leak = None
     if scenario:
         leak = choose_leak(scenario, rows, settings.seed, template)
@@ -80,6 +79,7 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
         "model": with_defaults(model),
         "dataset": with_defaults(dataset),
         "split": split.options,
+        "history": rows.history,
         "task": settings.task.model_copy(update=task_defaults),
         "leak": with_defaults(scenario) if scenario else settings.leak,
         "mitigations": list(map(with_defaults, mitigations)),

@@ -30,7 +30,7 @@ def search_settings(experiment: Experiment, context: Context) -> Experiment:
 
     settings, model = experiment.settings, experiment.model
     rows = experiment.rows.for_searching()
-    task = type(experiment.task)(rows, settings.task, settings.history, settings.split.seed)
+    task = type(experiment.task)(rows, settings.task, settings.split.seed)
     space = {name: _distribution(values) for name, values in experiment.search_space.items()}
     defaults = flatten(model.options.model_dump(mode="json"))
     seed = derive_seed(settings.seed, "search")

@@ -40,6 +40,14 @@ _ONLY_YES = (
     "remembering a row."
 )
 _NO_REFIT = "and fitted on the rest alone, since it has no refit method"
+_SHORT_HISTORIES = (
+    "The quick preset cuts histories to two items. For longer ones, use --set history.length=N "
+    "or --preset sequential."
+)
+_TWO_AHEAD = (
+    "Frozen histories lack the validation item, so a sequential model predicts two steps ahead. "
+    "Papers use history.mode=with-validation."
+)
 _ROLLING = (
     "Rolling histories let one held-out row reveal another's label, in the clean arm as well."
 )
@@ -48,9 +56,21 @@ _ROLLING = (
 def data_warnings(experiment: Experiment) -> list[str]:
     """These are known, and said, before any training."""
     own = *_model_warnings(experiment), *_task_warnings(experiment), *_split_warnings(experiment)
+    own += tuple(history_warnings(experiment))
     endpoint = experiment.endpoint
     sent = own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
     return [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
+
+
+def history_warnings(experiment: Experiment) -> Iterator[str]:
+    settings = experiment.settings
+    is_cut = settings.history.length == resolve_settings(None, {}, {}).history.length
+    has_own_histories = issubclass(experiment.model.plugin, LLMLister)
+    if settings.preset == "quick" and is_cut and not (settings.sample or has_own_histories):
+        yield _SHORT_HISTORIES
+    stops_short = settings.history.mode == "frozen" and settings.score_on == "test"
+    if stops_short and experiment.split.leaves_one_out:
+        yield _TWO_AHEAD
 
 
 def run_warnings(experiment: Experiment, logs: Logs, injection: Injection | None) -> Iterator[str]:

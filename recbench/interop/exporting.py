@@ -10,10 +10,10 @@ import pandas as pd
 from recbench.core.digests import digest
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders
-from recbench.data.histories import after_training
 from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.warnings import history_warnings
 from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
@@ -119,9 +119,7 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
             yield part, labelled
     yield "items", rows.table[["item_id", "title"]].drop_duplicates().sort_values("item_id")
     if isinstance(task, TopN):
-        users = sorted(task.scored.loc[task.scored["label"] == 1, "user_id"].unique())
-        length = experiment.settings.history.length
-        yield "users", after_training(rows.labelled("train"), users, length)
+        yield "users", task.users_with_targets().reset_index(drop=True)
         yield "masked", task.masked.drop_duplicates()
         if task.candidates is not None:
             yield "candidates", task.candidates
@@ -136,6 +134,7 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
 def _notes(experiment: Experiment) -> list[str]:
     settings, leak = experiment.settings, experiment.leak
     notes = [*experiment.interactions.notes, *experiment.split.notes()]
+    notes += history_warnings(experiment)
     notes += [_ROLLING] * (settings.history.mode == "rolling")
     notes += [_CANDIDATES] * (settings.task.candidates is not None)
     notes += [_ON_VALIDATION] * (settings.score_on == "valid")

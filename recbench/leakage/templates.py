@@ -13,7 +13,7 @@ from recbench.data.rows import Rows
 from recbench.leakage.record import IN_DOMAIN, Record, checked
 from recbench.llm.prompt_template import PromptTemplate
 from recbench.llm.prompts import QUESTION
-from recbench.llm.rows import ROW_FIELDS, row_values, with_dislikes
+from recbench.llm.rows import ROW_FIELDS, row_values, with_own_dislikes
 
 Template = Literal["labelled", "next-item", "raw"]
 """The wordings that `dedup` and `screen` know."""
@@ -62,7 +62,7 @@ class LeakTemplate(Plugin):
         if self.text is None:
             raise RunError("It has neither a text nor a method records.")
         if "disliked_history" in self._template.fields:
-            leaked = with_dislikes(leaked, rows.labelled("train"), rows.history_length)
+            leaked = with_own_dislikes(leaked, rows)
         prompt, target = self._template.split_before(self._first_trained)
         records = []
         for values, label in zip(row_values(leaked), leaked["label"], strict=True):

@@ -14,6 +14,7 @@ from recbench.backbones.backbone import Backbone
 from recbench.backbones.encoding import Encoder
 from recbench.backbones.language_model import Generation, Request, require_answers
 from recbench.core.options import Options as BaseOptions
+from recbench.llm.rows import shown_past
 from recbench.llm.titles import Titles
 from recbench.model import Model
 
@@ -35,7 +36,7 @@ class LLMLister(Model):
         length: int = Field(20, gt=0, le=10_000)
         """How many titles to ask for; never fewer than task.k, or than ten."""
         history: int | None = Field(None, ge=0)
-        """Show only this many of a user's latest training titles. By default all that fit."""
+        """Show only this many of a user's latest titles. By default all that fit."""
         tokens_per_title: int = Field(16, gt=0, le=10_000)
         """A reply is cut off after this many tokens for each title that was asked for."""
 
@@ -45,7 +46,8 @@ class LLMLister(Model):
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         liked, titles = train[train["label"] == 1], self.context.titles
-        self._histories = liked.groupby("user_id")["title"].agg(tuple)
+        past = shown_past(train, valid, self.context)
+        self._histories = past[past["label"] == 1].groupby("user_id")["title"].agg(tuple)
         # A title that several items share goes to the one that training knows best.
         likes, ranked = Counter(liked["item_id"]), set(self.context.items)
         in_order = sorted(titles, key=lambda item: (item not in ranked, -likes[item], item))

@@ -18,7 +18,7 @@ from recbench.core.errors import InputError, RunError
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.batch import PromptBatch, Score, to_scores
 from recbench.llm.prompts import OwnTemplate, Slots, check_slots, like_prompts, own_template
-from recbench.llm.rows import with_dislikes, with_negatives, without_marks
+from recbench.llm.rows import shown_past, with_dislikes, with_negatives, without_marks
 from recbench.llm.vectors import Vectors
 from recbench.model import Context, Model
 from recbench.training.plan import Training
@@ -92,14 +92,14 @@ class LLMRecommender(Model):
         """Each row's prompt, which " Yes" or " No" is to follow. Override it to word them in code.
 
         Args:
-            rows: As for `score`, and with `disliked_titles`: the user's last dislikes in training.
+            rows: As for `score`, and with `disliked_titles`: the user's last known dislikes.
             slots: Those of the stage, if it has any. With vectors, each prompt must hold the
                 user's slot and then the item's, once each.
         """
         return like_prompts(rows, slots, self.__template)
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
-        self.__train = train
+        self.__train, self.__past = train, shown_past(train, valid, self.context)
         if self.context.endpoint:
             self.__check_slots(None, train)
             if self.tunings(train, valid):
@@ -129,13 +129,13 @@ class LLMRecommender(Model):
         self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> ArrayLike:
-        if self.context.endpoint:
-            logprobs = self.context.llm.next_token_logprobs(self.__batch(rows).prompts, (YES, NO))
+        context, batch = self.context, self.__batch(rows, self.__past)
+        if context.endpoint:
+            logprobs = context.llm.next_token_logprobs(batch.prompts, (YES, NO))
             return to_scores(logprobs, "yes-minus-no")
 
         from recbench.llm.tuning import check_scores, read_logits
 
-        context, batch = self.context, self.__batch(rows)
         score: Score = self.options.score if self.adapter else "yes-minus-no"
         context.log.values.update(check_scores(self.backbone, self.adapter, batch, score, context))
         logits, facts = read_logits(batch, self.backbone, self.adapter, context.device)
@@ -143,10 +143,10 @@ class LLMRecommender(Model):
         context.log.used_backbone = True
         return to_scores(logits, score)
 
-    def __batch(self, rows: pd.DataFrame) -> PromptBatch:
+    def __batch(self, rows: pd.DataFrame, past: pd.DataFrame) -> PromptBatch:
         if rows.empty:
             return PromptBatch([])
-        tuning, shown = self._tuning, with_dislikes(rows, self.__train, self.context.history_length)
+        tuning, shown = self._tuning, with_dislikes(rows, past, self.context.history_length)
         if tuning is None or tuning.vectors is None:
             slots = tuning.slots(rows) if tuning and tuning.slots else None
             return PromptBatch(self.__prompts(shown, slots))
@@ -183,7 +183,7 @@ class LLMRecommender(Model):
             score=self.options.score,
             train=train,
             valid=valid,
-            batches=(self.__batch(train), self.__batch(valid)),
+            batches=(self.__batch(train, self.__train), self.__batch(valid, self.__train)),
             trains_lora=tuning.trains_lora,
             validate_every=self.options.validate_every,
             patience=self.options.patience,

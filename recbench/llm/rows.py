@@ -11,6 +11,8 @@ import pandas as pd
 from recbench.backbones.prompt import VECTOR
 from recbench.core.digests import generator
 from recbench.core.errors import InputError
+from recbench.data.rows import Rows
+from recbench.model import Context
 
 ROW_FIELDS = {
     "history": "history_titles",
@@ -27,13 +29,29 @@ def row_values(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
-def with_dislikes(rows: pd.DataFrame, train: pd.DataFrame, length: int) -> pd.DataFrame:
-    """Adds `disliked_titles`: the user's last dislikes in training up to the row's time.
+def shown_past(train: pd.DataFrame, valid: pd.DataFrame, context: Context) -> pd.DataFrame:
+    """The rows from which a model may build histories of its own for scoring."""
+    if not context.shows_validation:
+        return train
+    # A leak through the training rows has put some validation rows there already.
+    both = pd.concat([train, valid]).drop_duplicates(["user_id", "item_id", "timestamp"])
+    return both.sort_values("timestamp", kind="stable")
 
-    Held-out rows never join it, and neither does the row's own item.
+
+def with_own_dislikes(chosen: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """`with_dislikes` for some of `rows.table`, each from the past of its own part."""
+    parts = chosen.groupby("part")
+    shown = [with_dislikes(own, rows.past_of(part), rows.history.length) for part, own in parts]
+    return pd.concat(shown).loc[chosen.index] if shown else chosen
+
+
+def with_dislikes(rows: pd.DataFrame, past: pd.DataFrame, length: int) -> pd.DataFrame:
+    """Adds `disliked_titles`: the user's last dislikes in `past`, up to the row's time.
+
+    The row's own item never joins it.
     """
     dislikes = defaultdict(list)
-    disliked = train[train["label"] == 0].sort_values("timestamp", kind="stable")
+    disliked = past[past["label"] == 0].sort_values("timestamp", kind="stable")
     for user, *event in disliked[["user_id", "timestamp", "item_id", "title"]].to_numpy():
         dislikes[user].append(event)
     histories = []

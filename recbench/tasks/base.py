@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from recbench.core.arrays import Floats, Ints
-from recbench.data.options import HistoryOptions
 from recbench.data.rows import Rows
 from recbench.model import Model
 from recbench.tasks.options import TaskOptions
@@ -31,7 +30,6 @@ class Predictions:
 class Task(ABC):
     rows: Rows
     options: TaskOptions
-    history: HistoryOptions
     split_seed: int = 0
     """Decides sampled candidates."""
     list_length: int = 0

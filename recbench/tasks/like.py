@@ -20,7 +20,7 @@ class Like(Task):
 
     @cached_property
     def protocol(self) -> str:
-        return digest(["like", self.history.mode, self.scored[[*PAIR, "label"]]])
+        return digest(["like", self.rows.history.mode, self.scored[[*PAIR, "label"]]])
 
     def queries(self) -> pd.DataFrame:
         return self.scored[FEATURES]

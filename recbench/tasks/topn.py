@@ -11,7 +11,7 @@ import pandas as pd
 from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import digest, generator
 from recbench.core.errors import InputError
-from recbench.data.histories import after_training
+from recbench.data.histories import users_after
 from recbench.data.rows import FEATURES
 from recbench.metrics.scores import checked_catalogue, checked_scores
 from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
@@ -44,7 +44,7 @@ class TopN(Task):
             raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")
         self._titles = table.drop_duplicates("item_id").set_index("item_id")["title"].sort_index()
         train, users = table[table["part"] == "train"], sorted(table["user_id"].unique())
-        self.users = after_training(train, users, self.history.length)
+        self.users = users_after(self.rows.past_of(self._part), users, self.rows.history.length)
         self.list_length = max(*options.k, CHOOSING_LENGTH, self.list_length)
         self._length = min(self.list_length, len(self._titles))
         self._kept = min(max(self.list_length, KEPT_LENGTH), len(self._titles))
@@ -58,7 +58,9 @@ class TopN(Task):
     @cached_property
     def protocol(self) -> str:
         asked = self.scored[[*PAIR, "label"]]
-        return digest(["topn", asked, self.masked, self._titles.index.tolist(), self.candidates])
+        shown = [self.rows.history.mode] if self.rows.shows_validation(self._part) else []
+        catalogue = self._titles.index.tolist()
+        return digest(["topn", asked, self.masked, catalogue, self.candidates, *shown])
 
     @cached_property
     def _positions(self) -> list[tuple[Ints, Ints]]:
@@ -68,6 +70,10 @@ class TopN(Task):
             (users.get_indexer(rows["user_id"]), items.get_indexer(rows["item_id"]))
             for rows in (self._targets, self.masked)
         ]
+
+    def users_with_targets(self) -> pd.DataFrame:
+        """The index is each one's position among all users."""
+        return self.users[self.users["user_id"].isin(self._targets["user_id"])]
 
     def queries(self) -> Any:
         return [self.protocol, self.users, self._titles, self._length]
@@ -109,7 +115,7 @@ class TopN(Task):
 
     def _recommended(self, model: Model) -> Predictions:
         catalogue, targets = self._titles.index, self._targets.groupby("user_id")["item_id"]
-        users = self.users[self.users["user_id"].isin(self._targets["user_id"])]
+        users = self.users_with_targets()
         given = model.recommend(users.reset_index(drop=True), self._length)
         checked = checked_lists(given, list(users["user_id"]), model.context.titles)
         seen = self.masked.groupby("user_id")["item_id"].agg(set)

@@ -80,6 +80,20 @@ class LightGCN(general.LightGCN):
         return torch.stack(layers).mean(dim=0).split([self.n_users, self.n_items])
 
 
+class SASRec(sequential.SASRec):
+    """RecBole's, without most of its padding: histories of like length pass together."""
+
+    _NARROWEST = 5
+
+    def forward(self, items: torch.Tensor, lengths: torch.Tensor) -> Any:
+        doublings = (lengths / self._NARROWEST).log2().ceil().clamp(min=0)
+        states = self.item_embedding.weight.new_empty(len(items), self.hidden_size)
+        for group in doublings.unique().long().tolist():
+            rows, width = doublings == group, self._NARROWEST << group
+            states[rows] = super().forward(items[rows, :width], lengths[rows])
+        return states
+
+
 class DIN(sequential.DIN):
     """As in CoLLM. RecBole's ignores the user, and gives the attention the shape of the head."""
 

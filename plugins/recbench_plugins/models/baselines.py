@@ -56,6 +56,37 @@ class MostPop(_Baseline):
         return np.tile(self.counts, (len(users), 1))
 
 
+@recbench.register("model", "successor")
+class Successor(MostPop):
+    """How often an item followed the history's last one in training. Popularity breaks ties."""
+
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        from scipy.sparse import csr_array
+
+        if not self.context.history_length:
+            raise recbench.InputError("successor reads histories, but history.length is 0.")
+        super().fit(train, valid)
+        # Below one, so that it never outweighs a pair.
+        self.counts = self.counts / (self.counts.max() + 1)
+        self.items = pd.Index(self.context.items)
+        pairs = train[(train["label"] == 1) & (train["history"].map(len) > 0)]
+        places = self._last(pairs), self.context.positions(pairs)[1]
+        # The last row stays empty, for users with no history.
+        shape = len(self.items) + 1, len(self.items)
+        self.followers = csr_array((np.ones(len(pairs)), places), shape)
+
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
+        followed = self.followers[self._last(rows), self.context.positions(rows)[1]]
+        return np.asarray(followed + super().score(rows))
+
+    def score_catalogue(self, users: pd.DataFrame) -> np.ndarray:
+        return np.asarray(self.followers[self._last(users)].toarray() + self.counts)
+
+    def _last(self, rows: pd.DataFrame) -> np.ndarray:
+        last = [past[-1] if past else None for past in rows["history"]]
+        return np.asarray(self.items.get_indexer(last))
+
+
 @recbench.register("model", "random")
 class Random(_Baseline):
     """A number drawn for each user and item.

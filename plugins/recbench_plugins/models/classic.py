@@ -108,7 +108,7 @@ class EASE(RecBoleModel):
 
 
 @recbench.register("model", "sasrec")
-class SASRec(RecBoleModel):
+class SASRec(_OwnNetwork):
     """Self-attention over the history, then a dot product with the item."""
 
     recbole_name = "SASRec"

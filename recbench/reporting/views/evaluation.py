@@ -103,7 +103,9 @@ def _lines(result: EvalResult) -> list[Line]:
     hidden = task.k[:-1] if result.leak else []
     shown = ["auc", "uauc"]
     if result.ranks:
-        shown = [f"{metric}@{k}" for metric in ("hr", "ndcg") for k in task.k if k not in hidden]
+        # With one target a user the two are equal, and sequential papers call it recall.
+        hits = "recall" if result.settings.preset == "sequential" else "hr"
+        shown = [f"{metric}@{k}" for metric in (hits, "ndcg") for k in task.k if k not in hidden]
         shown += [f"{metric}@{task.k[-1]}" for metric in ("coverage", "popularity")]
     unasked = {f"{entry.name}@{k}" for entry in task.metrics or () for k in hidden}
     shown += [each.metric for each in result.added_metrics if each.metric not in unasked]
@@ -158,7 +160,7 @@ def _legend(result: EvalResult) -> list[str]:
         ]
     if any(counts["outside"] for counts in (result.lists or {}).values()):
         notes.append("Titles of the data set that this run's catalogue leaves out give way too.")
-    notes.append("Recall and MRR, and all lengths, are in the JSON and in MLflow.")
+    notes.append("HR, recall and MRR, at all lengths, are in the JSON and in MLflow.")
     if skipped := result.results[0].users_skipped:
         notes.append(f"Users with no target are left out ({skipped:,} of them).")
     return notes

@@ -12,7 +12,7 @@ from recbench.cache.stages import StageCache
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
-from recbench.data.histories import after_training
+from recbench.data.histories import users_after
 from recbench.experiment.arms import with_llm
 from recbench.experiment.chosen import ChosenModel
 from recbench.leakage.templates import in_domain_records
@@ -48,7 +48,7 @@ class ModelContract(Contract):
         self._gives_lists = only_lists(self.plugin)
         if self._gives_lists:
             # The checks then hold for each item's place in each user's list.
-            rows = self._with_every_item(after_training(self._train, users, HISTORY_LENGTH))
+            rows = self._with_every_item(users_after(self._train, users, HISTORY_LENGTH))
             cold = rows["user_id"] == COLD_USER
             self._rows, self._unknown = rows[~cold], rows[cold]
 
@@ -141,7 +141,7 @@ class ModelContract(Contract):
         self._reloaded.score(self._rows)
 
     def catalogue(self) -> None:
-        users = after_training(self._train, self._context.users, HISTORY_LENGTH)
+        users = users_after(self._train, self._context.users, HISTORY_LENGTH)
         for some in (users, users.iloc[::-3]):
             if (scores := self._first.score_catalogue(some)) is None:
                 raise Skip("It has no score_catalogue.")

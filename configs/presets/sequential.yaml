@@ -1,0 +1,14 @@
+# The usual protocol of sequential and generative recommendation papers.
+format: 1
+dataset: amazon-beauty
+split: {name: leave-one-out, ties: file}
+task: {name: topn, k: [5, 10]}
+history: {length: 50}
+backbone: EleutherAI/pythia-14m
+
+for_models:
+  # The dropout and the learning rate of Self-Attentive Sequential Recommendation, for sparse data.
+  sasrec:
+    dropout: 0.5
+    patience: 10
+    training: {epochs: 200, batch_size: 256, learning_rate: 1e-3, weight_decay: 0.0}
