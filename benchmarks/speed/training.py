@@ -28,16 +28,18 @@ _BRIEF_AND_GENTLE = {"epochs": 1, "learning_rate": 2e-5}
 """At the leak's own rate, rounding alone parts any two loss curves within eight steps."""
 
 
-def lora() -> Row:
-    """Both sides load, tokenize, train for an epoch on a third of the leak, and save."""
+def leak_texts() -> tuple[Texts, Lora, Training]:
+    """A third of the default leak, and how to train on it for an epoch."""
     run = experiment()
-    records = as_text(run.leak, run.rows).records[::3]
+    records, options = as_text(run.leak, run.rows).records[::3], run.leak.scenario.options
     texts = [(record.prompt, record.target) for record in records]
-    how = (
-        run.leak.scenario.options.lora,
-        run.leak.scenario.options.training.model_copy(update=_BRIEF_AND_GENTLE),
-    )
-    sides = {"ours": _ours, "theirs": _with_trainer}
+    return texts, options.lora, options.training.model_copy(update=_BRIEF_AND_GENTLE)
+
+
+def lora() -> Row:
+    """Both sides load, tokenize, train and save."""
+    texts, *how = leak_texts()
+    sides = {"ours": with_recbench, "theirs": _with_trainer}
     for side in sides.values():
         side(texts[:100], *how)
     times, losses = race({name: partial(side, texts, *how) for name, side in sides.items()})
@@ -56,7 +58,7 @@ def lora() -> Row:
     )
 
 
-def _ours(texts: Texts, adapter: Lora, training: Training) -> list[float]:
+def with_recbench(texts: Texts, adapter: Lora, training: Training) -> list[float]:
     with TemporaryDirectory() as folder, deterministic():
         facts = train_adapter(
             Finetuning(backbone(PYTHIA), adapter, training, _SEED, texts), "cpu", Path(folder)

@@ -12,6 +12,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from recbench.core.errors import InputError, unknown
+from recbench.training.cores import sharing_cores
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def deterministic(threads: int | None = None) -> Iterator[None]:
     torch.set_deterministic_debug_mode("error")
     torch.set_num_threads(threads or threads_before)
     try:
-        with threadpool_limits(threads, user_api="blas"):
+        with threadpool_limits(threads, user_api="blas"), sharing_cores(torch.get_num_threads()):
             yield
     finally:
         torch.set_deterministic_debug_mode(mode_before)
