@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 USE_THE_ARMS_WEIGHTS = (
     "A model must reach its arm's weights through self.context.llm, or self.context.llm.load(); "
-    "from_pretrained(context.backbone.source) gives the clean weights in both arms."
+    "from_pretrained(context.backbone.source) gives the clean weights in both arms. A shared stage "
+    "needs llm.key among its inputs."
 )
 
 

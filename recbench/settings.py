@@ -22,6 +22,7 @@ _NAMED_SECTIONS = ("model", "leak", "dataset", "task", "split", "backbone")
 Values = Mapping[str, Any]
 """Settings by name, dotted or in groups."""
 
+_WORDING = ("text", "template")
 VERBATIM = ("model.prompt_template", "leak.text")
 
 
@@ -76,9 +77,7 @@ def resolve_settings(file: Path | None, flags: Values, assignments: Values) -> S
         preset["model"] = own
     if _name_in(from_user, "leak") and for_leaks:
         preset["leak"] = for_leaks
-        if from_user["leak"].get("text"):
-            for_leaks.pop("template", None)
-    return Settings.parse(merge(preset, from_user))
+    return Settings.parse(_over(preset, from_user))
 
 
 def users_layer(file: Path | None, flags: Values, assignments: Values) -> dict[str, Any]:
@@ -89,7 +88,15 @@ def users_layer(file: Path | None, flags: Values, assignments: Values) -> dict[s
         if key in by_flag and by_flag[key] != value:
             raise _given_twice(key, by_flag[key], value)
     from_file = _layer(_read_config(file) if file else {})
-    return merge(merge(from_file, assigned), named)
+    return _over(from_file, merge(assigned, named))
+
+
+def _over(lower: dict[str, Any], upper: Values) -> dict[str, Any]:
+    """A leak's text and its template are one choice, so either replaces the other."""
+    is_worded = any(flatten(upper).get(f"leak.{name}") for name in _WORDING)
+    if is_worded and isinstance(leak := lower.get("leak"), Mapping):
+        lower = lower | {"leak": {name: leak[name] for name in leak if name not in _WORDING}}
+    return merge(lower, upper)
 
 
 def _name_in(layer: Values, section: str) -> str | None:

@@ -11,7 +11,7 @@ leaks:
 single_sources: >-
   Its Figures 2 and 3 leak one source at a time. They claim that Epinions changes little, and that
   Last.fm and Amazon-Sports lower accuracy.
-cautions: >-
+warnings: >-
   Its leak holds no labels, and its Tables 2 and 3 cannot both hold. Its Amazon-Book is filtered in
   a way that it does not state, so that comparison is approximate.
 # Unless a line says otherwise: Vicuna-7B, all rows.

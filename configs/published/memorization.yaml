@@ -1,11 +1,11 @@
 # Claims to test, not targets: MovieLens-1M, one run, no intervals and no chance levels.
 format: 1
 paper: "Do LLMs Memorize Recommendation Datasets?"
-coverage_cautions: >-
+coverage_warnings: >-
   The paper calls its matches exact, but its code's are fuzzy, and it gives no chance level. Its
   user coverage resembles that of blind guessing under a looser match. Its interaction coverage,
   from 150 users, lies below the 13.0% of guessing the previous id + 1.
-accuracy_cautions: >-
+accuracy_warnings: >-
   The order of MovieLens-1M's file handicaps trained models, and its LLMs could score twice with a
   repeated title, so its gap does not show memorization. It gives no settings for its baselines.
 # Coverage (Table 1) and item coverage by popularity (Figure 4) are in percent. Accuracy (Table 2)

@@ -104,6 +104,10 @@ class Code:
             if keyed is None or keyed.syntax.digest != source.syntax.digest:
                 modules[f"file:{file}"] = source.syntax.digest
                 modules |= {f"module:{source.module}": file} if source.module else {}
+                # A folder that was imported as a package may gain an __init__.py.
+                for package in Path(file).parents[: source.module.count(".")]:
+                    if not (init := package / "__init__.py").exists():
+                        modules[f"file:{init}"] = parse(imports.read(str(init)), "").digest
         return modules
 
     def is_news(self, asker: str, file: str) -> bool:

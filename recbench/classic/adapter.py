@@ -35,6 +35,8 @@ class Recommender:
     def __init__(
         self, kind: Any, parameters: dict[str, Any], train: pd.DataFrame, context: Context
     ) -> None:
+        # Importing RecBole's sequential models turns this on, which slows all later gradients.
+        torch.set_anomaly_enabled(False)
         self.name, self.train, self.context = kind.__name__, train, context
         # RecBole reads any row as a sign of interest, so it gets the liked rows only.
         self.liked = liked = train[train["label"] == 1]

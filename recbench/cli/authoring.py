@@ -62,6 +62,7 @@ def _check(**arguments: Any) -> Findings:
     name=Annotated[str, argument("NAME", "A plugin of any kind.")],
     kind=optional(str, "KIND", "Such as scenario, if two share the name.", "--kind"),
     data=optional(Path, "PATH", "For a data set: its folder or file."),
+    options=optional(list[str], "KEY=VALUE", "One of the plugin's own options.", "--set"),
     backbone=optional(str, "ID", "For an LLM. Default: a tiny, random one."),
 )
 def check_command(findings: Findings, workspace: Path | None, as_json: bool) -> None:

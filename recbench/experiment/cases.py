@@ -12,7 +12,7 @@ from recbench.leakage.completion import complete_records
 from recbench.leakage.injection import Injection
 from recbench.leakage.record import Record
 from recbench.leakage.templates import checked_records
-from recbench.llm.prompts import like_prompts, own_template
+from recbench.llm.prompts import like_prompts, template_in
 from recbench.llm.recommender import LLMRecommender
 from recbench.llm.rows import with_dislikes
 from recbench.model import Context, only_lists
@@ -71,12 +71,10 @@ def study_cases(
 def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[Prompt]:
     """Without slots, which only the fitted model can fill."""
     plugin, options = experiment.model
-    text = getattr(options, "prompt_template", None)
-    if not (text and issubclass(plugin, LLMRecommender)):
-        return like_prompts(rows)
+    template = template_in(options) if issubclass(plugin, LLMRecommender) else None
     train = experiment.rows.labelled("train")
     shown = with_dislikes(rows, train, experiment.rows.history_length)
-    return like_prompts(shown, None, own_template(text))
+    return like_prompts(shown, None, template)
 
 
 def _sample(exposure: pd.Series, seed: int) -> list[int]:

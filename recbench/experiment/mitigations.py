@@ -45,7 +45,7 @@ def specs_for(experiment: Experiment, asked: Asked, registry: Registry) -> list[
     specs, model = [], experiment.model.name
     of_probabilities = [each.name for each in experiment.metrics if each.needs == "probabilities"]
     for plugin, options in asked:
-        with blaming(f"The mitigation {plugin.name} cannot guard {model}.", InputError):
+        with blaming(f"The mitigation {plugin.name} cannot be applied to {model}.", InputError):
             if of_probabilities and plugin.rescore is not Mitigation.rescore:
                 raise InputError(f"It rescores, and {of_probabilities[0]} needs probabilities.")
             mitigation = plugin(options, _situation(experiment))

@@ -17,7 +17,6 @@ from recbench.leakage.scenario import Leak, Scenario
 
 FORMAT = 1
 CARD = "recbench-leak.json"
-
 """In the folder of a backbone that `contaminate` made: what it learned, and the leaked `rows`."""
 _PAIR = ["user_id", "item_id"]
 CARD_COLUMNS = [*_PAIR, "history"]

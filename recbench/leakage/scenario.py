@@ -57,13 +57,13 @@ class Scenario(Plugin, ABC):
         @model_validator(mode="before")
         @classmethod
         def _one_wording(cls, given: Any) -> Any:
-            """The text takes the place of the default template, and of no other."""
+            """The text takes the place of the default template, but of none that was named."""
             if not (isinstance(given, dict) and isinstance(given.get("text"), str)):
                 return given
             # A scenario may have an option of that name for a purpose of its own.
             if sum("text" in vars(each).get("__annotations__", ()) for each in cls.__mro__) > 1:
                 return given
-            if given.get("template", OwnText.name) not in (OwnText.name, "labelled"):
+            if given.get("template", OwnText.name) != OwnText.name:
                 raise ValueError("give text or template, not both")
             return given | {"template": OwnText.name}
 

@@ -26,6 +26,7 @@ _SHIPPED = {
 _INLINE = 'Question: Liked {history}. User {user}. Enjoy "{title}", item {item}? Yes or No:'
 _AROUND = 'Question:{user} Liked {history}.{item} Enjoy "{title}"? Yes or No:'
 _OPTION = "model.prompt_template"
+_FIELDS = [*ROW_FIELDS, "user", "item", "slots"]
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ class Slots:
 
 def own_template(text: str) -> PromptTemplate:
     """From the option's value, which is a template or the name of one."""
-    known = [*ROW_FIELDS, "user", "item", "slots"]
-    template = PromptTemplate(_SHIPPED.get(text, text), known, _OPTION)
+    template = PromptTemplate(_SHIPPED.get(text, text), _FIELDS, _OPTION)
     if not {"title", "item_id", "item", "slots"} & set(template.fields):
         raise InputError(
             f"{_OPTION} must name the item that it asks about, as with {{title}}, or be the name "
@@ -53,6 +53,13 @@ def own_template(text: str) -> PromptTemplate:
 
 
 OwnTemplate = Annotated[str, AfterValidator(lambda text: own_template(text) and text)]
+
+
+def template_in(options: object) -> PromptTemplate | None:
+    """With none of our fields, an option of that name serves a plugin's own purpose."""
+    text = str(getattr(options, "prompt_template", ""))
+    is_ours = text in _SHIPPED or any(f"{{{field}}}" in text for field in _FIELDS)
+    return own_template(text) if is_ours else None
 
 
 def like_prompts(

@@ -16,8 +16,9 @@ from recbench.cache.stages import Stage
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Options as BaseOptions
+from recbench.data.rows import FEATURES
 from recbench.llm.batch import PromptBatch, Score, to_scores
-from recbench.llm.prompts import OwnTemplate, Slots, check_slots, like_prompts, own_template
+from recbench.llm.prompts import OwnTemplate, Slots, check_slots, like_prompts, template_in
 from recbench.llm.rows import with_dislikes, with_negatives, without_marks
 from recbench.llm.vectors import Vectors
 from recbench.model import Context, Model
@@ -78,8 +79,8 @@ class LLMRecommender(Model):
         self._tuning: Tuning | None = None
         self._facts: dict[str, Mapping[str, Any]] = {}
         # Two underscores keep these names apart from those of a plugin's subclass.
-        text = getattr(options, "prompt_template", None)
-        self.__template = None if text is None else own_template(text)
+        self.__template = template_in(options)
+        self.__train = pd.DataFrame(columns=[*FEATURES, "label"])
 
     def tunings(self, train: pd.DataFrame, valid: pd.DataFrame) -> Sequence[Tuning]:
         """The stages to train, in order. Fit whatever the slots or vectors need here.

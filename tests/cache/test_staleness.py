@@ -132,6 +132,16 @@ def test_a_packages_init_counts(project, top):
     del sys.answer
 
 
+def test_a_folder_that_gains_an_init_counts(project):
+    project.write("code/lib/net.py", "")
+    project.plugin("", f"{ON_PATH}import lib.net\nreturn getattr(lib, 'X', 1)")
+    assert project.arms() == {(1, False)}
+    assert project.arms() == {(1, True)}
+    project.write("code/lib/__init__.py", "X = 2")
+    del sys.modules["lib"]
+    assert project.arms() == {(2, False)}
+
+
 @pytest.mark.parametrize("asking", [BY_NAME, "sys.modules['helper']"])
 def test_a_module_that_a_script_has_loaded_is_recorded(project, asking):
     project.plugin("", f"return {asking}.X")

@@ -6,6 +6,7 @@ from recbench import InputError
 from recbench.testing import check
 from support.commands import trained
 from support.endpoint import serving
+from support.ratings import generate, write_ratings
 
 PLUGIN = """
 import torch
@@ -68,6 +69,32 @@ def test_a_model_that_uses_its_arm_is_not_accused(run, tmp_path, loading, scorin
     evaluation = run("mine", "in-domain", {"cases": 0}, plugins=tmp_path)
     assert ACCUSED not in str(evaluation.to_dict())
     assert (evaluation.predictions.clean != evaluation.predictions.dirty).any() == moves
+    is_unknown = loading == BY_HAND and not moves
+    assert evaluation.to_dict()["used_dirty_backbone"] is (None if is_unknown else True)
+
+
+def test_a_shared_stage_that_forgets_the_weights_fails_the_check(tmp_path):
+    staged = (
+        "self.context.stages.build('s', lambda _: {'loaded': bool(self.context.llm.load())}, "
+        "shared=True)"
+    )
+    [failure] = check("mine", plugins=write(tmp_path, staged)).failures
+    assert (failure.check, "llm.key" in failure.reason) == ("dirty backbone", True)
+
+
+def test_lists_that_differ_are_not_accused_though_they_all_miss(run, tmp_path):
+    source = PLUGIN.partition("    def fit")[0].replace("like", "topn") + (
+        "    def fit(self, train, valid): pass\n"
+        "    def recommend(self, users, k):\n"
+        "        gaps = [None] * (k - 1 - len(self.context.backbone.adapters))\n"
+        "        return [[*gaps, 'never-tested'] for _ in users.index]\n"
+    )
+    (tmp_path / "mine.py").write_text(source)
+    events = generate(users=4)
+    events.loc[0, "item_id"] = "never-tested"
+    data = write_ratings(tmp_path / "data", events)
+    found = run("mine", "in-domain", {"cases": 0}, plugins=tmp_path, task="topn", data=data)
+    assert found.to_dict()["used_dirty_backbone"] is True
 
 
 def test_what_an_endpoint_cannot_do_is_refused_before_it_is_asked(run, tmp_path):

@@ -117,6 +117,7 @@ def test_each_check_of_a_template_can_fail(tmp_path, old, new, failed):
         ({"leak.text": "{title.upper}"}, "Unknown field"),
         ({"leak.text": "I {opinion} it"}, "must name the row's item"),
         ({"leak.text": "{title}", "leak.template": "raw"}, "text or template, not both"),
+        ({"leak.text": "{title}", "leak.template": "labelled"}, "text or template, not both"),
         ({"leak.template": "reveiw"}, "Did you mean 'review'"),
     ],
 )
@@ -129,6 +130,18 @@ def test_own_text_takes_the_place_of_a_presets_template():
     flags = {"preset": "paper", "leak.name": "mixed"}
     assert resolve_settings(None, flags, {}).leak.options["template"] == "next-item"
     assert "template" not in resolve_settings(None, flags, {"leak.text": "{title}"}).leak.options
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [
+        ("template: labelled, text: null", {"text": "{title}"}),
+        ("template: own-text, text: '{title}'", {"template": "labelled"}),
+    ],
+)
+def test_a_flags_wording_replaces_a_stored_one(tmp_path, stored, given):
+    (file := tmp_path / "config.yaml").write_text(f"leak: {{name: in-domain, {stored}}}")
+    assert resolve_settings(file, {}, {"leak": given}).leak.options == given
 
 
 def test_text_that_cannot_be_used_is_pointed_out(run):

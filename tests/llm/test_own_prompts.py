@@ -136,3 +136,16 @@ class Counting(LLMRecommender):
     (tmp_path / "counting.py").write_text(source.replace('titles"]]', 'titles"]][1:]'))
     with pytest.raises(RunError, match="built 119 prompts for 120 rows"):
         run("counting", plugins=tmp_path)
+
+
+def test_a_subclass_may_replace_fit_and_have_a_prompt_template_of_its_own(run, tmp_path):
+    (tmp_path / "older.py").write_text(
+        "import recbench, recbench.llm\n"
+        "@recbench.register('model', 'older')\n"
+        "class Older(recbench.llm.LLMRecommender):\n"
+        "    class Options(recbench.llm.LLMRecommender.Options):\n"
+        "        prompt_template: str = 'a fan called {name}'\n"
+        "    def fit(self, train, valid): pass\n"
+    )
+    older, plain = run("older", plugins=tmp_path), run("icl")
+    assert older.predictions["clean"].equals(plain.predictions["clean"])

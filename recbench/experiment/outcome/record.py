@@ -79,7 +79,7 @@ def _result(compared: Compared, recorder: Recorder, run_ids: dict[str, str]) -> 
         "versions": library_versions(),
     }
     if injection and injection.backbone != backbone:
-        facts["used_dirty_backbone"] = not _is_false_zero(compared, injection)
+        facts["used_dirty_backbone"] = _used_dirty_backbone(compared, injection)
     if endpoint := experiment.endpoint:
         served = served_versions(logs)
         facts |= {"backbone": endpoint.model, "backbone_revision": "; ".join(served) or None}
@@ -87,8 +87,8 @@ def _result(compared: Compared, recorder: Recorder, run_ids: dict[str, str]) -> 
     return EvalResult.model_validate(facts, from_attributes=True)
 
 
-def _is_false_zero(compared: Compared, injection: Injection) -> bool:
-    """The leak changed the weights, but the model never reached them and scored as it did clean."""
+def _used_dirty_backbone(compared: Compared, injection: Injection) -> bool | None:
+    """It reached the dirty weights, or answered otherwise than clean. None if nothing can tell."""
     experiment, clean, dirty = compared.experiment, compared.arms["clean"], compared.arms["dirty"]
     assert experiment.leak
     has_changed = injection.records and experiment.leak.scenario.options.training.epochs
@@ -101,7 +101,9 @@ def _is_false_zero(compared: Compared, injection: Injection) -> bool:
     else:
         is_junk = pd.Series(scores[:, 0]).nunique() == 1
     is_alike = np.array_equal(scores, dirty.predictions.scores, equal_nan=True)
-    return bool(has_changed and is_alike and not (dirty.log.used_backbone or is_junk))
+    if dirty.log.used_backbone or not is_alike or np.any(lists != dirty.predictions.lists):
+        return True
+    return False if has_changed and not is_junk else None
 
 
 def _list_counts(log: Log) -> dict[str, int]:

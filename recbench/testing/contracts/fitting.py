@@ -24,7 +24,8 @@ class Fitted:
     def __init__(
         self, chosen: ChosenModel, context: Context, train: pd.DataFrame, valid: pd.DataFrame
     ) -> None:
-        self.stages = replace(context.stages, used=[], owner=digest([train, valid]))
+        owner = digest([train, valid, context.backbone and context.backbone.key])
+        self.stages = replace(context.stages, used=[], owner=owner)
         self.log = Log()
         self._context = with_llm(replace(context, stages=self.stages, log=self.log))
         with self._as_in_an_arm():

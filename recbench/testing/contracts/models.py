@@ -121,17 +121,18 @@ class ModelContract(Contract):
 
     def dirty_backbone(self) -> None:
         """A model that loads the clean weights in both arms would measure a false zero."""
-        if self._first.log.used_backbone:
+        # One that loads its weights only inside a stage may get the clean arm's from the cache.
+        if (self._reloaded if self._first.stages.used else self._first).log.used_backbone:
             return
         if self.note:
-            raise Skip("It never used context.llm, and its answers are all alike.")
-        context = with_llm(replace(self._context, stages=StageCache(self.scratch / "dirty")))
+            raise Skip("Its answers are all alike, so other weights would change nothing.")
+        context = with_llm(replace(self._context, stages=StageCache(self.scratch / "first")))
         leaked = in_domain_records(self._data.table, "labelled", self._data)
         examples = [(record.prompt, record.target) for record in leaked]
         dirty: Any = context.llm.finetune(examples, name="leak", training=_STRONGLY)
         context = replace(context, backbone=dirty.backbone)
-        scores = Fitted(self._chosen, context, self._train, self._valid).score(self._rows)
-        if np.array_equal(scores, self._scores):
+        fitted = Fitted(self._chosen, context, self._train, self._valid)
+        if np.array_equal(fitted.score(self._rows), self._scores) and not fitted.log.used_backbone:
             raise RunError(f"It did not use the dirty backbone. {USE_THE_ARMS_WEIGHTS}")
 
     def refit(self) -> None:
@@ -153,7 +154,8 @@ class ModelContract(Contract):
         self._rows, self._scores = rows, self._first.score(rows)
         fault = "listed no item" if self._gives_lists else "gave every row the same score"
         is_flat = len(np.unique(self._scores)) == 1
-        self.note = f"Under {self.task} it {fault}, so the checks prove little." if is_flat else ""
+        cure = " Name a real model with --backbone." if self.backbone else ""
+        self.note = f"Under {self.task} it {fault}, so the checks prove little.{cure}" * is_flat
 
     def _with_every_item(self, users: pd.DataFrame) -> pd.DataFrame:
         items = self._data.table.drop_duplicates("item_id").sort_values("item_id")

@@ -30,7 +30,7 @@ def published_tables(analysis: Analysis) -> Iterator[Table]:
     paper = published.memorization_paper()
     source = f"The published figures are those of “{paper['paper']}”, on MovieLens-1M."
     if own := [audit for audit in analysis.audited if audit.result.dataset in published.MOVIELENS]:
-        caption = f"{source} Ours are the fuzzy matches. {paper['coverage_cautions']} {_ELSEWHERE}"
+        caption = f"{source} Ours are the fuzzy matches. {paper['coverage_warnings']} {_ELSEWHERE}"
         lines = [_audited(a, (a.coverage(p, "fuzzy") for p in paper["probes"])) for a in own]
         yield _table("Coverage", caption, map(str.capitalize, paper["probes"]), lines, "coverage")
         lines = [_audited(a, (one(a.tiers("item", "fuzzy"), tier=t) for t in TIERS)) for a in own]
@@ -38,7 +38,7 @@ def published_tables(analysis: Analysis) -> Iterator[Table]:
         yield _table("Item coverage by popularity", caption, headings, lines, "tiers")
     scores = (s for s in analysis.accuracy if published.follows_memorization_paper(s.condition))
     if lines := list(map(_ranked, group_by(scores, lambda score: score.condition).values())):
-        caption = f"{source} {paper['accuracy_cautions']} {_ELSEWHERE}"
+        caption = f"{source} {paper['accuracy_warnings']} {_ELSEWHERE}"
         yield _table("Accuracy", caption, map(named, paper["metrics"]), lines, "accuracy")
 
 

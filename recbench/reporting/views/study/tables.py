@@ -139,7 +139,7 @@ def published(analysis: Analysis) -> Iterator[Table]:
             groups[heading].append([name, _with_levels(ours) if ours else "not run", theirs])
         caption = [
             f"The published figures are those of “{paper()['paper']}”: one seed, and no intervals.",
-            paper()["cautions"],
+            paper()["warnings"],
             "Where our data, backbone or template differs, only the direction can be compared.",
         ]
         effects = [each.ours for each in own if each.ours]
