@@ -15,6 +15,7 @@ from recbench.core import progress
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import InputError
+from recbench.core.log import Log
 from recbench.data.listings import Listing
 from recbench.detection.asking import ask
 from recbench.detection.options import PROBE_METHOD
@@ -62,7 +63,7 @@ def calibrate(
     """Also why some detectors could not run."""
     listings = {sample.probe.file: sample.listing for sample in target.samples}
     texts = [text for file, own in listings.items() for text in _passages(own, ledgers[file])]
-    (clean, reference), how = target.open_models(workspace), target.settings.calibration
+    (clean, reference), how = target.open_models(workspace, Log()), target.settings.calibration
     results, unavailable = [], dict[str, str]()
     for dose in [0, *sorted(set(how.doses))]:
         with progress.about(f"calibration, dose {dose}"):

@@ -9,6 +9,7 @@ from recbench.backbones.language_model import LanguageModel
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError
+from recbench.core.log import Log
 from recbench.core.options import Choice
 from recbench.core.registry import Registry, with_defaults
 from recbench.data.loading import choose_dataset, load_dataset
@@ -73,11 +74,13 @@ class AuditTarget:
     def name(self) -> str:
         return self.model.source if isinstance(self.model, Backbone) else self.model.model
 
-    def open_models(self, workspace: Workspace) -> tuple[LanguageModel, LanguageModel | None]:
+    def open_models(
+        self, workspace: Workspace, log: Log
+    ) -> tuple[LanguageModel, LanguageModel | None]:
         """The audited model and the reference, with no weights loaded."""
         place = self.device.name, workspace.stages.with_name("replies"), self.settings.seed
         reference = open_model(self.reference, *place) if self.reference else None
-        return open_model(self.model, *place), reference
+        return open_model(self.model, *place, log), reference
 
     def _sample(self, probe: Probe, options: AuditOptions, seed: int) -> None:
         if (listing := self.dataset.listing(probe.file, self.data)) is None:

@@ -11,7 +11,7 @@ from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Text, as_prompt
 from recbench.core.arrays import Floats
 from recbench.core.digests import digest
-from recbench.core.errors import MissingCapability, RunError
+from recbench.core.errors import MissingCapability, PassingFault, RunError
 from recbench.training.plan import Training
 
 Role = Literal["system", "user", "assistant"]
@@ -20,6 +20,9 @@ Messages = Sequence[Mapping[str, str]]
 ALL_CAPABILITIES = frozenset(
     {"generate", "next_token_logprobs", "loglikelihood", "beams", "choices", "finetune", "load"}
 )
+_TAG = r"(?i:(?:\w+:)?(?:think|thinking|thought|reasoning))"
+_END_OF_THOUGHTS = rf"</{_TAG}>|\[/THINK\]"
+_THOUGHTS = re.compile(rf"(?:<{_TAG}>|\[THINK\]).*?(?:{_END_OF_THOUGHTS}|$)", re.DOTALL)
 _STORED_FAULTS = (
     "Refusals and empty replies are stored as any other. Ask afresh with a new endpoint.edition, "
     "or otherwise: a model that thinks before it answers needs more model.tokens_per_title."
@@ -228,14 +231,24 @@ def require_answers(generations: Sequence[Generation], accepted: Sequence[str]) 
         kinds = ", ".join(f"{kind} {faults[kind]:,}" for kind in sorted(faults, key=str))
         is_stored = faults.keys() & {"refused", "empty"}
         cure = _STORED_FAULTS if is_stored else "The same command asks again for those alone."
-        raise RunError(
+        raise (PassingFault if faults.keys() & {"error", "time-out"} else RunError)(
             f"{faults.total():,} of {len(generations):,} requests failed ({kinds}), and a failure "
             f"is never scored as a miss. {cure}"
         )
 
 
 def without_thoughts(reply: str) -> str:
-    return re.sub(r"<think>.*?(</think>|$)", "", reply, flags=re.DOTALL)
+    """Some chat templates open the reasoning themselves, so that a reply holds only its end.
+
+    >>> without_thoughts("1. Heat? No.</think>1. Fargo"), without_thoughts("<think>1. Heat")
+    ('1. Fargo', '')
+    """
+    return re.split(_END_OF_THOUGHTS, _THOUGHTS.sub("", reply))[-1]
+
+
+def starts_in_thought(reply: str) -> bool:
+    """Whether it ends a reasoning that it did not open."""
+    return bool(re.search(_END_OF_THOUGHTS, _THOUGHTS.sub("", reply)))
 
 
 def _listed(values: Iterable[Any], taker: str) -> list[Any]:

@@ -11,7 +11,9 @@ from recbench.cache.stages import StageCache
 from recbench.core.log import Log
 
 
-def open_model(model: Backbone | Endpoint, device: str, cache: Path, seed: int) -> LanguageModel:
+def open_model(
+    model: Backbone | Endpoint, device: str, cache: Path, seed: int, log: Log | None = None
+) -> LanguageModel:
     """`cache` is the folder `replies`, of answered requests, which lies beside `stages`.
 
     Nothing is sent yet, and weights load only to check a reduced precision.
@@ -19,11 +21,11 @@ def open_model(model: Backbone | Endpoint, device: str, cache: Path, seed: int) 
     if isinstance(model, Endpoint):
         from recbench.backbones.endpoint.model import EndpointModel
 
-        return EndpointModel(model, cache, seed)
+        return EndpointModel(model, cache, seed, log or Log())
 
     from recbench.training.devices import choose_device
 
     chosen = choose_device(device)
     stages = StageCache(cache.with_name("stages"), {"device": chosen.arithmetic})
     check_backbone(model, chosen.name, stages)
-    return LocalModel(model, chosen.name, stages, seed, Log())
+    return LocalModel(model, chosen.name, stages, seed, log or Log())

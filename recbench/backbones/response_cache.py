@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recbench.core.digests import digest
-from recbench.core.errors import RunError
+from recbench.core.errors import PassingFault
 
 FORMAT = 1
 _LOCK_SECONDS = 60
@@ -36,6 +36,10 @@ class ResponseCache:
         with self._database() as database:
             database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", rows)
 
+    def forget(self, keys: Iterable[str]) -> None:
+        with self._database() as database:
+            database.executemany("DELETE FROM answers WHERE key = ?", ([key] for key in keys))
+
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         try:
@@ -46,7 +50,7 @@ class ResponseCache:
                 )
                 yield database
         except (OSError, sqlite3.Error, json.JSONDecodeError) as error:
-            raise RunError(
+            raise PassingFault(
                 f"Cannot use the stored replies in {self._file}: {error}. If that file is "
                 "damaged, delete it; every request is then asked again."
             ) from None

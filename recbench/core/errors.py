@@ -22,13 +22,17 @@ class RunError(RecbenchError):
     """The input was accepted, but the run cannot give a trustworthy number."""
 
 
+class PassingFault(RunError):
+    """A fault of the machine or of a server, which says nothing about the settings."""
+
+
 @contextmanager
 def blaming(culprit: str, kind: type[RecbenchError] = RunError) -> Iterator[None]:
     """Start the message of any such error with a sentence that says whose it is."""
     try:
         yield
     except kind as error:
-        raise kind(f"{culprit} {error}") from None
+        raise type(error)(f"{culprit} {error}") from None
 
 
 def account(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from recbench.core import progress
 from recbench.core.digests import derive_seed
-from recbench.core.errors import InputError, RunError, blaming
+from recbench.core.errors import InputError, PassingFault, RunError, blaming
 from recbench.core.options import flatten, nested
 from recbench.core.registry import with_defaults
 from recbench.experiment.arms import run_arm
@@ -37,14 +37,19 @@ def search_settings(experiment: Experiment, context: Context) -> Experiment:
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
     study = optuna.create_study(direction="maximize", sampler=sampler)
 
-    def attempt(options: dict[str, Any]) -> TrialResult:
+    def attempt(options: dict[str, Any], is_repeated: bool = False) -> TrialResult:
         try:
             with progress.about(f"trial {len(trials) + 1} of {settings.trials}"):
                 arm = run_arm("clean", with_options(model, options), rows, task, context)
                 value = criterion_of(task, arm.predictions)
                 progress.say(f"validation {task.criterion} {value:.4f}")
+        except PassingFault as fault:
+            raise PassingFault(f"The search stopped in trial {len(trials) + 1}. {fault}") from None
         except RunError as error:
-            progress.say(f"Trial {len(trials) + 1} failed: {error}")
+            progress.say(f"Trial {len(trials) + 1} failed{' again' * is_repeated}: {error}")
+            # Only a fault that recurs can be blamed on the settings.
+            if not is_repeated:
+                return attempt(options, is_repeated=True)
             return TrialResult(options=options, value=None, error=str(error))
         return TrialResult(options=options, value=value, error=None, log=arm.log)
 

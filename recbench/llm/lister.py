@@ -5,6 +5,7 @@ from abc import abstractmethod
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import pandas as pd
@@ -12,7 +13,13 @@ from pydantic import Field
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.encoding import Encoder
-from recbench.backbones.language_model import Generation, Request, require_answers
+from recbench.backbones.language_model import (
+    Generation,
+    Request,
+    require_answers,
+    starts_in_thought,
+    without_thoughts,
+)
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.rows import shown_past
 from recbench.llm.titles import Titles
@@ -64,6 +71,11 @@ class LLMLister(Model):
         replies = context.llm.complete([request for request, _ in asked])
         require_answers(replies, accepted=() if context.endpoint else ("empty",))
         opening = "" if context.llm.is_chat else FIRST_NUMBER
+        if any(starts_in_thought(reply.text) for reply in replies):
+            # So a reply that was cut off before its reasoning ended holds no list.
+            replies = [
+                each if _is_past_thought(each) else replace(each, text="") for each in replies
+            ]
         lists = [self._titles.read(_whole_lines(reply, opening))[:length] for reply in replies]
         short = (reply for reply, own in zip(replies, lists, strict=True) if len(own) < length)
         context.log.add("replies", {"cut": sum(reply.truncated for reply in short)})
@@ -95,7 +107,11 @@ def _fitting(backbone: Backbone) -> _Fits:
     return lambda asked: len(unlimited.encode(asked).tokens) < encoder.room_before(asked.max_tokens)
 
 
+def _is_past_thought(reply: Generation) -> bool:
+    return not reply.truncated or starts_in_thought(reply.text)
+
+
 def _whole_lines(reply: Generation, opening: str) -> str:
     """A line that was cut off may name another item: Toy Story, for Toy Story 2."""
-    text = opening + reply.text if reply.text.strip() else ""
+    text = without_thoughts(opening + reply.text) if reply.text.strip() else ""
     return text.rpartition("\n")[0] if reply.truncated else text

@@ -11,7 +11,7 @@ from recbench.backbones.encoding import Encoder
 from recbench.backbones.forward.network import Network
 from recbench.core import progress
 from recbench.core.arrays import Floats, Ints
-from recbench.core.errors import RunError
+from recbench.core.errors import PassingFault
 from recbench.llm.batch import PromptBatch, Shape
 from recbench.training.devices import seeded
 from recbench.training.memory import CURES, is_out_of_memory, release
@@ -92,7 +92,7 @@ class YesNoScorer:
                 if not is_out_of_memory(error):
                     raise
             if self._network.token_budget <= min(len(each.tokens) for each in questions):
-                raise RunError(f"Memory ran out in scoring a single row. {CURES}")
+                raise PassingFault(f"Memory ran out in scoring a single row. {CURES}")
             release()
             self._shrink_to(self._network.token_budget // 2)
 

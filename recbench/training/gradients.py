@@ -8,7 +8,7 @@ import torch
 from recbench.core import progress
 from recbench.core.arrays import Ints
 from recbench.core.digests import derive_seed
-from recbench.core.errors import RunError
+from recbench.core.errors import PassingFault, RunError
 from recbench.metrics.scores import name_row
 from recbench.training.devices import seeded
 from recbench.training.memory import CURES, is_out_of_memory, release
@@ -51,7 +51,7 @@ class Gradients:
                 if plan.micro_batch is None or not is_out_of_memory(error):
                     raise
                 if size == 1:
-                    raise RunError(
+                    raise PassingFault(
                         f"Memory ran out in {plan.label}, with one row in a pass. {CURES}"
                     ) from None
                 self.fitting_rows = math.ceil(size / 2)

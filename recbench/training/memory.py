@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from recbench.core import progress
-from recbench.core.errors import RunError
+from recbench.core.errors import PassingFault
 
 Keyed = dict[str, Any]
 
@@ -47,7 +47,7 @@ def retry_on_oom(
             if not is_out_of_memory(error):
                 raise
         if min(most, len(left)) == 1:
-            raise RunError(f"Memory ran out in {label}, with one text at a time. {CURES}")
+            raise PassingFault(f"Memory ran out in {label}, with one text at a time. {CURES}")
         most = math.ceil(min(most, len(left)) / 2)
         progress.say(f"{label}, out of memory; going on with at most {most:,} text(s) at a time")
         release()

@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from recbench.core.errors import RecbenchError, RunError
+from recbench.core.errors import PassingFault, RecbenchError, RunError
 from recbench.training.devices import deterministic
 
 T = TypeVar("T")
@@ -119,7 +119,7 @@ def _error_of(worker: "subprocess.Popen[bytes]") -> RecbenchError:
     if said := worker.stdout.read():
         fault: RecbenchError = pickle.loads(said)
         return fault
-    return RunError(
+    return PassingFault(
         f"One of backbone.processes ended with the status {worker.wait()}, perhaps killed for "
         "lack of memory. Run the same command to resume."
     )

@@ -341,12 +341,6 @@ def test_stored_replies_keep_their_version_and_a_change_is_pointed_out(llm, caps
 
 
 def test_likelihoods_are_those_of_the_echoed_text_alone(llm):
-    def echo(asked):
-        tokens = [*asked.text.split(), "written"]
-        values = [None, *(-len(token) for token in tokens[1:])]
-        choice = {"text": "", "logprobs": {"tokens": tokens, "token_logprobs": values}}
-        return Status(200, {"choices": [choice], "usage": {"prompt_tokens": len(tokens) - 1}})
-
     with serving(echo) as server:
         found = llm(server).loglikelihood([("a bb", " ccc dddd"), ("a b", "b c"), ("", "a bb")])
     assert [each.logprobs.tolist() for each in found] == [[-3, -4], [-2, -1], [-2]]
@@ -354,12 +348,69 @@ def test_likelihoods_are_those_of_the_echoed_text_alone(llm):
 
 
 @pytest.mark.parametrize("answer", [Status(404), Status(400), Said("x", top={"x": -1, "y": -2})])
-def test_a_server_without_likelihoods_costs_one_request(llm, answer):
+def test_a_server_without_likelihoods_costs_one_request_a_run_and_may_be_gone(llm, answer):
+    def refuses(running):
+        with pytest.raises(MissingCapability, match="loglikelihood"):
+            running.loglikelihood([("a", "b")] * 9)
+
     with serving(lambda asked: answer) as server:
-        for _ in range(2):
-            with pytest.raises(MissingCapability, match="loglikelihood"):
-                llm(server).loglikelihood([("a", "b")] * 9)
-    assert len(server.asked) == 1
+        for running in [llm(server)] * 2 + [llm(server)]:
+            refuses(running)
+    refuses(llm(server))
+    assert len(server.asked) == 2
+
+
+def echo(asked, spoiled=()):
+    tokens = [*asked.text.split(), "written"]
+    values = [None, *(math.nan if token in spoiled else -len(token) for token in tokens[1:])]
+    choice = {"text": "", "logprobs": {"tokens": tokens, "token_logprobs": values}}
+    return Status(200, {"choices": [choice], "usage": {"prompt_tokens": len(tokens) - 1}})
+
+
+def test_only_the_likelihoods_that_were_nan_are_asked_again(llm):
+    pairs = [("", "a bb"), ("", "a ccc")]
+    with serving(lambda asked: echo(asked, () if asked.earlier else ["bb"])) as server:
+        with pytest.raises(MissingCapability, match="some texts only"):
+            llm(server).loglikelihood(pairs)
+        assert [each.logprobs.tolist() for each in llm(server).loglikelihood(pairs)] == [[-2], [-3]]
+    assert [asked.text for asked in server.asked[3:]] == ["a bb"]
+
+
+OPENING = "These are the rules, which never change. " * 20
+
+
+def usual(text):
+    return len(text) // 3
+
+
+@pytest.mark.parametrize(
+    ("usage", "warning"),
+    [
+        (lambda text: {"prompt_tokens": usual(text)}, None),
+        (lambda text: {"prompt_tokens": len(text) // 9}, None),
+        (lambda text: {"prompt_tokens": usual(text.removeprefix(OPENING))}, None),
+        (
+            lambda text: {
+                "prompt_tokens": 20,
+                "prompt_tokens_details": {"cached_tokens": usual(text)},
+            },
+            None,
+        ),
+        (lambda text: {"prompt_tokens": 1}, None),
+        (lambda text: None, None),
+        (lambda text: {"prompt_tokens": min(usual(text), 512)}, "3 of 5 prompts to 512"),
+        (lambda text: {"prompt_tokens": usual(text) if usual(text) < 1024 else 512}, "2 of 5"),
+    ],
+    ids=["usual", "efficient", "cached", "said cached", "all cached", "silent", "cut", "halved"],
+)
+def test_a_cut_prompt_is_told_from_a_cached_or_a_tersely_encoded_one(llm, usage, warning):
+    def answer(asked):
+        return Status(200, {"choices": [{"text": "Up"}], "usage": usage(asked.text)})
+
+    texts = [OPENING + f"{count} films. " * count for count in (5, 40, 150, 400, 900)]
+    with serving(answer) as server:
+        (running := llm(server, api="completions")).generate(texts)
+    assert [warning in each for each in running.log.warnings] == [True] * bool(warning)
 
 
 @pytest.mark.parametrize("api", ["chat", "completions"])

@@ -1,5 +1,6 @@
 """`eval --endpoint`, against a server on loopback."""
 
+import math
 import re
 
 import pytest
@@ -143,3 +144,34 @@ def test_the_command_warns_before_it_sends_a_users_rows(ratings, workspace):
     assert 0 <= done.stderr.index("can read and keep them") < done.stderr.index("24 to send")
     assert f"only-one at {server.url}" in done.stdout
     assert "24 ranked, 24 invented, 24 repeated, 24 already seen" in done.stdout
+
+
+@pytest.mark.parametrize("end", ["</think>", "</thinking>\n"])
+def test_reasoning_that_the_chat_template_opened_is_no_list(served, end):
+    def answer(asked):
+        thought = f"Perhaps:\n1. {TITLES[LAST_ITEM[user_of(asked)]]}\nNo."
+        cut = {"u1": thought, "u2": f"{thought}{end}1. Nowh"}.get(user_of(asked))
+        return Said(cut, "length") if cut else f"{thought}{end}1. Nowhere"
+
+    with serving(answer) as server:
+        counts = served(server).to_dict()["lists"]["clean"]
+    assert (counts["ranked"], counts["invented"], counts["empty"]) == (0, 22, 2)
+
+
+def test_a_server_that_cuts_prompts_is_pointed_out(served):
+    def answer(asked):
+        usage = {"prompt_tokens": 24}
+        return Status(200, {"choices": [{"message": {"content": "1. Up"}}], "usage": usage})
+
+    with serving(answer) as server:
+        assert "cut 24 of 24 prompts to 24 tokens" in served(server).to_dict()["notes"][-1]
+
+
+@pytest.mark.parametrize("top", [None, {"Yes": math.nan, "No": -1}, {"Hm": -1, "So": -2}])
+def test_useless_replies_are_asked_again_once_the_server_is_mended(served, top):
+    events = generate(users=4)
+    with serving(lambda asked: Said("Yes", top=top)) as server:
+        with pytest.raises(recbench.RecbenchError):
+            served(server, "icl", task="like", data=events)
+        top = {"Yes": -1, "No": -3}
+        assert set(served(server, "icl", task="like", data=events).predictions["clean"]) == {2}

@@ -2,8 +2,9 @@
 
 import pytest
 
-from recbench import InputError
+from recbench import InputError, RunError
 from support.commands import trained
+from support.endpoint import Status, serving
 from support.files import save
 from support.ratings import generate
 
@@ -102,3 +103,55 @@ def test_nothing_to_search_is_said_and_a_misspelt_option_is_refused(search):
     assert "No search was run" in search("mostpop").to_dict()["notes"][-1]
     with pytest.raises(InputError, match="Did you mean 'dial'"):
         search("misdeclared")
+
+
+FLAKY = """
+from pathlib import Path
+import recbench.llm
+
+@recbench.register("model", "flaky")
+class Flaky(recbench.Model):
+    search_space = {"sign": [-1]}
+
+    class Options(recbench.Options):
+        sign: int = 1
+        trouble: str
+
+    def fit(self, train, valid):
+        if (trouble := Path(self.options.trouble)).exists():
+            trouble.unlink()
+            raise recbench.RunError("The file server is away.")
+
+    def score(self, rows):
+        return self.options.sign * -(rows.item_id.astype(int) % 2)
+
+@recbench.register("model", "asker")
+class Asker(recbench.llm.LLMLister):
+    search_space = {"length": [11]}
+
+    def question(self, user, titles, length):
+        return f"{user} {length}", ""
+"""
+
+
+def test_a_fault_that_does_not_recur_is_no_bad_trial(search, tmp_path):
+    options = {"model.trouble": str(save(tmp_path, "", "trouble"))}
+    plugins = save(tmp_path, FLAKY, "flaky.py").parent
+    found = search("flaky", options=options, plugins=plugins, trials=2).to_dict()["search"]
+    assert (found["best"], [trial["error"] for trial in found["trials"]]) == (0, [None, None])
+
+
+def test_a_servers_outage_stops_the_search_which_then_goes_on(search, tmp_path):
+    def answer(asked):
+        return Status(503) if is_down and asked.text == "u5 20" else "1. Red River"
+
+    options = {"endpoint.retries": 0, "endpoint.edition": "outage"}
+    flags = {"options": options, "task": "topn", "trials": 2, "backbone": "served"}
+    flags["plugins"] = save(tmp_path, FLAKY, "flaky.py").parent
+    with serving(answer) as server:
+        is_down = True
+        with pytest.raises(RunError, match=r"stopped in trial 1.*asks again"):
+            search("asker", endpoint=server.url, **flags)
+        is_down = False
+        found = search("asker", endpoint=server.url, **flags).to_dict()["search"]
+    assert [trial["error"] for trial in found["trials"]] == [None, None]

@@ -1,6 +1,7 @@
 """A model behind an OpenAI-compatible endpoint."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.backbones.endpoint.responses import Response
 from recbench.backbones.endpoint.sending import Sender
 from recbench.backbones.endpoint.spending import RESUMING
+from recbench.backbones.endpoint.truncation import cut_prompts
 from recbench.backbones.language_model import Generation, LanguageModel, Request, TokenLogprobs
 from recbench.backbones.prompt import Text, as_prompt
 from recbench.core import progress
 from recbench.core.arrays import Floats
-from recbench.core.errors import InputError, MissingCapability, RunError
+from recbench.core.errors import InputError, MissingCapability, PassingFault
 from recbench.core.log import Log
 
 _CANDIDATES = 20
@@ -24,8 +26,8 @@ _TRIAL_TEXT = "One, two, three, four"
 
 
 class EndpointModel(LanguageModel):
-    def __init__(self, endpoint: Endpoint, cache: Path, seed: int) -> None:
-        self._endpoint, self._sender, self.log = endpoint, Sender(endpoint, cache), Log()
+    def __init__(self, endpoint: Endpoint, cache: Path, seed: int, log: Log) -> None:
+        self._endpoint, self._sender, self.log = endpoint, Sender(endpoint, cache), log
         self._greedy = {"model": endpoint.model, "temperature": 0, "top_p": 1, "seed": seed}
         self.key, self.capabilities = endpoint.key, endpoint.options.capabilities
 
@@ -45,8 +47,7 @@ class EndpointModel(LanguageModel):
     def loglikelihood(self, pairs: Sequence[tuple[Text, str]]) -> list[TokenLogprobs]:
         """Without a context, a text's first token is scored only if the server adds a start."""
         texts = [(as_prompt(context).text(), text) for context, text in pairs]
-        trial = self._sender.try_out(self._echo(_TRIAL_TEXT))
-        if trial is None or trial.echoed_prompt() is None:
+        if not self._echoes:
             raise self._lacks("loglikelihood")
         # A context is echoed alone too, since servers disagree on where in a text a token lies.
         prompts = [part for context, text in texts for part in (context, context + text) if part]
@@ -77,12 +78,22 @@ class EndpointModel(LanguageModel):
             found = [[v for token, v in candidates if token.strip() == word] for word in words]
             logprobs.append([max(values, default=last) for values in found])
             unlisted.append(found.count([]))
-        self._judge_unlisted(words, unlisted)
+        if set(unlisted) == {len(words)}:
+            self._sender.forget(bodies)
+            raise InputError(
+                f"Neither {' nor '.join(words)} is ever among the likeliest first tokens of "
+                f"{self._endpoint.model}, so it gives no score. Try another model or endpoint.api."
+            )
+        self._warn_of_unlisted(words, unlisted)
         return np.array(logprobs, dtype=np.float64).reshape(-1, len(words))
 
     @property
     def versions(self) -> list[str]:
         return sorted(self._sender.versions)
+
+    @cached_property
+    def _echoes(self) -> bool:
+        return self._sender.offers(self._echo(_TRIAL_TEXT))
 
     def _body(self, request: Request) -> dict[str, Any]:
         body = self._greedy | {"max_tokens": request.max_tokens}
@@ -98,7 +109,7 @@ class EndpointModel(LanguageModel):
         """A score, unlike a reply, has no way to say that it failed."""
         outcomes = self._send(bodies, later)
         if failures := [each for each in outcomes if isinstance(each, Failure)]:
-            raise RunError(
+            raise PassingFault(
                 f"The endpoint {self._endpoint.url} failed {len(failures):,} of {len(bodies):,} "
                 f"requests for scores: {failures[0].account}. {RESUMING}"
             )
@@ -109,28 +120,35 @@ class EndpointModel(LanguageModel):
         if lacking := sum(len(candidates) < 2 for candidates in listed):
             raise InputError(
                 f"The endpoint {self._endpoint.url} gives no log-probabilities for {lacking:,} of "
-                f"{len(listed):,} prompts, and the answers are scored by them. Use a server that "
-                "does, or a local --backbone."
+                f"{len(listed):,} prompts, and the answers are scored by them. Mend the server, "
+                "and the same command asks for those again; or use a local --backbone."
             )
         return listed
 
-    def _judge_unlisted(self, words: list[str], unlisted: list[int]) -> None:
+    def _warn_of_unlisted(self, words: list[str], unlisted: list[int]) -> None:
         lacking_all = unlisted.count(len(words))
-        if unlisted and lacking_all == len(unlisted):
-            raise InputError(
-                f"Neither {' nor '.join(words)} is ever among the likeliest first tokens of "
-                f"{self._endpoint.model}, so it gives no score. Try another model or endpoint.api."
-            )
         if lacking := sum(map(bool, unlisted)):
-            self.log.warnings.append(
+            self._warn(
                 f"For {lacking - lacking_all:,} of {len(unlisted):,} prompts the endpoint listed "
                 f"only some of {' and '.join(words)} among its likeliest tokens, so their "
                 f"log-probabilities lie too close. For {lacking_all:,} it listed neither, and "
                 "they are equal."
             )
-            progress.say(self.log.warnings[-1])
 
     def _send(self, bodies: Sequence[Body], later: int) -> list[Response | Failure]:
         outcomes = self._sender.send(bodies, later)
         self.log.versions[:] = self.versions
+        usages = [each.usage if isinstance(each, Response) else None for each in outcomes]
+        # A first request that goes alone is judged again among the others.
+        if (len(bodies) > 1 or not later) and (cut := cut_prompts(bodies, usages)):
+            self._warn(
+                f"Warning: the endpoint seems to have cut {len(cut):,} of {len(bodies):,} prompts "
+                f"to {max(cut):,} tokens (usage.prompt_tokens), so the model read only a part of "
+                "them. Shorten the prompts; or give the server a longer context (num_ctx in "
+                "Ollama), and ask afresh with a new endpoint.edition."
+            )
         return outcomes
+
+    def _warn(self, warning: str) -> None:
+        self.log.warnings.append(warning)
+        progress.say(warning)

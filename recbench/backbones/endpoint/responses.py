@@ -1,11 +1,16 @@
 """The parts of a server's response that are read and stored. Servers differ in the rest."""
 
+import math
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
-from recbench.backbones.endpoint.connection import Failure, printable
+from recbench.backbones.endpoint.connection import Body, Failure, printable
 from recbench.backbones.language_model import Generation
+
+_CACHED = AliasChoices(
+    AliasPath("prompt_tokens_details", "cached_tokens"), "cache_read_input_tokens", "cached_tokens"
+)
 
 
 class _Candidate(BaseModel):
@@ -40,6 +45,8 @@ class _Choice(BaseModel):
 class Usage(BaseModel):
     prompt_tokens: int | None = Field(None, ge=0)
     completion_tokens: int | None = Field(None, ge=0)
+    cached_tokens: int | None = Field(None, validation_alias=_CACHED)
+    """Of the prompt. Most servers count them among the `prompt_tokens` too, but not all."""
 
 
 class Response(BaseModel):
@@ -68,6 +75,12 @@ class Response(BaseModel):
         parts = [printable(part) for part in (self.model, self.system_fingerprint) if part]
         return ", ".join(parts) or None
 
+    def serves(self, body: Body) -> bool:
+        """Whether it has the log-probabilities that the request asks for, if any."""
+        if body.get("echo"):
+            return self.echoed_prompt() is not None
+        return not body.get("logprobs") or len(self.first_candidates()) > 1
+
     def generation(self) -> Generation:
         choice = self.choices[0]
         text = choice.message.content or choice.text or ""
@@ -76,13 +89,14 @@ class Response(BaseModel):
         return Generation.of(text, truncated=choice.finish_reason == "length")
 
     def first_candidates(self) -> list[tuple[str, float]]:
-        """The likeliest first tokens, with their log-probabilities."""
+        """The likeliest first tokens, with their log-probabilities. A NaN spoils them all."""
         given = self.choices[0].logprobs or _LogProbabilities()
         if given.content:
             listed = [(each.token, each.logprob) for each in given.content[0].top_logprobs or []]
         else:
             listed = list(((given.top_logprobs or [None])[0] or {}).items())
-        return [(token, value) for token, value in listed if value is not None]
+        known = [(token, v) for token, v in listed if v is not None and v != -math.inf]
+        return known if all(math.isfinite(value) for _, value in known) else []
 
     def echoed_prompt(self) -> list[tuple[str, float | None]] | None:
         """The prompt's tokens and their log-probabilities. The first token may have none.
@@ -90,7 +104,10 @@ class Response(BaseModel):
         Many servers accept `echo`, and then give those of the reply alone.
         """
         given = self.choices[0].logprobs or _LogProbabilities()
-        tokens, values = given.tokens or [], given.token_logprobs or []
+        tokens = given.tokens or []
+        values = [
+            v if v is not None and math.isfinite(v) else None for v in given.token_logprobs or []
+        ]
         count = self.usage.prompt_tokens if self.usage else None
         if not count or not count <= len(tokens) == len(values) or None in values[1:count]:
             return None

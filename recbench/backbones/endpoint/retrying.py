@@ -9,7 +9,7 @@ from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.endpoint.responses import Response, Usage
 from recbench.backbones.endpoint.spending import RESUMING, Budget
 from recbench.core import progress
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, PassingFault
 
 FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30
@@ -58,7 +58,7 @@ class Retrier:
         self._failed_in_a_row += 1
         url = self._options.url
         if failure.cause == "unreachable":
-            raise RunError(f"Lost the endpoint {url}: {failure.account}. {RESUMING}")
+            raise PassingFault(f"Lost the endpoint {url}: {failure.account}. {RESUMING}")
         is_hopeless = self._failed_in_a_row >= _HOPELESS or (is_last and not failure.may_pass)
         if failure.cause == "missing" or (is_hopeless and not self.has_answered):
             raise InputError(
@@ -88,7 +88,7 @@ class Retrier:
                 "that the server runs."
             )
         if (failure.wait or 0) > _LONGEST_ASKED_WAIT:
-            raise RunError(f"The endpoint {url} asks to wait {failure.wait:,.0f} s. {RESUMING}")
+            raise PassingFault(f"The endpoint {url} asks to wait {failure.wait:,.0f} s. {RESUMING}")
         backing_off = min(FIRST_PAUSE * 2**tries, _LONGEST_PAUSE) * random.uniform(1, 1.25)
         moment = monotonic() + (backing_off if failure.wait is None else failure.wait)
         if failure.cause == "rate limit":

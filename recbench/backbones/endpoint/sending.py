@@ -14,6 +14,7 @@ from recbench.backbones.endpoint.retrying import Retrier
 from recbench.backbones.endpoint.spending import Budget
 from recbench.backbones.response_cache import ResponseCache
 from recbench.core import progress
+from recbench.core.errors import InputError
 
 Outcome = Response | Failure
 _SECONDS_AFTER_AN_INTERRUPT = 5
@@ -28,33 +29,50 @@ class Sender:
 
     def send(self, bodies: Sequence[Body], later: int = 0) -> list[Outcome]:
         keys = [self._cache.key(body) for body in bodies]
-        stored = self._cache.find(keys)
-        outcomes: dict[str, Outcome] = {key: Response(**each) for key, each in stored.items()}
-        new = {key: body for key, body in zip(keys, bodies, strict=True) if key not in stored}
-        self._retrier.has_answered |= bool(stored)
+        asked = dict(zip(keys, bodies, strict=True))
+        outcomes: dict[str, Outcome] = dict(self._stored(asked))
+        new = {key: body for key, body in asked.items() if key not in outcomes}
+        self._retrier.has_answered |= bool(outcomes)
         if keys:
-            self._announce(list(new.values()), len(stored), later)
+            self._announce(list(new.values()), len(outcomes), later)
         if new:
             self._budget.check(list(new.values()), later)
             with progress.bar("asking the endpoint", len(new)) as advance:
                 outcomes |= self._send_new(new, advance)
-        self._report([outcomes[key] for key in dict.fromkeys(keys)], has_sent=bool(new))
+        self._report([outcomes[key] for key in asked], has_sent=bool(new))
         return [outcomes[key] for key in keys]
 
-    def try_out(self, body: Body) -> Response | None:
-        """For a feature that the server may lack. A lasting no is remembered as an answer is."""
+    def forget(self, bodies: Sequence[Body]) -> None:
+        self._cache.forget(map(self._cache.key, bodies))
+
+    def offers(self, body: Body) -> bool:
+        """Whether the server has a feature. A stored no stands only if it cannot be asked again."""
         key = self._cache.key("trial", body)
-        if not self._cache.find([key]):
+        stored = self._cache.find([key]).get(key)
+        if stored and Response(**stored).serves(body):
+            return True
+        try:
             self._budget.check([body], 0)
             progress.say(f"1 request to {self._endpoint.url}, to see what it offers")
             retries = min(1, self._endpoint.options.retries)
             outcome = self._retrier.ask(body, threading.Event(), retries)
-            if isinstance(outcome, Failure) and outcome.may_pass:
-                progress.say(f"that request failed: {outcome.account}")
-                return None
-            self._cache.store({key: {} if isinstance(outcome, Failure) else outcome.model_dump()})
-        answer = self._cache.find([key])[key]
-        return Response(**answer) if answer else None
+        except InputError:
+            if stored is None:
+                raise
+            return False
+        if isinstance(outcome, Failure) and outcome.may_pass:
+            progress.say(f"that request failed: {outcome.account}")
+            return False
+        self._cache.forget([key])
+        self._cache.store({key: {} if isinstance(outcome, Failure) else outcome.model_dump()})
+        return isinstance(outcome, Response) and outcome.serves(body)
+
+    def _stored(self, asked: dict[str, Body]) -> dict[str, Response]:
+        """Useless replies are dropped, since the server may have been mended."""
+        stored = {key: Response(**each) for key, each in self._cache.find(asked).items()}
+        if useless := {key for key in stored if not stored[key].serves(asked[key])}:
+            self._cache.forget(useless)
+        return {key: each for key, each in stored.items() if key not in useless}
 
     def _send_new(self, new: dict[str, Body], advance: Callable[[int], None]) -> dict[str, Outcome]:
         options, waiting, stop = self._endpoint.options, iter(list(new)), threading.Event()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from recbench.backbones.endpoint.connection import Body
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.endpoint.responses import Usage
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, PassingFault
 
 _USUAL_BYTES_A_TOKEN = 4
 RESUMING = "Replies so far are stored, and the same command goes on from there."
@@ -54,12 +54,12 @@ class Budget:
         with self._settled:
             self._settled.wait_for(lambda: fits() or not self._held)
             if self.sent >= cap.max_requests:
-                raise RunError(
+                raise PassingFault(
                     f"Stopped at endpoint.max_requests, after {self.sent:,} requests with their "
                     f"retries. {RESUMING}"
                 )
             if not fits():
-                raise RunError(
+                raise PassingFault(
                     f"Stopped after spending {self.spent:.3g}, since the next request could pass "
                     f"endpoint.max_cost ({cap.max_cost:g}). {RESUMING}"
                 )

@@ -21,7 +21,7 @@ from recbench.backbones.forward.network import Network
 from recbench.backbones.hardware import check_hardware, gpus_from
 from recbench.backbones.local.adapters import add_beside, load_adapter
 from recbench.backbones.options import BackboneOptions
-from recbench.core.errors import InputError, RunError
+from recbench.core.errors import InputError, PassingFault, RunError
 from recbench.training.memory import is_out_of_memory, release
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -37,7 +37,7 @@ def load_network(backbone: Backbone, device: str) -> Network:
     check_hardware(options.model_copy(update={"processes": 1}), device)
     model = load_weights(backbone, **_placement(options, device))
     if options.shards > 1 and {"cpu", "disk"} & {*getattr(model, "hf_device_map", {}).values()}:
-        raise RunError(f"The backbone {backbone.source} does not fit on its GPUs. {_TOO_LARGE}")
+        raise PassingFault(f"The backbone {backbone.source} does not fit on its GPUs. {_TOO_LARGE}")
     if options.four_bit:
         for layer in model.modules():
             # On some CPUs, bitsandbytes would repack the weights into a form that cannot train.
@@ -161,7 +161,7 @@ def _pretrained(kind: Any, backbone: Backbone, **how: Any) -> Any:
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        raise RunError(f"Memory ran out in loading {backbone.source}. {_TOO_LARGE}") from None
+        raise PassingFault(f"Memory ran out in loading {backbone.source}. {_TOO_LARGE}") from None
     finally:
         set_tqdm_hook(hook_before)
 
