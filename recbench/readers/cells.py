@@ -1,7 +1,7 @@
 """Reading the columns that are asked for, as text, from a table in any format."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from recbench.core.errors import InputError
 from recbench.readers.columns import choose_columns
 from recbench.readers.formats.delimited import Delimited
 from recbench.readers.formats.files import File
-from recbench.readers.formats.layout import find_layout
+from recbench.readers.formats.layout import CountNames, Layout, find_layout
 from recbench.readers.formats.records import Records
 from recbench.readers.formats.table import HEAD_ROWS, Account, Kind, Table
 from recbench.readers.formats.text import LATIN, Text
@@ -29,6 +29,7 @@ from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import Role, named_roles, plain
 
 Source: TypeAlias = File | pd.DataFrame
+FindLayout = Callable[[list[str], CountNames, ReadingOptions], Layout | None]
 
 # A file that begins with this many bad rows and hardly a good one is not worth reading on.
 _HOPELESS = 10_000
@@ -84,7 +85,12 @@ class Cells:
         self.leave_out(rows, "the header again", "layout")
 
 
-def read_cells(source: Source, roles: Mapping[str, Role], options: ReadingOptions) -> Cells:
+def read_cells(
+    source: Source,
+    roles: Mapping[str, Role],
+    options: ReadingOptions,
+    find: FindLayout = find_layout,
+) -> Cells:
     if isinstance(source, pd.DataFrame):
         return _gather(Frame(source), roles, options)
     with closing(source.chunks()) as chunks:
@@ -92,13 +98,15 @@ def read_cells(source: Source, roles: Mapping[str, Role], options: ReadingOption
         if first.startswith(PARQUET_START):
             return _gather(Parquet(source, chain([first], chunks)), roles, options)
         text = Text(source, chain([first], chunks), options.encoding)
-        cells = _gather(_text_table(text, roles, options), roles, options)
+        cells = _gather(_text_table(text, roles, options, find), roles, options)
     cells.account.form += f", {text.encoding}"
     cells.ends_mid_line = text.ends_mid_line and cells.account.separator is not None
     return cells
 
 
-def _text_table(text: Text, roles: Mapping[str, Role], options: ReadingOptions) -> Table:
+def _text_table(
+    text: Text, roles: Mapping[str, Role], options: ReadingOptions, find: FindLayout
+) -> Table:
     source, blocks = str(text.file), iter(text)
     first = next(blocks, b"") + next(blocks, b"")
     if not (start := first.lstrip()):
@@ -106,7 +114,7 @@ def _text_table(text: Text, roles: Mapping[str, Role], options: ReadingOptions) 
     lines = [line.decode() for line in first.split(b"\n", HEAD_ROWS)[:-1]]
     if any(map(_RECORD.match, list(filter(str.strip, lines))[:_RECORD_WITHIN])):
         return Records(source, first, blocks)
-    if layout := find_layout(lines, partial(named_roles, roles=roles), options):
+    if layout := find(lines, partial(named_roles, roles=roles), options):
         return Delimited(source, first, blocks, layout)
     kind = "a binary file" if text.encoding == LATIN or b"\0" in start[:200] else "no table"
     raise InputError(

@@ -10,6 +10,7 @@ from recbench.core.arrays import Floats, Ints, Mask
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
 from recbench.readers.formats.files import files_at
+from recbench.readers.formats.layout import SEPARATORS, CountNames, Layout, Splitter, find_layout
 from recbench.readers.formats.table import some_lines
 from recbench.readers.formats.values import to_ids, to_numbers, without_float_spelling
 from recbench.readers.options import ReadingOptions
@@ -25,6 +26,8 @@ _NAMES = {
     "score": ("score scores prediction predictions pred probability prob logit",),
     "rank": ("rank",),
 }
+_TREC = ["user_id", "Q0", "item_id", "rank", "score"]
+"""Then comes the run's name. Some write 0 for Q0."""
 _OPTIONS = ReadingOptions(header=True, max_bad_share=1)
 _DATASET_CURE = r"(?<=\. )[^.]*--set dataset\..*"
 _INDISTINCT = "this user and item are scored more than once, and nothing tells the rows apart"
@@ -40,7 +43,7 @@ class PredictionFile:
     def __init__(self, source: str | Path | pd.DataFrame, *columns: str) -> None:
         roles = {name: Role(_NAMES.get(name, [plain(name)])) for name in (*PAIR, *columns)}
         try:
-            cells = read_cells(_one_table(source), roles, _OPTIONS)
+            cells = read_cells(_one_table(source), roles, _OPTIONS, _find_layout)
         except InputError as error:
             # The reader's cures are options of a data set, which predictions do not have.
             cure = "Save it as CSV or Parquet, with one column of each name."
@@ -53,6 +56,10 @@ class PredictionFile:
         cells.finish()
         pairs = {"user_id": _as_meant(users, cells), "item_id": _as_meant(items, cells)}
         self.pairs = pd.DataFrame(pairs, cells.lines[cells.kept])
+
+    @property
+    def is_trec_run(self) -> bool:
+        return self._cells.header[: len(_TREC)] == _TREC
 
     def has(self, column: str) -> bool:
         return column in self._cells.columns
@@ -144,6 +151,23 @@ def _one_table(source: str | Path | pd.DataFrame) -> Source:
     if len(files) != 1:
         raise InputError(f"{source} holds {len(files)} files. Name the one with the predictions.")
     return files[0]
+
+
+def _find_layout(lines: list[str], named: CountNames, options: ReadingOptions) -> Layout | None:
+    """A TREC run has no header, and is known by its second column."""
+    for splitter in (Splitter(separator, quoting=True) for separator in SEPARATORS):
+        rows = [[cell.strip() for cell in splitter.cells(line)] for line in lines]
+        run = [row for row in rows if len(row) >= len(_TREC) and _is_marked(row)]
+        if len(run) > sum(map(any, rows)) / 2:
+            start, width = list(map(_is_marked, rows)).index(True), max(map(len, run))
+            if not any(len(row) == width and named(row) > 2 for row in rows[:start]):
+                return Layout(splitter, _TREC + [""] * (width - len(_TREC)), start, width)
+    return find_layout(lines, named, options)
+
+
+def _is_marked(row: list[str]) -> bool:
+    """A header may have the mark too, but no numbers."""
+    return row[1:2] in (["Q0"], ["q0"], ["0"]) and "rank" not in map(plain, row[3:4])
 
 
 def _as_meant(ids: pd.Categorical, cells: Cells) -> np.ndarray:

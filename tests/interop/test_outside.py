@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 import recbench
 from recbench import InputError
 from recbench.cli import app
+from recbench.readers.predictions import PredictionFile
+from support.files import save
 from support.ratings import generate
 
 PAIR = ["user_id", "item_id"]
@@ -265,3 +267,63 @@ def test_the_commands_and_that_an_export_overwrites_nothing(ratings, workspace, 
     scores = saved(item_rate(folder), tmp_path / "scores.csv")
     result = json.loads(run("score", folder, scores, "--json"))["results"][0]
     assert result["clean"] == result["baseline"] > 0.5
+
+
+def trec_lines():
+    """Each user's last item comes first, before others that compete."""
+    events, lines = generate(), []
+    for user, own in events.groupby("user_id")["item_id"]:
+        items = [own.iloc[-1], *sorted(set(events["item_id"]) - set(own))[:4]]
+        lines += [
+            [user, "Q0", item, str(at), f"{9.5 - at}", "mine"] for at, item in enumerate(items)
+        ]
+    return lines
+
+
+def joined(lines, separator=" ", end="\n"):
+    return "".join(separator.join(line) + end for line in lines)
+
+
+TREC_FORMS = {
+    "plain": joined,
+    "tabs and UTF-16": lambda lines: joined(lines, "\t", "\r\n").encode("utf-16"),
+    "a title and commas": lambda lines: "My run,,,,,\r\r" + joined(lines, ",", "\r"),
+    "decimal commas": lambda lines: joined(lines, ";").replace(".", ",").encode("utf-8-sig"),
+    "a comma in its name": lambda lines: (
+        joined(lines, " \t ").replace("mine", "bm25,é").encode("cp1252")
+    ),
+    "a header": lambda lines: "qid Q0 docid rank score tag\n" + joined(lines).replace("Q0", "0"),
+    "no name": lambda lines: joined(line[:5] for line in lines),
+}
+
+
+@pytest.mark.parametrize("form", TREC_FORMS)
+def test_a_trec_run_is_read_however_it_was_saved(form, tmp_path):
+    lines = trec_lines()
+    file = PredictionFile(save(tmp_path, TREC_FORMS[form](lines), "run.txt"), "rank", "score")
+    assert file.pairs.to_numpy().tolist() == [[line[0], line[2]] for line in lines]
+    assert file.numbers("score").tolist() == [float(line[4]) for line in lines]
+
+
+def test_a_trec_runs_scores_decide_and_then_its_ranks(topn, score, tmp_path):
+    def scored(change):
+        lines = (change(*line) for line in trec_lines())
+        evaluation = score(topn, save(tmp_path, joined(lines), "run.txt"))
+        return figure(evaluation, "hr@1"), "contradict" in " ".join(evaluation.to_dict()["notes"])
+
+    assert scored(lambda *line: [*line[:4], "1.0", "tied"]) == (1, False)
+    assert scored(lambda *line: [*line[:3], str(9 - int(line[3])), *line[4:]]) == (1, True)
+    with pytest.raises(InputError, match="line 1: 3 fields"):
+        score(topn, save(tmp_path, "u0 Q0 7\n" + joined(trec_lines()), "run.txt"))
+
+
+def test_lists_that_were_made_from_the_targets_get_a_warning(topn, score):
+    def warnings(lists):
+        notes = score(topn, lists.assign(score=1)).to_dict()["notes"]
+        return [note for note in notes if "chosen from the test rows" in note]
+
+    targets = generate().query("timestamp >= 15")[PAIR]
+    negatives = pd.DataFrame([line[0:3:2] for line in trec_lines()[1::5]], columns=PAIR)
+    assert "120 of the 120 listed items are targets" in warnings(targets)[0]
+    assert "every target is listed" in warnings(pd.concat([targets, negatives]))[0]
+    assert warnings(mostpop(topn)) == []
