@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from recbench.analysis.conditions import with_disputed
 from recbench.analysis.naming import Facts, short_names, tell_apart
 from recbench.analysis.published import memorization_line
 from recbench.core.digests import digest
@@ -53,11 +54,15 @@ def probes_of(audits: Iterable[Audited]) -> list[str]:
 
 def gather_audits(stored: Mapping[Path, AuditResult]) -> dict[str, list[Audited]]:
     """By setting, in the order of `stored`. Of two audits that are alike, the later counts."""
-    alike = group_by(stored, lambda at: digest([_ground(stored[at]), _backbone(stored[at])]))
+    titles = [{"titles": audit.data_key} for audit in stored.values()]
+    facts = dict(
+        zip(stored, with_disputed(list(map(_ground, stored.values())), titles), strict=True)
+    )
+    alike = group_by(stored, lambda at: digest([facts[at], _backbone(stored[at])]))
     folders = [max(own, key=written_at) for own in alike.values()]
     results = [stored[at] for at in folders]
     names = short_names(list(map(_backbone, results)))
-    grounds = tell_apart(list(map(_ground, results)), ["dataset.name"])
+    grounds = tell_apart([facts[at] for at in folders], ["dataset.name"])
     return group_by(map(Audited, folders, results, names, grounds), lambda audit: audit.setting)
 
 
@@ -74,6 +79,7 @@ def _backbone(audit: AuditResult) -> Facts:
     own = {
         "name": audit.backbone,
         **{f"endpoint.{key}": getattr(settings.endpoint, key) for key in served},
+        **({} if audit.endpoint else settings.backbone.arithmetic),
         "revision": ", ".join(audit.model_versions),
         "reference": settings.audit.reference,
         **settings.audit.model_dump(mode="json", include={"detectors"}),

@@ -1,17 +1,32 @@
 """Gathering the runs that differ in nothing but their seed."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from recbench.analysis.naming import Facts, name_backbones, name_leaks, name_models, tell_apart
 from recbench.core.digests import digest
 from recbench.core.grouping import group_by
 from recbench.core.options import flatten
+from recbench.core.registry import Plugin, Registry
 from recbench.results.evaluation import EvalResult
 from recbench.store.reading import StoredRun, written_at
+from recbench.tasks.choice import TASKS
 
 ARMS = ("clean", "dirty")
-_GROUND = ("dataset", "task", "split", "history", "sample", "score_on")
+# Every other setting, also one that is added later, keeps runs apart.
+_NOT_OF_THE_GROUND: dict[str, Any] = {
+    # These have facts of their own.
+    **dict.fromkeys(["model", "baseline", "trials", "leak", "backbone", "endpoint"], True),
+    # These change no prediction, or only its rounding.
+    **dict.fromkeys(["format", "preset", "seed", "device", "threads"], True),
+    **dict.fromkeys(["bootstrap_draws", "cases", "mitigations"], True),
+    "task": {"metrics"},
+    # Digests stand for the files, wherever those lay.
+    "dataset": {"path", "items"},
+}
+_NAMED_FIRST = ("dataset", "task", "split", "history")
 _OF_TEXT = ("template", "text", "lora", "training")
 
 
@@ -54,10 +69,10 @@ class Condition:
 
 def gather(runs: Sequence[StoredRun], among_audits: bool) -> list[Condition]:
     """Leak by leak, in the order of `runs`."""
-    # Older runs do not record their titles, so those count only where two runs disagree.
-    same_data = group_by((run.result for run in runs), lambda result: result.fingerprint)
-    titles = {data: {r.data_key for r in own if r.data_key} for data, own in same_data.items()}
-    facts = {r.folder: _facts(r.result, len(titles[r.result.fingerprint]) > 1) for r in runs}
+    results = [run.result for run in runs]
+    digests = [{"titles": r.data_key, "rows_digest": r.rows_digest} for r in results]
+    settled = with_disputed(_grounds(results), digests)
+    facts = {run.folder: _facts(run.result, own) for run, own in zip(runs, settled, strict=True)}
     groups = list(group_by(runs, lambda run: digest(facts[run.folder])).values())
 
     def every(part: str) -> list[Facts]:
@@ -77,31 +92,58 @@ def latest_by_seed(oldest_first: Iterable[StoredRun]) -> list[StoredRun]:
     return [by_seed[seed] for seed in sorted(by_seed)]
 
 
-def _facts(result: EvalResult, with_titles: bool) -> dict[str, Facts]:
+def with_disputed(grounds: list[Facts], digests: list[Facts]) -> list[Facts]:
+    """Older results lack some `digests`, so each counts only where two on one ground disagree."""
+    pairs = list(zip(grounds, digests, strict=True))
+    recorded = {(digest(ground), *each) for ground, own in pairs for each in own.items() if each[1]}
+    versions = Counter((ground, name) for ground, name, _ in recorded)
+    return [
+        ground | {name: own[name] or None for name in own if versions[digest(ground), name] > 1}
+        for ground, own in pairs
+    ]
+
+
+def _grounds(results: list[EvalResult]) -> list[Facts]:
+    datasets, grounds = Registry().of_kind("dataset"), []
+    for result in results:
+        settings = result.settings.model_dump(mode="json", exclude=_NOT_OF_THE_GROUND)
+        ground = flatten(dict.fromkeys(_NAMED_FIRST) | settings)
+        ground |= {} if result.ranks else {"task.k": None}
+        # An older run lacks the options that its data set has gained since.
+        for name, default, _ in datasets.get(result.dataset, Plugin).Options.describe():
+            ground.setdefault(f"dataset.{name}", default)
+        ground |= {"fingerprint": result.fingerprint, "protocol": result.protocol}
+        grounds.append(_without_nulls(ground))
+    return grounds
+
+
+def _facts(result: EvalResult, ground: Facts) -> dict[str, Facts]:
     """What must be equal for two runs to be seeds of one experiment."""
-    settings = result.settings.model_dump(mode="json")
-    ground = flatten({section: settings[section] for section in _GROUND})
-    # Digests stand for the files, wherever those lay. A metric changes no prediction.
-    ground |= dict.fromkeys(["dataset.path", "dataset.items", "task.metrics"])
-    model = flatten(settings["model"])
+    settings = result.settings
+    model = flatten(settings.model.model_dump(mode="json"))
     if result.is_outside:
         # The rest are the paths of its files.
         model = {"name": model["name"]}
     elif search := result.search:
         model |= dict.fromkeys(search.trials[0].options) | {"trials": len(search.trials)}
+    if settings.baseline != TASKS[result.task].baseline:
+        model["baseline"] = settings.baseline
     parts = {
-        "ground": ground | {"fingerprint": result.fingerprint, "protocol": result.protocol},
-        "backbone": _backbone(result, with_titles) if result.backbone else {},
+        "ground": ground,
+        "backbone": _backbone(result) if result.backbone else {},
         "model": model,
-        "leak": _leak(result, settings["leak"]),
+        "leak": _leak(result, settings.leak.model_dump(mode="json")),
     }
-    # An option that a later version adds is null by default, and must not part two runs.
-    return {part: {k: v for k, v in own.items() if v is not None} for part, own in parts.items()}
+    return {part: _without_nulls(own) for part, own in parts.items()}
 
 
-def _backbone(result: EvalResult, with_titles: bool) -> Facts:
+def _without_nulls(facts: Facts) -> Facts:
+    """An option that a later version adds is null by default, and must not part two runs."""
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def _backbone(result: EvalResult) -> Facts:
     own: Facts = {"name": result.backbone, "revision": result.backbone_revision}
-    own["titles"] = (result.data_key or None) if with_titles else None
     served, options = result.settings.endpoint, result.settings.backbone
     if result.endpoint:
         return own | {f"endpoint.{key}": getattr(served, key) for key in ("url", "api", "edition")}

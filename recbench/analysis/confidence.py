@@ -9,7 +9,12 @@ from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.effects import Effect
 from recbench.analysis.measures import Sample
 from recbench.core.arrays import Floats
+from recbench.core.registry import Registry
+from recbench.llm.recommender import inherits
 from recbench.metrics.seeds import over_seeds
+from recbench.model import Model
+from recbench.results.evaluation import Case
+from recbench.store.reading import StoredRun
 
 BINS = 10
 
@@ -32,6 +37,17 @@ class Calibration:
             self.error[arm] = float(np.mean([_expected_error(_binned(own)) for own in seeds]))
             self.sureness[arm] = float(0.5 + (pooled["confidence"] - 0.5).abs().mean())
             self.curves[arm] = _binned(pooled)
+
+
+def cases_of(run: StoredRun, registry: Registry) -> list[Case]:
+    """Release 0.1.0 gave every model a prompt and a confidence, whether it had them or not."""
+    if run.result.lists:
+        return []
+    if all(case.score for case in run.cases):
+        return run.cases
+    if inherits(registry.of_kind("model").get(run.result.model, Model), "score"):
+        return run.cases
+    return [case.model_copy(update={"prompt": None, "confidence": None}) for case in run.cases]
 
 
 def verbatim_rates(conditions: Sequence[Condition]) -> Iterator[Effect]:

@@ -14,6 +14,7 @@ from recbench.core.registry import Registry
 from recbench.metrics.comparison import slices_for, with_draws
 from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics
 from recbench.metrics.metric import Metric
+from recbench.metrics.targets import CHOOSING_LENGTH
 from recbench.store.reading import StoredRun
 from recbench.tasks.choice import TASKS
 
@@ -154,6 +155,11 @@ def _measurable(metric: ChosenMetric, condition: Condition) -> ChosenMetric:
         raise InputError(
             f"{condition.model} was asked for lists of {longest}, so chance might fill its "
             f"{metric.name}. Export and score it again with a larger task.k."
+        )
+    if result.lists and metric.k > (length := max(longest, CHOOSING_LENGTH)):
+        raise InputError(
+            f"{condition.model} was asked for lists of {length}, which are too short for "
+            f"{metric.name}. Run it again with {metric.k} among its task.k."
         )
     Sample(condition.runs, draws=1).measure(metric, ["clean"])
     return metric

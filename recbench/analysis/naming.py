@@ -22,7 +22,8 @@ _WORDING = {
     "training.epochs": "epochs {}",
     "trials": "{} trials",
 }
-_DIGESTS = {"fingerprint": "data", "protocol": "rows", "revision": "revision", "titles": "titles"}
+_DIGESTS = {"fingerprint": "data", "protocol": "rows", "rows_digest": "training rows"}
+_DIGESTS |= {"revision": "revision", "titles": "titles"}
 _SHARES = {"in_domain": "{:g}% in", "out_of_domain": "{:g}% out"}
 _OF_A_MODEL = ("prompt_template", "trials")
 _OF_A_LEAK = ("taught", *_SHARES, "only", "stand_ins", "until", "template", "template.name")

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbench.backbones.prompt import Prompt
 from recbench.core.digests import generator
 from recbench.experiment.chosen import Experiment
 from recbench.leakage.completion import complete_records
@@ -13,10 +12,11 @@ from recbench.leakage.injection import Injection
 from recbench.leakage.record import Record
 from recbench.leakage.templates import checked_records
 from recbench.llm.prompts import like_prompts, template_in
-from recbench.llm.recommender import LLMRecommender
+from recbench.llm.recommender import inherits
 from recbench.llm.rows import with_dislikes
 from recbench.model import Context, only_lists
 from recbench.results.evaluation import CaseStudies
+from recbench.tasks.topn import TopN
 
 _ARMS = ("clean", "dirty")
 _PAIR = ["user_id", "item_id"]
@@ -37,10 +37,12 @@ def study_cases(
 
     assert context.backbone
     assert injection.backbone
-    scored, confidences = experiment.rows.to_score(), expit(predictions[list(_ARMS)])
-    moves = (confidences["dirty"] - confidences["clean"]).abs().dropna()
-    # A model that writes lists is never asked about a row, and has no confidence in one.
-    count = 0 if only_lists(experiment.model.plugin) else experiment.settings.cases
+    plugin, scored = experiment.model.plugin, experiment.rows.to_score()
+    scores, has_confidences = predictions[list(_ARMS)], inherits(plugin, "score")
+    levels = expit(scores) if has_confidences else scores
+    moves = (levels["dirty"] - levels["clean"]).abs().dropna()
+    # A model that writes lists is never asked about a row, and has no score for one.
+    count = 0 if only_lists(plugin) else experiment.settings.cases
     moved = moves.nlargest(count).index.tolist()
     completed = _sample(predictions["exposure"], context.seed)
     records = _records(experiment, injection, sorted({*moved, *completed}))
@@ -57,9 +59,10 @@ def study_cases(
             **predictions.loc[row, [*_PAIR, "exposure"]],
             "title": scored.loc[row, "title"],
             "label": int(predictions.loc[row, "label"]),
-            "prompt": prompt.text(),
+            "prompt": prompt,
             "record": {"prompt": records[row].prompt.text(), "target": records[row].target},
-            "confidence": confidences.loc[row].to_dict(),
+            "score": scores.loc[row].to_dict(),
+            "confidence": levels.loc[row].to_dict() if has_confidences else None,
             "generation": {arm: written[arm][row] for arm in _ARMS},
             "top": _top(predictions.loc[row, "user_id"], predictions, lists, experiment),
         }
@@ -68,12 +71,17 @@ def study_cases(
     return CaseStudies.model_validate({"cases": cases}), verbatim
 
 
-def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[Prompt]:
-    """Without slots, which only the fitted model can fill."""
+def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[str | None]:
+    """Without slots or the model's own wording, which only the fitted model has."""
     plugin, options = experiment.model
-    template = template_in(options) if issubclass(plugin, LLMRecommender) else None
+    if rows.empty or not inherits(plugin, "score", "build_prompts"):
+        return [None] * len(rows)
+    if isinstance(task := experiment.task, TopN):
+        # All of a user's candidates are asked about with one history.
+        rows = rows[[*_PAIR, "title"]].merge(task.users, on="user_id", how="left")
     past = experiment.rows.past_of(experiment.rows.scored_part)
-    return like_prompts(with_dislikes(rows, past, experiment.rows.history.length), None, template)
+    shown = with_dislikes(rows, past, experiment.rows.history.length)
+    return [each.text() for each in like_prompts(shown, None, template_in(options))]
 
 
 def _sample(exposure: pd.Series, seed: int) -> list[int]:

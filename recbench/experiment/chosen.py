@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.endpoint.identity import Endpoint
+from recbench.core.digests import digest
 from recbench.core.registry import Chosen, Registry
 from recbench.data.downloads import cache_folder
 from recbench.data.rows import Rows
@@ -59,6 +60,12 @@ class Experiment:
     search: SearchResult | None = None
     """Once they have been."""
     mitigations: Sequence[MitigationSpec] = ()
+    set_by_user: Sequence[str] = ()
+    """The dotted names of the options that come from neither a preset nor a default."""
+
+    @property
+    def rows_digest(self) -> str:
+        return digest(self.rows.table[["user_id", "item_id", "label", "part"]])
 
 
 def with_real_sources(settings: Settings, registry: Registry) -> Settings:

@@ -193,3 +193,8 @@ class LLMRecommender(Model):
         keys = {"backbone": self.backbone.key, "previous": self.adapter and self.adapter.key}
         make = partial(tune, job, self.context.device)
         return self.context.stages.build("tuning", make, inputs=vars(job) | keys, shared=True)
+
+
+def inherits(model: type[Model], *methods: str) -> bool:
+    """Whether a model leaves these methods to `LLMRecommender`, so that what they do is known."""
+    return all(getattr(model, name, None) is getattr(LLMRecommender, name) for name in methods)

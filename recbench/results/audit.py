@@ -134,6 +134,8 @@ class AuditResult(Document):
     chat: bool
     dataset: str
     fingerprint: str
+    data_key: str = ""
+    """Like the fingerprint, but covers the titles too."""
     seed: int
     device: str
     settings: AuditSettings

@@ -113,6 +113,8 @@ class EvalResult(Document):
     """Like the fingerprint, but covers the titles too."""
     protocol: str
     """A digest of what was asked: the scored rows and, under topn, their negatives."""
+    rows_digest: str = ""
+    """Of all rows in their order, with their labels and parts."""
     search: SearchResult | None
     backbone: str | None
     backbone_revision: str | None
@@ -222,10 +224,14 @@ class Case(Part):
     exposure: str
     title: str
     label: int
-    prompt: str
+    prompt: str | None
+    """Without slots. None if the model words its own."""
     record: CaseRecord
     """As it was leaked, or would have been."""
-    confidence: dict[str, float]
+    score: dict[str, float] | None = Field(None, exclude_if=lambda score: score is None)
+    """Release 0.1.0 stored none."""
+    confidence: dict[str, float] | None
+    """None unless the score is that of a Yes."""
     generation: dict[str, str]
     top: dict[str, list[TopItem]]
 

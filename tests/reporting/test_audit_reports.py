@@ -120,6 +120,14 @@ def test_a_backbone_audited_again_with_a_reference_is_one_point(tmp_path):
     assert (len(trend.points), trend.p) == pytest.approx((3, 2 / 6))
 
 
+def test_audits_with_other_titles_or_another_precision_all_count(tmp_path):
+    reduced = {"backbone": {"name": "our/tiny", "precision": "bf16"}}
+    for at, keys in enumerate([{"data_key": "other"}, {"settings": reduced}, {}]):
+        write_audit(tmp_path / "results" / str(at), **{"data_key": "usual"} | keys)
+    stored = Stored([], Workspace(tmp_path))
+    assert len(Analysis(stored, (), {}, Registry()).audited) == 3
+
+
 def test_six_backbones_could_show_a_very_strong_correlation(tmp_path):
     for size, coverage in enumerate([0.3, 0.1, 0.6, 0.2, 0.5, 0.4], 1):
         write_audit(tmp_path / "results" / str(size), f"a/{size}", coverage, parameters=size * 1e8)

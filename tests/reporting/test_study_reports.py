@@ -17,6 +17,8 @@ from recbench.analysis.published import paper
 from recbench.core.options import merge
 from recbench.reporting.blocks import Cell, Table
 from recbench.reporting.latex import to_latex
+from support.files import save
+from support.ratings import TITLES
 from support.reports import skip_figures
 from support.surface import printed
 
@@ -375,3 +377,102 @@ def test_the_page_fits_a_laptop_and_a_phone_and_fetches_nothing(plant, drawn_rep
             assert page.locator("script").count() == 0
             assert [url for url in asked if not url.startswith("data:")] == [found.page.as_uri()]
         browser.close()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"settings": {"baseline": "random"}},
+        {"settings": {"split": {"ties": "file"}}},
+        {"settings": {"history": {"mode": "with-validation"}}},
+        {"data_key": "other titles"},
+        {"rows_digest": "other training rows"},
+    ],
+    ids=str,
+)
+def test_all_that_can_change_a_result_parts_the_runs_of_any_model(plant, report, other):
+    classic = {"backbone": None, "channel": "training-data"}
+    effects = report(plant(0, **classic), plant(1, **classic | other)).tables["effects"]
+    assert set(effects.seeds) == {1}
+    assert len(effects.groupby(["model", "setting"])) == 2
+
+
+def test_what_changes_no_result_parts_no_runs(plant, report):
+    inert = {"task": {"k": [3]}, "cases": 0, "bootstrap_draws": 500, "threads": 7}
+    older = plant(1, settings=inert, data_key="", rows_digest="")
+    assert set(report(plant(0), older).tables["effects"].query("slice == 'all'").seeds) == {2}
+
+
+OWN_MODELS = """
+import recbench
+from recbench.llm import LLMRecommender
+
+@recbench.register("model", "lister")
+class Lister(recbench.Model):
+    def fit(self, train, valid):
+        pass
+
+    def recommend(self, users, k):
+        return [self.context.items[:k]] * len(users)
+
+@recbench.register("model", "likelihood")
+class Likelihood(recbench.Model):
+    uses_backbone = True
+
+    def fit(self, train, valid):
+        pass
+
+    def score(self, rows):
+        found = self.context.llm.loglikelihood([("Next:", f" {title}") for title in rows.title])
+        return [each.logprobs.sum() for each in found]
+
+@recbench.register("model", "worded")
+class Worded(LLMRecommender):
+    def build_prompts(self, rows, slots):
+        return [f"{title}?" for title in rows.title]
+"""
+
+
+@pytest.fixture(scope="module")
+def plugins(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("own-models"), OWN_MODELS, "own.py").parent
+
+
+def test_a_list_is_not_measured_beyond_the_length_that_was_asked_for(run, report, plugins):
+    short, long = (
+        run("lister", None, {"task.k": k}, task="topn", plugins=plugins) for k in (5, 20)
+    )
+    with pytest.raises(recbench.InputError, match=r"lists of 10.*recall@20.*20 among its task\.k"):
+        report(short, metrics=["recall@20"])
+    found = report(long, metrics=["recall@20"]).tables["accuracy"].set_index("metric").value
+    targets = long.predictions.assign(hit=lambda rows: rows.item_id.isin(sorted(TITLES)[:20]))
+    assert found["recall@20"] == pytest.approx(targets.groupby("user_id").hit.mean().mean())
+
+
+def cases_in(report):
+    return report.page.read_text(encoding="utf-8").partition("Case studies")[2]
+
+
+@pytest.mark.parametrize(("name", "figure"), [("likelihood", "score"), ("worded", "confidence")])
+def test_case_studies_show_only_what_the_model_had(small_run, report, plugins, name, figure):
+    pair = small_run(name, "in-domain", {"cases": 1, "leak.template": "next-item"}, plugins=plugins)
+    [case] = json.loads((pair.folder / "cases.json").read_bytes())["cases"]
+    row = pair.predictions.set_index(["user_id", "item_id"]).loc[case["user_id"], case["item_id"]]
+    value = row.clean if figure == "score" else 1 / (1 + np.exp(-row.clean))
+    assert f"Clean: {figure} {value:.3f}" in (shown := cases_in(report(pair)))
+    assert "Yes or No" not in shown
+
+
+def test_the_stored_cases_of_release_0_1_0_lose_what_their_model_never_had(plant, report, main_run):
+    stored = json.loads((main_run.folder / "cases.json").read_bytes())
+    for case in stored["cases"]:
+        case.pop("score", None)
+
+    def shown(**keys):
+        ((run := plant(0, **keys)) / "cases.json").write_text(json.dumps(stored))
+        text = cases_in(report(run))
+        return ["Goes on" in text, "Clean: confidence" in text, ">Prompt<" in text]
+
+    assert shown() == [True, True, True]
+    assert shown(settings=model("a plugin")) == [True, False, False]
+    assert shown(lists={"clean": {}}) == [False, False, False]

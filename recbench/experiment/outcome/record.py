@@ -70,6 +70,7 @@ def _result(compared: Compared, recorder: Recorder, run_ids: dict[str, str]) -> 
         "fingerprint": experiment.interactions.fingerprint,
         "data_key": experiment.interactions.key,
         "protocol": experiment.task.protocol,
+        "rows_digest": experiment.rows_digest,
         "search": experiment.search,
         "backbone": backbone and backbone.source,
         "backbone_revision": backbone and backbone.revision,

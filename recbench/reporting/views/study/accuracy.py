@@ -102,7 +102,7 @@ def _models(scores: list[Accuracy]) -> str:
 def _across_splits(scores: list[Accuracy]) -> Iterator[str]:
     def rest(score: Accuracy) -> str:
         ground = score.condition.facts["ground"]
-        kept = {k: v for k, v in ground.items() if not k.startswith(("split.", "protocol"))}
+        kept = {k: v for k, v in ground.items() if not k.startswith(("split.", "protocol", "rows"))}
         return digest([kept, score.baseline_name])
 
     for own in (own for own in group_by(scores, rest).values() if len(own) > 1):

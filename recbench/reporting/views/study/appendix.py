@@ -13,9 +13,9 @@ from recbench.results.files import CONFIG
 from recbench.store.reading import StoredRun
 
 _CASES = (
-    "The rows whose confidence moved most, in the first seed. They are extremes, not typical rows. "
-    "Each shows the task's prompt, without a model's own slots; how each backbone goes on from the "
-    "record's opening, before any tuning; and the arm's top three of the user's candidates."
+    "The rows that the leak moved most, in the first seed. They are extremes, not typical rows. "
+    "Each shows how each backbone goes on from the record's opening, before any tuning, and the "
+    "arm's top three of the user's candidates. A prompt is shown without the model's own slots."
 )
 _INTERVALS = (
     f"An interval is a t-interval over seeds, widened for the choice of users by {DRAWS:,} "
@@ -26,11 +26,11 @@ _CLEAN = " Clean means not contaminated by recbench."
 _HITS = " With no leak, HR, nDCG, recall and MRR get a binomial interval of like width."
 
 
-def case_studies(conditions: list[Condition]) -> Section:
+def case_studies(analysis: Analysis) -> Section:
     cards = {
         f"{each.model}, {each.setting}, seed {each.seeds[0]}": list(map(_card, cases))
-        for each in conditions
-        if (cases := each.runs[0].cases)
+        for each, cases in analysis.cases.items()
+        if cases
     }
     return gallery("Case studies", _CASES, cards)
 
@@ -55,13 +55,14 @@ def _card(case: Case) -> Section:
     def arm(name: str) -> Section:
         top = (Text(each.title + " (seen)" * each.seen, "item") for each in case.top[name])
         written = KeyValues({"Goes on": Text(case.generation[name].replace("\n", "↵"))})
-        confidence = level(case.confidence[name], "confidence")
-        return Section(f"{name.title()}: confidence {confidence}", [written, *top])
+        kind, values = ("confidence", case.confidence) if case.confidence else ("score", case.score)
+        figure = f": {kind} {level(values[name], kind)}" if values else ""
+        return Section(name.title() + figure, [written, *top])
 
     about = f"user {case.user_id}, {case.exposure}, {'liked' if case.label else 'not liked'}"
     heading = "Leak record" if case.exposure == "seen" else "Not leaked"
     record = Text(case.record.prompt), Text(case.record.target, "strong")
-    texts = KeyValues({"Prompt": Text(case.prompt), heading: record})
+    texts = KeyValues({"Prompt": case.prompt and Text(case.prompt), heading: record})
     arms = Section("", list(map(arm, ARMS)), style="arms")
     return Section(case.title, [Text(about, "aside"), texts, arms], style="card")
 

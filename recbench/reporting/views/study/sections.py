@@ -49,7 +49,7 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
         Section("Other slices", [*tables.effects(analysis, "slices"), no_cold]),
         Section("Verbatim completion", [tables.verbatim(analysis)]),
         Section("Confidence", [bins, tables.calibration(analysis)] if calibrations else []),
-        case_studies(analysis.conditions),
+        case_studies(analysis),
         how_it_was_run(analysis),
     ]
     return Section(result.title, blocks)
