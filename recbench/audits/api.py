@@ -9,7 +9,8 @@ from recbench.core.options import flatten
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.detection.options import AuditSettings, CalibrationOptions
-from recbench.experiment.request import Data, flags_and_frames
+from recbench.experiment.request import Data, differing, flags_and_frames
+from recbench.experiment.unused import inert_in_audit, unused_notes
 from recbench.results.audit import Audit
 from recbench.settings import Values, users_layer
 from recbench.store.workspace import Workspace
@@ -43,10 +44,13 @@ def audit(
     flags, frames = flags_and_frames(named, data, items)
     settings = resolve_audit_settings(Path(config) if config else None, flags, options or {})
     registry = Registry(plugins)
+    typed = flatten(users_layer(None, flags, options or {}))
+    changed = differing(settings.model_dump(), AuditSettings().model_dump())
     with quiet_libraries(progress):
+        unused = unused_notes(dict.fromkeys([*typed, *changed]), inert_in_audit(settings, registry))
         from recbench.audits.running import run_audit
 
-        return run_audit(settings, registry, Workspace.at(workspace), frames)
+        return run_audit(settings, registry, Workspace.at(workspace), frames, unused=unused)
 
 
 def resolve_audit_settings(file: Path | None, flags: Values, assignments: Values) -> AuditSettings:

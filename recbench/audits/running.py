@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 
 from recbench.audits import findings
 from recbench.audits.calibration import calibrate, draw_ledgers, ledger_table
@@ -11,6 +12,7 @@ from recbench.audits.verdict import notes, verdict
 from recbench.backbones.endpoint.identity import Endpoint
 from recbench.cache.code import library_versions
 from recbench.core import progress
+from recbench.core.log import Log
 from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
@@ -32,16 +34,21 @@ def run_audit(
     workspace: Workspace,
     frames: Frames | None = None,
     cell: str | None = None,
+    unused: Sequence[str] = (),
 ) -> Audit:
-    """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's."""
+    """A study's `cell` names the folder and the MLflow run, which replace an earlier attempt's.
+
+    `unused` are notes about options that cannot act.
+    """
     target = AuditTarget(settings, frames or {}, registry)
     ledgers = draw_ledgers(target)
     _say_what_follows(target, registry)
+    progress.say(*unused)
     with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):
         opening = RunData(params_of(target.settings), tags={"arm": "audit", "pair": recorder.name})
         run_id, folder = recorder.open(f"audit {target.name}", opening), recorder.folder("audit")
 
-        model, reference = target.open_models(workspace)
+        model, reference = target.open_models(workspace, log := Log())
         answered = findings.ask_probes(target, model)
         detectors, reasons = findings.detector_results(target, model, reference)
         versions, parameters, is_chat = model.versions, model.parameters, model.is_chat
@@ -59,6 +66,7 @@ def run_audit(
             chat=is_chat,
             dataset=target.dataset.name,
             fingerprint=target.data.fingerprint,
+            data_key=target.data.key,
             seed=settings.seed,
             device=target.device.description,
             settings=target.settings,
@@ -80,7 +88,8 @@ def run_audit(
             mlflow_run=run_id,
             mlflow_url=recorder.link("pair", recorder.name),
         )
-        words = {"verdict": verdict(result, target.called), "notes": notes(result, target)}
+        said = [*notes(result, target), *unused, *log.warnings]
+        words = {"verdict": verdict(result, target.called), "notes": said}
         result, replies = result.model_copy(update=words), findings.replies_table(answered)
         _record(recorder, result, {REPLIES: replies, LEDGER: ledger_table(ledgers)})
     return Audit(result, folder, replies)

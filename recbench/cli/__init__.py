@@ -8,26 +8,31 @@ from typing import Annotated
 import typer
 
 from recbench.cli import authoring, data, interop, listing, measuring, studies, workspace
+from recbench.cli.flags import Command, NotingRepeats
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import keep_private
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command("eval")(measuring.eval_command)
-app.command("sweep")(studies.sweep_command)
-app.command("screen")(measuring.screen_command)
-app.command("audit")(measuring.audit_command)
-app.command("report")(studies.report_command)
-app.command("compare")(interop.compare_command)
-app.command("export")(interop.export_command)
-app.command("score")(interop.score_command)
-app.command("contaminate")(interop.contaminate_command)
-app.command("dedup")(interop.dedup_command)
-app.command("data")(data.command)
-app.command("list")(listing.command)
-app.command("new")(authoring.new_command)
-app.command("check")(authoring.check_command)
-app.command("cache")(workspace.cache_command)
-app.command("ui")(workspace.ui_command)
+_COMMANDS: dict[str, Command] = {
+    "eval": measuring.eval_command,
+    "sweep": studies.sweep_command,
+    "screen": measuring.screen_command,
+    "audit": measuring.audit_command,
+    "report": studies.report_command,
+    "compare": interop.compare_command,
+    "export": interop.export_command,
+    "score": interop.score_command,
+    "contaminate": interop.contaminate_command,
+    "dedup": interop.dedup_command,
+    "data": data.command,
+    "list": listing.command,
+    "new": authoring.new_command,
+    "check": authoring.check_command,
+    "cache": workspace.cache_command,
+    "ui": workspace.ui_command,
+}
+for name, command in _COMMANDS.items():
+    app.command(name, cls=NotingRepeats)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -9,6 +9,7 @@ from recbench.core import progress
 from recbench.core.errors import InputError, unknown
 from recbench.core.registry import Registry
 from recbench.experiment.request import resolve_request
+from recbench.experiment.unused import all_but, unused_notes
 from recbench.interop.description import describe_data
 from recbench.reporting.views.data import data_view
 from recbench.results.data import DataResult
@@ -33,9 +34,12 @@ def _describe(
         raise InputError(f"{source} does not exist.")
     else:
         raise unknown("path or data set", source, names)
-    settings, _ = resolve_request(named, None, items, config, options)
+    request = resolve_request(named, None, items, config, options)
     with progress.showing(True):
-        return describe_data(settings, registry)
+        result = describe_data(request.settings, registry)
+    inert = all_but(["dataset", "sample", "split"], "The data is only read and split")
+    notes = [*result.notes, *unused_notes(request.set_by_user(registry), inert)]
+    return result.model_copy(update={"notes": notes})
 
 
 @command_for(

@@ -1,6 +1,7 @@
 """The flags that commands share, and commands whose flags are an API function's arguments."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from inspect import Parameter, Signature, signature
@@ -8,11 +9,28 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
 
+from recbench.core.progress import say
 from recbench.data.options import SplitName
 from recbench.settings import parse_assignments
 
 Command = Callable[..., None]
+
+
+class NotingRepeats(TyperCommand):
+    """Typer would let a flag's last value win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                times, last = "twice" if count == 2 else f"{count} times", values[str(option.name)]
+                say(
+                    f"Note: {option.opts[0]} is given {times}. The last counts: {last}.",
+                    always=True,
+                )
+        return super().parse_args(ctx, args)
 
 
 def flag(metavar: str, help: str, *names: str) -> Any:

@@ -18,7 +18,7 @@ from recbench.metrics.scores import checked_scores
 Pairs = list[tuple[str, str]]
 ChosenDetector = Chosen[type[Detector]]
 
-_FOLLOW_MIN_K = ("min-k", "min-k++")
+FOLLOW_MIN_K = ("min-k", "min-k++")
 _NO_REFERENCE = "it needs a model that has not seen the data: --set audit.reference=ID."
 _NO_LIKELIHOODS = "the endpoint gives no log-probabilities of a prompt's tokens."
 _ONLY_CHAT = (
@@ -42,7 +42,7 @@ def resolve_detectors(options: AuditOptions, registry: Registry) -> list[ChosenD
         raise InputError("audit.detectors names a detector twice. Run an audit for each setting.")
     detectors = []
     for choice in options.detectors:
-        if choice.name in _FOLLOW_MIN_K and "share" not in choice.options:
+        if choice.name in FOLLOW_MIN_K and "share" not in choice.options:
             choice = choice.model_copy(update={"share": options.min_k})
         detectors.append(resolve_detector(choice, registry))
     return detectors
@@ -50,7 +50,7 @@ def resolve_detectors(options: AuditOptions, registry: Registry) -> list[ChosenD
 
 def written_out(choice: Choice, detector: ChosenDetector) -> Choice:
     """For config.yaml. A share that follows `audit.min_k` must still follow it in a rerun."""
-    return choice if choice.name in _FOLLOW_MIN_K else with_defaults(detector)
+    return choice if choice.name in FOLLOW_MIN_K else with_defaults(detector)
 
 
 def score_pairs(

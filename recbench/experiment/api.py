@@ -9,7 +9,7 @@ from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.core.timing import stopwatch, timed
-from recbench.experiment.prepare import prepare_experiment
+from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.warnings import data_warnings
 from recbench.results.evaluation import Evaluation
@@ -52,16 +52,16 @@ def evaluate(
     named |= {"leak.backbone": dirty_backbone, "mitigations": mitigations or None}
     named |= {"endpoint.url": endpoint, "seed": seed, "trials": trials}
     named |= {"preset": preset, "device": device}
-    settings, frames = resolve_request(named | {"backbone": backbone}, data, items, config, options)
-    if settings.endpoint.url and backbone is not None:
+    request = resolve_request(named | {"backbone": backbone}, data, items, config, options)
+    if request.settings.endpoint.url and backbone is not None:
         # Then it names the model that the server is asked for.
         named["endpoint.model"] = backbone
-        settings, frames = resolve_request(named, data, items, config, options)
+        request = resolve_request(named, data, items, config, options)
     registry = Registry(plugins)
 
     with quiet_libraries(progress), stopwatch():
         with timed("set-up"):
-            experiment = prepare_experiment(settings, frames, registry)
+            experiment = prepare_request(request, registry)
         warnings = data_warnings(experiment)
         say(f"Device: {experiment.device.description}", *registry.problems, *warnings)
 

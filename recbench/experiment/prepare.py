@@ -16,12 +16,17 @@ from recbench.experiment.checks import check_memory, check_served, check_task
 from recbench.experiment.chosen import ChosenModel, Experiment, with_real_sources
 from recbench.experiment.labelling import like_threshold, prepare_rows
 from recbench.experiment.mitigations import resolve_mitigations, specs_for
-from recbench.experiment.request import Frames
+from recbench.experiment.request import Frames, Request
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace
 from recbench.settings import Settings, resolve_settings
 from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
+
+
+def prepare_request(request: Request, registry: Registry) -> Experiment:
+    experiment = prepare_experiment(request.settings, request.frames, registry)
+    return replace(experiment, set_by_user=request.set_by_user(registry))
 
 
 def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -> Experiment:

@@ -1,18 +1,59 @@
 """From the arguments of `evaluate` and its kin to settings."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+from pydantic_core import to_jsonable_python
 
 from recbench.core.errors import InputError
-from recbench.settings import Settings, Values, resolve_settings
+from recbench.core.options import flatten, merge, nested
+from recbench.core.registry import Plugin, Registry
+from recbench.settings import Settings, Values, resolve_settings, users_layer
 
 Data: TypeAlias = str | Path | pd.DataFrame
 Frames: TypeAlias = dict[str, pd.DataFrame]
 
 _CHOICES = ("model", "leak", "dataset", "task", "split", "backbone")
+
+
+# A stored config.yaml spells out what a run has chosen for these.
+_FILLED_IN = ("baseline", "task.threshold", "history.mode")
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    frames: Frames
+    typed: Values
+    """The flags and assignments, in groups."""
+
+    def set_by_user(self, registry: Registry) -> list[str]:
+        """The options that were typed, and those of a file that are not as without the file."""
+        settings = self.settings
+        plugins = {
+            "model": ("model", settings.model.name),
+            "leak": ("scenario", settings.leak.name),
+        }
+        named = {section: name for section, (_, name) in plugins.items()}
+        usual = resolve_settings(None, named | {"preset": settings.preset}, {}).model_dump()
+        for section, (kind, name) in plugins.items():
+            options = registry.of_kind(kind).get(str(name).partition(":")[0], Plugin).Options
+            defaults = nested({option: default for option, default, _ in options.describe()})
+            usual[section] = merge(defaults, usual[section])
+        changed = differing(settings.model_dump(), usual)
+        typed = [name for name, value in flatten(self.typed).items() if value is not None]
+        return list(dict.fromkeys([*typed, *(name for name in changed if name not in _FILLED_IN)]))
+
+
+def differing(values: Values, usual: Values) -> list[str]:
+    """The dotted names of the `values` that are neither null nor usual."""
+    own, defaults = (flatten(to_jsonable_python(each, fallback=str)) for each in (values, usual))
+    # A stored config.yaml pins the backbone's revision.
+    own["backbone.name"] = own["backbone.name"].partition("@")[0]
+    return [name for name, value in own.items() if value not in (None, defaults.get(name))]
 
 
 def resolve_request(
@@ -21,9 +62,10 @@ def resolve_request(
     items: Data | None,
     config: str | Path | None,
     options: Values | None,
-) -> tuple[Settings, Frames]:
+) -> Request:
     flags, frames = flags_and_frames(named, data, items)
-    return resolve_settings(Path(config) if config else None, flags, options or {}), frames
+    settings = resolve_settings(Path(config) if config else None, flags, options or {})
+    return Request(settings, frames, users_layer(None, flags, options or {}))
 
 
 def flags_and_frames(

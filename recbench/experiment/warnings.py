@@ -8,6 +8,7 @@ from recbench.backbones.local.precision import BESIDE
 from recbench.core.log import Log
 from recbench.data.loading import own_rows_warning
 from recbench.experiment.chosen import Experiment
+from recbench.experiment.unused import inert_in, unused_notes
 from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Scenario
 from recbench.llm.lister import LLMLister
@@ -59,7 +60,8 @@ def data_warnings(experiment: Experiment) -> list[str]:
     own += tuple(history_warnings(experiment))
     endpoint = experiment.endpoint
     sent = own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
-    return [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
+    notes = [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
+    return notes + unused_notes(experiment.set_by_user, inert_in(experiment))
 
 
 def history_warnings(experiment: Experiment) -> Iterator[str]:
@@ -157,8 +159,6 @@ def _split_warnings(experiment: Experiment) -> Iterator[str]:
 def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Iterator[str]:
     settings, model, leak = experiment.settings, experiment.model.plugin, experiment.leak
     preset = resolve_settings(None, {"preset": settings.preset}, {})
-    if not model.uses_backbone and settings.backbone != preset.backbone:
-        yield f"{settings.model.name} has no backbone, so the one that was named is unused."
     if not (leak and injection and injection.template):
         return
     if issubclass(model, LLMLister):

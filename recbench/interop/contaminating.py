@@ -12,6 +12,7 @@ from recbench.core.registry import Folders
 from recbench.experiment.arms import clean_context
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.unused import OF_SCORING, all_but, inert_for_rows, unused_notes
 from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.injection import inject
 from recbench.leakage.ready import CARD, CARD_COLUMNS
@@ -49,9 +50,9 @@ def contaminate(
     folder = Path(folder).expanduser().absolute()
     chosen = {"leak": leak, "task": task, "split": split, "dataset": dataset, "backbone": backbone}
     named = {**chosen, "seed": seed, "preset": preset, "device": device}
-    settings, frames = resolve_request(named, data, items, config, options)
-    channel = settings.leak.options.get("channel")
-    if settings.leak.name in (None, "ready") or channel == "training-data":
+    request = resolve_request(named, data, items, config, options)
+    asked = request.settings.leak
+    if asked.name in (None, "ready") or asked.options.get("channel") == "training-data":
         raise InputError("Name a leak that goes through the backbone, as in --leak mixed.")
     with writing_to(folder):
         require_unused(folder)
@@ -59,7 +60,7 @@ def contaminate(
         # Made first, to find out before training that it can be; and renamed once it is whole.
         scratch = TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-")
     with scratch, quiet_libraries(progress):
-        experiment = prepare_outside(settings, frames, plugins, None, backbone=True)
+        experiment = prepare_outside(request, plugins, None, backbone=True)
         unfinished = Path(scratch.name, "backbone")
         return _train_and_save(experiment, Workspace.at(workspace), unfinished, folder).to_dict()
 
@@ -73,6 +74,9 @@ def _train_and_save(
     leak, settings = experiment.leak, experiment.settings
     if not (leak and (leak.rows or leak.outside)):
         raise InputError(f"The leak {settings.leak.name} has no text to train on.")
+    why = "Only the leak is trained, and nothing is scored"
+    inert = all_but([*_SHAPE_THE_LEAK, "device", "threads"], why) | dict.fromkeys(OF_SCORING, why)
+    unused = unused_notes(experiment.set_by_user, inert_for_rows(experiment) | inert)
     with at_work(workspace), deterministic(settings.threads):
         injection = inject(leak, experiment.rows, clean_context(experiment, workspace.stages))
         assert injection.backbone
@@ -82,7 +86,7 @@ def _train_and_save(
             fingerprint=experiment.interactions.fingerprint,
             leaked_rows=injection.leaked_counts(),
             leak_records=injection.record_counts(),
-            notes=injection.notes,
+            notes=[*injection.notes, *unused],
             settings=settings.model_dump(mode="json", include=_SHAPE_THE_LEAK),
             folder=folder,
         )

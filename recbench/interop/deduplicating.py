@@ -14,6 +14,7 @@ from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders
 from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.unused import OF_SCORING, all_but, inert_for_rows, unused_notes
 from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.fingerprints import Fingerprints
 from recbench.leakage.templates import benchmark_texts, templates_of
@@ -23,6 +24,8 @@ from recbench.store.faults import writing_to
 
 _LINES_LISTED = 100
 _FALSE_POSITIVES = 1e-9
+_SHAPE_THE_ROWS = ("dataset", "sample", "split", "task", "history")
+_ONLY_ROWS = "Only the benchmark's rows are looked for"
 _NO_LINES = "The benchmark's file has no line of text for each rating, so raw copies stay too."
 _EXACT_ONLY = "Only exact copies are found: a row in other words, or within a longer line, stays."
 
@@ -52,9 +55,9 @@ def deduplicate(
     if output.exists():
         raise InputError(f"{output} exists, and recbench overwrites nothing. Name a new file.")
     named = {"task": task, "split": split, "dataset": dataset, "preset": preset}
-    settings, frames = resolve_request(named, data, items, config, options)
+    request = resolve_request(named, data, items, config, options)
     with quiet_libraries(progress):
-        experiment = prepare_outside(settings, frames, plugins, None)
+        experiment = prepare_outside(request, plugins, None)
         templates = templates_of(experiment.rows)
         known = Fingerprints(benchmark_texts(experiment.rows, templates), _FALSE_POSITIVES)
     prefix = f".{output.name}-"
@@ -64,7 +67,9 @@ def deduplicate(
             documents, dropped = _filter(corpus, known, kept)
         unfinished.rename(output)
     rows, notes = len(experiment.rows.table), [_EXACT_ONLY, *[_NO_LINES] * ("raw" not in templates)]
-    if settings.sample:
+    inert = all_but(_SHAPE_THE_ROWS, _ONLY_ROWS) | dict.fromkeys(OF_SCORING, _ONLY_ROWS)
+    notes += unused_notes(experiment.set_by_user, inert_for_rows(experiment) | inert)
+    if request.settings.sample:
         notes.append(f"The benchmark is a slice of {rows:,} rows. --dataset names a whole one.")
     return DedupResult(
         dataset=experiment.settings.dataset.name,

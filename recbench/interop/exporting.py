@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from recbench.core.digests import digest
+from recbench.core.options import nested
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders
 from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.unused import LEAK_TRAINING, inert_for_rows, unused_notes
 from recbench.experiment.warnings import history_warnings
 from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
@@ -25,11 +27,8 @@ from recbench.store.publishing import require_unused, write, write_csv
 from recbench.tasks.topn import TopN
 
 _LISTS = ["history", "history_titles"]
-_NOT_ITS_OWN: dict[str, Any] = {
-    **dict.fromkeys(["model", "backbone", "endpoint", "device", "trials", "threads"], True),
-    **dict.fromkeys(["cases", "mitigations"], True),
-    "leak": {"lora", "training"},
-}
+_NOT_ITS_OWN = ["model", "backbone", "endpoint", "device", "trials", "threads", "cases"]
+_NOT_ITS_OWN += ["mitigations", *LEAK_TRAINING]
 _ROLLING = "Rolling histories reveal the labels of earlier rows to score."
 _CANDIDATES = "Score each candidate on its own: how often an item is one betrays the targets."
 _ON_VALIDATION = "The rows to score are the validation rows, whose labels stand in valid.*."
@@ -57,11 +56,11 @@ def export(
     """
     folder = Path(folder).expanduser().absolute()
     named = {"leak": leak, "task": task, "split": split, "dataset": dataset, "preset": preset}
-    settings, frames = resolve_request(named | {"seed": seed}, data, items, config, options)
+    request = resolve_request(named | {"seed": seed}, data, items, config, options)
     with writing_to(folder):
         require_unused(folder)
         with quiet_libraries(progress):
-            experiment = prepare_outside(settings, frames, plugins, None)
+            experiment = prepare_outside(request, plugins, None)
         manifest = manifest_of(experiment)
         require_unused(folder)
         _write(experiment, manifest, folder)
@@ -77,11 +76,13 @@ def manifest_of(experiment: Experiment) -> Manifest:
         leak=settings.leak.name,
         fingerprint=experiment.interactions.fingerprint,
         rows=experiment.rows.counts(),
-        rows_digest=digest(experiment.rows.table[["user_id", "item_id", "label", "part"]]),
+        rows_digest=experiment.rows_digest,
         protocol=experiment.task.protocol,
         leak_digest=_leak_digest(leak) if leak else None,
         notes=_notes(experiment),
-        settings=settings.model_dump(mode="json", exclude=_NOT_ITS_OWN),
+        settings=settings.model_dump(
+            mode="json", exclude=nested(dict.fromkeys(_NOT_ITS_OWN, True))
+        ),
     )
 
 
@@ -138,4 +139,6 @@ def _notes(experiment: Experiment) -> list[str]:
     notes += [_ROLLING] * (settings.history.mode == "rolling")
     notes += [_CANDIDATES] * (settings.task.candidates is not None)
     notes += [_ON_VALIDATION] * (settings.score_on == "valid")
+    inert = dict.fromkeys(_NOT_ITS_OWN, "An export trains and asks no model")
+    notes += unused_notes(experiment.set_by_user, inert | inert_for_rows(experiment))
     return notes + ([leak.outside_note] if leak and leak.outside and leak.outside_note else [])

@@ -11,7 +11,7 @@ from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders
 from recbench.experiment.arms import Arm, clean_context, run_arm
 from recbench.experiment.chosen import Experiment
-from recbench.experiment.request import Data, paths_and_frames
+from recbench.experiment.request import Data, Request, paths_and_frames
 from recbench.interop.answers import COLUMNS, predictions_in
 from recbench.interop.exporting import manifest_of
 from recbench.interop.stand_in import prepare_outside
@@ -64,7 +64,7 @@ def score(
     with quiet_libraries(progress):
         sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
         files = {arm: PredictionFile(source, *COLUMNS) for arm, source in sources.items()}
-        experiment = prepare_outside(settings, frames, plugins, name)
+        experiment = prepare_outside(Request(settings, frames, {}), plugins, name)
         _require_as_exported(manifest_of(experiment), manifest, folder)
         origin = {"export": str(folder)} | {arm: file.source for arm, file in files.items()}
         return _record(experiment, files, origin, Workspace.at(workspace))
@@ -133,6 +133,8 @@ def _as_recorded(experiment: Experiment, origin: dict[str, str]) -> Experiment:
     return replace(
         experiment,
         settings=settings.model_copy(update={"model": model, "leak": leak}),
+        # The export has said which of its options are unused.
+        set_by_user=(),
         rows=replace(experiment.rows, stand_in_valid=None),
         device=replace(experiment.device, description="an outside device"),
     )

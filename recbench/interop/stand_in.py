@@ -1,6 +1,7 @@
 """An experiment whose model lives elsewhere."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,10 @@ from recbench.core.options import Choice
 from recbench.core.registry import Folders, Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
-from recbench.experiment.request import Frames
+from recbench.experiment.request import Request
 from recbench.model import Context, Model
 from recbench.readers.predictions import PAIR
 from recbench.results.evaluation import OUTSIDE
-from recbench.settings import Settings
 
 
 class StandIn(Model):
@@ -63,7 +63,7 @@ class _WithStandIn(Registry):
 
 
 def prepare_outside(
-    settings: Settings, frames: Frames, plugins: Folders, name: str | None, backbone: bool = False
+    request: Request, plugins: Folders, name: str | None, backbone: bool = False
 ) -> Experiment:
     """The settings of any run will do: all that they say about its model is dropped.
 
@@ -78,4 +78,6 @@ def prepare_outside(
     if not backbone:
         unused |= {"backbone": BackboneOptions(), "device": "cpu"}
     registry = _WithStandIn(plugins, model.name or "", backbone)
-    return prepare_experiment(settings.model_copy(update=unused), frames, registry)
+    settings = request.settings.model_copy(update=unused)
+    experiment = prepare_experiment(settings, request.frames, registry)
+    return replace(experiment, set_by_user=request.set_by_user(registry))

@@ -15,12 +15,11 @@ from recbench.data.rows import PARTS, Rows
 from recbench.leakage.choice import ChosenLeak, channel_of, leaked_rows
 from recbench.leakage.record import Record
 from recbench.leakage.scenario import Channel, Scenario
-from recbench.leakage.templates import OwnText, checked_records
+from recbench.leakage.templates import checked_records
 from recbench.model import Context
 
 _SAMPLE_PER_SOURCE = 10
 _SWAPPED = "The leaked rows carry one another's answers. They are scored against their own."
-_UNWORDED = "Under the training-data channel rows leak as they are, so leak.text is unused."
 _NO_TEXT = (
     "Out-of-domain text cannot join training rows, so under the training-data channel '{}' equals "
     "its in-domain part."
@@ -71,7 +70,6 @@ def inject(leak: ChosenLeak, rows: Rows, context: Context) -> Injection:
     if channel == "training-data":
         notes = [_NO_TEXT.format(leak.scenario.name)] if leak.outside else []
         notes += [_SWAPPED] if leak.answers_from else []
-        notes += [_UNWORDED] if isinstance(leak.template, OwnText) else []
         notes += [_ALREADY_THERE] if set(leaked["part"]) == {"train"} else []
         joined = rows.with_training_copies(leaked)
         return Injection("training-data", joined, context.backbone, leaked, notes=notes)

@@ -10,8 +10,9 @@ from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.detection.scoring import ChosenDetector, resolve_detector
-from recbench.experiment.prepare import prepare_experiment
+from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.unused import unused_notes
 from recbench.experiment.warnings import data_warnings
 from recbench.results.screen import Screening, ScreenOptions
 from recbench.screening.non_members import Moment, known_non_members, unix_seconds
@@ -19,6 +20,7 @@ from recbench.screening.running import run_screen
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
 
+_INERT = {"baseline": "A screen has no baseline"}
 _ON_VALIDATION = "These are the validation rows. Do not report the figures as test results."
 
 
@@ -59,16 +61,17 @@ def screen(
     assigned = dict(options or {})
     detectors_keys = [key for key in assigned if key.split(".")[0] == "detector"]
     for_detector = nested({key: assigned.pop(key) for key in detectors_keys}).get("detector", {})
-    settings, frames = resolve_request(flags, data, items, config, assigned)
-    registry = Registry(plugins)
+    request = resolve_request(flags, data, items, config, assigned)
+    settings, registry = request.settings, Registry(plugins)
     _check_screenable(settings, registry)
     chosen = _choose_detector(own.detector, for_detector, registry)
     own = own.model_copy(update={"detector_options": chosen.options.model_dump(mode="json")})
 
     with quiet_libraries(progress):
-        experiment = prepare_experiment(settings, frames, registry)
+        experiment = prepare_request(request, registry)
         known, remarks = known_non_members(experiment, own.after, non_members)
         notes = [*data_warnings(experiment), *remarks]
+        notes += unused_notes(experiment.set_by_user, _INERT)
         notes += [_ON_VALIDATION] * (settings.score_on == "valid")
         say(f"Device: {experiment.device.description}", *registry.problems, *notes)
         return run_screen(experiment, own, chosen, known, notes, Workspace.at(workspace))

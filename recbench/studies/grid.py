@@ -8,12 +8,14 @@ from recbench.audits.api import resolve_audit_settings
 from recbench.core.digests import digest
 from recbench.core.errors import InputError
 from recbench.core.options import Choice
+from recbench.core.progress import say
 from recbench.core.registry import Chosen, Registry
 from recbench.data.loading import choose_dataset
 from recbench.detection.options import AuditSettings
 from recbench.detection.scoring import resolve_detectors
 from recbench.experiment.chosen import with_real_sources
 from recbench.experiment.mitigations import resolve_mitigations
+from recbench.experiment.unused import Inert, group_of, inert_in_audit, inert_settings, unused_notes
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import AUDIT, RESULT
@@ -70,8 +72,23 @@ def expand(
             resolved = resolve_settings(None, {"preset": preset}, values)
             settings = with_real_sources(resolved, registry)
         distinct.setdefault(digest(with_defaults(settings, registry)), (values, settings))
+    say(*_unused_by_all(offered, [settings for _, settings in distinct.values()], registry))
     labels = label_all([values for values, _ in distinct.values()])
     return [Cell(label, each[1]) for label, each in zip(labels, distinct.values(), strict=True)]
+
+
+def _unused_by_all(offered: Dotted, cells: list[CellSettings], registry: Registry) -> list[str]:
+    """Notes about the options for all cells that can act in none."""
+    names, reasons = list(offered), Inert()
+    for cell in cells:
+        if isinstance(cell, AuditSettings):
+            inert = inert_in_audit(cell, registry)
+        else:
+            inert = inert_settings(cell, registry.get("model", str(cell.model.name)))
+        sections = type(cell).model_fields
+        names = [n for n in names if group_of(n, inert) or not group_of(n, sections)]
+        reasons |= inert
+    return unused_notes(names, reasons)
 
 
 def _layered(
