@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError, unknown
+from recbench.core.nesting import require_shallow
 from recbench.core.options import Choice, Options, as_choices, flatten, merge, nested
 from recbench.core.strict_yaml import parse_yaml
 from recbench.data.options import HistoryOptions, SampleOptions, SplitOptions
@@ -137,6 +138,7 @@ def _plain(value: Any) -> Any:
 
 def _layer(values: Values) -> dict[str, Any]:
     """Dotted keys and short forms, written out as nested groups."""
+    require_shallow(values, "the settings")
     layer: dict[str, Any] = {}
     for key, value in values.items():
         short = key in _NAMED_SECTIONS and not isinstance(value, Mapping)

@@ -7,7 +7,7 @@ from benchmarks.speed.timing import Row, agreement, race
 from recbench.core.registry import Registry
 from recbench.experiment.prepare import prepare_experiment
 from recbench.metrics.auc import weighted_auc
-from recbench.metrics.comparison import with_draws
+from recbench.metrics.bootstrap import with_draws
 from recbench.settings import resolve_settings
 
 DRAWS = 2000
@@ -17,7 +17,7 @@ def paired_draws() -> Row:
     """On all test rows of MovieLens-100K. The two arms are its items' and users' rates of likes."""
     settings = resolve_settings(None, {"model": "item-rate", "dataset.name": "ml-100k"}, {})
     rows = prepare_experiment(settings, {}, Registry()).rows
-    train, (test, weights) = rows.labelled("train"), with_draws(rows.to_score(), DRAWS, seed=0)
+    train, (test, [weights]) = rows.labelled("train"), with_draws(rows.to_score(), DRAWS, seed=0)
     users, labels, draws = test["user"].to_numpy(), test["label"].to_numpy(), weights[1:]
     arms = [
         test[ids].map(train.groupby(ids)["label"].mean()).fillna(0.5).to_numpy()

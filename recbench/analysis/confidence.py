@@ -1,6 +1,7 @@
 """How sure an LLM recommender is, and how much its backbone can recite."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.effects import Effect
 from recbench.analysis.measures import Sample
 from recbench.core.arrays import Floats
+from recbench.metrics.bootstrap import Bootstrap, in_blocks
 from recbench.metrics.seeds import over_seeds
 
 BINS = 10
@@ -56,9 +58,10 @@ def _verbatim(condition: Condition) -> Iterator[Effect]:
             yield Effect(condition, "verbatim", name, "verbatim", size, delta, arms)
 
 
-def _rates(rows: pd.DataFrame, arm: str, weights: Floats) -> Floats:
+def _rates(rows: pd.DataFrame, arm: str, weights: Bootstrap) -> Floats:
     counted = (rows[f"verbatim_{arm}"], None)
-    hits, records = (weights @ np.bincount(rows["user"], c, weights.shape[1]) for c in counted)
+    by_user = (np.bincount(rows["user"], each, weights.shape[1]) for each in counted)
+    hits, records = (in_blocks(partial(np.dot, b=each), weights) for each in by_user)
     return np.asarray(hits / np.where(records > 0, records, np.nan))
 
 

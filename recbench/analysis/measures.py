@@ -1,6 +1,7 @@
 """Which metrics a report measures on each condition, and their draws on each slice of its rows."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,8 @@ from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.options import Options
 from recbench.core.registry import Registry
-from recbench.metrics.comparison import slices_for, with_draws
+from recbench.metrics.bootstrap import with_draws
+from recbench.metrics.comparison import slices_for
 from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics
 from recbench.metrics.metric import Metric
 from recbench.store.reading import StoredRun
@@ -55,8 +57,9 @@ class Sample:
     ) -> tuple[dict[str, Floats], int]:
         """Seeds × draws for each arm, and the users on whom they rest. By default, on all rows."""
         masks = masks or [slices_for(metric.needs, table)["all"] for table in self.tables]
-        is_slow = issubclass(metric.plugin, _Function)
-        weights = self.weights[: _FUNCTION_DRAWS + 1] if is_slow else self.weights
+        weights = self.weights
+        if issubclass(metric.plugin, _Function):
+            weights = replace(weights, draws=min(weights.draws, _FUNCTION_DRAWS))
         seeds = [
             {arm: metric.draws(ArmRows(table[mask], run.lists), arm, weights) for arm in arms}
             for run, table, mask in zip(self.runs, self.tables, masks, strict=True)

@@ -16,11 +16,11 @@ from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
 from recbench.experiment.request import Frames
-from recbench.reporting.views.audit.page import write_audit_page
+from recbench.reporting.views.audit.page import audit_report
 from recbench.results.audit import Audit, AuditResult
 from recbench.results.files import AUDIT, CONFIG, LEDGER, REPLIES, REPORT
 from recbench.results.logged import RunData
-from recbench.store.publishing import Files, new_folder
+from recbench.store.publishing import Files
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic
@@ -103,10 +103,6 @@ def _by_detector(reasons: dict[str, str], in_calibration: dict[str, str]) -> dic
 
 
 def _record(recorder: Recorder, result: AuditResult, tables: Files) -> None:
-    """Readers know a result by its document, so that is written last."""
-    folder, config = result.report.parent, dump_yaml(result.settings.used())
-    with new_folder(folder) as unfinished:
-        report = [folder / path.name for path in write_audit_page(result, unfinished)]
-    recorder.publish(folder, {**tables, CONFIG: config, AUDIT: result}, keep_others=True)
-    recorder.add_files(result.mlflow_run, *report)
+    documents: Files = {CONFIG: dump_yaml(result.settings.used()), AUDIT: result}
+    recorder.publish(result.report.parent, {**audit_report(result), **tables, **documents})
     recorder.finish({result.mlflow_run: run_data(result)})

@@ -78,7 +78,7 @@ def dimensions_in(folder: Path) -> Dimensions | None:
             model: Any = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
         text = config.get_text_config()
         layers, width = text.num_hidden_layers, text.hidden_size
-    except (OSError, ValueError, AttributeError):
+    except (OSError, ValueError, AttributeError, RecursionError):
         return None
     tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
     inner = getattr(text, "intermediate_size", None)

@@ -10,6 +10,7 @@ import typer
 from recbench.cli import authoring, data, interop, listing, measuring, studies, workspace
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import keep_private
+from recbench.store.faults import want_of_space
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("eval")(measuring.eval_command)
@@ -52,3 +53,8 @@ def main() -> None:
     except RecbenchError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        # Such as that of the temporary folder, or of a file that takes the output.
+        if not (words := want_of_space(error)):
+            raise
+        sys.exit(f"Error: A disk seems to be full ({words}). Free some space, and try again.")

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+_ROWS_AT_ONCE = 20_000
+
 
 def digest(value: Any) -> str:
     """SHA-256 of JSON-like data, which may also hold options, dataclasses, arrays and tables."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_plain).encode()).hexdigest()
+    return hashlib.sha256(_json(value)).hexdigest()
 
 
 def file_digest(path: Path) -> str:
@@ -30,13 +32,27 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
     return np.random.default_rng(derive_seed(seed, *purpose))
 
 
+def _json(value: Any) -> bytes:
+    return json.dumps(value, sort_keys=True, default=_plain).encode()
+
+
+def _column_digest(column: pd.Series) -> str:
+    """The digest of its list, without holding all of that list's text."""
+    hashed = hashlib.sha256(b"[")
+    for start in range(0, len(column), _ROWS_AT_ONCE):
+        entries = _json(column.iloc[start : start + _ROWS_AT_ONCE].tolist())[1:-1]
+        hashed.update(b", " + entries if start else entries)
+    hashed.update(b"]")
+    return hashed.hexdigest()
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if is_dataclass(value):
         return vars(value)
     if isinstance(value, pd.DataFrame):
-        return {column: digest(value[column].tolist()) for column in value.columns}
+        return {column: _column_digest(value[column]) for column in value.columns}
     if isinstance(value, pd.Series):
         return [digest(value.index.tolist()), digest(value.tolist())]
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":

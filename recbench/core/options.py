@@ -1,6 +1,7 @@
 """Typed options that refuse what they do not know."""
 
 import re
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Self, get_args
 
@@ -8,6 +9,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import PydanticUndefined
 
 from recbench.core.errors import InputError, unknown
+from recbench.core.nesting import DEEPEST, require_shallow, too_deep
+
+# NumPy, pandas and PyTorch take no larger whole number.
+_LARGEST = 2**63 - 1
 
 
 class Options(BaseModel):
@@ -24,15 +29,18 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, values: Mapping[str, Any], section: str = "") -> Self:
         """Lay `values` over the defaults, group by group. Errors name options under `section`."""
+        require_shallow(values, section or "the settings")
         defaults = {
             name: field.default.model_dump()
             for name, field in cls.model_fields.items()
             if isinstance(field.default, Options)
         }
         try:
-            return cls.model_validate(merge(defaults, values))
+            options = cls.model_validate(merge(defaults, values))
         except ValidationError as error:
             raise _explain(cls, error, section) from None
+        _require_small_numbers(options, section)
+        return options
 
     @classmethod
     def describe(cls, defaults: "Options | None" = None) -> Iterator[tuple[str, Any, str]]:
@@ -72,9 +80,24 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     """Dotted names as nested groups."""
     groups: dict[str, Any] = {}
     for key, value in flat.items():
+        if key.count(".") >= DEEPEST:
+            raise too_deep(f"the option {key[:30]}…")
         head, dot, rest = key.partition(".")
         groups = merge(groups, {head: nested({rest: value}) if dot else value})
     return groups
+
+
+def _require_small_numbers(value: Any, path: str) -> None:
+    """Seeds are only hashed, so they may have any size."""
+    if isinstance(value, int) and abs(value) > _LARGEST:
+        raise InputError(f"{path} is too large. The limit of a whole number is {_LARGEST:,}.")
+    if isinstance(value, list | tuple):
+        for each in value:
+            _require_small_numbers(each, path)
+    elif isinstance(value, Options | dict):
+        for name, each in (value if isinstance(value, dict) else vars(value)).items():
+            if "seed" not in str(name):
+                _require_small_numbers(each, f"{path}.{name}".lstrip("."))
 
 
 def _explain(options: type[Options], error: ValidationError, section: str) -> InputError:
@@ -99,7 +122,9 @@ def _explain(options: type[Options], error: ValidationError, section: str) -> In
         return InputError(f"Bad options under {path}: {fault['ctx']['error']}.")
     # A union reports a fault for each of its members, under the member's name.
     path = re.sub(r"\.(constrained-)?(str|int|float)$", "", path)
-    return InputError(f"Bad value {fault['input']!r} for {path}: {fault['msg']}.")
+    given = fault["input"]
+    shown = repr(given) if isinstance(given, str) else reprlib.repr(given)
+    return InputError(f"Bad value {shown} for {path}: {fault['msg']}.")
 
 
 def _group_at(options: type[Options], path: tuple[int | str, ...]) -> type[Options]:

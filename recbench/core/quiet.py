@@ -26,14 +26,18 @@ def quiet_libraries(progress: bool = False) -> Iterator[None]:
     keep_private()
     # Several libraries set their logger's level when imported; only this switch outlasts that.
     disabled_before = logging.root.manager.disable
+    # It logs the traceback of each database error that it then raises.
+    database, drop = logging.getLogger("mlflow.store.db.utils"), lambda _: False
     try:
         with showing(progress), warnings.catch_warnings():
             if not os.environ.get("RECBENCH_VERBOSE"):
                 logging.disable(max(logging.WARNING, disabled_before))
                 warnings.filterwarnings("ignore", module=_CHATTY)
+                database.addFilter(drop)
             yield
     finally:
         logging.disable(disabled_before)
+        database.removeFilter(drop)
 
 
 def keep_private() -> None:

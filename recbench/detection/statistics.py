@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from recbench.core.arrays import Floats, Ints
 from recbench.detection.asking import ScoredProbeSet
 from recbench.metrics.auc import weighted_auc
-from recbench.metrics.comparison import estimate_of, interval_of, with_draws
+from recbench.metrics.bootstrap import in_blocks, with_draws
+from recbench.metrics.comparison import estimate_of, interval_of
 from recbench.metrics.results import Interval
 
 _FALSE_POSITIVES = 0.01
@@ -99,7 +101,7 @@ def detection_score(scores: Floats, is_member: Ints, groups: Ints, seed: int) ->
     if len(set(is_member)) < 2:
         return DetectionScore(None, None)
     table, weights = with_draws(pd.DataFrame({"user_id": groups}), _DRAWS, seed)
-    draws = weighted_auc(table["user"].to_numpy(), is_member, scores, weights)
+    draws = in_blocks(partial(weighted_auc, table["user"].to_numpy(), is_member, scores), weights)
     return DetectionScore(estimate_of(draws), interval_of(draws, weights.shape[1]))
 
 

@@ -92,8 +92,9 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
         # With the arm's name in the key, even an empty leak trains twice, as a check should.
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
-        "rows": [train, valid, whole],
-        "task": [context.task, context.history_length, context.dataset_name, task.queries()],
+        # Two keys are made of the inputs, and hashing tables is slow.
+        "rows": digest([train, valid, whole, task.queries()]),
+        "task": [context.task, context.history_length, context.dataset_name],
         "shows_validation": context.shows_validation,
         "backbone": context.backbone.key if context.backbone else None,
         "endpoint": context.endpoint.key if context.endpoint else None,

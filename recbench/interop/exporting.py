@@ -21,7 +21,7 @@ from recbench.leakage.scenario import Leak
 from recbench.results.files import MANIFEST
 from recbench.results.interop import ExportResult, Manifest
 from recbench.store.faults import writing_to
-from recbench.store.publishing import require_unused, write, write_csv
+from recbench.store.publishing import adding_to, require_unused, write, write_csv
 from recbench.tasks.topn import TopN
 
 _LISTS = ["history", "history_titles"]
@@ -64,7 +64,8 @@ def export(
             experiment = prepare_outside(settings, frames, plugins, None)
         manifest = manifest_of(experiment)
         require_unused(folder)
-        _write(experiment, manifest, folder)
+        with adding_to(folder) as unfinished:
+            _write(experiment, manifest, unfinished)
     files = sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
     return ExportResult(**dict(manifest), folder=folder, files=files).to_dict()
 
@@ -95,9 +96,8 @@ def _leak_digest(leak: Leak) -> str:
 
 
 def _write(experiment: Experiment, manifest: Manifest, folder: Path) -> None:
-    # All is made before anything is written, since a template may be refused.
     text = experiment.leak and as_text(experiment.leak, experiment.rows)
-    for name, table in list(_tables(experiment)):
+    for name, table in _tables(experiment):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         write(path.with_suffix(".parquet"), table)
@@ -108,7 +108,6 @@ def _write(experiment: Experiment, manifest: Manifest, folder: Path) -> None:
             for record in text.records:
                 line = vars(record) | {"prompt": record.prompt.text()}
                 print(json.dumps(line), file=file)
-    # Last, so that an export that was cut short is not taken for one.
     write(folder / MANIFEST, manifest)
 
 

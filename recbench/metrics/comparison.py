@@ -1,13 +1,14 @@
 """Clean against dirty: every metric on every slice, with a paired bootstrap over users."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats
-from recbench.core.digests import generator
+from recbench.metrics.bootstrap import Bootstrap, Weights, with_draws
 from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists
 from recbench.metrics.results import WOULD_BE_SEEN, Comparison, ExposureEffect, Interval, Result
 
@@ -49,7 +50,8 @@ def compare_predictions(
             if needs == "ranks":
                 # Once for all metrics and cutoffs, drop the users that the slice lacks.
                 codes, present = pd.factorize(rows["user"], sort=True)
-                rows, own_weights = rows.assign(user=codes), weights[:, present]
+                rows = rows.assign(user=codes)
+                own_weights = replace(weights, users=present.to_numpy())
             source = ArmRows(rows, lists)
             for metric in metrics:
                 if metric.needs != needs or (name != "all" and metric.name in unsliced):
@@ -64,15 +66,6 @@ def compare_predictions(
         if name not in unsliced
     ]
     return Comparison([each for own in results.values() for each in own], effects)
-
-
-def with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Floats]:
-    """Every arm, slice and metric sees the same draws of users, so their differences are paired."""
-    codes, names = pd.factorize(predictions["user_id"], sort=True)
-    evenly = np.full(len(names), 1 / len(names))
-    resampled = generator(seed, "bootstrap").multinomial(len(names), evenly, size=draws)
-    # The first row is the sample itself, so estimates and intervals come from the same code.
-    return predictions.assign(user=codes), np.vstack([np.ones(len(names)), resampled])
 
 
 def slices_for(needs: str, table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -106,15 +99,19 @@ def interval_of(values: Floats, users: int) -> Interval | None:
 
 
 def _arms(
-    metric: ChosenMetric, source: ArmRows, arms: Sequence[str], weights: Floats
+    metric: ChosenMetric, source: ArmRows, arms: Sequence[str], weights: Bootstrap
 ) -> dict[str, Draws]:
     """Only a difference has an interval, so other arms get no draws.
 
-    Lists are the exception: their means would be rounded otherwise than in stored results.
+    Lists get a block: without it, their means would be rounded otherwise than in stored results.
     """
-    drawn, sample = {"clean", "dirty"} if "dirty" in arms else set(), weights[:1].copy()
-    needed = {a: weights if a in drawn or metric.needs == "lists" else sample for a in arms}
-    return {arm: metric.draws(source, arm, own) for arm, own in needed.items()}
+
+    def weights_of(arm: str) -> Weights:
+        if "dirty" in arms and arm != "baseline":
+            return weights
+        return next(iter(weights)) if metric.needs == "lists" else np.ones((1, weights.shape[1]))
+
+    return {arm: metric.draws(source, arm, weights_of(arm)) for arm in arms}
 
 
 def _counts(

@@ -20,7 +20,8 @@ from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, RunError, account
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
-from recbench.metrics.metric import NEEDS, Catalogue, Metric, checked_per_user, users_of
+from recbench.metrics.bootstrap import Weights, in_blocks
+from recbench.metrics.metric import NEEDS, Catalogue, Metric, UserMetric, checked_per_user, users_of
 from recbench.metrics.ranking import target_ranks
 from recbench.metrics.results import Result
 from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH
@@ -71,12 +72,12 @@ class ChosenMetric:
     def needs(self) -> str:
         return self.plugin.needs
 
-    def draws(self, source: "ArmRows", arm: str, weights: Floats) -> Draws:
+    def draws(self, source: "ArmRows", arm: str, weights: Weights) -> Draws:
         """The metric under each row of `weights`, for the predictions in the column `arm`."""
         try:
             rows = source.of(arm, self.needs, self.k)
             if rows.empty:
-                return Draws(np.full(len(weights), np.nan))
+                return Draws(np.full(weights.shape[0], np.nan))
             # Each arm and slice gets a new instance, so that none can affect another.
             clean_rows = partial(source.of, "clean", self.needs, self.k)
             catalogue = source.lists.catalogue if source.lists else None
@@ -203,19 +204,27 @@ def _cutoffs(plugin: type[Metric], given: str | None, default: Sequence[int]) ->
     return [int(given)]
 
 
-def _draws(metric: Metric, rows: pd.DataFrame, weights: Floats) -> Draws:
+def _draws(metric: Metric, rows: pd.DataFrame, weights: Weights) -> Draws:
     users, without = users_of(rows), metric.leave_one_out(rows)
-    asked = weights[: len(weights) if without is None else 1]
-    asked.flags.writeable = False
-    values = np.asarray(metric.compute(rows, asked), np.float64)
-    if values.shape != (len(asked),):
-        raise RunError(f"It gave values of shape {values.shape} for {len(asked):,} draws.")
-    if np.isinf(values).any():
-        raise RunError("It gave an infinite value. NaN stands for undefined.")
+    asked = weights if without is None else np.ones((1, weights.shape[1]))
+    values = in_blocks(partial(_compute, metric, rows), asked)
     counts = int(metric.users(rows)), int(metric.interval_users(rows))
     if without is None:
         return Draws(values, *counts)
     without = checked_per_user(without, users, "leave_one_out")
     # A draw moves the value by the influence of each user whom it repeats or leaves out.
-    moves = weights @ np.bincount(without.index, without.mean() - without, weights.shape[1])
+    influence = np.bincount(without.index, without.mean() - without, weights.shape[1])
+    moves = in_blocks(lambda block: block @ influence, weights)
     return Draws(values + np.append(0, moves[1:] - moves[0]), *counts, without.to_numpy())
+
+
+def _compute(metric: Metric, rows: pd.DataFrame, weights: Floats) -> Floats:
+    # A metric may change its rows, so each block gets a copy. `UserMetric` reads them only once.
+    own = rows if isinstance(metric, UserMetric) else rows.copy()
+    weights.flags.writeable = False
+    values = np.array(metric.compute(own, weights), np.float64)
+    if values.shape != (len(weights),):
+        raise RunError(f"It gave values of shape {values.shape} for {len(weights):,} draws.")
+    if np.isinf(values).any():
+        raise RunError("It gave an infinite value. NaN stands for undefined.")
+    return values

@@ -100,7 +100,8 @@ class Metric(Plugin, ABC):
 
         `weights` is draws × users, and says how often a bootstrap draw counts each user. Its
         first row is all ones, and gives the reported value. `weights[:, rows["user"]]` has a
-        weight for each draw and row.
+        weight for each draw and row. With many users the draws come in several calls, each of
+        which starts with that row of ones.
         """
 
     def users(self, rows: pd.DataFrame) -> int:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from recbench.core.arrays import Floats
-from recbench.metrics.comparison import estimate_of, interval_of, with_draws
+from recbench.metrics.bootstrap import Bootstrap, with_draws
+from recbench.metrics.comparison import estimate_of, interval_of
 from recbench.metrics.measure import ArmRows, ChosenMetric
 from recbench.metrics.results import Interval
 
@@ -26,7 +27,7 @@ class MitigationResult:
 
 
 def effect_draws(
-    metric: ChosenMetric, table: pd.DataFrame, mitigated: pd.DataFrame, weights: Floats
+    metric: ChosenMetric, table: pd.DataFrame, mitigated: pd.DataFrame, weights: Bootstrap
 ) -> tuple[dict[str, Floats], int]:
     """The four effects in each draw of users, and the users on whom they rest.
 

@@ -15,7 +15,7 @@ from recbench.reporting.html import to_html
 from recbench.reporting.latex import to_latex
 from recbench.reporting.records import flat
 from recbench.results.files import REPORT
-from recbench.store.publishing import write_csv
+from recbench.store.publishing import Files, adding_to, write
 
 _FOLDERS = ("csv", "figures", "tables")
 
@@ -23,29 +23,31 @@ _FOLDERS = ("csv", "figures", "tables")
 def write_report(
     view: Section, scope: Sequence[str], records: Mapping[str, list[dict[str, Any]]], folder: Path
 ) -> list[Path]:
-    """Write a view's page, its figures as PDF, its tables as LaTeX, and `records` as CSV.
+    """Returns the page and the folders beside it, which replace those of an earlier report."""
+    files = report_files(view, scope, records)
+    with adding_to(folder) as unfinished:
+        write(unfinished, files)
+    return [folder / name for name in files]
 
-    Returns the page and the folders beside it. Those of an earlier report are replaced. In a
-    paper, a table stands without the notes of its page, so `scope` joins each caption.
+
+def report_files(
+    view: Section, scope: Sequence[str], records: Mapping[str, list[dict[str, Any]]]
+) -> Files:
+    """A view's page, its figures as PDF, its tables as LaTeX, and `records` as CSV.
+
+    In a paper, a table stands without the notes of its page, so `scope` joins each caption.
     """
-    files = {REPORT: to_html(view).encode()}
+    page, figures, tables = to_html(view), dict[str, bytes](), dict[str, bytes]()
     for block in walk(shown(view)):
         if isinstance(block, Figure):
-            name = _unused(block.name, "figures/{}.pdf", files)
-            files[f"figures/{name}.pdf"], _ = image_of(block.draw, "pdf")
+            name = _unused(block.name, ".pdf", figures)
+            figures[f"{name}.pdf"], _ = image_of(block.draw, "pdf")
         elif isinstance(block, Table) and block.title:
-            name = _unused(block.title, "tables/{}.tex", files)
+            name = _unused(block.title, ".tex", tables)
             table = replace(block, caption=" ".join([block.caption, *scope]))
-            files[f"tables/{name}.tex"] = to_latex(table, name).encode(errors="replace")
-    remove_report(folder)
-    for name in _FOLDERS:
-        (folder / name).mkdir(parents=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    for name, rows in records.items():
-        if rows:
-            write_csv(pd.DataFrame(map(flat, rows)), folder / "csv" / f"{name}.csv")
-    return [folder / name for name in (REPORT, *_FOLDERS)]
+            tables[f"{name}.tex"] = to_latex(table, name).encode(errors="replace")
+    csv = {f"{name}.csv": pd.DataFrame(map(flat, rows)) for name, rows in records.items() if rows}
+    return {REPORT: page, "csv": csv, "figures": figures, "tables": tables}
 
 
 def remove_report(folder: Path) -> None:
@@ -54,9 +56,9 @@ def remove_report(folder: Path) -> None:
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
-def _unused(title: str, path: str, files: Mapping[str, bytes]) -> str:
-    """A name for the blank in `path`. Titles can be equal, or differ only in what a name drops."""
+def _unused(title: str, suffix: str, files: Mapping[str, bytes]) -> str:
+    """Titles can be equal, or differ only in what a name drops."""
     name = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:80]
-    while path.format(name) in files:
+    while name + suffix in files:
         name += "-again"
     return name

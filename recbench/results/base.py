@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from recbench.core.errors import InputError
+from recbench.core.nesting import read_json
 
 Verdict = TypeVar("Verdict", str, list[str])
 
@@ -43,14 +44,17 @@ class Document(Part):
     def read(cls, path: Path) -> Self:
         """Raises `InputError` for a file that is missing, damaged, or of a newer format."""
         try:
-            text = path.read_bytes()
-            require_format(path, Document.model_validate_json(text).format, cls.current_format())
-            return cls.model_validate_json(text).moved_to(path.parent)
+            require_format(
+                path, Document.model_validate(read_json(path)).format, cls.current_format()
+            )
+            return cls.model_validate_json(path.read_bytes()).moved_to(path.parent)
         except OSError as error:
             fault = error.strerror
         except ValidationError as error:
             first = error.errors()[0]
             fault = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        except ValueError as error:
+            fault = f"Invalid JSON: {error}"
         raise InputError(f"{path} is missing or damaged ({fault}). {cls.cure}")
 
     def moved_to(self, folder: Path) -> Self:

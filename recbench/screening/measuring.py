@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from recbench.core.errors import InputError
-from recbench.metrics.comparison import estimate_of, interval_of, with_draws
+from recbench.metrics.bootstrap import with_draws
+from recbench.metrics.comparison import estimate_of, interval_of
 from recbench.metrics.measure import ArmRows, ChosenMetric
 from recbench.results.screen import SliceScore
 

@@ -1,15 +1,14 @@
 """The first contact with the store, which finds out at once whether it can take runs."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from recbench.core.errors import InputError, RecbenchError, RunError
 from recbench.store import database
 from recbench.store.address import Server
 from recbench.store.database import EXPERIMENT
-from recbench.store.faults import cause_of, want_of_space
+from recbench.store.faults import StoreFault, cause_of, want_of_space
+from recbench.store.outages import Client, ask
 from recbench.store.workspace import Workspace
 
 _OR_UNSET = "or unset it to keep the runs in the workspace."
@@ -18,48 +17,36 @@ _LOGIN = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")
 _displaced: dict[str, tuple[str, str]] = {}
 
 
-def connect(workspace: Workspace) -> tuple[Any, str | None]:
-    """A client, and the id of recbench's experiment if there is one."""
+def connect(workspace: Workspace) -> tuple[Client, Any]:
+    """A client, and recbench's experiment if there is one."""
     server, name = workspace.server, workspace.store_name
     if server and server.refusal:
         raise InputError(server.refusal)
-
-    from mlflow import MlflowClient
-
-    uri = (server and server.whole) or name
     try:
-        if workspace.uses_sqlite and not database.exists(workspace.database):
-            database.create(workspace.database)
-        elif workspace.uses_sqlite:
-            database.follow_move(workspace)
-        if server:
-            _prepare(server)
-        with impatient():
-            client = MlflowClient(uri, uri)
-            found = client.get_experiment_by_name(EXPERIMENT)
-    except Exception as error:
-        raise _explained(error, workspace) from None
+        client = Client(name, ask(name, _open, workspace))
+        found = client.get_experiment_by_name(EXPERIMENT)
+    except StoreFault as fault:
+        raise _explained(fault.__cause__ or fault, workspace) from None
     if found and found.lifecycle_stage != "active":
         cure = "Restore it" if server else "Name another --workspace, or restore it"
         raise InputError(
             f"The MLflow experiment '{EXPERIMENT}' in {name} was deleted. {cure}: "
             f"MLFLOW_TRACKING_URI={name} mlflow experiments restore -x {found.experiment_id}"
         )
-    return client, str(found.experiment_id) if found else None
+    return client, found
 
 
-@contextmanager
-def impatient(retries: int = 1, seconds: int = 15) -> Iterator[None]:
-    """MLflow would retry for minutes, without a word. What the user has set stays."""
-    limits = {"MAX_RETRIES": retries, "TIMEOUT": seconds}
-    named = {f"MLFLOW_HTTP_REQUEST_{name}": str(value) for name, value in limits.items()}
-    added = {name: value for name, value in named.items() if name not in os.environ}
-    os.environ.update(added)
-    try:
-        yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
+def _open(workspace: Workspace) -> Any:
+    from mlflow import MlflowClient
+
+    if workspace.uses_sqlite and not database.exists(workspace.database):
+        database.create(workspace.database)
+    elif workspace.uses_sqlite:
+        database.follow_move(workspace)
+    if server := workspace.server:
+        _prepare(server)
+    uri = (server and server.whole) or workspace.store_name
+    return MlflowClient(uri, uri)
 
 
 def _prepare(server: Server) -> None:
@@ -83,7 +70,7 @@ def _log_in(login: tuple[str, str] | None) -> None:
         os.environ[name] = value
 
 
-def _explained(error: Exception, workspace: Workspace) -> RecbenchError:
+def _explained(error: BaseException, workspace: Workspace) -> RecbenchError:
     name = workspace.store_name
     if workspace.web_server:
         status = getattr(error, "get_http_status_code", int)()

@@ -1,4 +1,4 @@
-"""What may befall a run from outside: a signal, a full disk, a store that goes away."""
+"""What may befall a run from outside: a signal, a full disk or memory, a store that goes away."""
 
 import errno
 import os
@@ -18,8 +18,15 @@ from recbench.store.workspace import Workspace
 _NO_SPACE = (
     *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
     *("database or disk is full", "disk I/O error", "file write failed", "iostream error"),
+    "No usable temporary directory",
 )
+# NumPy and PyTorch have no class for a size that cannot be had.
+_NO_MEMORY = ("array is too big", "DefaultCPUAllocator", "size calculation overflowed")
 _LONGEST_CAUSE = 400
+
+
+class StoreFault(Exception):
+    """A call to MLflow has failed. No `RunError`, since it is no fault of a model or a trial."""
 
 
 class _Explained(RunError):
@@ -48,10 +55,15 @@ def explained(workspace: Workspace, kept: str = "All that has finished is kept."
                 f"The disk of {workspace.root} seems to be full ({words}). {kept} Free some space "
                 "(`recbench cache` shows what can go), and run the same command again."
             ) from None
-        if _is_mlflows(error):
+        if isinstance(error, StoreFault):
             raise _Explained(
                 f"The MLflow store {workspace.store_name} has failed or gone away "
                 f"({cause_of(error)}). {kept} Once it is back, run the same command again."
+            ) from None
+        if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY):
+            raise _Explained(
+                f"Memory ran out ({cause_of(error)}). {kept} Lower the options that set sizes, "
+                "such as history.length or a model's width, or use less data."
             ) from None
         raise
 
@@ -70,7 +82,7 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def want_of_space(error: BaseException) -> str | None:
-    for each in _chain(error):
+    for each in causes(error):
         is_a_writer = isinstance(each, OSError | RuntimeError | sqlite3.Error)
         if is_a_writer or type(each).__name__ == "SafetensorError":
             for words in _NO_SPACE:
@@ -81,24 +93,16 @@ def want_of_space(error: BaseException) -> str | None:
 
 def cause_of(error: BaseException) -> str:
     """The innermost error's first line, since each layer wraps it in more."""
-    *_, first = _chain(error)
+    *_, first = causes(error)
     return (str(first).strip().partition("\n")[0] or type(first).__name__)[:_LONGEST_CAUSE]
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _is_mlflows(error: Exception) -> bool:
-    """Uploads fail with the errors of `requests`, so the type alone does not tell."""
-    trace = error.__traceback__
-    while trace and not trace.tb_frame.f_globals.get("__name__", "").startswith("mlflow."):
-        trace = trace.tb_next
-    return trace is not None and (isinstance(error, OSError) or "mlflow" in type(error).__module__)
 
 
 @contextmanager

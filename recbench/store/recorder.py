@@ -10,14 +10,11 @@ from recbench.core.errors import InputError
 from recbench.core.timing import stopwatch, timed
 from recbench.results.base import Document
 from recbench.results.logged import RunData
-from recbench.store.connection import impatient
-from recbench.store.faults import at_work, explained
-from recbench.store.publishing import Files, new_folder, replace_file, write
+from recbench.store.faults import at_work, cause_of, explained
+from recbench.store.outages import waiting
+from recbench.store.publishing import Files, adding_to, new_folder, write
 from recbench.store.server import Store, fresh_name
 from recbench.store.workspace import Workspace
-
-# About half a minute, in which a server can restart.
-_RETRIES, _SECONDS = 4, 120
 
 
 class Recorder(Store):
@@ -35,6 +32,7 @@ class Recorder(Store):
     @timed("mlflow")
     def __init__(self, workspace: Workspace, document: type[Document], cell: str | None) -> None:
         super().__init__(workspace)
+        self.check_artifact_store()
         self.name, self._format = cell or fresh_name(), document.current_format()
         self._scope = ExitStack()
         self._open: list[str] = []
@@ -57,7 +55,7 @@ class Recorder(Store):
         with stopwatch(), at_work(workspace):
             recorder = cls(workspace, document, cell)
             try:
-                with recorder._scope:
+                with waiting(), recorder._scope:
                     yield recorder
             except BaseException as error:
                 recorder._abandon(error)
@@ -101,20 +99,12 @@ class Recorder(Store):
         return self.workspace.results / name.replace(":", "-")
 
     def publish(self, folder: Path, files: Files, keep_others: bool = False) -> None:
-        """The folder appears whole or not at all. With `keep_others`, each file does."""
-        contents = {name: content for name, content in files.items() if content is not None}
-        if keep_others:
-            folder.mkdir(exist_ok=True)
-            for name, content in contents.items():
-                replace_file(folder / name, content)
-        else:
-            with new_folder(folder) as unfinished:
-                for name, content in contents.items():
-                    write(unfinished / name, content)
-        self._published = [folder / name for name in contents]
+        """All of the files appear, or none. Without `keep_others`, they replace the folder."""
+        with (adding_to if keep_others else new_folder)(folder) as unfinished:
+            write(unfinished, files)
+        self._published = [folder / name for name, content in files.items() if content is not None]
         kept = f"The result is safe in {folder}, but is not logged."
         self._scope.enter_context(explained(self.workspace, kept))
-        self._scope.enter_context(impatient(_RETRIES, _SECONDS))
 
     def finish(self, runs: Mapping[str, RunData], status: str = "FINISHED") -> None:
         """Give each run a copy of the published files, and its data. Then end them all."""
@@ -127,10 +117,10 @@ class Recorder(Store):
     def _abandon(self, error: BaseException) -> None:
         """What the store cannot take now, the next command marks as killed."""
         has_failed = isinstance(error, Exception)
-        with suppress(Exception), impatient():
+        with suppress(Exception), waiting(False):
             for run_id in self._open:
                 if has_failed:
-                    self.log(run_id, RunData(tags={"error": str(error)}))
+                    self.log(run_id, RunData(tags={"error": str(error) or cause_of(error)}))
                 self.close(run_id, "FAILED" if has_failed else "KILLED")
 
 
@@ -146,6 +136,7 @@ def attach(workspace: Workspace, run_id: str, files: Sequence[Path], data: RunDa
         if not store.owns(run_id):
             progress.say(f"Not logged: {workspace.store_name} has no such run of this workspace.")
             return False
-        store.add_files(run_id, *files)
-        store.log(run_id, data, known=store.client.get_run(run_id).data.metrics)
+        with waiting():
+            store.add_files(run_id, *files)
+            store.log(run_id, data, known=store.client.get_run(run_id).data.metrics)
     return True

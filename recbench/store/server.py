@@ -16,9 +16,11 @@ from recbench.core.log import metric_name
 from recbench.core.quiet import quiet_libraries
 from recbench.results.logged import RunData
 from recbench.store import database
+from recbench.store.artifacts import names_at, require_writable, upload
 from recbench.store.connection import connect
 from recbench.store.database import EXPERIMENT
-from recbench.store.faults import explained
+from recbench.store.faults import StoreFault, explained
+from recbench.store.outages import ask, waiting
 from recbench.store.workspace import Workspace
 
 HOST, PORT = "127.0.0.1", 5000
@@ -42,9 +44,12 @@ class Store:
         self.workspace = workspace
         with FileLock(workspace.mlruns / ".lock"):
             self.client, found = connect(workspace)
-            self.experiment_id = found or self._create_experiment()
+            with waiting():
+                self._experiment = found or self._create_experiment()
+            self.experiment_id = str(self._experiment.experiment_id)
             self._owner = workspace.identity()
-        self._close_abandoned()
+        with waiting():
+            self._close_abandoned()
 
     def create_run(self, title: str, tags: Mapping[str, object]) -> str:
         own = _texts({**tags, _OWNER: self._owner, _SESSION: current_session()})
@@ -74,12 +79,13 @@ class Store:
 
     def add_files(self, run_id: str, *paths: Path) -> None:
         """Files or folders, in place of any of the same names."""
-        artifacts = _artifacts_of(self.client, run_id)
+        place = self.client.get_run(run_id).info.artifact_uri
         for path in paths:
-            if path.is_dir():
-                artifacts.log_artifacts(str(path), path.name)
-            else:
-                artifacts.log_artifact(str(path))
+            ask(self.workspace.store_name, upload, path, place, self.client)
+
+    def check_artifact_store(self) -> None:
+        """Files go there only after all training, so a test file goes first."""
+        require_writable(self._experiment.artifact_location, self.client, self.workspace)
 
     def link(self, tag: str, value: str) -> str:
         """The address of MLflow's page of the runs that have the tag."""
@@ -100,15 +106,13 @@ class Store:
             if self.client.get_run(run_id).info.status == "RUNNING":
                 self.client.set_terminated(run_id, "KILLED")
 
-    def _create_experiment(self) -> str:
-        from mlflow.exceptions import MlflowException
-
+    def _create_experiment(self) -> Any:
         # An MLflow server keeps the artifacts where it sees fit.
         own = None if self.workspace.web_server else self.workspace.artifacts.as_uri()
         tags = {"mlflow.experimentKind": "custom_model_development"}
         try:
-            return str(self.client.create_experiment(EXPERIMENT, own, tags))
-        except MlflowException:
+            return self.client.get_experiment(self.client.create_experiment(EXPERIMENT, own, tags))
+        except StoreFault:
             # Another workspace that shares the store may have been quicker.
             if found := connect(self.workspace)[1]:
                 return found
@@ -126,16 +130,11 @@ def logged_files(workspace: Workspace, run_ids: Sequence[str]) -> set[str]:
     client, experiment = connect(workspace)
     named = ", ".join(f"'{quote(run_id)}'" for run_id in run_ids)
     finished = f"attributes.run_id IN ({named}) and attributes.status = 'FINISHED'"
-    if not experiment or len(client.search_runs([experiment], finished)) < len(run_ids):
+    if not experiment or len(client.search_runs([experiment.experiment_id], finished)) < len(
+        run_ids
+    ):
         return set()
-    return {artifact.path for artifact in _artifacts_of(client, run_ids[0]).list_artifacts()}
-
-
-def _artifacts_of(client: Any, run_id: str) -> Any:
-    """The client's own calls remember each run's place, which a copied workspace does not share."""
-    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-    return get_artifact_repository(client.get_run(run_id).info.artifact_uri, client.tracking_uri)
+    return ask(workspace.store_name, names_at, client.get_run(run_ids[0]).info.artifact_uri, client)
 
 
 def settle(workspace: Workspace) -> None:

@@ -15,6 +15,8 @@ from recbench.core.registry import Folders, Registry
 from recbench.reporting import api as reporting
 from recbench.results.study import Plan
 from recbench.store.faults import at_work
+from recbench.store.outages import waiting
+from recbench.store.server import Store
 from recbench.store.workspace import Workspace
 from recbench.studies.axes import dotted
 from recbench.studies.file import MOST_SEEDS, Study
@@ -62,11 +64,13 @@ def sweep(
             return plan_study(chosen, cells, workers, place, registry)
 
         with at_work(place):
-            with open_site(place, folders) as site:
+            # A store that is out of reach is reported at once. Later, an outage is waited out.
+            Store(place).check_artifact_store()
+            with waiting(), open_site(place, folders) as site:
                 outcomes = run_cells(cells, site, workers, scheduler)
             command = command_line(chosen.source, chosen.preset, seeds, flags, folders)
             # Two sweeps of one study end together, and each replaces the other's report.
-            with FileLock(place.stages.with_name("studies.lock")):
+            with waiting(), FileLock(place.stages.with_name("studies.lock")):
                 swept = record_study(chosen, command, outcomes, place)
                 if len(swept.failed) == len(outcomes):
                     return swept

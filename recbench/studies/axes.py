@@ -8,6 +8,7 @@ from typing import Any
 from recbench.analysis.naming import excerpt
 from recbench.core.errors import InputError
 from recbench.core.grouping import group_by
+from recbench.core.nesting import require_shallow
 from recbench.core.options import Choice, flatten
 from recbench.settings import VERBATIM, Settings
 from recbench.studies.file import Grid
@@ -28,6 +29,7 @@ class Asked:
 
 def dotted(values: Mapping[str, Any]) -> Dotted:
     """Groups as dotted names, with short forms such as `split: random` written out."""
+    require_shallow(values, "the settings")
     flat = flatten(values)
     return {f"{key}.name" if key in _NAMED else key: value for key, value in flat.items()}
 

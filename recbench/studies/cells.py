@@ -18,6 +18,7 @@ from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.study import MODULES, NAME_A_SERVER, CellModules, PlannedStage
 from recbench.store.faults import explained
+from recbench.store.outages import waiting
 from recbench.store.publishing import replace_file
 from recbench.store.server import logged_files
 from recbench.store.workspace import Workspace
@@ -58,7 +59,7 @@ def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
 def run(cell: Checked, workspace: Workspace, registry: Registry) -> Path | str:
     """The folder of the cell's results, or what went wrong."""
     try:
-        with progress.about(cell.label), explained(workspace):
+        with progress.about(cell.label), explained(workspace), waiting():
             progress.say(f"started on {socket.gethostname()}, process {os.getpid()}")
             work = prepare(cell.settings, workspace, registry)
             if work.key != cell.key:

@@ -23,6 +23,7 @@ from recbench.results.files import STUDY
 from recbench.results.logged import RunData
 from recbench.results.study import Failure, StudyResult
 from recbench.settings import VERBATIM
+from recbench.store.reading import written_at
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.studies.cells import run_ids
@@ -125,14 +126,27 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
             mlflow_run=run_id,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
         )
-        # An earlier report must not pass for that of these cells.
-        remove_report(folder)
+        is_outdated = _has_news(result, folder)
         recorder.publish(folder, {"study.yaml": study.text, STUDY: result}, keep_others=True)
+        if is_outdated:
+            # An earlier report must not pass for that of these cells.
+            remove_report(folder)
         # A cell may be in several studies, so each has a tag of its own.
         runs = [run_id, *(run for _, each in finished for run in run_ids(each))]
         link = recorder.gather(f"study_{asked}", runs)
         recorder.finish({run_id: RunData(tags={"cells": link})}, "FAILED" if failed else "FINISHED")
     return Sweep(folder, result, finished, link)
+
+
+def _has_news(study: StudyResult, folder: Path) -> bool:
+    """Whether its cells are others than those that `folder` records, or have run again since."""
+    try:
+        before, members = StudyResult.read(folder / STUDY), study.members(folder)
+    except InputError:
+        return True
+    return before.members(folder) != members or any(
+        written_at(member) > written_at(folder) for member in members
+    )
 
 
 def _as_released(cell: Cell) -> dict[str, Any]:

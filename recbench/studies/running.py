@@ -6,6 +6,7 @@ from pathlib import Path
 
 from recbench.core import progress
 from recbench.core.registry import Registry
+from recbench.store.outages import waiting
 from recbench.store.server import Store
 from recbench.studies.cells import Checked, check, finished, run
 from recbench.studies.grid import Cell
@@ -21,7 +22,6 @@ def run_cells(
 ) -> Outcomes:
     """Each distinct cell in grid order, with the folder of its results or its error."""
     workspace, registry = site.workspace, Registry(site.plugins)
-    Store(workspace)  # An MLflow server that is out of reach is reported first.
     with clusters.remote_client(scheduler) if scheduler else nullcontext() as client:
         checks: Iterable[Checked] = (check(cell, workspace, registry) for cell in cells)
         if client is not None:
@@ -38,7 +38,7 @@ def run_cells(
                 _run_locally(left, site, workers, tally)
         finally:
             # This closes the runs of workers that died. If it cannot, the next command does.
-            with suppress(Exception):
+            with suppress(Exception), waiting(False):
                 Store(workspace)
     return [(cell, tally.outcomes[cell.key]) for cell in checked]
 

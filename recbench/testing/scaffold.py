@@ -9,6 +9,7 @@ from string import Template
 
 from recbench.core.errors import InputError, unknown
 from recbench.core.registry import KINDS, Registry, plugin_folders, register
+from recbench.store.publishing import replace_file
 from recbench.testing.api import gives_way
 
 # Each template, and the word that keeps its class's name apart from keywords and imports.
@@ -28,8 +29,7 @@ def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
     try:
         _require_free("model" if template == "llm" else template, name, file, folders)
         file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("x", encoding="utf-8") as opened:
-            opened.write(_source(template, name))
+        replace_file(file, _source(template, name))
     except OSError as error:
         raise InputError(
             f"Cannot write {file}: {error.strerror}. Choose another name or --plugins folder."

@@ -39,7 +39,7 @@ def audit(folder, films, workspace):
         arguments = {"data": folder, "workspace": workspace, "progress": False} | arguments
         with pytest.MonkeyPatch.context() as patch:
             if not page:
-                patch.setattr("recbench.audits.running.write_audit_page", lambda *_: [])
+                patch.setattr("recbench.audits.running.audit_report", lambda *_: {})
             if not draws:
                 skip_figures(patch)
             return library.audit(endpoint=server.url, options=SMALL | (options or {}), **arguments)
@@ -277,7 +277,7 @@ def test_the_command_warns_and_counts_before_it_sends_and_repeats_from_its_confi
     def recbench(*words):
         return CliRunner().invoke(app, list(map(str, words)))
 
-    monkeypatch.setattr("recbench.audits.running.write_audit_page", lambda *_: [])
+    monkeypatch.setattr("recbench.audits.running.audit_report", lambda *_: {})
     with serving(reciter(films)) as server:
         flags = "--endpoint", server.url, "--data", folder, "--set", "audit.probes=item"
         done = recbench("audit", *flags, "--workspace", workspace, "--json")

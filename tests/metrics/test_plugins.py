@@ -14,7 +14,8 @@ import recbench
 from recbench import InputError, RunError
 from recbench.cache.code import Code
 from recbench.core.registry import Registry
-from recbench.metrics.comparison import slices_for, with_draws
+from recbench.metrics.bootstrap import with_draws
+from recbench.metrics.comparison import slices_for
 from recbench.metrics.measure import ArmRows, ChosenMetric, resolve_metrics, stored_lists
 from recbench.metrics.mitigation import compare_mitigated
 from recbench.metrics.results import Result

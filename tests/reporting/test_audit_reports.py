@@ -17,17 +17,18 @@ from recbench.analysis.effects import score_interval
 from recbench.analysis.published import memorization_line, memorization_paper
 from recbench.audits.verdict import verdict as audit_verdict
 from recbench.core.registry import Registry
-from recbench.metrics.comparison import with_draws
+from recbench.metrics.bootstrap import with_draws
 from recbench.reporting.blocks import Figure, Section
 from recbench.reporting.console import to_terminal
 from recbench.reporting.files import write_report
 from recbench.reporting.formatting import parameter_count
-from recbench.reporting.views.audit.page import write_audit_page
+from recbench.reporting.views.audit.page import audit_report
 from recbench.reporting.views.audit.summary import audit_summary
 from recbench.reporting.views.study.accuracy import score_tables
 from recbench.reporting.views.study.verdict import verdict
 from recbench.results.audit import AuditResult
 from recbench.settings import resolve_settings
+from recbench.store.publishing import write
 from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 from support.audits import DETECTORS, audit_document, write_audit
@@ -192,7 +193,7 @@ def test_a_hit_rates_interval_is_close_to_the_exact_binomial_one(report):
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.5])
 def test_the_interval_covers_a_score_whose_hits_are_rare(rate):
     random = np.random.default_rng(0)
-    _, weights = with_draws(pd.DataFrame({"user_id": range(USERS)}), 300, 0)
+    _, [weights] = with_draws(pd.DataFrame({"user_id": range(USERS)}), 300, 0)
     gains = (random.random((300, USERS)) < rate) * random.uniform(0.2, 0.6, (300, USERS))
     draws = ((weights @ own / USERS)[None] for own in gains)
     intervals = np.array([score_interval(own, USERS, "ndcg@10") for own in draws])
@@ -249,7 +250,8 @@ def page(tmp_path_factory):
     )
     undefined = ("coverage", "ci", "chance", "guesser", "excess", "excess_ci", "p_adjusted")
     document["results"][2] |= dict.fromkeys(undefined) | {"n": 0, "failed": 103}
-    return write_audit_page(AuditResult(**document), tmp_path_factory.mktemp("page"))[0]
+    write(folder := tmp_path_factory.mktemp("page"), audit_report(AuditResult(**document)))
+    return folder / "report.html"
 
 
 def test_an_audits_files_have_each_coverage_beside_its_chance(page):

@@ -1,10 +1,12 @@
 """A full disk, a damaged database, and another program's files in the workspace."""
 
 import errno
+import logging
 import os
 import resource
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ import recbench
 from recbench.backbones.response_cache import ResponseCache
 from recbench.store.faults import explained
 from recbench.store.workspace import Workspace
+from support.reports import skip_figures
 
 
 def no_space(*_, **__):
@@ -123,6 +126,53 @@ def _only_parameters(sound):
     return lambda self, run, metrics=(), *more, **named: (
         no_space() if metrics else sound(self, run, metrics, *more, **named)
     )
+
+
+def test_a_database_that_cannot_grow_prints_no_traceback(run, with_empty_store, tmp_path, caplog):
+    logger = logging.getLogger("mlflow.store.db.utils")
+    with_empty_store(tmp_path)
+    logger.addHandler(caplog.handler)
+    try:
+        with pytest.raises(recbench.RunError, match="seems to be full"), files_up_to(20_000):
+            run("item-rate", workspace=tmp_path)
+    finally:
+        logger.removeHandler(caplog.handler)
+    assert caplog.text == ""
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_full_disk_leaves_no_half_of_a_named_folder(
+    main_run, ratings, workspace, tmp_path, monkeypatch, exists
+):
+    folder = tmp_path if exists else tmp_path / "new/folder"
+    skip_figures(monkeypatch)
+    monkeypatch.setattr(pd.DataFrame, "to_csv", no_space)
+    with pytest.raises(recbench.InputError, match="No space left"):
+        recbench.build_report(main_run, output=folder, workspace=workspace)
+    with pytest.raises(recbench.InputError, match="No space left"):
+        recbench.export(folder, data=ratings)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_full_disk_leaves_a_studys_earlier_report(ratings, workspace, tmp_path, monkeypatch):
+    skip_figures(monkeypatch)
+    (study := tmp_path / "kept.yaml").write_text("models: [item-rate]\nseeds: [73]")
+    flags = {"data": ratings, "workspace": workspace, "options": {"bootstrap_draws": 100}}
+    folder = recbench.sweep(study, workers=0, **flags).folder
+    before, rename = contents(folder), Path.rename
+    with monkeypatch.context() as patch:
+        # The last step, when all else has been moved into place.
+        patch.setattr(
+            Path, "rename", lambda a, b: no_space() if a.match("new/tables") else rename(a, b)
+        )
+        with pytest.raises(recbench.InputError, match="No space left"):
+            recbench.build_report(folder, workspace=workspace)
+    assert contents(folder) == before
+    monkeypatch.setattr(pd.DataFrame, "to_csv", no_space)
+    with pytest.raises(recbench.InputError, match="No space left"):
+        recbench.sweep(study, workers=0, **flags)
+    del before[folder / "study.json"]
+    assert contents(folder).items() > before.items()
 
 
 def test_a_damaged_database_is_named(run, tmp_path):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
@@ -162,12 +163,16 @@ def test_a_server_takes_the_runs_of_several_workspaces(
 
 
 @contextmanager
-def relayed(server):
-    """A port that leads to the server, until the block ends."""
+def relayed(server, refusal=lambda method, path: None):
+    """A port that leads to the server, until the block ends. A `refusal` of 0 hangs up."""
 
     class Relay(BaseHTTPRequestHandler):
         def relay(self):
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            if (status := refusal(self.command, self.path)) is not None:
+                if status:
+                    self.send_error(status)
+                return
             kind = {"Content-Type": self.headers["Content-Type"] or "application/json"}
             with closing(HTTPConnection(server)) as connection:
                 connection.request(self.command, self.path, body, kind)
@@ -176,7 +181,10 @@ def relayed(server):
                 self.end_headers()
                 self.wfile.write(answer.read())
 
-        do_GET = do_POST = do_PUT = relay
+        do_GET = do_POST = do_PUT = do_DELETE = relay
+
+        def log_message(self, *_):
+            pass
 
     with HTTPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=[0.01]).start()
@@ -191,7 +199,7 @@ def test_a_server_that_goes_away_costs_no_result(
     server, track_at, ratings, tmp_path, monkeypatch, command
 ):
     skip_figures(monkeypatch)
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setattr("recbench.store.outages.PATIENCE_SECONDS", 0)
     monkeypatch.setattr("recbench.reporting.api.build_report", lambda *_, **__: None)
     (study := tmp_path / "study.yaml").write_text("models: [item-rate]")
     ask = partial(recbench.sweep, study, workers=0)
@@ -216,6 +224,62 @@ def test_a_server_that_goes_away_costs_no_result(
     client = MlflowClient(f"http://{server}")
     statuses = [client.get_run(each["mlflow"]["clean"]).info.status for each in (kept, again)]
     assert statuses == ["KILLED", "FINISHED"]
+
+
+def test_a_short_outage_at_any_request_fails_no_cell(
+    server, track_at, ratings, tmp_path, monkeypatch, capsys
+):
+    asked = Counter()
+
+    def twice_in_three(method, path):
+        asked[method, path] += 1
+        return [None, 503, 0][(asked[method, path] - (path == next(iter(asked))[1])) % 3]
+
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    monkeypatch.setattr("recbench.reporting.api.build_report", lambda *_, **__: None)
+    (study := tmp_path / "study.yaml").write_text("models: [item-rate]\nseeds: 2")
+    flags = {"data": ratings, "workspace": tmp_path, "options": {"bootstrap_draws": 100}}
+    with relayed(server, twice_in_three) as address:
+        track_at(address)
+        swept = recbench.sweep(study, workers=0, **flags)
+    assert (swept.failed, len(swept.cells)) == ([], 2)
+    assert "gives no answer. Waiting" in capsys.readouterr().err
+    client = MlflowClient(f"http://{server}")
+    for cell in swept.cells:
+        logged = client.get_run(run_id := cell["mlflow"]["clean"])
+        assert (logged.info.status, logged.data.metrics["auc_all"]) == (
+            "FINISHED",
+            cell["results"][0]["clean"],
+        )
+        assert "result.json" in {file.path for file in client.list_artifacts(run_id)}
+
+
+def test_a_server_that_takes_no_files_is_found_out_first(server, track_at, run, tmp_path):
+    with relayed(server, lambda method, _: 500 if method == "PUT" else None) as address:
+        track_at(address)
+        with pytest.raises(recbench.InputError, match=r"write artifacts to .*500.* server's log"):
+            run("item-rate", workspace=tmp_path)
+    assert not list(tmp_path.glob(".recbench/stages/scores/*"))
+
+
+@pytest.mark.parametrize(
+    ("place", "message"),
+    [("s3://bucket/runs", "boto3.* Install that"), ("{}/study.yaml/runs", "Not a directory")],
+)
+def test_an_artifact_store_that_cannot_be_written_is_found_out_first(
+    with_empty_store, ratings, tmp_path, monkeypatch, place, message
+):
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    for name in ("getaddrinfo", "socket.connect"):
+        monkeypatch.setattr(f"socket.{name}", lambda *_, **__: pytest.fail("used the network"))
+    (study := with_empty_store(tmp_path) / "study.yaml").write_text("models: [itemknn]")
+    client = MlflowClient(f"sqlite:///{tmp_path}/mlruns/mlflow.db")
+    client.create_experiment("recbench", place := place.format(tmp_path))
+    flags = {"data": ratings, "workspace": tmp_path, "options": {"trials": 2}}
+    for ask in (partial(recbench.evaluate, "itemknn"), partial(recbench.sweep, study, workers=0)):
+        with pytest.raises(recbench.InputError, match=f"write artifacts to {place} .*{message}"):
+            ask(**flags)
+    assert not list(tmp_path.glob(".recbench/stages/scores/*"))
 
 
 def test_another_database_takes_the_runs_and_a_copy_leaves_them_alone(

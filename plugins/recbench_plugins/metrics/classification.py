@@ -40,7 +40,9 @@ class UserAUC(recbench.UserMetric):
         # The inherited matrix product would be rounded otherwise than in stored results.
         own = self.per_user(rows).dropna()
         counts = weights[:, own.index]
-        return np.asarray((counts * own.to_numpy()).sum(axis=1) / counts.sum(axis=1))
+        totals = counts.sum(axis=1)
+        counts *= own.to_numpy()
+        return np.asarray(counts.sum(axis=1) / totals)
 
 
 @recbench.register("metric", "logloss")

@@ -156,7 +156,7 @@ def _pretrained(kind: Any, backbone: Backbone, **how: Any) -> Any:
     hook_before = set_tqdm_hook(lambda bar, args, named: bar(*args, **named | {"disable": True}))
     try:
         return kind.from_pretrained(backbone.source, trust_remote_code=False, **how)
-    except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
+    except (OSError, ValueError, RecursionError, SafetensorError, UnpicklingError) as error:
         raise _unfit(backbone, str(error)) from None
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):

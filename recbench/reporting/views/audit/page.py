@@ -1,16 +1,17 @@
 """The page of one audit, and the files beside it."""
 
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from recbench.core.options import flatten
 from recbench.reporting.blocks import Figure, KeyValues, Section, Text, closing, folded, gallery
 from recbench.reporting.figures.memorization import against_chance, calibration_curves
-from recbench.reporting.files import write_report
+from recbench.reporting.files import report_files
 from recbench.reporting.formatting import printable
 from recbench.reporting.views.audit import tables
 from recbench.reporting.views.audit.summary import set_up
 from recbench.results.audit import TABLES, AuditResult, Example, grouped
+from recbench.store.publishing import Files
 
 _COVERAGE = "Coverage with its 95% interval, beside chance. Each panel has its own scale."
 _CURVES = "How well each method tells planted lines from the others. Dose 0 is before the leak."
@@ -18,11 +19,11 @@ _EXAMPLES = "The first of the random sample, not the best. All are in replies.pa
 _LONGEST_EXAMPLE = 400
 
 
-def write_audit_page(audit: AuditResult, folder: Path) -> list[Path]:
-    """Returns the page, and the folders of tables, figures and CSV files beside it."""
+def audit_report(audit: AuditResult) -> Files:
+    """The page, and the folders of tables, figures and CSV files beside it."""
     scope = [f"Backbone: {audit.backbone}. Data: {audit.dataset}."]
     records = audit.model_dump(mode="json", include=set(TABLES))
-    return write_report(audit_page(audit), scope, records, folder)
+    return report_files(audit_page(audit), scope, records)
 
 
 def audit_page(audit: AuditResult) -> Section:

@@ -1,0 +1,93 @@
+"""The bootstrap's draws of users, handed out in blocks so that memory stays bounded."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile, gettempdir
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from recbench.core.arrays import Floats, Ints
+from recbench.core.digests import generator
+from recbench.core.errors import RunError
+
+# Draws × users in a block. All 2,000 draws of MovieLens-1M's users fit in one.
+_CELLS = 12_500_000
+# BLAS rounds a matrix's last few rows otherwise, unless their number is a multiple of this.
+_ROWS = 8
+_DRAWN_AT_ONCE = 32
+# Further counts go to a temporary file.
+_BYTES_IN_MEMORY = 2**27
+
+
+class _Counts:
+    """How often each draw holds each user. Drawing is slow, so each count is kept, in a byte."""
+
+    def __init__(self, users: int, seed: int) -> None:
+        self.users, self._random, self._drawn = users, generator(seed, "bootstrap"), 0
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def of_draws(self, start: int, stop: int) -> NDArray[np.uint8]:
+        evenly = np.full(self.users, 1 / self.users)
+        try:
+            self._file.seek(self._drawn * self.users)
+            while self._drawn < stop:
+                more = min(stop - self._drawn, _DRAWN_AT_ONCE)
+                self._file.write(
+                    self._random.multinomial(self.users, evenly, more).astype("u1").data
+                )
+                self._drawn += more
+            self._file.seek(start * self.users)
+        except OSError as error:
+            raise RunError(
+                f"Cannot keep the bootstrap's draws in {gettempdir()} ({error.strerror}). Name "
+                "another folder in TMPDIR, or lower bootstrap_draws."
+            ) from None
+        counts = self._file.read((stop - start) * self.users)
+        return np.frombuffer(counts, np.uint8).reshape(-1, self.users)
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Stands for a matrix of weights: a row of ones for the sample itself, and one for each draw.
+
+    So estimates and intervals come from the same code. Nothing is drawn until a block is asked for.
+    """
+
+    _counts: _Counts
+    draws: int
+    users: Ints | None = None
+    """Only these columns."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.draws + 1, self._counts.users if self.users is None else len(self.users)
+
+    def __iter__(self) -> Iterator[Floats]:
+        """Blocks of draws, each below a row of ones."""
+        step = max(1, _CELLS // self._counts.users // _ROWS) * _ROWS - 1
+        for start in range(0, self.draws, step):
+            yield self._block(start, min(start + step, self.draws))
+
+    def _block(self, start: int, stop: int) -> Floats:
+        counts = np.insert(self._counts.of_draws(start, stop), 0, 1, axis=0)
+        return (counts if self.users is None else counts[:, self.users]).astype(np.float64)
+
+
+Weights: TypeAlias = Bootstrap | Floats
+
+
+def with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Bootstrap]:
+    """Every arm, slice and metric sees the same draws of users, so their differences are paired."""
+    codes, names = pd.factorize(predictions["user_id"], sort=True)
+    return predictions.assign(user=codes), Bootstrap(_Counts(len(names), seed), draws)
+
+
+def in_blocks(statistic: Callable[[Floats], Floats], weights: Weights) -> Floats:
+    """What `statistic` would give for the whole matrix: a value for each of its rows."""
+    first, *others = map(statistic, weights if isinstance(weights, Bootstrap) else [weights])
+    return np.concatenate([first, *(values[1:] for values in others)])

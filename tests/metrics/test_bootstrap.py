@@ -1,0 +1,76 @@
+"""The bootstrap in blocks: the same figures, in far less memory."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import recbench
+from recbench.core.digests import generator
+from recbench.core.registry import Registry
+from recbench.metrics.comparison import compare_predictions
+from recbench.metrics.measure import ChosenMetric, resolve_metrics
+
+
+def predictions(users, rows=2):
+    random, size = np.random.default_rng(0), users * rows
+    ids = {"user_id": np.arange(size) // rows, "item_id": np.arange(size) % rows}
+    table = pd.DataFrame(ids).astype(str).assign(label=np.arange(size) % 2, exposure="unexposed")
+    return table.assign(**{arm: random.random(size) for arm in ("baseline", "clean", "dirty")})
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Seven draws in each, and all but the first few counts in a file."""
+    monkeypatch.setattr("recbench.metrics.bootstrap._CELLS", 1)
+    monkeypatch.setattr("recbench.metrics.bootstrap._BYTES_IN_MEMORY", 500)
+
+
+def test_memory_does_not_grow_as_draws_times_users(tmp_path):
+    table = predictions(users=10_000, rows=1)
+    table["label"] = np.random.default_rng(1).random(len(table)).round().astype(int)
+    a, b = (table[["user_id", "item_id", "label", arm]] for arm in ("clean", "dirty"))
+    a, b = (each.set_axis([*each.columns[:3], "score"], axis=1) for each in (a, b))
+    tracemalloc.start()
+    try:
+        found = recbench.compare(a, b, workspace=tmp_path).results
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert found["ci"][0][0] < found["delta"][0] < found["ci"][0][1]
+    # Drawn at once, they take 16 bytes each.
+    assert peak < 2000 * 10_000 * 10
+
+
+def test_blocks_give_the_intervals_of_one_whole_matrix(small_blocks):
+    table, metrics = predictions(users=20), resolve_metrics(["auc", "uauc"], Registry())
+    found = compare_predictions(table, metrics, draws=100, seed=3)
+    users = pd.factorize(table["user_id"], sort=True)[0]
+    weights = generator(3, "bootstrap").multinomial(20, [1 / 20] * 20, size=100)[:, users]
+    clean, dirty = (
+        np.array([roc_auc_score(table["label"], table[arm], sample_weight=own) for own in weights])
+        for arm in ("clean", "dirty")
+    )
+    assert found.result("auc", "all").ci == pytest.approx(
+        np.quantile(dirty - clean, [0.025, 0.975])
+    )
+    wins = table[["clean", "dirty"]].diff()[1::2] > 0
+    gains = weights[:, 1::2] @ (wins["dirty"] * 1 - wins["clean"]) / 20
+    assert found.result("uauc", "all").ci == pytest.approx(np.quantile(gains, [0.025, 0.975]))
+
+
+def test_each_block_starts_with_ones_and_gets_untouched_rows(small_blocks):
+    class Spoiler(recbench.Metric):
+        name, needs = "spoiler", "scores"
+
+        def compute(self, rows, weights):
+            assert (weights[0] == 1).all()
+            rows["score"] *= 2
+            return np.full(len(weights), rows["score"].sum())
+
+    table = predictions(users=20)
+    metric = ChosenMetric(Spoiler, recbench.Options())
+    found = compare_predictions(table, [metric], draws=100, seed=0).result("spoiler", "all")
+    assert found.ci == pytest.approx([2 * (table["dirty"] - table["clean"]).sum()] * 2)
