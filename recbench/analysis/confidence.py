@@ -1,6 +1,7 @@
 """How sure an LLM recommender is, and how much its backbone can recite."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from recbench.analysis.measures import Sample
 from recbench.core.arrays import Floats
 from recbench.core.registry import Registry
 from recbench.llm.recommender import inherits
+from recbench.metrics.bootstrap import Bootstrap, in_blocks
 from recbench.metrics.seeds import over_seeds
 from recbench.model import Model
 from recbench.results.evaluation import Case
@@ -72,9 +74,10 @@ def _verbatim(condition: Condition) -> Iterator[Effect]:
             yield Effect(condition, "verbatim", name, "verbatim", size, delta, arms)
 
 
-def _rates(rows: pd.DataFrame, arm: str, weights: Floats) -> Floats:
+def _rates(rows: pd.DataFrame, arm: str, weights: Bootstrap) -> Floats:
     counted = (rows[f"verbatim_{arm}"], None)
-    hits, records = (weights @ np.bincount(rows["user"], c, weights.shape[1]) for c in counted)
+    by_user = (np.bincount(rows["user"], each, weights.shape[1]) for each in counted)
+    hits, records = (in_blocks(partial(np.dot, b=each), weights) for each in by_user)
     return np.asarray(hits / np.where(records > 0, records, np.nan))
 
 
