@@ -12,12 +12,14 @@ from recbench.data.downloads import Download, cache_folder
 from recbench.data.listings import FileKind, Listing, interaction_listing, item_listing
 from recbench.data.table import Dataset, Interactions
 from recbench.readers.cells import Source
-from recbench.readers.events import Events, read_events, with_plain_ids
+from recbench.readers.events import Events, read_events, with_plain_ids, without_unrated
 from recbench.readers.formats.files import File, files_at, find
+from recbench.readers.formats.ragged import UserLines
 from recbench.readers.formats.table import Account
 from recbench.readers.formats.text import read_lines
 from recbench.readers.options import ReadingOptions
 from recbench.readers.side import Titles, read_side_table, read_titles
+from recbench.readers.windows import events_of
 
 
 class FileDataset(Dataset):
@@ -44,6 +46,8 @@ class FileDataset(Dataset):
         """DataFrames that stand in for the options `path` and `items`."""
         self.accounts: list[Account] = []
         self._event_sources: list[tuple[Source, Account]] = []
+        self._places_read = pd.RangeIndex(0)
+        """Each event's place among all that was read."""
 
     @classmethod
     def recognises(cls, names: set[str]) -> bool:
@@ -70,15 +74,22 @@ class FileDataset(Dataset):
     def load(self) -> Interactions:
         file = self._title_source()
         table, titles = self._read_interactions(with_titles=file is None)
-        table, titles = with_plain_ids(table, titles, self._event_sources[0][1].source)
+        source, notes = self._event_sources[0][1].source, []
+        table, titles = with_plain_ids(table, titles, source)
+        if is_listed := "row" in table:
+            table, notes = events_of(table, self.options.row, source)
+        table, about_ratings = without_unrated(table, self.options.unrated)
+        self._places_read = table.index
         if file is not None:
-            titles, account = read_titles(file, self.options)
+            titles, account = self._read_titles(file, table)
             self.accounts.append(account)
-        data = Interactions(table, titles)
+        data = Interactions(table, titles, notes=notes + about_ratings)
+        data.is_ordered = is_listed
         if file is not None and not data.titles:
             raise InputError(
                 f"{account.source} has a title for none of the rated items. Its ids look like "
-                f"{next(iter(titles))!r}, and theirs like {table['item_id'].iloc[0]!r}."
+                f"{next(iter(titles))!r}, and theirs like {table['item_id'].iloc[0]!r}. To do "
+                "without titles, set dataset.columns.title=false."
             )
         if self.title_files and not data.titles and self.options.columns.title is not False:
             names = " or ".join(dict.fromkeys(self.title_files))
@@ -88,17 +99,18 @@ class FileDataset(Dataset):
     def lines(self, events: pd.DataFrame) -> list[str]:
         """The files are read again, so that other runs need not hold each event's line number."""
         found: dict[int, str] = {}
-        first = 0
+        # A plugin may have added events, which have no line.
+        first, wanted = 0, pd.Series(self._places_read).reindex(events.index, fill_value=-1)
         for source, account in self._event_sources:
-            if not isinstance(source, File) or account.unit != "line":
+            if not isinstance(source, File) or account.unit != "line" or UserLines.wrote(account):
                 return super().lines(events)
             read = read_events(source, self.options, self.positions(source.name), False)
-            places = events.index.intersection(pd.RangeIndex(first, first + len(read.lines)))
+            places = wanted[wanted.between(first, first + len(read.lines) - 1)].to_numpy()
             numbers = read.lines[places - first].tolist()
             texts, _ = read_lines(source, self.options.encoding, only=set(numbers))
-            found |= {place: texts[number] for place, number in zip(places, numbers, strict=True)}
+            found |= {at: texts.get(number, "") for at, number in zip(places, numbers, strict=True)}
             first += len(read.lines)
-        lines = [found.get(place, "") for place in events.index]
+        lines = [found.get(place, "") for place in wanted]
         # A plugin may have dropped or reordered events, and a row may span several lines.
         for line, user, item in zip(lines, events["user_id"], events["item_id"], strict=True):
             if user not in line or item not in line:
@@ -113,7 +125,7 @@ class FileDataset(Dataset):
         if kind == "interactions" and self.accounts:
             return interaction_listing(data.events, self.accounts[0].separator or ",")
         if kind == "items" and (source := self._title_source()) is not None:
-            titles, account = read_titles(source, self.options)
+            titles, account = self._read_titles(source, data.events)
             return item_listing(titles, account.separator or ",")
         return super().listing(kind, data)
 
@@ -187,13 +199,21 @@ class FileDataset(Dataset):
     def _title_names(self, files: Sequence[File]) -> Sequence[str]:
         return self.title_files
 
+    def _read_titles(self, source: Source, events: pd.DataFrame) -> tuple[Titles, Account]:
+        column = self._event_sources[0][1].columns["item"] if self._event_sources else ""
+        return read_titles(source, self.options, events["item_id"].cat.categories, column)
+
     def _read_interactions(self, with_titles: bool) -> tuple[pd.DataFrame, Titles]:
         events = self._read_events(self._interaction_source(), with_titles)
         return events.table, events.titles
 
     def _read_events(self, source: Source, with_titles: bool) -> Events:
         positions = self.positions(source.name if isinstance(source, File) else "")
-        events = read_events(source, self.options, positions, with_titles)
+        options = self.options
+        # A test file may have as many items for each user, and so look like a table.
+        if options.row is None and any(UserLines.wrote(own) for _, own in self._event_sources):
+            options = options.model_copy(update={"row": "sequence"})
+        events = read_events(source, options, positions, with_titles)
         self.accounts.append(events.account)
         self._event_sources.append((source, events.account))
         return events

@@ -39,6 +39,8 @@ class Interactions:
         known, items = titles or {}, self.events["item_id"].cat.categories
         self.titles = {item: known[item] for item in items if _is_text(known.get(item))}
         self.notes = list(notes)
+        self.is_ordered = False
+        """Whether the files list each user's events in order, so that no tie in time is open."""
 
     @cached_property
     def fingerprint(self) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from recbench.core.errors import InputError, unknown
 from recbench.readers.formats.table import Table
-from recbench.readers.roles import USUAL, Role, plain
+from recbench.readers.formats.values import LIKE_A_TIME, NO_VALUE
+from recbench.readers.roles import HISTORIES, LISTS, NEXT_ITEMS, PARALLEL, USUAL, Role, plain
 
 # Only MovieLens separates by `::`, so such a file has its order.
 _MOVIELENS = {"user": 1, "item": 2, "rating": 3, "time": 4}
@@ -14,7 +15,9 @@ _REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
 _NUMBER = re.compile(r"[\d.,]+")
 _STARS = re.compile(r"-?(\d\d?|100)([.,]\d+)?")
 _RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
-_TIME = re.compile(r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A-Za-z]{3,} \d{4}.*")
+_AS_LINES = (
+    " But if each line is a user and then that user's items, use --set dataset.row=sequence."
+)
 
 
 def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
@@ -31,13 +34,18 @@ def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
         if "item" in open_roles and "reviewscore" in map(plain, table.header):
             open_roles["item"] = Role(USUAL["titled_item"])
         for name, role in open_roles.items():
-            if (place := _by_name(table, name, role, places)) is not None:
+            if role.has_rivals:
+                places |= _all_by_name(table, name, role, places)
+            elif name != "history" and (place := _by_name(table, name, role, places)) is not None:
                 places[name] = place
+        if "history" in roles:
+            _place_lists(table, roles, places)
     else:
         places = _by_values(table, open_roles, places)
     if lacking := [name for name, role in roles.items() if role.required and name not in places]:
         raise _cannot_tell(table, lacking)
-    table.account.columns = {name: table.label(places[name]) for name in roles if name in places}
+    in_order = (name for name in (*roles, *places) if name in places)
+    table.account.columns = {name: table.label(places[name]) for name in in_order}
     unused = set(range(table.width)) - set(places.values())
     table.account.unused_columns = [table.label(place) for place in sorted(unused)]
     return places
@@ -76,6 +84,46 @@ def _by_name(table: Table, name: str, role: Role, taken: Mapping[str, int]) -> i
     return None
 
 
+def _all_by_name(table: Table, name: str, role: Role, taken: Mapping[str, int]) -> dict[str, int]:
+    """By preference. The first has the role, and the others are called `ROLE 2` and so on."""
+    free = [place for place in range(table.width) if place not in taken.values()]
+    tiers = (tier.split() for tier in role.names)
+    found = dict.fromkeys(at for tier in tiers for at in free if plain(table.header[at]) in tier)
+    return {f"{name} {rank}" if rank > 1 else name: at for rank, at in enumerate(found, 1)}
+
+
+def _place_lists(table: Table, roles: Mapping[str, Role], places: dict[str, int]) -> None:
+    """A list is a history beside the item's column, and without that the items themselves."""
+
+    def find(names: str) -> int | None:
+        return _by_name(table, "history", Role(names.split()), places)
+
+    def take(role: str, names: str) -> None:
+        if role not in places and (place := find(names)) is not None:
+            places[role] = place
+
+    if "item" not in places and ("history" in places or find(LISTS) is not None):
+        take("item", NEXT_ITEMS)
+    if roles["history"].given is None:
+        own = plain(table.header[places["item"]]) if "item" in places else ""
+        is_plain_item = own and own not in NEXT_ITEMS.split()
+        is_given = roles["item"].given is not None
+        names = f"history{own} {own}list " * bool(own) + f"{own}s " * is_given
+        take("history", names + (HISTORIES if is_plain_item else LISTS))
+    if "item" not in places and "history" in places:
+        # Beside a history, a column of an unknown name may well be the next item.
+        is_past = plain(table.header[places["history"]]).startswith("hist")
+        if not is_past or len(places) == table.width:
+            places["item"] = places.pop("history")
+    is_list = "item" in places and plain(table.header[places["item"]]) in LISTS.split()
+    for role, names in PARALLEL.items():
+        if role in roles and roles[role].given is not False:
+            if "history" in places:
+                take(f"history_{role}", names)
+            elif is_list and roles[role].given is None and (place := find(names)) is not None:
+                places[role] = place
+
+
 def _by_values(table: Table, roles: Mapping[str, Role], given: dict[str, int]) -> dict[str, int]:
     """Columns that have no names are told apart by their place and their values."""
     places = dict(given)
@@ -94,7 +142,7 @@ def _by_values(table: Table, roles: Mapping[str, Role], given: dict[str, int]) -
             take("item", products)
     published = _published_positions(table, roles)
     # A publisher's file may lack its ratings, and then times stand in their place.
-    if published.get("rating") == table.width and _matching(table, free[-1:], _TIME):
+    if published.get("rating") == table.width and _matching(table, free[-1:], LIKE_A_TIME):
         take("time", free[-1:])
     for name, position in published.items():
         take(name, [place for place in free if place + 1 == position])
@@ -103,7 +151,7 @@ def _by_values(table: Table, roles: Mapping[str, Role], given: dict[str, int]) -
 
     if free[:1] == [0] and _starts_with_an_index(table):
         free.remove(0)
-    for name, shape in (("time", _TIME), ("rating", _RATING)):
+    for name, shape in (("time", LIKE_A_TIME), ("rating", _RATING)):
         if name in roles and name not in places and roles[name].published is not False:
             if len(candidates := _matching(table, free, shape)) > 1:
                 raise _cannot_tell(table, [name])
@@ -124,7 +172,7 @@ def _published_positions(table: Table, roles: Mapping[str, Role]) -> dict[str, i
     for shift in range(1 + _starts_with_an_index(table)):
         shifted = {name: position + shift for name, position in positions.items()}
         rating = [at - 1 for name, at in shifted.items() if name == "rating" and at <= table.width]
-        has_ratings = not rating or any(_matching(table, rating, s) for s in (_STARS, _TIME))
+        has_ratings = not rating or any(_matching(table, rating, s) for s in (_STARS, LIKE_A_TIME))
         is_wider = any(any(row[max(shifted.values(), default=0) :]) for row in table.head)
         if has_ratings and not is_wider:
             return shifted
@@ -137,7 +185,7 @@ def _starts_with_an_index(table: Table) -> bool:
 
 def _matching(table: Table, places: Sequence[int], shape: re.Pattern[str]) -> list[int]:
     def share(place: int) -> float:
-        cells = [row[place] for row in table.head if row[place]]
+        cells = [row[place] for row in table.head if row[place].lower() not in NO_VALUE]
         return sum(bool(shape.fullmatch(cell)) for cell in cells) / max(1, len(cells))
 
     return [place for place in places if share(place) > 0.8]
@@ -148,12 +196,14 @@ def _cannot_tell(table: Table, roles: Sequence[str]) -> InputError:
     if table.header:
         options = " ".join(f"--set dataset.columns.{role}=NAME" for role in roles)
         options += ", or do without titles: dataset.columns.title=false" * ("title" in roles)
+        options += f".{_AS_LINES[:-1]}" * (list(roles) == ["item"] and table.account.unit == "line")
         names = ", ".join(repr(name[:40]) for name in table.header[:20])
         fault = f"has no usual name for the {what} among {names}"
         return InputError(f"{source} {fault}. Use {options}.")
     options = " ".join(f"--set dataset.columns.{role}=N" for role in roles)
     first = ", ".join(repr(cell[:40]) for cell in table.head[0][:8]) if table.head else "nothing"
+    as_lines = _AS_LINES * (roles[-1] in ("user", "item", "rating") and table.width > 2)
     return InputError(
         f"{source} is {table.account.form}, so its {what} could be in more than one column. It "
-        f"starts with {first}. Give positions, counted from 1: {options}."
+        f"starts with {first}. Give positions, counted from 1: {options}.{as_lines}"
     )

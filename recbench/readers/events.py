@@ -1,21 +1,31 @@
 """Reading who rated what and when."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+from pandas.api.types import union_categoricals
 
 from recbench.core.arrays import Floats, Ints
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells, Source, read_cells
 from recbench.readers.formats.table import Account
-from recbench.readers.formats.values import holds_no_value, to_numbers, without_float_spelling
+from recbench.readers.formats.values import (
+    MAYBE_THOUSANDS,
+    holds_no_value,
+    to_ids,
+    without_float_spelling,
+)
 from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import USUAL, Role, plain
+from recbench.readers.sequences import has_lists, one_row_per_item, read_histories
 from recbench.readers.side import Titles, titles_beside_events
 from recbench.readers.times import to_seconds
 
+_IDS = ["user_id", "item_id"]
+_SHORTEST_SCALE = 3
 _YEAR_1973 = 1e8
 # Among this many times of one length, a shorter one at the very end of a file was cut.
 _ENOUGH_TO_SEE_A_CUT = 20
@@ -24,34 +34,38 @@ _ENOUGH_TO_SEE_A_CUT = 20
 @dataclass(frozen=True)
 class Events:
     table: pd.DataFrame
-    """`user_id` and `item_id` as categories; `rating` and `timestamp` where the file has them."""
+    """`user_id` and `item_id` as categories; `rating` and `timestamp` where the file has them.
+
+    Where rows hold sequences, these are their entries, with the further columns of `windows`.
+    """
     titles: Titles
     account: Account
     lines: Ints
-    """Where each event starts in its file, counted from 1."""
+    """Where each event starts in its file, counted from 1; 0 if it is only part of a list."""
 
 
 def read_events(
     source: Source, options: ReadingOptions, published: Mapping[str, int], with_titles: bool
 ) -> Events:
     """`published` has the columns' positions in the publisher's file, where that has no header."""
-    names = ("user", "item", "rating", "time", *(["title"] if with_titles else []))
+    names = ("user", "item", "rating", "time", "history", *(["title"] if with_titles else []))
     roles = {
         name: Role(USUAL[name], getattr(options.columns, name), published.get(name), at < 2)
         for at, name in enumerate(names)
     }
     cells = read_cells(source, roles, options)
-    columns = cells.columns
     if not len(cells.lines):
         cells.finish()
     users, items = cells.ids("user", "item")
     cells.leave_out(users.codes < 0, "no user", "missing")
+    if has_lists(cells, items):
+        cells, rows = one_row_per_item(cells)
+        users, items = users[rows], to_ids(cells.columns["item"])
     cells.leave_out(items.codes < 0, "no item", "missing")
 
-    values = {"user_id": users, "item_id": items}
+    columns, values = cells.columns, {"user_id": users, "item_id": items}
     if "rating" in columns:
-        values["rating"] = to_numbers(columns["rating"])
-        _drop_unreadable(cells, "rating", values["rating"], "the rating is not a number")
+        values["rating"] = _ratings(cells)
     if "time" in columns:
         values["timestamp"] = _times(cells)
     cells.finish()
@@ -59,22 +73,90 @@ def read_events(
     kept = slice(None) if cells.kept.all() else cells.kept
     table = pd.DataFrame({name: each[kept] for name, each in values.items()}, copy=False)
     titles = titles_beside_events(cells, table["item_id"]) if "title" in columns else {}
-    return Events(table, titles, cells.account, cells.lines[kept])
+    events = Events(table, titles, cells.account, cells.lines[kept])
+    return _with_sequences(events, cells) if cells.shares_lines or "history" in columns else events
+
+
+def _with_sequences(events: Events, cells: Cells) -> Events:
+    past, titles = read_histories(cells, events.table) if "history" in cells.columns else (None, {})
+    if past is None and not cells.shares_lines:
+        return events
+    table = events.table.assign(row=events.lines, is_history=False)
+    if past is not None:
+        past = past.assign(row=events.lines[past["row"]], is_history=True)
+        table = joined([past, table]).sort_values("row", kind="stable", ignore_index=True)
+    lines = np.where(table["is_history"] | cells.shares_lines, 0, table["row"])
+    return Events(table, titles | events.titles, events.account, lines)
+
+
+def numbered_alike(files: Sequence[Events]) -> list[pd.DataFrame]:
+    """Their tables. If any holds sequences, all get such columns, and no two a `row` in common."""
+    if not any("row" in events.table for events in files):
+        return [events.table for events in files]
+    tables = (
+        events.table
+        if "row" in events.table
+        else events.table.assign(row=events.lines, is_history=False)
+        for events in files
+    )
+    return [table.assign(row=table["row"] * len(files) + at) for at, table in enumerate(tables)]
+
+
+def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One below the other, with ids that stay categories."""
+    ids = {name: union_categoricals([table[name] for table in tables]) for name in _IDS}
+    others = pd.concat([table.drop(columns=_IDS) for table in tables], ignore_index=True)
+    return others.assign(**ids)
 
 
 def with_plain_ids(saved: pd.DataFrame, titles: Titles, source: str) -> tuple[pd.DataFrame, Titles]:
     """The table and the titles, with 12.0 as 12. That is decided for all ready files at once."""
-    ids = {n: without_float_spelling(saved[n].array, source) for n in ("user_id", "item_id")}
+    ids = {n: without_float_spelling(saved[n].array, source) for n in _IDS}
     if titles and ids["item_id"] is not saved["item_id"].array:
         names = pd.DataFrame({"saved": saved["item_id"], "plain": ids["item_id"]}).drop_duplicates()
         titles = {new: titles[old] for old, new in names.itertuples(index=False) if old in titles}
     return pd.DataFrame(dict(saved.items()) | ids, copy=False), titles
 
 
+def without_unrated(table: pd.DataFrame, unrated: float | None) -> tuple[pd.DataFrame, list[str]]:
+    """Also a note, on the rows that were left out or on those that look unrated."""
+    if "rating" not in table:
+        return table, ["dataset.unrated is set, but the data has no ratings."] * (
+            unrated is not None
+        )
+    ratings = table["rating"].to_numpy()
+    if unrated is not None:
+        count = np.count_nonzero(ratings == unrated)
+        note = f"{count:,} rows that are rated {unrated:g} are left out, as not rated."
+        return table[ratings != unrated], [note]
+    lowest = ratings.min(initial=1)
+    if lowest not in (0, -1) or ratings.max() < _SHORTEST_SCALE:
+        return table, []
+    # On a real scale the lowest rating is hardly commoner than the next, or most are low.
+    others = ratings[ratings > lowest]
+    count, next_lowest = len(ratings) - len(others), np.count_nonzero(others <= 1)
+    if count <= 1.5 * next_lowest or others.min() <= 0 or np.median(others) <= others.max() / 2:
+        return table, []
+    return table, [
+        f"{count:,} of {len(ratings):,} rows are rated {lowest:g}, and count as dislikes. If that "
+        f"means not rated, as in Book-Crossing, drop them with --set dataset.unrated={lowest:g}."
+    ]
+
+
 def _drop_unreadable(cells: Cells, role: str, values: Floats, reason: str) -> None:
     unreadable = np.isnan(values)
     cells.leave_out(holds_no_value(cells.columns[role], unreadable), f"no {role}", "missing")
     cells.leave_out(unreadable, reason, "bad", role)
+
+
+def _ratings(cells: Cells) -> Floats:
+    ratings, texts = cells.numbers("rating"), cells.columns["rating"]
+    if np.isnan(ratings).any():
+        unclear = np.isnan(ratings) & np.asarray(pc.match_substring_regex(texts, MAYBE_THOUSANDS))
+        why = "the rating is not a number until its comma is made a point, or dropped"
+        cells.leave_out(unclear, why, "bad", "rating")
+    _drop_unreadable(cells, "rating", ratings, "the rating is not a number")
+    return ratings
 
 
 def _times(cells: Cells) -> Floats:

@@ -18,6 +18,8 @@ class Columns(Options):
     """The ratings' column; false for none."""
     time: Column = None
     """The times' column; false for none."""
+    history: Column = None
+    """The column that lists the items before each row's own; false for none."""
     title: Column = None
     """The titles' column, in the file of titles if there is one; false for none."""
     titled_item: Column = None
@@ -26,6 +28,11 @@ class Columns(Options):
 
 class ReadingOptions(Options):
     columns: Columns = Columns()
+    row: Literal["event", "sequence", "window"] | None = None
+    """What a row holds: one item, a list of new items, or a list in which only the last is new.
+    Found out by default."""
+    unrated: float | None = None
+    """A rating that means "not rated", such as Book-Crossing's 0. Its rows are left out."""
     header: bool | None = None
     """Whether the interactions have a header. Found out by default."""
     separator: str | None = Field(None, min_length=1)

@@ -13,6 +13,21 @@ _ITEM = (
     "gameid businessid articleid animeid videoid placeid",
     "movie product",
 )
+HISTORIES = (
+    "historyitemid historyitemids historyitems historymovieid historymovieids historyids "
+    "itemidlist itemlist itemseq itemsequence history hist sequence seq"
+)
+LISTS = f"{HISTORIES} itemids movieids items"
+"""These name all of a row's items where no column names a single one."""
+NEXT_ITEMS = "targetitemid targetitem targetid target nextitemid nextitem next newitemid"
+PARALLEL = {
+    "rating": "historyrating historyratings ratinglist ratingseq ratings",
+    "time": "historytimestamp historytimestamps timestamplist timestampseq timelist "
+    "timestamps times",
+    "title": "historyitemtitle historyitemtitles historymovietitle historytitle historytitles "
+    "titlelist itemtitles titles",
+}
+"""Lists that have an entry for each item of a list."""
 USUAL = {
     "user": ("userid user useridx uid reviewerid customerid visitorid memberid", "customer"),
     "item": _ITEM,
@@ -23,6 +38,7 @@ USUAL = {
         "time date reviewtime reviewdate ratingdate",
     ),
     "title": ("title movietitle itemtitle booktitle producttitle itemname productname moviename",),
+    "history": (LISTS,),
     "titled_item": (*_ITEM, "id"),
 }
 
@@ -36,6 +52,10 @@ class Role:
     published: int | None = None
     """Its position where the publisher's file has no header; False if that file lacks it."""
     required: bool = False
+    has_rivals: bool = False
+    """Whether to read every column that has one of its names, so that values can decide."""
+    is_prose: bool = False
+    """Whether its cells may hold the separator without quotes."""
 
     def is_named(self, cell: str) -> bool:
         given = [plain(self.given)] if isinstance(self.given, str) else []

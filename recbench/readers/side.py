@@ -1,6 +1,6 @@
 """Reading side information: titles, and a publisher's further files, such as tags."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -17,23 +17,30 @@ Titles = dict[str, str]
 
 # Titles that differ between one item's rows this often are something else, such as headlines.
 _MOST_DISAGREEING = 0.1
+_NEARLY_ALL = 0.95
 _REVIEW_COLUMNS = {"text", "review", "reviewtext", "reviewbody", "body", "content", "comment"}
 _REVIEW_COLUMNS |= {"parentasin"}
 
 
-def read_titles(source: Source, options: ReadingOptions) -> tuple[Titles, Account]:
-    """In a file with no header, the id comes first and the title second."""
-    given = options.columns
-    roles = {
-        "titled_item": Role(USUAL["titled_item"], given.titled_item, 1, required=True),
-        "title": Role((*USUAL["title"], "name"), given.title, 2, required=True),
-    }
+def read_titles(
+    source: Source, options: ReadingOptions, rated: pd.Index, item_column: str
+) -> tuple[Titles, Account]:
+    """Titles for the `rated` items, whose own column has that name, and for any others.
+
+    In a file with no header, the id comes first and the title second.
+    """
+    given, names = options.columns, USUAL["titled_item"]
     if given.titled_item is None and isinstance(given.item, str):
-        roles["titled_item"] = Role((plain(given.item), *USUAL["titled_item"]), None, 1, True)
+        names = (plain(given.item), *names)
+    roles = {
+        "titled_item": Role(names, given.titled_item, 1, required=True, has_rivals=True),
+        "title": Role((*USUAL["title"], "name"), given.title, 2, required=True, is_prose=True),
+    }
     # The header and the separator that were given describe the interactions.
     by_name = isinstance(given.title, str) or isinstance(given.titled_item, str)
     layout = {"header": by_name or None, "separator": None}
     cells = read_cells(source, roles, options.model_copy(update=layout))
+    _choose_ids(cells, names, rated, item_column)
     items, titles = cells.ids("titled_item", "title")
     cells.leave_out(items.codes < 0, "no item", "missing")
     cells.finish()
@@ -42,6 +49,39 @@ def read_titles(source: Source, options: ReadingOptions) -> tuple[Titles, Accoun
     if not found:
         raise InputError(f"Every title in {cells.account.source} is empty.")
     return found, cells.account
+
+
+def _choose_ids(cells: Cells, tiers: Sequence[str], rated: pd.Index, item_column: str) -> None:
+    """Of several columns of ids, keeps the one that has the rated items' ids."""
+    account = cells.account
+    roles = [role for role in cells.columns if role.startswith("titled_item")]
+    if len(roles) < 2:
+        return
+    columns = {account.columns[role]: cells.columns[role] for role in roles}
+    ids = {name: to_ids(column) for name, column in columns.items()}
+    spelled = {name: own.categories.str.removesuffix(".0") for name, own in ids.items()}
+    share = {name: rated.isin(own).mean() for name, own in spelled.items()}
+    tier = {name: [plain(name) in each.split() for each in tiers].index(True) for name in columns}
+    # A column `id` may only number the rows, and so have many of the items by chance.
+    able = [n for n in columns if plain(n) != "id" or share[n] > _NEARLY_ALL] or list(columns)
+    able = [name for name in able if 2 * share[name] >= max(map(share.__getitem__, able))]
+    able = [name for name in able if tier[name] == tier[able[0]]]
+    able = [name for name in able if plain(name) == plain(item_column)] or able
+    best = max(able, key=share.__getitem__)
+    if equals := [n for n in able if share[n] == share[best] and not ids[n].equals(ids[best])]:
+        raise InputError(
+            f"{account.source}: the items' ids could be {best!r} or {equals[0]!r}. Choose with "
+            "--set dataset.columns.titled_item=NAME, or its position."
+        )
+    if fuller := [name for name in columns if share[name] > max(share[best], _NEARLY_ALL)]:
+        account.remarks.append(
+            f"The titles in {account.source} go by {best!r}, but {fuller[0]!r} has more of the "
+            "rated items. To use that, name it with dataset.columns.titled_item."
+        )
+    for role in roles[1:]:
+        del cells.columns[role], account.columns[role]
+    cells.columns["titled_item"], account.columns["titled_item"] = columns[best], best
+    account.unused_columns += [name for name in columns if name != best]
 
 
 def titles_beside_events(cells: Cells, items: pd.Series) -> Titles:

@@ -24,7 +24,19 @@ _COMPACT = {
     "%Y%m%d%H%M": (1.9e11, 2.2e11),
     "%Y%m%d%H%M%S": (1.9e13, 2.2e13),
 }
+# Dates that pass for Unix times, by their shape. Zeros in front may have been lost.
+_SHORT_DATES = {
+    r"\d{3,6}": ("%y%m%d", "%d%m%y", "%m%d%y"),
+    r"\d{3,4}(19|20)\d\d": ("%d%m%Y", "%m%d%Y"),
+    r"(19|20)\d{4}": ("%Y%m",),
+    r"\d\d?(19|20)\d\d": ("%m%Y",),
+    r"20\d{8}": ("%Y%m%d%H",),
+    r"\d{12}": ("%y%m%d%H%M%S",),
+    r"\d\d?[.,](19|20)\d\d?": ("%m.%Y",),
+    r"(19|20)\d\d[.,]\d\d?": ("%Y.%m",),
+}
 _SAMPLE = 1000
+_POINT_ZERO = r"[.,]0+$"
 _ROUNDED = r"^\d[.,]\d{1,5}[eE]\+(0?[89]|1\d)$"
 
 _YEAR_LAST = re.compile(r"^(\d\d?)([-/.])(\d\d?)\2(\d{4})\b,?")
@@ -41,7 +53,7 @@ _MONTH_BY_NAME = re.compile(
 def to_seconds(column: pa.ChunkedArray, form: str | None, source: str) -> tuple[Floats, str]:
     """NaN where a cell is no time of the column's kind; and that kind, in words."""
     if form and "%" in form:
-        return _by_pattern(_text(column), form), f"dates as {form}"
+        return _by_pattern(_spelled(column, form), form), f"dates as {form}"
     if form and form not in _FORMATS:
         raise unknown("dataset.time_format", form, _FORMATS)
     sample = trimmed(column.take(np.arange(0, len(column), max(1, len(column) // _SAMPLE))))
@@ -60,7 +72,9 @@ def to_seconds(column: pa.ChunkedArray, form: str | None, source: str) -> tuple[
             dates = _by_pattern(_text(column), pattern)
             if np.isnan(dates).sum() <= np.isnan(values).sum() + len(values) // 10:
                 return dates, f"dates as {pattern}"
-    unit = form or _unit(numbers, source)
+    if form is None and (short := _settled_short_date(sample, numbers, source)):
+        return _by_pattern(_spelled(column, short), short), f"dates as {short}"
+    unit = form or _unit(numbers)
     if unit == "spreadsheet":
         return np.round((values - _SPREADSHEET_EPOCH) * 86_400), "spreadsheet days"
     if unit != "s":
@@ -72,13 +86,44 @@ def to_seconds(column: pa.ChunkedArray, form: str | None, source: str) -> tuple[
     return values, f"Unix time in {unit}"
 
 
-def _unit(numbers: Floats, source: str) -> str:
+def _settled_short_date(sample: pa.ChunkedArray, numbers: Floats, source: str) -> str | None:
+    """The one pattern of such numbers as 12.2019; None for Unix times. A doubt is refused."""
+    distinct = pa.chunked_array([pc.unique(sample.filter(np.isfinite(to_numbers(sample))))])
+    texts = _text(distinct).str.replace(_POINT_ZERO, "", regex=True)
+    choices = [
+        pattern
+        for shape, patterns in _SHORT_DATES.items()
+        if texts.str.fullmatch(shape).mean() > 0.9 and texts.str.len().max() > 4
+        for pattern in patterns
+        if np.isfinite(_by_pattern(_spelled(distinct, pattern), pattern)).mean() > 0.9
+    ]
     low, high = _SPREADSHEET_DAYS
     if low <= numbers.min() and numbers.max() <= high:
-        raise InputError(
-            f"{source} has times such as {numbers[0]:g}, which could be a spreadsheet's days or "
-            "seconds. Settle it with --set dataset.time_format=spreadsheet, or =s."
-        )
+        choices.insert(0, "spreadsheet")
+    # Two digits leave the century open, and 2019.1 may once have been 2019.10.
+    if not choices or (len(choices) == 1 and "%Y" in choices[0] and choices[0] != "%Y.%m"):
+        return next(iter(choices), None)
+    options = ", or =".join([*choices, _unit(numbers)])
+    raise InputError(
+        f"{source} has times such as {texts[0]}, which could be dates or Unix times. Settle it "
+        f"with --set dataset.time_format={options}."
+    )
+
+
+def _spelled(column: pa.ChunkedArray, pattern: str) -> pd.Series:
+    """With the zeros that these dates lost if they were ever taken for numbers."""
+    texts = _text(column)
+    if pattern in ("%m.%Y", "%Y.%m"):
+        texts = texts.str.replace(",", ".")
+        return texts.str.replace(r"(\.\d{3})$", r"\g<1>0", regex=True)
+    if not re.fullmatch("%[ymd](%[yYmdHMS])+", pattern):
+        return texts
+    width = len(pattern) + 2 * ("%Y" in pattern)
+    whole = texts.str.replace(_POINT_ZERO, "", regex=True)
+    return whole.mask(whole.str.len().between(max(3, width - 3), width), whole.str.zfill(width))
+
+
+def _unit(numbers: Floats) -> str:
     middle = np.median(np.abs(numbers))
     return next((unit for unit, count in _PER_SECOND.items() if middle < _LIMIT * count), "ns")
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-import pandas as pd
-
 import recbench
 from recbench.data import Download, FileDataset, Interactions
 
@@ -127,12 +125,14 @@ class AmazonSports(Amazon):
         main = self.find(*self.interaction_files)
         if main is None or main.name != _SEQUENCES:
             return super().load()
-        if self.options.items or self.frames:
-            raise recbench.InputError(f"{_SEQUENCES} is read without titles. Leave out --items.")
-        sequences = filter(None, map(str.split, self.read_lines(_SEQUENCES)))
-        pairs = [(user, item) for user, *items in sequences for item in items]
-        note = (
-            f"{_SEQUENCES} is taken for Amazon-Sports, but is not the publisher's file: ratings, "
-            "times and titles are missing."
+        # The publisher's metadata may lie beside it, but gives these lists no titles unasked.
+        unread = {"rating": False} | ({} if self.options.items or self.frames else {"title": False})
+        columns = self.options.columns.model_copy(update=unread)
+        self.options = self.options.model_copy(update={"row": "sequence", "columns": columns})
+        data = super().load()
+        missing = "ratings and times" if data.titles else "ratings, times and titles"
+        data.notes.append(
+            f"{_SEQUENCES} is taken for Amazon-Sports, but is not the publisher's file: {missing} "
+            "are missing."
         )
-        return Interactions(pd.DataFrame(pairs, columns=["user_id", "item_id"]), notes=[note])
+        return data

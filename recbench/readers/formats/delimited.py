@@ -23,9 +23,11 @@ class Delimited(Table):
         self._splitter, self._line = layout.splitter, layout.start
         *above, body = first.split(b"\n", layout.start)
         self._blocks = chain([body] if body else [], rest)
-        lines = (line.decode() for line in body.split(b"\n", HEAD_ROWS)[:-1])
-        rows = ([cell.strip() for cell in self._splitter.cells(line)] for line in lines)
-        self.head = [row for row in rows if len(row) == self.width and any(row)]
+        self._first_lines = [line.decode() for line in body.split(b"\n", HEAD_ROWS)[:-1]]
+        rows = ([cell.strip() for cell in self._splitter.cells(each)] for each in self._first_lines)
+        self._first_rows = list(filter(any, rows))
+        self.head = [row for row in self._first_rows if len(row) == self.width]
+        self._prose: int | None = None
         # A separator at the end of the header makes no column that rows must have.
         names = self.header or ["?"] * self.width
         self._least_width = max((at + 1 for at, name in enumerate(names) if name), default=1)
@@ -34,12 +36,22 @@ class Delimited(Table):
         header = f"header on line {layout.start}" if self.header else "no header"
         form = f"{SEPARATORS.get(separator, separator)}-separated, {header}"
         self.account = Account(source, form, separator=separator)
+        self.account.remarks += [f"In {source}, {layout.remark}."] * bool(layout.remark)
         for number, line in enumerate(above[:-1], 1):
             cells = self._splitter.cells(line.decode())
             if len(cells) == self.width and all(cells) and any(c[0].isdigit() for c in cells):
                 self.account.leave_out([number], "a row above the header", "bad", line.decode())
             else:
                 self.account.leave_out([number], "above the header", "layout")
+
+    def expect_prose(self, place: int) -> None:
+        self._prose = place
+        # Where most titles hold a comma, the commonest width is too great.
+        rows, is_comma = self._first_rows, self._splitter.separator == ","
+        if is_comma and not self.header and min(map(len, rows), default=0) == place + 1:
+            pieces = [self._splitter.cells(line)[place + 1 :] for line in self._first_lines]
+            if all(_goes_on(piece) for piece in chain.from_iterable(pieces)):
+                self.width = self._least_width = place + 1
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         for block in self._blocks:
@@ -78,6 +90,8 @@ class Delimited(Table):
         while at < len(lines):
             span = self._span(lines, at) if self._splitter.is_open(lines[at]) else 1
             cells = self._splitter.cells("\n".join(lines[at : at + span]))
+            if self._prose is not None and not self._fits(cells):
+                cells = self._rejoined(cells, self._prose)
             number = self._line + at + 1
             if len(cells) == self.width or self._fits(cells):
                 cells += [""] * (self.width - len(cells))
@@ -91,6 +105,15 @@ class Delimited(Table):
             at += span
         self._line += len(lines)
         return batch_of(numbers, rows, len(places))
+
+    def _rejoined(self, cells: list[str], place: int) -> list[str]:
+        """Gives the prose at `place` a row's surplus fields, if they can be no other cell's."""
+        end = place + 1 + len(cells) - self.width
+        pieces, after = cells[place + 1 : end], cells[end:]
+        is_clear = not after or (all(map(_goes_on, pieces)) and not any(map(_goes_on, after)))
+        if not (pieces and is_clear):
+            return cells
+        return [*cells[:place], self._splitter.separator.join(cells[place:end]), *after]
 
     def _fits(self, cells: list[str]) -> bool:
         return len(cells) >= self._least_width and not "".join(cells[self.width :]).strip()
@@ -123,12 +146,19 @@ class Delimited(Table):
         return len(cells) == self.width and all(_shape(a) == _shape(b) for a, b in pairs)
 
 
+def _goes_on(piece: str) -> bool:
+    """Whether this may be what follows a comma in a title, as in 20,000 Leagues."""
+    return piece.startswith((" ", "000"))
+
+
 def _shape(cell: str) -> tuple[bool, bool]:
     return cell.strip()[:1].isdigit(), " " in cell.strip()
 
 
 def _quotes_are_tidy(block: bytes, separator: str) -> bool:
     end = f"\\x{ord(separator):02x}"
-    cell = rf'(?:"(?:[^"\n]|"")*"| *[^" {end}\n][^{end}\n]*| *)'
+    # A quote within a bare cell is text, unless a backslash may be escaping it.
+    quote = '"' if b'\\"' in block else ""
+    cell = rf'(?:"(?:[^"\n]|"")*"| *[^" {end}\n][^{quote}{end}\n]*| *)'
     pattern = rf"\A(?:{cell}[{end}\n])*\z"
     return bool(pc.match_substring_regex(pa.array([block], pa.binary()), pattern)[0].as_py())

@@ -23,6 +23,9 @@ MAX_RATIO, RATIO_FROM = 100, 32 * MIB
 _BAR_FROM = 64 * MIB
 _FOLDER_DEPTH = 3
 
+ZIP_START, _OLD_WORKBOOK_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+WORKBOOK_STARTS = ZIP_START, _OLD_WORKBOOK_START
+
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY": bz2.open,
@@ -35,8 +38,8 @@ _NOT_DATA = {
         "is an HTML or XML page, not the data: probably a server's error page. Download it again"
     ),
     rb"(?s).{257}ustar": "is a tar archive. Unpack it first",
-    rb"PK\x03\x04": "is an archive inside an archive. Unpack it first",
-    rb"\xd0\xcf\x11\xe0": "is an Excel workbook. Save it as CSV",
+    ZIP_START: "is an archive inside an archive. Unpack it first",
+    _OLD_WORKBOOK_START: "is an Excel workbook. Save it as CSV",
     rb"\x80[\x02-\x05]": "is a Python pickle, which is never loaded. Save it as CSV or Parquet",
 }
 
@@ -64,10 +67,10 @@ class File:
         with self.path.open("rb") as stored:
             return stored.read(4096)
 
-    def chunks(self) -> Generator[bytes, None, None]:
-        """The unpacked bytes. A file that holds no data is named for what it is."""
+    def chunks(self, also: tuple[bytes, ...] = ()) -> Generator[bytes, None, None]:
+        """The unpacked bytes. What is no data is refused, unless it starts with one of `also`."""
         try:
-            yield from self._chunks()
+            yield from self._chunks(also)
         except EOFError:
             raise InputError(f"{self} is a cut-off archive. Download it again.") from None
         except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
@@ -75,7 +78,7 @@ class File:
         except OSError as error:
             raise InputError(f"Cannot read {self}: {error.strerror or error}.") from None
 
-    def _chunks(self) -> Iterator[bytes]:
+    def _chunks(self, also: tuple[bytes, ...]) -> Iterator[bytes]:
         with ExitStack() as stack:
             raw = stack.enter_context(self.path.open("rb"))
             stream: Any = raw
@@ -83,7 +86,7 @@ class File:
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(raw))
                 entry = archive.getinfo(self.member)
-                self._check_unpacked(entry.file_size, size := entry.compress_size)
+                self.check_unpacked(entry.file_size, size := entry.compress_size)
                 try:
                     stream = stack.enter_context(archive.open(entry))
                 except RuntimeError as error:
@@ -97,11 +100,11 @@ class File:
                 advance = stack.enter_context(progress.bar(f"reading {self.name}", size))
             unpacked = 0
             while chunk := stream.read(CHUNK):
-                if not unpacked:
+                if not unpacked and not chunk.startswith(also):
                     _refuse_what_is_no_data(self, chunk)
                 unpacked += len(chunk)
                 if stream is not raw:
-                    self._check_unpacked(unpacked, raw.tell() - start)
+                    self.check_unpacked(unpacked, raw.tell() - start)
                 if advance:
                     advance(raw.tell() - position)
                     position = raw.tell()
@@ -109,7 +112,7 @@ class File:
             if not unpacked:
                 raise InputError(f"{self} is empty.")
 
-    def _check_unpacked(self, unpacked: int, packed: int) -> None:
+    def check_unpacked(self, unpacked: int, packed: int) -> None:
         if unpacked > MAX_UNPACKED or unpacked > max(RATIO_FROM, MAX_RATIO * packed):
             raise InputError(
                 f"{self} unpacks to more than {MAX_RATIO} times its size, or to more than "
@@ -132,7 +135,7 @@ def files_at(path: str | Path) -> list[File]:
         if not path.is_file():
             fault = "is not a regular file or a folder" if path.exists() else "does not exist"
             raise InputError(f"{path} {fault}.")
-        is_zip = File(path).stored_start().startswith((b"PK\x03\x04", b"PK\x05\x06"))
+        is_zip = File(path).stored_start().startswith((ZIP_START, b"PK\x05\x06"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     return _in_zip(path) if is_zip else [File(path)]
@@ -176,10 +179,14 @@ def _in_zip(path: Path) -> list[File]:
             _refuse_what_is_no_data(path, start)
         fault = "is a cut-off or damaged zip archive" if start else "is empty"
         raise InputError(f"{path} {fault}. Download it again.") from None
-    if "[Content_Types].xml" in names or "content.xml" in names:
-        raise InputError(f"{path} is a spreadsheet workbook. Save it as CSV.")
+    if is_workbook(names):
+        return [File(path)]
     return [File(path, name) for name in names if not any(map(_is_hidden, name.split("/")))]
 
 
+def is_workbook(members: list[str]) -> bool:
+    return "[Content_Types].xml" in members or "content.xml" in members
+
+
 def _is_hidden(name: str) -> bool:
-    return (name.startswith(".") and name != ".") or name in ("__MACOSX", "__pycache__")
+    return (name.startswith((".", "~$")) and name != ".") or name in ("__MACOSX", "__pycache__")

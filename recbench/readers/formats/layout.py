@@ -11,7 +11,9 @@ from recbench.readers.options import ReadingOptions
 # Where several fit, the first wins: titles and decimals hold commas, and dates hold spaces.
 SEPARATORS = {"::": "::", "\t": "tab", ";": "semicolon", "|": "|", ",": "comma", " ": "space"}
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
-_HEADER_WITHIN = 50
+HEADER_WITHIN = 50
+_DOUBLED, _ESCAPED = '(?:[^"]++|"")*+', r'(?:[^"\\]++|\\.)*+'
+_ESCAPE = re.compile(r'\\(["\\])')
 
 CountNames = Callable[[Sequence[str]], int]
 """How many of the wanted columns these cells name."""
@@ -27,25 +29,51 @@ class Splitter:
         spaced = self.separator == " "
         if not (self.quoting and '"' in line):
             return line.split() if spaced else line.split(self.separator)
-        cells = []
-        for quoted, plain, separator in self._cell.findall(line.strip() if spaced else line):
-            cells.append(plain or quoted.replace('""', '"'))
+        cells, has_escapes = [], self._has_escapes(line)
+        cell = self._escaped_cell if has_escapes else self._cell
+        for quoted, plain, separator in cell.findall(line.strip() if spaced else line):
+            if has_escapes:
+                cells.append(_ESCAPE.sub(r"\1", plain or quoted))
+            else:
+                cells.append(plain or quoted.replace('""', '"'))
             if not separator:
                 break
         return cells
 
     def is_open(self, line: str) -> bool:
         """Whether the line ends inside a quoted cell."""
-        return self.quoting and '"' in line and bool(self._open.match(line))
+        is_open = self.quoting and '"' in line and bool(self._open.match(line))
+        return is_open and not self._has_escapes(line)
+
+    def _has_escapes(self, line: str) -> bool:
+        """Whether its quotes make sense only if a backslash escapes them, as MySQL's and R's do."""
+        if '\\"' not in line:
+            return False
+        doubled, escaped = self._tidy_lines
+        return not doubled.fullmatch(line) and bool(escaped.fullmatch(line))
+
+    @cached_property
+    def _end(self) -> str:
+        return " +" if self.separator == " " else re.escape(self.separator)
 
     @cached_property
     def _cell(self) -> re.Pattern[str]:
-        end = " +" if self.separator == " " else re.escape(self.separator)
-        return re.compile(rf'(?: *"((?:[^"]++|"")*+)" *?|(.*?))({end}|\Z)', re.DOTALL)
+        return re.compile(rf'(?: *"({_DOUBLED})" *?|(.*?))({self._end}|\Z)', re.DOTALL)
+
+    @cached_property
+    def _escaped_cell(self) -> re.Pattern[str]:
+        return re.compile(rf'(?: *"({_ESCAPED})" *?|(.*?))({self._end}|\Z)', re.DOTALL)
+
+    @cached_property
+    def _tidy_lines(self) -> list[re.Pattern[str]]:
+        end = self._end
+        forms = [(_DOUBLED, '[^"]'), (_ESCAPED, r'\\["\\]|[^"]')]
+        cells = (rf' *"{inside}" *?|(?:(?!{end})(?:{bare}))*+' for inside, bare in forms)
+        return [re.compile(rf"(?>(?:{cell})(?:{end}|\Z))*+", re.DOTALL) for cell in cells]
 
     @cached_property
     def _open(self) -> re.Pattern[str]:
-        end, inside = re.escape(self.separator), '(?:[^"]++|"")*+'
+        end, inside = re.escape(self.separator), _DOUBLED
         closed = rf'(?> *"{inside}" *?{end}|(?! *"{inside}(?:" *)?\Z).*?{end})'
         return re.compile(rf'{closed}*+ *"{inside}\Z', re.DOTALL)
 
@@ -57,6 +85,12 @@ class Layout:
     start: int
     """How many lines come before the data."""
     width: int
+    remark: str = ""
+
+    def share_fitting(self, lines: list[str]) -> float:
+        rows = [row for row in map(self.splitter.cells, lines[self.start :]) if _any(row)]
+        fitting = (len(row) >= self.width and not _any(row[self.width :]) for row in rows)
+        return sum(fitting) / len(rows) if rows else 1
 
 
 def find_layout(lines: list[str], named: CountNames, options: ReadingOptions) -> Layout | None:
@@ -73,6 +107,10 @@ def find_layout(lines: list[str], named: CountNames, options: ReadingOptions) ->
     if (width := widths[splitter][0]) < 2:
         return None
     rows = [(at, cells) for at, cells in enumerate(map(splitter.cells, lines)) if _any(cells)]
+    if rows and has_header is not False and not any(map(_is_numeric, rows[0][1])):
+        is_quoted = lines[rows[0][0]].startswith('"')
+        if is_quoted and (layout := _with_row_names(lines, rows[0][0], splitter)):
+            return layout
     rows = [(at, cells) for at, cells in rows if len(cells) == width]
     if rows and has_header is None:
         at, first = rows[0]
@@ -87,11 +125,13 @@ def find_layout(lines: list[str], named: CountNames, options: ReadingOptions) ->
 
 
 def _find_header(lines: list[str], splitters: list[Splitter], named: CountNames) -> Layout | None:
-    for at, line in enumerate(lines[:_HEADER_WITHIN]):
+    for at, line in enumerate(lines[:HEADER_WITHIN]):
         for splitter in splitters:
             cells = [cell.strip() for cell in splitter.cells(line)]
             if named(cells) < 2:
                 continue
+            if layout := _with_row_names(lines, at, splitter):
+                return layout
             # A title such as "User item ratings" names columns too, but rows do not follow it.
             below = [row for row in map(splitter.cells, lines[at + 1 :]) if _any(row)]
             alike = sum(len(row) == len(cells) for row in below)
@@ -99,6 +139,21 @@ def _find_header(lines: list[str], splitters: list[Splitter], named: CountNames)
             if not is_title and not any(named(row) >= 2 for row in below[:1]):
                 return Layout(splitter, cells, at + 1, len(cells))
     return None
+
+
+def _with_row_names(lines: list[str], at: int, splitter: Splitter) -> Layout | None:
+    """R's write.table starts each row with its name, and has no cell for that in the header."""
+    header = [cell.strip() for cell in splitter.cells(lines[at])]
+    below = [line for line in lines[at + 1 :] if _any(splitter.cells(line))]
+    rows = [row for row in map(splitter.cells, below) if len(row) == len(header) + 1]
+    names = [row[0].strip() for row in rows]
+    is_wider = len(rows) > 0.9 * len(below) and _any([row[-1] for row in rows])
+    is_quoted = all(line.startswith('"') for line in [lines[at], *below[:1]])
+    if not is_wider or len(set(names)) < len(names) or not (is_quoted or "".join(names).isdigit()):
+        return None
+    is_sure = is_quoted or (len(names) > 2 and names == [str(n + 1) for n in range(len(names))])
+    remark = "each row has a field more than the header, so its first is taken for a row name"
+    return Layout(splitter, ["", *header], at + 1, len(header) + 1, "" if is_sure else remark)
 
 
 def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int]:

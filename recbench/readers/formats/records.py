@@ -1,75 +1,171 @@
-"""A record on each line, as JSON or as a Python literal. Literals are parsed, never run."""
+"""Records as JSON or as Python literals, which are parsed and never run."""
 
 import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from recbench.core.errors import InputError
+from recbench.readers.formats.layout import CountNames
 from recbench.readers.formats.table import Account, Batch, Table, batch_of
 from recbench.readers.formats.text import lines_of
+from recbench.readers.formats.values import without_surrogates
 
 # Numbers stay text, so that a long id loses no digit.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
-_SURROGATES = re.compile("[\ud800-\udfff]")
+# Not any brace: an id may be {a GUID in braces}.
+_START = re.compile(r"""\s*\[?\s*(\{\s*(u?["']|\d+: |$)|(?<=\[)$)""")
+_START_WITHIN = 2
+_KEYS_NAMED = 100
+
+Record = dict[Any, Any]
+Numbered = tuple[Sequence[int], list[Record]]
 
 
 class Records(Table):
-    def __init__(self, source: str, first: bytes, rest: Iterator[bytes]) -> None:
-        self.account, self._line, self._rest = Account(source, "JSON lines"), 0, rest
-        self._first = self._parsed(first)
-        # Records may leave keys out, so the names come from a whole block.
-        keys = (key for record in self._first[1] for key in record if isinstance(key, str))
+    def __init__(self, account: Account, groups: Iterator[Numbered], keeps_lists: bool) -> None:
+        self.account, self._as_text = account, _as_text if keeps_lists else _as_flat_text
+        first = next(groups)
+        self._groups = chain([first], groups)
+        # Records may leave keys out, so the names come from a whole group.
+        keys = (key for record in first[1] for key in record if isinstance(key, str))
         self.header = list(dict.fromkeys(keys))
         self.width = len(self.header)
         if not self.header:
-            raise InputError(
-                f"{source} looks like JSON, but not with one object on each line. Save it "
-                "as JSON lines, as pandas does with to_json(orient='records', lines=True)."
-            )
+            raise InputError(f"{account.source} looks like JSON, but holds no records.")
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         keys = [self.header[place] for place in places]
-        for numbers, records in chain([self._first], map(self._parsed, self._rest)):
-            rows = [[_as_text(record.get(key)) for key in keys] for record in records]
+        for numbers, records in self._groups:
+            rows = [[self._as_text(record.get(key)) for key in keys] for record in records]
             yield batch_of(numbers, rows, len(keys))
 
-    def _parsed(self, block: bytes) -> tuple[list[int], list[dict[Any, Any]]]:
+
+def find_records(
+    source: str, blocks: Iterable[bytes], lines: list[str], named: CountNames
+) -> Records | None:
+    """A record on each line, or one document. None if the first `lines` begin neither."""
+    filled = list(filter(str.strip, lines))
+    if not any(map(_START.match, filled[:_START_WITHIN])):
+        return None
+    of_users = named(["user"]) > 0
+    is_array, is_alone = filled[0].lstrip()[0] == "[", len(filled) == 1
+    if not is_array and not is_alone and any(line.lstrip()[0] == "{" for line in filled[1:2]):
+        account = Account(source, "JSON lines")
+        return Records(account, _by_line(blocks, account), of_users)
+    text = b"".join(blocks).decode()
+    account, document = Account(source, "JSON lines"), _parsed(text.strip())
+    if not is_array and (document is None or _is_record(document, named)):
+        if document is not None and not is_alone:
+            text = json.dumps(document) + "\n"
+        elif document is None and not any(line[0] == "{" for line in filled[1:]):
+            raise _not_json(source, text)
+        return Records(account, _by_line([text.encode()], account), of_users)
+    if document is None:
+        raise _not_json(source, text)
+    records = _records_in(document, named, of_users)
+    account = Account(source, "JSON", "row")
+    if odd := [at for at, record in enumerate(records, 1) if not isinstance(record, dict)]:
+        account.leave_out(odd, "not a record", "bad", str(records[odd[0] - 1]))
+    numbered = {at: record for at, record in enumerate(records, 1) if isinstance(record, dict)}
+    return Records(account, iter([(list(numbered), list(numbered.values()))]), of_users)
+
+
+def _by_line(blocks: Iterable[bytes], account: Account) -> Iterator[Numbered]:
+    number = 0
+    for block in blocks:
         numbers, records = [], []
         with warnings.catch_warnings(action="ignore"):
             for line in map(str.strip, lines_of(block)):
-                self._line += 1
+                number += 1
                 if not line:
-                    self.account.leave_out([self._line], "blank", "layout")
-                elif isinstance(record := self._record(line), dict):
-                    numbers.append(self._line)
+                    account.leave_out([number], "blank", "layout")
+                elif isinstance(record := _parsed(line), dict):
+                    numbers.append(number)
                     records.append(record)
+                    if line.startswith(("{'", "{u'")):
+                        account.form = "Python literals, one on each line"
                 else:
-                    self.account.leave_out([self._line], "not a whole record", "bad", line)
-        return numbers, records
+                    account.leave_out([number], "not a whole record", "bad", line)
+        yield numbers, records
 
-    def _record(self, line: str) -> Any:
-        try:
-            return _JSON.decode(line)
-        except (ValueError, RecursionError):
-            if not line.startswith(("{'", "{u'")):
-                return None
-        self.account.form = "Python literals, one on each line"
-        try:
-            return ast.literal_eval(line)
-        except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+
+def _parsed(text: str) -> Any:
+    try:
+        return _JSON.decode(text)
+    except (ValueError, RecursionError):
+        if not re.match(r"\[?\s*\{\s*(u?'|\d)", text):
             return None
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        return None
+
+
+def _not_json(source: str, text: str) -> InputError:
+    fault = "it is nested too deeply"
+    try:
+        _JSON.decode(text)
+    except json.JSONDecodeError as error:
+        fault = f"line {error.lineno}: {error.msg}"
+    except RecursionError:
+        pass
+    return InputError(f"{source} is cut-off or damaged JSON ({fault}).")
+
+
+def _is_record(document: Any, named: CountNames) -> bool:
+    if not isinstance(document, dict):
+        return False
+    is_plain = any(not isinstance(value, list | dict) for value in document.values())
+    return is_plain and named(_first_keys(document)) > 0
+
+
+def _records_in(document: Any, named: CountNames, of_users: bool) -> list[Any]:
+    """Of an array, of the forms that pandas writes, or of an object whose keys are ids."""
+    if not isinstance(document, dict):
+        return list(document)
+    values = list(document.values())
+    if isinstance(rows := document.get("data"), list):
+        names = document.get("columns")
+        is_split = isinstance(names, list) and all(isinstance(row, list) for row in rows)
+        return (
+            [dict(zip(map(str, names or ()), row, strict=False)) for row in rows]
+            if is_split
+            else rows
+        )
+    if named(_first_keys(document)) > 1:
+        columns = [own if isinstance(own, dict) else dict(enumerate(own)) for own in values]
+        labels = dict.fromkeys(chain.from_iterable(columns))
+        return [dict(zip(document, (own.get(at) for own in columns), strict=True)) for at in labels]
+    key, rest = ("user", "items") if of_users else ("item", "title")
+    keyed = []
+    for name, value in document.items():
+        has_records = isinstance(value, list) and value and isinstance(value[0], dict)
+        for own in value if has_records else [value]:
+            keyed.append((name, own if isinstance(own, dict) else {rest: own}))
+    # pandas's orient="index" has row numbers as keys, and the user inside.
+    inside = _first_keys(keyed[0][1]) if keyed else []
+    is_index = of_users and named([*inside, key]) == named(inside)
+    return [record if is_index else {key: name} | record for name, record in keyed]
+
+
+def _first_keys(record: Record) -> list[str]:
+    return list(map(str, islice(record, _KEYS_NAMED)))
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    text = "" if value is None else str(value)
+    return text if text.isascii() else without_surrogates(text)
+
+
+def _as_flat_text(value: Any) -> str:
     """A list, such as a path of categories, becomes its distinct entries."""
     if isinstance(value, list):
         flat = chain.from_iterable(each if isinstance(each, list) else [each] for each in value)
         value = ", ".join(dict.fromkeys(map(str, flat)))
-    text = "" if value is None else str(value)
-    if text.isascii() or not _SURROGATES.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return _as_text(value)

@@ -94,6 +94,9 @@ class Table(ABC):
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         """All rows, once."""
 
+    def expect_prose(self, place: int) -> None:  # noqa: B027
+        """This column's cells may hold the separator, without quotes."""
+
     def label(self, place: int) -> str:
         return (self.header and self.header[place]) or f"column {place + 1}"
 

@@ -15,6 +15,7 @@ LATIN = "Latin-1"
 
 # Left to choose among single-byte encodings, chardet takes MovieLens's movies.dat for Baltic.
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\[?\s*\{")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 
 
@@ -49,14 +50,15 @@ class Text:
 
     def _whole_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         rest, lines = b"", 0
-        for chunk in chunks:
+        for chunk in _with_json_whole(chunks):
             data = rest + chunk
             # The next chunk may begin with the second half of this line end.
             held = b"\r" if data.endswith(b"\r") else b""
             if b"\r" in data:
                 data = data[: len(data) - len(held)].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             end = data.rfind(b"\n") + 1
-            if (data.find(b"\n") if end else len(data)) > MAX_LINE:
+            is_json = not lines and _JSON_START.match(data)
+            if (data.find(b"\n") if end else len(data)) > MAX_LINE and not is_json:
                 limit = f"{MAX_LINE // MIB} MiB"
                 raise InputError(f"{self.file}, line {lines + 1}: longer than the limit, {limit}.")
             rest = data[end:] + held
@@ -93,6 +95,16 @@ class Text:
                 f"{self.file} is neither UTF-8 nor Latin-1. Name its encoding, as in "
                 "--set dataset.encoding=cp1251."
             )
+
+
+def _with_json_whole(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A JSON document is often one line, of any length. That comes as a single chunk."""
+    chunks = iter(chunks)
+    start = [next(chunks, b"")]
+    if _JSON_START.match(start[0]):
+        while b"\n" not in start[-1] and (chunk := next(chunks, None)) is not None:
+            start.append(chunk)
+    return chain([b"".join(start)], chunks)
 
 
 def lines_of(block: bytes) -> list[str]:

@@ -1,8 +1,10 @@
 """Tables whose columns have types: Parquet files and pandas DataFrames."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ from recbench.readers.formats.values import rounded_error
 PARQUET_START = b"PAR1"
 # Parquet can store a billion equal rows in a few bytes, so rows are counted at this size.
 _BYTES_PER_ROW = 100
+_LIST_TYPES = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
 
 
 class Parquet(Table):
@@ -65,13 +68,28 @@ class Frame(Table):
             values = pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):
             mixed = column.astype(object)
-            values = pa.array(mixed.map(str).where(mixed.notna(), ""), pa.string())
+            values = pa.array(mixed.map(_in_full).where(mixed.notna(), ""), pa.string())
         return _as_text(values, self.header[place], self.account.source)
+
+
+def _in_full(value: object) -> str:
+    """NumPy would leave out the middle of a long array."""
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def _lists_as_text(lists: pa.Array, name: str, source: str) -> pa.Array:
+    """As JSON, the way a file of text would hold them."""
+    entries = iter(_as_text(pc.list_flatten(lists), name, source).to_pylist())
+    lengths = pc.fill_null(pc.list_value_length(lists), 0).to_pylist()
+    texts = (json.dumps(list(islice(entries, length)), ensure_ascii=False) for length in lengths)
+    return pa.array(texts, pa.string())
 
 
 def _as_text(values: pa.Array, name: str, source: str) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
+    if any(is_list(values.type) for is_list in _LIST_TYPES):
+        return _lists_as_text(values, name, source)
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.timestamp(values.type.unit))
     elif pa.types.is_floating(values.type):
@@ -79,7 +97,7 @@ def _as_text(values: pa.Array, name: str, source: str) -> pa.Array:
         if values.type.bit_width < 64 and 2**24 < largest < math.inf:
             raise rounded_error(source, f"values of '{name}'", f"{largest:.0f}")
         # Whole numbers as text would get exponents, and only rounded ones should look so.
-        if largest <= 2**53:
+        if largest < 2**53:
             with suppress(pa.ArrowInvalid):
                 values = values.cast(pa.int64())
     try:

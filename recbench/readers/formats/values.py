@@ -3,8 +3,11 @@
 import html
 import re
 import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from functools import cache
 from html.entities import html5
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,10 +17,17 @@ import pyarrow.compute as pc
 from recbench.core.arrays import Floats, Mask
 from recbench.core.errors import InputError
 
-_NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
+LIKE_A_TIME = re.compile(
+    r"\d{9,}([.,]\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? [A-Za-z]{3,} \d{4}.*"
+)
+NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?$"
-_MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_DECIMAL_COMMA = r"^\s*[-+]?((0?|\d{4,}),\d+|\d+,(\d\d?|\d{4,}))([eE][-+]?\d+)?\s*$"
 _AS_A_FLOAT = r"^-?(0|[1-9]\d{0,29})([.,]0+)?$|^-?\d([.,]\d{1,30})?[eE]\+\d\d?$"
+# From here on, neighbouring whole numbers become one float.
+_HUGE_FLOAT = r"^-?\d{16,30}[.,]0+$|^-?\d([.,]\d{1,30}[eE]\+?|[eE]\+)(1[5-9]|2\d)$"
+_SURROGATES = re.compile("[\ud800-\udfff]")
 _ENTITY = re.compile(r"&(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{1,32});")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
 
@@ -42,8 +52,11 @@ def without_float_spelling(ids: pd.Categorical, source: str) -> pd.Categorical:
         return ids
     used = np.bincount(ids.codes, minlength=len(names)) > 0
     floats = pc.match_substring_regex(names, _AS_A_FLOAT).to_numpy(zero_copy_only=False)
-    for name in ids.categories[floats & used]:
-        if _is_rounded(name):
+    huge = pc.match_substring_regex(names, _HUGE_FLOAT).to_numpy(zero_copy_only=False)
+    for name, is_huge in zip(
+        ids.categories[(floats | huge) & used], huge[(floats | huge) & used], strict=True
+    ):
+        if _is_rounded(name) or (is_huge and abs(float(name.replace(",", "."))) >= 2**53):
             raise rounded_error(source, "ids", name)
     # A missing id is what makes pandas save the others as floats.
     if not (floats | (ids.categories == "nan"))[used].all():
@@ -77,22 +90,41 @@ def _sorted_categories(codes: np.ndarray, names: pa.Array) -> pd.Categorical:
     return pd.Categorical.from_codes(places[codes], categories, validate=False)
 
 
-def to_numbers(column: pa.ChunkedArray) -> Floats:
-    """NaN where a cell holds no finite number."""
-    values = np.concatenate([np.empty(0), *map(_chunk_to_numbers, column.chunks)])
+def to_numbers(column: pa.ChunkedArray, others: Iterable[Sequence[str]] = ()) -> Floats:
+    """NaN where a cell holds no finite number.
+
+    1,439 is one only if this column, or one of the `others`, shows a decimal comma.
+    """
+
+    @cache
+    def has_decimal_comma() -> bool:
+        if any_match(column, r"\d\.\d|,\d+,"):
+            return False
+        columns = (pa.array(cells, pa.string()) for cells in others)
+        numeric = (own for own in columns if not any_match(own, r"[^-+,\deE]|,.*,"))
+        return any(any_match(own, _DECIMAL_COMMA) for own in chain([column], numeric))
+
+    chunks = (_chunk_to_numbers(chunk, has_decimal_comma) for chunk in column.chunks)
+    values = np.concatenate([np.empty(0), *chunks])
     values[np.isinf(values)] = np.nan
     return values
 
 
-def _chunk_to_numbers(chunk: pa.Array) -> Floats:
+def any_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _chunk_to_numbers(chunk: pa.Array, has_decimal_comma: Callable[[], bool]) -> Floats:
     try:
         numbers = chunk.cast(pa.float64())
     except pa.ArrowInvalid:
         text = pc.utf8_lower(trimmed(chunk))
         for word, digit in (("true", "1"), ("false", "0")):
             text = pc.if_else(pc.equal(text, word), digit, text)
-        is_number = pc.match_substring_regex(text, _NUMBER)
-        clear = pc.and_not(is_number, pc.match_substring_regex(text, _MAYBE_THOUSANDS))
+        clear = pc.match_substring_regex(text, _NUMBER)
+        unclear = pc.match_substring_regex(text, MAYBE_THOUSANDS)
+        if pc.any(unclear).as_py() and not has_decimal_comma():
+            clear = pc.and_not(clear, unclear)
         numbers = pc.if_else(clear, pc.replace_substring(text, ",", "."), "nan").cast(pa.float64())
     return np.asarray(numbers)
 
@@ -102,8 +134,15 @@ def holds_no_value(column: pa.ChunkedArray, among: Mask) -> Mask:
     found = np.zeros(len(column), bool)
     if among.any():
         text = pc.utf8_lower(trimmed(column.filter(among)))
-        found[among] = pc.is_in(text, pa.array(_NO_VALUE)).to_numpy()
+        found[among] = pc.is_in(text, pa.array(NO_VALUE)).to_numpy()
     return found
+
+
+def without_surrogates(text: str) -> str:
+    """Escapes may spell a character in two halves, or in one, which UTF-8 cannot hold."""
+    if not _SURROGATES.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def to_title(text: str) -> str:

@@ -1,0 +1,101 @@
+"""Lists in cells: as JSON, Python, NumPy or R write them, or with only a separator between."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbench.core.arrays import Ints, Mask
+from recbench.readers.formats.values import any_match, trimmed, without_surrogates
+
+_WRAPPED = r"^(?:(?:array|tensor|list|c)\(|[\[({])"
+_CLOSED = r"[\])}]$"
+_NESTED_OR_ELIDED = r"""^\w*\(?[\[(]\s*[\[({]\s*['"\d-]|^[^'"]*[ ,]\.\.\.[\s,]|['"],? \.\.\.[\s,]"""
+# A quoted entry; what wraps one, such as `np.int64(` or `dtype=int`; or a bare entry.
+_ENTRY = re.compile(
+    r"""[ub]?('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|[\w.]*\(|\w+=[^,)]*|([^\s,;|\[\](){}'"]+)"""
+)
+# Not [PAD], {a GUID} or (500) Days of Summer.
+_SURELY_A_LIST = re.compile(
+    r"""(?:array\(|tensor\(|list\()?\[\s*(?:u?['"]|np\.|(?=[\w-]*\d)[\w.-]++\]|[\w.-]++[\s,;|])"""
+    r""".*(?<=[\])])|(?:c?\(|\{)(?:['"]|[\w-]*\d)[^(){},]*+,[^(){}]*[)}]""",
+    re.DOTALL,
+)
+ID = re.compile(r"(?=[\w-]*\d)[\w-]++(?:\.0)?")
+"""What can hardly be a word or a rating."""
+_BARE_IDS = re.compile(rf"{ID.pattern}(?:(?:\s*[,;|]\s*|\s+){ID.pattern})*+")
+_GAP = re.compile(r"[\s,;|]+")
+_GROUPED = re.compile(r"\d{1,3}([ ,]\d{3}){0,3}")
+_DECIMAL = re.compile(r"\d+,0+|\d,\d+[eE].\d+")
+
+
+def holds_lists(cells: list[str]) -> bool | None:
+    """None where these could be lists or single ids.
+
+    >>> [holds_lists(cells) for cells in (["[7]"], ["7 8 9", "5"], ["7 8", "5 6"], ["Apollo 13"])]
+    [True, True, None, False]
+    """
+    others = [cell for cell in cells if not _SURELY_A_LIST.fullmatch(cell)]
+    spaced = [cell for cell in others if _GAP.search(cell) and not _DECIMAL.fullmatch(cell)]
+    if sum(not _BARE_IDS.fullmatch(cell) for cell in spaced) > len(cells) / 2:
+        return False
+    if len(others) < len(cells):
+        return True
+    if not spaced or not all(map(_BARE_IDS.fullmatch, spaced)):
+        return False
+    lengths = {len(_GAP.split(cell)) for cell in cells}
+    return (
+        len(lengths) > 1 and max(lengths) > 2 and not all(map(_GROUPED.fullmatch, cells))
+    ) or None
+
+
+def is_bracketed(column: pa.ChunkedArray) -> Mask:
+    return np.asarray(pc.match_substring_regex(trimmed(column), _WRAPPED))
+
+
+def is_broken(column: pa.ChunkedArray) -> Mask:
+    """Which lists lack their end or, as NumPy prints long ones, their middle; or hold lists."""
+    column = trimmed(column)
+    is_open = ~np.asarray(pc.match_substring_regex(column, _CLOSED))
+    is_odd = np.asarray(pc.match_substring_regex(column, _NESTED_OR_ELIDED))
+    return np.asarray(np.asarray(pc.starts_with(column, "[")) & is_open | is_odd)
+
+
+def split_lists(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Ints]:
+    """All cells' entries in a row, and how many each cell has."""
+    column, has_brackets = trimmed(column), is_bracketed(column).any()
+    if has_brackets and any_match(column, "['\"(]"):
+        kind = pa.list_(pa.string())
+        chunks = (pa.array(map(_entries, chunk.to_pylist()), kind) for chunk in column.chunks)
+        lists = pa.chunked_array(chunks, kind)
+    else:
+        if has_brackets:
+            column = pc.replace_substring_regex(column, r"^[\[{]\s*|[\s,]*[\]}]$", "")
+        column = pc.if_else(pc.equal(column, ""), None, column)
+        separator = next((each for each in "|;," if any_match(column, f"[{each}]")), None)
+        lists = (
+            pc.split_pattern(column, separator) if separator else pc.ascii_split_whitespace(column)
+        )
+    entries = pc.list_flatten(lists)
+    if any_match(column, r"\d\.(?:\W|$)"):
+        # NumPy writes 12.0 as `12.`.
+        entries = pc.replace_substring_regex(entries, r"^\s*(-?\d+)\.$", r"\1")
+    return entries, np.asarray(pc.fill_null(pc.list_value_length(lists), 0), np.int64)
+
+
+def _entries(cell: str) -> list[str]:
+    found = _ENTRY.findall(cell)
+    return [bare or _unquoted(quoted) for quoted, bare in found if bare or quoted]
+
+
+def _unquoted(literal: str) -> str:
+    if "\\" in literal:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+                return without_surrogates(parse(literal))
+    return literal[1:-1]
