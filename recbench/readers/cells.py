@@ -1,6 +1,6 @@
 """Reading the columns that are asked for, as text, from a table in any format."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from recbench.core.errors import InputError
 from recbench.readers.columns import choose_columns
 from recbench.readers.formats.delimited import Delimited
 from recbench.readers.formats.files import WORKBOOK_STARTS, File
-from recbench.readers.formats.layout import find_layout
+from recbench.readers.formats.layout import CountNames, Layout, find_layout
 from recbench.readers.formats.ragged import ItemBlocks, UserLines
 from recbench.readers.formats.records import find_records
 from recbench.readers.formats.sheets import read_sheet
@@ -30,6 +30,7 @@ from recbench.readers.options import ReadingOptions
 from recbench.readers.roles import Role, named_roles, plain
 
 Source: TypeAlias = File | pd.DataFrame
+FindLayout = Callable[[list[str], CountNames, ReadingOptions], Layout | None]
 
 # A file that begins with this many bad rows and hardly a good one is not worth reading on.
 _HOPELESS = 10_000
@@ -95,7 +96,12 @@ class Cells:
         self.leave_out(rows, "the header again", "layout")
 
 
-def read_cells(source: Source, roles: Mapping[str, Role], options: ReadingOptions) -> Cells:
+def read_cells(
+    source: Source,
+    roles: Mapping[str, Role],
+    options: ReadingOptions,
+    find: FindLayout = find_layout,
+) -> Cells:
     if isinstance(source, pd.DataFrame):
         return _gather(Frame(source), roles, options)
     with closing(source.chunks(also=WORKBOOK_STARTS)) as chunks:
@@ -103,24 +109,31 @@ def read_cells(source: Source, roles: Mapping[str, Role], options: ReadingOption
         if first.startswith(PARQUET_START):
             return _gather(Parquet(source, chain([first], chunks)), roles, options)
         if first.startswith(WORKBOOK_STARTS):
-            return _gather(_sheet(source, first + b"".join(chunks), roles, options), roles, options)
+            sheet = _sheet(source, first + b"".join(chunks), roles, options, find)
+            return _gather(sheet, roles, options)
         text = Text(source, chain([first], chunks), options.encoding)
-        cells = _gather(_text_table(text, roles, options), roles, options)
+        cells = _gather(_text_table(text, roles, options, find), roles, options)
     cells.account.form += f", {text.encoding}"
     cells.ends_mid_line = text.ends_mid_line and cells.account.separator is not None
     return cells
 
 
-def _sheet(file: File, content: bytes, roles: Mapping[str, Role], options: ReadingOptions) -> Table:
+def _sheet(
+    file: File, content: bytes, roles: Mapping[str, Role], options: ReadingOptions, find: FindLayout
+) -> Table:
     name, text = read_sheet(file, content, partial(named_roles, roles=roles))
     layout = {"separator": "\t" if b"\t" in text else None, "quoting": True}
-    table = _text_table(Text(file, iter([text]), None), roles, options.model_copy(update=layout))
+    table = _text_table(
+        Text(file, iter([text]), None), roles, options.model_copy(update=layout), find
+    )
     table.account.form = f"sheet {name!r}, {table.account.form.rpartition('separated, ')[2]}"
     table.account.form, table.account.unit = table.account.form.replace("line", "row"), "row"
     return table
 
 
-def _text_table(text: Text, roles: Mapping[str, Role], options: ReadingOptions) -> Table:
+def _text_table(
+    text: Text, roles: Mapping[str, Role], options: ReadingOptions, find: FindLayout
+) -> Table:
     source, rest, named = str(text.file), iter(text), partial(named_roles, roles=roles)
     first = next(rest, b"") + next(rest, b"")
     if not (start := first.lstrip()):
@@ -129,7 +142,7 @@ def _text_table(text: Text, roles: Mapping[str, Role], options: ReadingOptions) 
     blocks: Iterator[bytes] = chain([first], rest)
     if records := find_records(source, blocks, lines, named):
         return records
-    layout = find_layout(lines, named, options)
+    layout = find(lines, named, options)
     if "history" in roles and (
         ragged := ItemBlocks.found_in(source, blocks, lines, options)
         or UserLines.found_in(source, blocks, lines, layout, named, options)
