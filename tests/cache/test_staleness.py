@@ -13,8 +13,8 @@ import pytest
 from recbench.cache.code import changed_modules, code_digest, used_modules
 from recbench.cache.stages import CHECKPOINT, NotCached, StageCache
 from recbench.core import progress, registry
+from support.children.staged import fit
 from support.commands import python
-from support.staged import fit
 
 PLUGIN = """
 import functools, importlib, importlib.util, pathlib, runpy, sys
@@ -164,7 +164,7 @@ def test_a_module_that_a_scripts_module_took_by_name_is_recorded(project, import
         import {imported}
         from recbench.cache.stages import StageCache
         from recbench.core.registry import Registry
-        from support.staged import fit
+        from support.children.staged import fit
         stage = fit(Registry(root / "plugins").get("model", "mine"), StageCache(root / "stages"))
         print(stage.facts["x"], *stage.modules)
     """

@@ -15,7 +15,7 @@ from tempfile import mkdtemp
 from unittest import mock
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["support.imported"])
+_FORKS.set_forkserver_preload(["support.children.imported"])
 
 
 class Command:

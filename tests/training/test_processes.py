@@ -25,8 +25,8 @@ from recbench.llm.prompts import like_prompts
 from recbench.llm.tuning import TuningJob
 from recbench.training import Training, loop, processes
 from recbench.training.processes import ProcessInfo, launch
-from support import teams
 from support.backbones import identify
+from support.children import teams
 from support.ratings import rows_of
 
 # The last batch has one row, which leaves the second process with none.
@@ -98,7 +98,7 @@ def test_a_fault_in_the_second_process_is_told_by_the_first():
 
 
 def test_processes_listen_on_loopback_and_end_with_a_killed_caller():
-    code = "from recbench.training.processes import launch; from support import teams; "
+    code = "from recbench.training.processes import launch; from support.children import teams; "
     command = [sys.executable, "-c", code + "launch(teams.linger, ['cpu'] * 2)"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]
