@@ -20,10 +20,10 @@ from recbench.readers.side import Titles
 _RARE = re.compile(r".*\.(xlsx|xls|ods|rating)")
 _TABLE = r"\.(csv|tsv|txt|dat|data|json|jsonl|ndjson|parquet|pq|xlsx|xls|ods|rating)"
 _TITLES = re.compile(
-    rf"(items?|movies|titles|books|products|meta|meta_.*){_TABLE}|metadata\.[ct]sv|.*\.item"
+    rf"(items?|movies|titles|(bx-)?books|products|meta|meta_.*){_TABLE}|metadata\.[ct]sv|.*\.item"
     r"|id2name.*\.json"
 )
-_USUAL = re.compile(rf"(ratings?|interactions|reviews|events){_TABLE}|.*\.inter")
+_USUAL = re.compile(rf"((bx-book-)?ratings?|interactions|reviews|events){_TABLE}|.*\.inter")
 _SEQUENCES = re.compile(r".*\.inter\.json|sequential_data\.txt|user_sequence\.txt")
 _NETFLIX = re.compile(r"(combined_data|mv)_\d+\.txt")
 _ANY = re.compile(rf"(?!readme|licen[cs]e).*({_TABLE}|\.inter)")

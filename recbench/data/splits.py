@@ -34,6 +34,8 @@ class Split:
     options: SplitOptions
     """With every default filled in."""
     left_out: dict[str, int]
+    is_ordered: bool = False
+    """Whether the data's own lists settle ties in time."""
 
     @cached_property
     def warmth(self) -> dict[str, dict[str, int]]:
@@ -53,9 +55,7 @@ class Split:
         """Ready files do so if they hold one validation and one test row of each held-out user."""
         if self.options.name != "given":
             return self.options.name == "leave-one-out"
-        users, parts = codes(self.events["user_id"]), codes(self.events["part"])
-        most = [np.bincount(users[parts == part]).max(initial=0) for part in (VALID, TEST)]
-        return most == [1, 1]
+        return _most_held_out(self.events) == [1, 1]
 
     def is_cold(self, column: str) -> Mask:
         ids = codes(self.events[column])
@@ -75,6 +75,9 @@ class Split:
                     f"In {count:,} of the held-out rows the user and item of a training row "
                     "recur, so even the clean arm has met them."
                 )
+        if self.is_ordered and "timestamp" in self.events:
+            why = "The data lists each user's events in order"
+            return [*notes, f"{why}, so that order settles ties in time, and not split.ties."]
         return notes + (self._order_notes() if self.options.name == "leave-one-out" else [])
 
     def _order_notes(self) -> list[str]:
@@ -98,8 +101,14 @@ def split_events(
 ) -> Split:
     events = data.events
     options = _settled(asked, events, dataset)
+    if data.is_ordered:
+        options = options.model_copy(update={"ties": "file"})
     if "timestamp" in events:
         order = time_order(events, True, options.ties)
+        if options.name == "given" and _most_held_out(events) in ([0, 1], [1, 1]):
+            # The files say that this row is its user's last, whatever has the same time.
+            keys = codes(events["part"]), events["timestamp"].to_numpy(), codes(events["user_id"])
+            order = order[np.lexsort([key[order] for key in keys])]
     else:
         order = stable_order(codes(events["user_id"]))
     events, left_out = chosen(events, order), {}
@@ -132,7 +141,13 @@ def split_events(
 
     parts = pd.Categorical.from_codes(assign_parts(events, options), PARTS, validate=False)
     table = pd.DataFrame({**dict(events.items()), "part": parts}, events.index, copy=False)
-    return Split(table, options, left_out)
+    return Split(table, options, left_out, data.is_ordered)
+
+
+def _most_held_out(events: pd.DataFrame) -> list[int]:
+    """The most validation rows, and the most test rows, that any user has."""
+    users, parts = codes(events["user_id"]), codes(events["part"])
+    return [np.bincount(users[parts == part]).max(initial=0) for part in (VALID, TEST)]
 
 
 def _settled(asked: SplitOptions, events: pd.DataFrame, dataset: str | None) -> SplitOptions:

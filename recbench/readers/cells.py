@@ -69,18 +69,13 @@ class Cells:
         """A row is listed under its first fault alone. `shown` is the column to quote."""
         if rows.any() and len(places := np.flatnonzero(rows & self.kept)):
             example = self.columns[shown][int(places[0])].as_py() if shown else None
-            self.account.leave_out(
-                self._distinct(self.lines[places]).tolist(), reason, kind, example
-            )
+            self.account.leave_out(_distinct(self.lines[places]).tolist(), reason, kind, example)
             self.kept[places] = False
 
     def finish(self) -> None:
-        rows = len(self._distinct(self.lines[self.kept])) if self.shares_lines else self.kept.sum()
+        rows = len(_distinct(self.lines[self.kept])) if self.shares_lines else self.kept.sum()
         self.account.rows = int(rows)
         self.account.require_few_bad_rows(self.options.max_bad_share)
-
-    def _distinct(self, lines: Ints) -> Ints:
-        return lines[np.diff(lines, prepend=0) > 0]
 
     def _leave_out_headers(self, columns: list[pd.Categorical]) -> None:
         """Joined files repeat their header. It must name the columns in one order each time."""
@@ -126,8 +121,8 @@ def _sheet(
     table = _text_table(
         Text(file, iter([text]), None), roles, options.model_copy(update=layout), find
     )
-    table.account.form = f"sheet {name!r}, {table.account.form.rpartition('separated, ')[2]}"
-    table.account.form, table.account.unit = table.account.form.replace("line", "row"), "row"
+    form = table.account.form.removeprefix("tab-separated, ").replace("line", "row")
+    table.account.form, table.account.unit = f"sheet {name!r}, {form}", "row"
     return table
 
 
@@ -140,7 +135,7 @@ def _text_table(
         raise InputError(f"{source} is empty.")
     lines = [line.decode() for line in first.split(b"\n", HEAD_ROWS)[:-1]]
     blocks: Iterator[bytes] = chain([first], rest)
-    if records := find_records(source, blocks, lines, named):
+    if records := find_records(source, blocks, lines, named, options.row == "sequence"):
         return records
     layout = find(lines, named, options)
     if "history" in roles and (
@@ -174,6 +169,10 @@ def _gather(table: Table, roles: Mapping[str, Role], options: ReadingOptions) ->
     whole = {name: pa.chunked_array(chunks, pa.string()) for name, chunks in parts.items()}
     kept = np.ones(account.rows, bool)
     return Cells(whole, np.concatenate(lines), kept, table.header, account, options, table.head)
+
+
+def _distinct(lines: Ints) -> Ints:
+    return lines[np.diff(lines, prepend=0) > 0]
 
 
 def _among(ids: pd.Categorical, names: set[str]) -> Mask:

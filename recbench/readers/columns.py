@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from recbench.core.errors import InputError, unknown
+from recbench.readers.formats.lists import ID, lists_ids
 from recbench.readers.formats.table import Table
 from recbench.readers.formats.values import LIKE_A_TIME, NO_VALUE
 from recbench.readers.roles import HISTORIES, LISTS, NEXT_ITEMS, PARALLEL, USUAL, Role, plain
@@ -13,6 +14,7 @@ _MOVIELENS = {"user": 1, "item": 2, "rating": 3, "time": 4}
 _ASIN = re.compile(r"B0[0-9A-Z]{8}|\d{9}[\dX]")
 _REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
 _NUMBER = re.compile(r"[\d.,]+")
+_YEAR = re.compile(r"(18|19|20)\d\d(\.0)?")
 _STARS = re.compile(r"-?(\d\d?|100)([.,]\d+)?")
 _RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
 _AS_LINES = (
@@ -48,7 +50,27 @@ def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
     table.account.columns = {name: table.label(places[name]) for name in in_order}
     unused = set(range(table.width)) - set(places.values())
     table.account.unused_columns = [table.label(place) for place in sorted(unused)]
+    if "history" in roles and "history" not in places and roles["history"].given is None:
+        table.account.remarks += _about_unused(table, sorted(unused), places["item"])
     return places
+
+
+def _about_unused(table: Table, unused: Sequence[int], item: int) -> list[str]:
+    """A history or a next item under an unknown name would lose each user an event."""
+    is_list = lists_ids([row[item] for row in table.head])
+    for place in unused:
+        cells, label = [row[place] for row in table.head], table.label(place)
+        if is_list and place > item and _matching(table, [place], ID) and "len" not in plain(label):
+            what, role = "each row's next item", "item"
+        elif not is_list and lists_ids(cells):
+            what, role = "the items before each row's own", "history"
+        else:
+            continue
+        return [
+            f"{table.account.source} has {label!r}, which is not used. If it holds {what}, add "
+            f"--set dataset.columns.{role}={place + 1}."
+        ]
+    return []
 
 
 def _given_place(table: Table, role: str, given: str | int) -> int:
@@ -167,7 +189,11 @@ def _published_positions(table: Table, roles: Mapping[str, Role]) -> dict[str, i
     if "titled_item" in roles or "title" in positions:
         # Numbers in the second column are no titles: years, say, or ids after an index.
         if _matching(table, [1], _NUMBER):
-            return {} if _starts_with_an_index(table) else {"titled_item": 1}
+            if _starts_with_an_index(table):
+                return {}
+            # The Netflix Prize has an id, a year and a title.
+            has_years = table.width == 3 and _matching(table, [1], _YEAR)
+            return {"titled_item": 1} | ({"title": 3} if has_years else {})
         return positions
     for shift in range(1 + _starts_with_an_index(table)):
         shifted = {name: position + shift for name, position in positions.items()}

@@ -121,9 +121,8 @@ def with_plain_ids(saved: pd.DataFrame, titles: Titles, source: str) -> tuple[pd
 def without_unrated(table: pd.DataFrame, unrated: float | None) -> tuple[pd.DataFrame, list[str]]:
     """Also a note, on the rows that were left out or on those that look unrated."""
     if "rating" not in table:
-        return table, ["dataset.unrated is set, but the data has no ratings."] * (
-            unrated is not None
-        )
+        note = "dataset.unrated is set, but the data has no ratings."
+        return table, [] if unrated is None else [note]
     ratings = table["rating"].to_numpy()
     if unrated is not None:
         count = np.count_nonzero(ratings == unrated)

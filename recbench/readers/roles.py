@@ -13,15 +13,20 @@ _ITEM = (
     "gameid businessid articleid animeid videoid placeid",
     "movie product",
 )
-HISTORIES = (
-    "historyitemid historyitemids historyitems historymovieid historymovieids historyids "
-    "itemidlist itemlist itemseq itemsequence history hist sequence seq"
+_BEFORE = ("history", "hist", "his", "previous", "prev", "past", "sequence")
+_IDS = ("itemid", "itemids", "items", "movieid", "movieids", "ids")
+HISTORIES = " ".join(before + ids for before in _BEFORE for ids in _IDS) + (
+    " itemidlist itemseq itemsequence itemhistory userhistory clickhistory history hist his "
+    "sequence seq"
 )
-LISTS = f"{HISTORIES} itemids movieids items"
+LISTS = f"{HISTORIES} itemlist itemids movieids items"
 """These name all of a row's items where no column names a single one."""
-NEXT_ITEMS = "targetitemid targetitem targetid target nextitemid nextitem next newitemid"
+NEXT_ITEMS = (
+    "targetitemid targetmovieid targetitem targetid target nextitemid nextitem next newitemid "
+    "groundtruth answer"
+)
 PARALLEL = {
-    "rating": "historyrating historyratings ratinglist ratingseq ratings",
+    "rating": "historyrating historyratings ratinglist ratingseq sequenceratings ratings",
     "time": "historytimestamp historytimestamps timestamplist timestampseq timelist "
     "timestamps times",
     "title": "historyitemtitle historyitemtitles historymovietitle historytitle historytitles "

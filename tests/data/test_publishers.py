@@ -131,8 +131,8 @@ def test_an_unknown_edition_is_answered_with_the_known_ones(tmp_path):
         load(tmp_path, name="amazon-book", edition="latest")
 
 
-def test_titles_for_sequences_are_refused_rather_than_ignored(tmp_path):
+def test_sequences_take_the_titles_that_are_named(tmp_path):
     sequences = save(tmp_path, "1 7 8\n", "user_sequence.txt")
     assert rows(load(sequences)) == [("1", "7"), ("1", "8")]
-    with pytest.raises(InputError, match="Leave out --items"):
-        load(sequences, items=str(save(tmp_path, "item,title\n7,Tent\n")))
+    titles = save(tmp_path, "item,title\n7,Tent\n")
+    assert load(sequences, items=str(titles)).titles == {"7": "Tent"}

@@ -129,7 +129,7 @@ def test_a_model_that_needs_ids_is_warned_of_cold_rows(run):
 @pytest.mark.parametrize(
     ("dropped", "options", "message"),
     [
-        (["timestamp"], {}, "has no timestamps. Use --split file-order"),
+        (["timestamp"], {}, "has no timestamps. Use --split leave-one-out or"),
         (["timestamp"], {"name": "global-time"}, "has no timestamps"),
         ([], {"name": "collm"}, "split.protocol=ml-1m"),
         ([], {"name": "collm", "protocol": "ml-1m"}, "outside the months from 2001-06"),

@@ -54,7 +54,7 @@ def test_a_python_literal_is_never_run(tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    ["sku,category,name\nx,Toys,Ball\n", "asin,brand\n1,Acme\n", "1,2003,Dinosaur Planet\n"],
+    ["sku,category,name\nx,Toys,Ball\n", "asin,brand\n1,Acme\n", "1,2003,Lee,Dinosaur Planet\n"],
 )
 def test_no_other_column_is_taken_for_the_titles(tmp_path, content):
     with pytest.raises(InputError, match=r"--set dataset\.columns\.title"):

@@ -54,11 +54,11 @@ def test_the_fingerprint_is_the_same_on_every_machine():
         (zipped(a=CLEAN)[:-30], "cut-off or damaged zip"),
         (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged archive"),
         (FRAME.to_parquet()[:-20], "cut-off or damaged Parquet"),
-        (zipped(**{"[Content_Types].xml": ""}), "workbook. Save it as CSV"),
+        (zipped(**{"[Content_Types].xml": ""}), "damaged or locked workbook"),
         (tarred(), "tar archive"),
         (b"\x80\x04\x95pickled", "pickle"),
         (bytes(range(256)) * 4, "binary file"),
-        (FRAME.to_json(orient="records", indent=2), "not with one object on each line"),
+        (FRAME.to_json(orient="records", indent=2)[:-30], "cut-off or damaged JSON"),
         ("# export\n" + SAME["JSON lines"], "line 1: not a whole record"),
         ("just\nwords\n", "is no table"),
         (CLEAN + "al,7,five,1580000000\n", r"line 5: the rating is not a number \('five'\)"),
@@ -237,7 +237,7 @@ def test_labels_may_be_true_and_false_and_odd_times_are_pointed_out(tmp_path):
 
 
 def test_a_folder_is_never_read_in_part_without_a_word(tmp_path):
-    for name in ("train/ratings.csv", "test/ratings.csv"):
+    for name in ("2019/ratings.csv", "2020/ratings.csv"):
         save(tmp_path, CLEAN, name)
     with pytest.raises(InputError, match="Name the one to read"):
         load(tmp_path)
@@ -247,8 +247,8 @@ def test_a_folder_is_never_read_in_part_without_a_word(tmp_path):
         save(tmp_path, CLEAN, name)
     data = load(tmp_path)
     assert data.events.item_id.tolist() == ["10.0", "x", "10.0"]
-    assert data.notes[0].startswith(f"These files were not read: {tmp_path}/eval.csv, ")
-    assert "old/valid.csv" in data.notes[0]
+    assert data.notes[0].startswith("These files were not read: ")
+    assert all(name in data.notes[0] for name in ("eval.csv", "old/valid.csv"))
 
 
 def test_a_folders_tables_are_found_below_its_other_files(tmp_path):

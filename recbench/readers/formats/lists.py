@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -28,8 +29,9 @@ _SURELY_A_LIST = re.compile(
 )
 ID = re.compile(r"(?=[\w-]*\d)[\w-]++(?:\.0)?")
 """What can hardly be a word or a rating."""
-_BARE_IDS = re.compile(rf"{ID.pattern}(?:(?:\s*[,;|]\s*|\s+){ID.pattern})*+")
-_GAP = re.compile(r"[\s,;|]+")
+_BARE_IDS = re.compile(rf"{ID.pattern}(?:(?:\s*(?:[,;|^]|::)\s*|\s+){ID.pattern})*+")
+_GAP = re.compile(r"(?:[\s,;|^]|::)+")
+_SEPARATORS = ("|", ";", ",", "^", "::")
 _GROUPED = re.compile(r"\d{1,3}([ ,]\d{3}){0,3}")
 _DECIMAL = re.compile(r"\d+,0+|\d,\d+[eE].\d+")
 
@@ -52,6 +54,19 @@ def holds_lists(cells: list[str]) -> bool | None:
     return (
         len(lengths) > 1 and max(lengths) > 2 and not all(map(_GROUPED.fullmatch, cells))
     ) or None
+
+
+def lists_ids(cells: Sequence[str]) -> bool:
+    """Stricter than `holds_lists`, for a column whose name promises nothing.
+
+    >>> [lists_ids(cells) for cells in (["[]", "['7', '8', '9']"], ["[2, 3]"], ["12 16, 2012"])]
+    [True, False, False]
+    """
+    inside = [re.sub(r"""[\[\]'"]""", "", cell).strip() for cell in cells]
+    if not all(_BARE_IDS.fullmatch(cell) for cell in inside if cell):
+        return False
+    longest = max((len(_GAP.split(cell)) for cell in inside), default=0)
+    return longest > (2 if any(cell.startswith("[") for cell in cells) else 3)
 
 
 def is_bracketed(column: pa.ChunkedArray) -> Mask:
@@ -77,7 +92,7 @@ def split_lists(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Ints]:
         if has_brackets:
             column = pc.replace_substring_regex(column, r"^[\[{]\s*|[\s,]*[\]}]$", "")
         column = pc.if_else(pc.equal(column, ""), None, column)
-        separator = next((each for each in "|;," if any_match(column, f"[{each}]")), None)
+        separator = next((own for own in _SEPARATORS if any_match(column, re.escape(own))), None)
         lists = (
             pc.split_pattern(column, separator) if separator else pc.ascii_split_whitespace(column)
         )

@@ -22,6 +22,7 @@ _MARKS = " \t,;|[]\"'"
 _AS_SPACES = str.maketrans(dict.fromkeys(_MARKS, " "))
 _GAP = re.compile(f"[{re.escape(_MARKS)}]+")
 _HEADING = re.compile(r'\s*"?\d+:"?[\s,;|:"]*')
+_USER_AND_COLON = re.compile(r"^(\s*\w+):(?=[^:]*$)")
 _BARE_HEADING = re.compile(rb':"? *(?=\n)')
 _USER_LINES = "a line for each user"
 _MOST = 0.9
@@ -74,7 +75,13 @@ class UserLines(Table):
         if not is_asked and (names_a_table or has_index or not _are_sequences(users)):
             return None
         all_numbered = _share(ID, [item for row in users for item in row[1:]]) == 1
-        return cls(source, blocks, start, all_numbered)
+        table = cls(source, blocks, start, all_numbered)
+        if not is_asked and _may_lack_users(users):
+            table.account.remarks.append(
+                f"The first id on each line of {source} is taken for its user. If the lines list "
+                "only items, put a user in front of each."
+            )
+        return table
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         number = 0
@@ -101,7 +108,7 @@ def _leave_it_open(given: Columns) -> bool:
 
 
 def _fields(line: str) -> list[str]:
-    fields = line.replace("::", " ").translate(_AS_SPACES).split()
+    fields = _USER_AND_COLON.sub(r"\1 ", line.replace("::", " ")).translate(_AS_SPACES).split()
     return [first.removesuffix(":") for first in fields[:1]] + fields[1:]
 
 
@@ -141,6 +148,14 @@ def _are_sequences(rows: list[list[str]]) -> bool:
     items, *others = (_share(LIKE_A_TIME, own) * (2 * len(own) > len(rows)) for own in columns)
     has_times = max(others) > 0.8 and items < 0.5
     return not has_times and _share(ID, [item for row in rows for item in row[1:]]) > _MOST
+
+
+def _may_lack_users(rows: list[list[str]]) -> bool:
+    """The first ids are in no order, and many of them are also items."""
+    firsts, items = [row[0] for row in rows], {item for row in rows for item in row[1:]}
+    orders = sorted(firsts), sorted(firsts, key=lambda name: (len(name), name))
+    is_sorted = firsts in orders or firsts[::-1] in orders
+    return not is_sorted and len(items.intersection(firsts)) > len(firsts) / 20
 
 
 class ItemBlocks(Table):

@@ -4,20 +4,21 @@ import ast
 import json
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from recbench.core.errors import InputError
 from recbench.readers.formats.layout import CountNames
-from recbench.readers.formats.table import Account, Batch, Table, batch_of
+from recbench.readers.formats.table import HEAD_ROWS, Account, Batch, Table, batch_of
 from recbench.readers.formats.text import lines_of
 from recbench.readers.formats.values import without_surrogates
 
 # Numbers stay text, so that a long id loses no digit.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 # Not any brace: an id may be {a GUID in braces}.
-_START = re.compile(r"""\s*\[?\s*(\{\s*(u?["']|\d+: |$)|(?<=\[)$)""")
+_START = re.compile(r"""\s*\[?\s*(\{\s*(u?["']|\d+: |$)|(?<=\[)\s*(\[|$))""")
 _START_WITHIN = 2
 _KEYS_NAMED = 100
 
@@ -31,21 +32,26 @@ class Records(Table):
         first = next(groups)
         self._groups = chain([first], groups)
         # Records may leave keys out, so the names come from a whole group.
-        keys = (key for record in first[1] for key in record if isinstance(key, str))
-        self.header = list(dict.fromkeys(keys))
-        self.width = len(self.header)
-        if not self.header:
+        keys = list(dict.fromkeys(chain.from_iterable(first[1])))
+        self.header = [key for key in keys if isinstance(key, str)]
+        self._keys = self.header or keys
+        self.width = len(self._keys)
+        if not self._keys:
             raise InputError(f"{account.source} looks like JSON, but holds no records.")
+        if self.width <= _KEYS_NAMED:
+            self.head = self._rows(first[1][:HEAD_ROWS], self._keys)
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
-        keys = [self.header[place] for place in places]
+        keys = [self._keys[place] for place in places]
         for numbers, records in self._groups:
-            rows = [[self._as_text(record.get(key)) for key in keys] for record in records]
-            yield batch_of(numbers, rows, len(keys))
+            yield batch_of(numbers, self._rows(records, keys), len(keys))
+
+    def _rows(self, records: list[Record], keys: Sequence[Any]) -> list[list[str]]:
+        return [[self._as_text(record.get(key)) for key in keys] for record in records]
 
 
 def find_records(
-    source: str, blocks: Iterable[bytes], lines: list[str], named: CountNames
+    source: str, blocks: Iterable[bytes], lines: list[str], named: CountNames, are_sequences: bool
 ) -> Records | None:
     """A record on each line, or one document. None if the first `lines` begin neither."""
     filled = list(filter(str.strip, lines))
@@ -66,7 +72,10 @@ def find_records(
         return Records(account, _by_line([text.encode()], account), of_users)
     if document is None:
         raise _not_json(source, text)
-    records = _records_in(document, named, of_users)
+    if is_array and document and all(isinstance(each, list) for each in document):
+        records = _records_of_arrays(document, named, are_sequences)
+    else:
+        records = _records_in(document, named, of_users)
     account = Account(source, "JSON", "row")
     if odd := [at for at, record in enumerate(records, 1) if not isinstance(record, dict)]:
         account.leave_out(odd, "not a record", "bad", str(records[odd[0] - 1]))
@@ -121,6 +130,19 @@ def _is_record(document: Any, named: CountNames) -> bool:
         return False
     is_plain = any(not isinstance(value, list | dict) for value in document.values())
     return is_plain and named(_first_keys(document)) > 0
+
+
+def _records_of_arrays(
+    arrays: list[list[Any]], named: CountNames, are_sequences: bool
+) -> list[Any]:
+    """Rows of a table; or else each user's items, where a user is a place counted from 0."""
+    if named([str(name) for name in arrays[0][:_KEYS_NAMED]]) > 1:
+        return [dict(zip(map(str, arrays[0]), row, strict=False)) for row in arrays[1:]]
+    widths = Counter(map(len, arrays))
+    is_ragged = len(widths) > 2 and max(widths.values()) < 0.9 * len(arrays)
+    if are_sequences or is_ragged:
+        return [{"user": at, "item_ids": items} for at, items in enumerate(arrays)]
+    return [dict(enumerate(row)) for row in arrays]
 
 
 def _records_in(document: Any, named: CountNames, of_users: bool) -> list[Any]:

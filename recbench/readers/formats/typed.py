@@ -14,7 +14,7 @@ from pyarrow import parquet
 
 from recbench.core.errors import InputError
 from recbench.readers.formats.files import MAX_UNPACKED, File
-from recbench.readers.formats.table import Account, Batch, Table
+from recbench.readers.formats.table import HEAD_ROWS, Account, Batch, Table
 from recbench.readers.formats.values import rounded_error
 
 PARQUET_START = b"PAR1"
@@ -31,6 +31,8 @@ class Parquet(Table):
         with self._reading():
             self._file = parquet.ParquetFile(source)
             self.header = self._file.schema_arrow.names
+            for batch in islice(self._file.iter_batches(HEAD_ROWS), 1):
+                self.head = list(zip(*map(_plain_lists, batch.columns), strict=True))
         self.width = len(self.header)
         if self._file.metadata.num_rows * _BYTES_PER_ROW > MAX_UNPACKED:
             raise InputError(f"{file} unpacks to more than {MAX_UNPACKED // 2**30} GiB.")
@@ -57,6 +59,8 @@ class Frame(Table):
         named = [name for name in frame.index.names if name and name not in frame.columns]
         self._frame = frame.reset_index(named) if named else frame
         self.header = [str(name) for name in self._frame.columns]
+        first = self._frame.head(HEAD_ROWS).itertuples(index=False)
+        self.head = [list(map(_in_full, row)) for row in first]
         self.width = len(self.header)
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
@@ -70,6 +74,17 @@ class Frame(Table):
             mixed = column.astype(object)
             values = pa.array(mixed.map(_in_full).where(mixed.notna(), ""), pa.string())
         return _as_text(values, self.header[place], self.account.source)
+
+
+def _plain_lists(values: pa.Array) -> list[str]:
+    """Only lists and whole numbers are worth a look, and not every other type can be shown."""
+    kind = values.type.value_type if _is_list(values) else values.type
+    is_plain = pa.types.is_integer(kind) or (_is_list(values) and pa.types.is_string(kind))
+    return list(map(str, values.to_pylist())) if is_plain else [""] * len(values)
+
+
+def _is_list(values: pa.Array) -> bool:
+    return any(is_list(values.type) for is_list in _LIST_TYPES)
 
 
 def _in_full(value: object) -> str:
@@ -88,7 +103,7 @@ def _lists_as_text(lists: pa.Array, name: str, source: str) -> pa.Array:
 def _as_text(values: pa.Array, name: str, source: str) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
-    if any(is_list(values.type) for is_list in _LIST_TYPES):
+    if _is_list(values):
         return _lists_as_text(values, name, source)
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.timestamp(values.type.unit))

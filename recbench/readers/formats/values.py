@@ -147,6 +147,7 @@ def without_surrogates(text: str) -> str:
 
 def to_title(text: str) -> str:
     """One line of plain text. Only whole entities are decoded, so "R&B&notes" stays."""
+    text = text.replace('\\"', '"')
     if "&" in text:
         text = _ENTITY.sub(_decoded, text)
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
