@@ -126,7 +126,9 @@ def read_histories(cells: Cells, events: pd.DataFrame) -> tuple[pd.DataFrame | N
 
 def _is_history(cells: Cells, events: pd.DataFrame, items: pd.Categorical, lengths: Ints) -> bool:
     """It has lists, of ids like the items'. Where users have several rows, of some of the items."""
-    own, listed = events["item_id"].array.categories, items.categories
+    own, listed = (
+        ids.categories.str.removesuffix(".0") for ids in (events["item_id"].array, items)
+    )
     is_list = lengths.max() > 1 or is_bracketed(cells.columns["history"]).any()
     if not len(listed) or not (is_list or "item" in plain(cells.account.columns["history"])):
         return False

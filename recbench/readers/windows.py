@@ -77,7 +77,9 @@ def _without_padding(entries: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     parts = entries["part"].nunique() if "part" in entries else 1
     if not is_padding.any() and listed["row"].value_counts().nunique() in range(1, parts + 1):
         runs = (_run_of_padding(from_end, items) for from_end in (listed, listed[::-1]))
-        is_padding[max(runs, key=len)] = True
+        # Of two, the padding is the one that hardly occurs anywhere else.
+        run = max(runs, key=lambda own: len(own) / max(1, items.isin(items[own]).sum()))
+        is_padding[run] = True
     if not is_padding.any() and "0" in items.cat.categories:
         # CoLLM starts every history with a 0.
         starts = is_listed & ~entries["row"].duplicated()

@@ -107,6 +107,16 @@ def test_the_netflix_prizes_folder_is_read_whole(tmp_path, monkeypatch):
     assert rows(load(tmp_path, columns={"title": False})) == rows(data)
 
 
+@pytest.mark.parametrize("filler", ["", ","], ids=["as published", "filled up by a spreadsheet"])
+@pytest.mark.parametrize("others", ["Amber Kite", "Amber, Kite"])
+def test_titles_keep_their_bare_commas(tmp_path, filler, others):
+    titles = {"7": "Moss, Again", "12": "Grey Orchard", "13": others, "14": others}
+    listed = (f"{item},1999,{own}{filler * (',' not in own)}\n" for item, own in titles.items())
+    items = save(tmp_path, "".join(listed), "movie_titles.csv")
+    data = load(save(tmp_path, FRAME.to_csv()), items=items, columns={"title": 3})
+    assert data.titles == {"7": "Moss, Again", "12": "Grey Orchard"}
+
+
 def test_ncfs_folder_needs_no_positions_and_its_negatives_are_not_events():
     data = load(CASES / "rating-files-folder" / "set")
     assert rows(data)[0] == ("0", "5", 2, 1_300_000_000, "train")

@@ -131,6 +131,9 @@ FORMS = {
     "histories that begin with the newest": lambda users: windows(
         users, "user history item", lambda u, history, item, _: (u, history[::-1], item)
     ),
+    "targets that became floats": lambda users: windows(
+        users, "user history item", lambda u, history, item, _: (u, history, float(item))
+    ),
     "zeros in front": lambda users: padded(users, lambda own: [0] * (3 - len(own)) + own),
     "one zero in front": lambda users: padded(users, lambda own: [0, *own]),
     "the next id behind": lambda users: padded(users, lambda own: own + [60] * (3 - len(own))),

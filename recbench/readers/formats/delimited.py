@@ -23,10 +23,10 @@ class Delimited(Table):
         self._splitter, self._line = layout.splitter, layout.start
         *above, body = first.split(b"\n", layout.start)
         self._blocks = chain([body] if body else [], rest)
-        self._first_lines = [line.decode() for line in body.split(b"\n", HEAD_ROWS)[:-1]]
-        rows = ([cell.strip() for cell in self._splitter.cells(each)] for each in self._first_lines)
-        self._first_rows = list(filter(any, rows))
-        self.head = [row for row in self._first_rows if len(row) == self.width]
+        first_lines = (line.decode() for line in body.split(b"\n", HEAD_ROWS)[:-1])
+        self._first_rows = list(filter(any, map(self._splitter.cells, first_lines)))
+        rows = ([cell.strip() for cell in row] for row in self._first_rows)
+        self.head = [row for row in rows if len(row) == self.width and any(row)]
         self._prose: int | None = None
         # A separator at the end of the header makes no column that rows must have.
         names = self.header or ["?"] * self.width
@@ -46,12 +46,12 @@ class Delimited(Table):
 
     def expect_prose(self, place: int) -> None:
         self._prose = place
-        # Where most titles hold a comma, the commonest width is too great.
-        rows, is_comma = self._first_rows, self._splitter.separator == ","
-        if is_comma and not self.header and min(map(len, rows), default=0) == place + 1:
-            pieces = [self._splitter.cells(line)[place + 1 :] for line in self._first_lines]
-            if all(_goes_on(piece) for piece in chain.from_iterable(pieces)):
-                self.width = self._least_width = place + 1
+        # A spreadsheet spreads titles with commas over more columns, and fills up the other rows.
+        rests = [list(filter(None, row[place + 1 :])) for row in self._first_rows]
+        is_last = not all(rests) and all(map(_goes_on, chain.from_iterable(rests)))
+        is_spaced = any(cell.startswith(" ") for row in self._first_rows for cell in row[1:2])
+        if is_last and not is_spaced and not self.header and self._splitter.separator == ",":
+            self.width = self._least_width = place + 1
 
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
         for block in self._blocks:
@@ -113,7 +113,8 @@ class Delimited(Table):
         is_clear = not after or (all(map(_goes_on, pieces)) and not any(map(_goes_on, after)))
         if not (pieces and is_clear):
             return cells
-        return [*cells[:place], self._splitter.separator.join(cells[place:end]), *after]
+        prose = self._splitter.separator.join(filter(None, cells[place:end]))
+        return [*cells[:place], prose, *after]
 
     def _fits(self, cells: list[str]) -> bool:
         return len(cells) >= self._least_width and not "".join(cells[self.width :]).strip()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -158,9 +158,18 @@ def _with_row_names(lines: list[str], at: int, splitter: Splitter) -> Layout | N
 
 def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int]:
     """The width, and how many lines have it."""
-    widths = Counter(len(splitter.cells(line)) for line in lines)
-    del widths[1]
-    return widths.most_common(1)[0] if widths else (1, 0)
+    rows = list(map(splitter.cells, lines))
+    found = _commonest(map(len, rows))
+    if splitter.separator != "," or found[1] >= 0.8 * len(rows):
+        return found
+    # A comma that a space follows may belong to a title.
+    without = _commonest(sum(not cell.startswith(" ") for cell in row) for row in rows)
+    return max(found, without, key=lambda own: own[1])
+
+
+def _commonest(widths: Iterable[int]) -> tuple[int, int]:
+    counts = Counter(width for width in widths if width > 1)
+    return counts.most_common(1)[0] if counts else (1, 0)
 
 
 def _looks_like_names(first: list[str], others: list[list[str]], named: CountNames) -> bool:
