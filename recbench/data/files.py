@@ -74,7 +74,8 @@ class FileDataset(Dataset):
     def load(self) -> Interactions:
         file = self._title_source()
         table, titles = self._read_interactions(with_titles=file is None)
-        source, notes = self._event_sources[0][1].source, []
+        source = self._event_sources[0][1].source
+        notes: list[str] = []
         table, titles = with_plain_ids(table, titles, source)
         if is_listed := "row" in table:
             table, notes = events_of(table, self.options.row, source)

@@ -125,7 +125,7 @@ def without_unrated(table: pd.DataFrame, unrated: float | None) -> tuple[pd.Data
         return table, [] if unrated is None else [note]
     ratings = table["rating"].to_numpy()
     if unrated is not None:
-        count = np.count_nonzero(ratings == unrated)
+        count = int(np.count_nonzero(ratings == unrated))
         note = f"{count:,} rows that are rated {unrated:g} are left out, as not rated."
         return table[ratings != unrated], [note]
     lowest = ratings.min(initial=1)

@@ -137,7 +137,8 @@ def is_unsure(row: Row, later: Row) -> bool:
 
 def new_entries(rows: list[Row]) -> list[list[int]]:
     """For each row, the places of its own items, and before them of those that are new."""
-    told, found = "", []
+    told = ""
+    found: list[list[int]] = []
     for row in rows:
         places = range(row.start, row.start + len(row.window))
         if told and (before := row.history.find(told)) > 0:
