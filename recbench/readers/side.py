@@ -68,15 +68,13 @@ def _choose_ids(cells: Cells, tiers: Sequence[str], rated: pd.Index, item_column
     able = [name for name in able if tier[name] == tier[able[0]]]
     able = [name for name in able if plain(name) == plain(item_column)] or able
     best = max(able, key=share.__getitem__)
-    if equals := [n for n in able if share[n] == share[best] and not ids[n].equals(ids[best])]:
+    rivals = [n for n in able if share[n] == share[best] and not ids[n].equals(ids[best])]
+    rivals += [name for name in columns if share[name] > _NEARLY_ALL >= share[best]]
+    if rivals:
+        shares = (f"{name!r} ({share[name]:.0%} of the rated items)" for name in (best, rivals[0]))
         raise InputError(
-            f"{account.source}: the items' ids could be {best!r} or {equals[0]!r}. Choose with "
+            f"{account.source}: the items' ids could be {' or '.join(shares)}. Choose with "
             "--set dataset.columns.titled_item=NAME, or its position."
-        )
-    if fuller := [name for name in columns if share[name] > max(share[best], _NEARLY_ALL)]:
-        account.remarks.append(
-            f"The titles in {account.source} go by {best!r}, but {fuller[0]!r} has more of the "
-            "rated items. To use that, name it with dataset.columns.titled_item."
         )
     for role in roles[1:]:
         del cells.columns[role], account.columns[role]

@@ -138,6 +138,15 @@ def test_goodbooks_titles_go_by_the_column_that_has_the_rated_ids(tmp_path, book
     assert load(tmp_path).titles == {"1": "Moss", "2": "Heat"}
 
 
+def test_two_id_columns_that_both_have_many_rated_books_are_a_choice(tmp_path):
+    save(tmp_path, "user_id,book_id,rating\n1,1,5\n1,2,3\n1,3,4\n", "ratings.csv")
+    save(tmp_path, "id,book_id,title\n1,3,Moss\n2,1,Heat\n3,870,Fog\n", "books.csv")
+    with pytest.raises(InputError, match=r"'book_id' \(67% .* or 'id' \(100% .*titled_item"):
+        load(tmp_path)
+    titles = load(tmp_path, columns={"titled_item": "id"}).titles
+    assert titles == {"1": "Moss", "2": "Heat", "3": "Fog"}
+
+
 @pytest.mark.parametrize(
     "content",
     [
