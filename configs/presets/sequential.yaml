@@ -7,8 +7,10 @@ history: {length: 50}
 backbone: EleutherAI/pythia-14m
 
 for_models:
+  llm-topn: {history: 50}
   # The dropout and the learning rate of Self-Attentive Sequential Recommendation, for sparse data.
   sasrec:
     dropout: 0.5
+    trim_padding: true
     patience: 10
     training: {epochs: 200, batch_size: 256, learning_rate: 1e-3, weight_decay: 0.0}

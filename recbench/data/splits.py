@@ -1,6 +1,6 @@
 """From interactions to training, validation and test events, with an account of the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,8 @@ class Split:
     left_out: dict[str, int]
     is_ordered: bool = False
     """Whether the data's own lists settle ties in time."""
+    is_pooled: bool = False
+    """Whether ready files were joined, and split anew."""
 
     @cached_property
     def warmth(self) -> dict[str, dict[str, int]]:
@@ -55,7 +57,17 @@ class Split:
         """Ready files do so if they hold one validation and one test row of each held-out user."""
         if self.options.name != "given":
             return self.options.name == "leave-one-out"
-        return _most_held_out(self.events) == [1, 1]
+        users, parts = codes(self.events["user_id"]), codes(self.events["part"])
+        most = [np.bincount(users[parts == part]).max(initial=0) for part in (VALID, TEST)]
+        return most == [1, 1]
+
+    def with_parts_in_order(self) -> "Split":
+        """Among events of one time, ready files say which came first: the training rows."""
+        if self.options.name != "given" or "timestamp" not in self.events:
+            return self
+        events = self.events
+        order = np.lexsort([codes(events["part"]), events["timestamp"], codes(events["user_id"])])
+        return replace(self, events=events.iloc[order])
 
     def is_cold(self, column: str) -> Mask:
         ids = codes(self.events[column])
@@ -65,6 +77,11 @@ class Split:
 
     def notes(self) -> list[str]:
         notes = []
+        if self.is_pooled:
+            notes.append(
+                f"The ready files are joined and split anew by {self.options.name}. To keep their "
+                "own split, use --split given."
+            )
         if self.left_out:
             reasons = "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
             notes.append(f"Rows left out before the split: {reasons}.")
@@ -105,10 +122,6 @@ def split_events(
         options = options.model_copy(update={"ties": "file"})
     if "timestamp" in events:
         order = time_order(events, True, options.ties)
-        if options.name == "given" and _most_held_out(events) in ([0, 1], [1, 1]):
-            # The files say that this row is its user's last, whatever has the same time.
-            keys = codes(events["part"]), events["timestamp"].to_numpy(), codes(events["user_id"])
-            order = order[np.lexsort([key[order] for key in keys])]
     else:
         order = stable_order(codes(events["user_id"]))
     events, left_out = chosen(events, order), {}
@@ -141,13 +154,8 @@ def split_events(
 
     parts = pd.Categorical.from_codes(assign_parts(events, options), PARTS, validate=False)
     table = pd.DataFrame({**dict(events.items()), "part": parts}, events.index, copy=False)
-    return Split(table, options, left_out, data.is_ordered)
-
-
-def _most_held_out(events: pd.DataFrame) -> list[int]:
-    """The most validation rows, and the most test rows, that any user has."""
-    users, parts = codes(events["user_id"]), codes(events["part"])
-    return [np.bincount(users[parts == part]).max(initial=0) for part in (VALID, TEST)]
+    is_pooled = "part" in events and options.name != "given"
+    return Split(table, options, left_out, data.is_ordered, is_pooled)
 
 
 def _settled(asked: SplitOptions, events: pd.DataFrame, dataset: str | None) -> SplitOptions:

@@ -8,6 +8,7 @@ import pandas as pd
 from recbench.core.errors import InputError
 from recbench.data.cuts import last_tenth
 from recbench.data.histories import liked_before
+from recbench.data.options import HistoryMode
 from recbench.data.rows import FEATURES, PARTS, Rows
 from recbench.data.splits import Split
 from recbench.settings import Settings
@@ -19,6 +20,10 @@ def like_threshold(settings: Settings, split: Split) -> float | None:
     if settings.task.threshold is not None or TASKS[settings.task.name].ranks:
         return settings.task.threshold
     return 5.0 if split.options.protocol == "amazon-book" else 4.0
+
+
+def history_mode(settings: Settings, split: Split) -> HistoryMode:
+    return settings.history.mode or ("with-validation" if split.leaves_one_out else "frozen")
 
 
 def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Rows:
@@ -33,8 +38,7 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
     # With no times, an event's place in its file is all that orders it.
     table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
     table["label"] = 1 if threshold is None else (events["rating"].to_numpy() >= threshold) * 1
-    mode = settings.history.mode or ("with-validation" if split.leaves_one_out else "frozen")
-    history = settings.history.model_copy(update={"mode": mode})
+    history = settings.history.model_copy(update={"mode": history_mode(settings, split)})
     rows = Rows(table, settings.score_on, _stand_in_valid(split), history=history)
     _check_learnable(rows, split, threshold, both_labels=not TASKS[settings.task.name].ranks)
 

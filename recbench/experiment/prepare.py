@@ -14,7 +14,7 @@ from recbench.data.loading import choose_dataset, load_dataset
 from recbench.data.splits import split_events
 from recbench.experiment.checks import check_memory, check_served, check_task
 from recbench.experiment.chosen import ChosenModel, Experiment, with_real_sources
-from recbench.experiment.labelling import like_threshold, prepare_rows
+from recbench.experiment.labelling import history_mode, like_threshold, prepare_rows
 from recbench.experiment.mitigations import resolve_mitigations, specs_for
 from recbench.experiment.request import Frames, Request
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
@@ -59,6 +59,9 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
 
     interactions = load_dataset(dataset)
     split = split_events(interactions, settings.split, settings.sample, dataset.name)
+    if history_mode(settings, split) == "with-validation":
+        # Only here: stored runs and exports of the other modes must repeat.
+        split = split.with_parts_in_order()
     lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
     rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
     check_memory(model.plugin, rows)

@@ -65,10 +65,10 @@ def data_warnings(experiment: Experiment) -> list[str]:
 
 
 def history_warnings(experiment: Experiment) -> Iterator[str]:
-    settings = experiment.settings
-    is_cut = settings.history.length == resolve_settings(None, {}, {}).history.length
+    settings, quick = experiment.settings, resolve_settings(None, {}, {})
+    is_cut = settings.preset == "quick" and settings.history.length == quick.history.length
     has_own_histories = issubclass(experiment.model.plugin, LLMLister)
-    if settings.preset == "quick" and is_cut and not (settings.sample or has_own_histories):
+    if is_cut and settings.sample != quick.sample and not has_own_histories:
         yield _SHORT_HISTORIES
     stops_short = settings.history.mode == "frozen" and settings.score_on == "test"
     if stops_short and experiment.split.leaves_one_out:

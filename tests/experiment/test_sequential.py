@@ -60,6 +60,20 @@ def test_ready_files_that_leave_one_out_are_treated_alike(tmp_path, valid, histo
     assert exported(tmp_path / "out", data=tmp_path / "set", task="topn")[0] == [history]
 
 
+def test_ready_files_keep_the_validation_item_last_among_ties(tmp_path):
+    events = generate(users=20, per_user=5).assign(timestamp=1_600_000_000)
+    place = events.groupby("user_id").cumcount()
+    (data := tmp_path / "set").mkdir()
+    for part, rows in {"train": place < 3, "valid": place == 3, "test": place == 4}.items():
+        events[rows].to_csv(data / f"{part}.csv", index=False)
+    _, found = exported(tmp_path / "given", data=data, task="topn")
+    users = pd.read_parquet(tmp_path / "given/users.parquet").set_index("user_id")
+    last = events[place == 3].set_index("user_id")["item_id"]
+    assert users["history"].str[-1].to_dict() == last.to_dict()
+    assert "split anew" not in " ".join(found["notes"])
+    assert "split anew" in " ".join(exported(tmp_path / "anew", data=data, **LOO)[1]["notes"])
+
+
 def test_leak_records_and_the_ledger_hold_the_validation_item(tmp_path, run):
     options = {"leak.in_domain": 1.0, "leak.template": "next-item"}
     histories, _ = exported(tmp_path, "in-domain", options=options, table="leak/rows", **LOO)
@@ -158,7 +172,7 @@ def test_sasrec_gives_recboles_states_without_its_padding():
     context = recbench.Context(0, "cpu", ("u",), items, None, history_length=25)
     rows = pd.DataFrame({"history": [items[:length] for length in range(26)]})
     rows = rows.assign(user_id="u", item_id=items[-1], label=1)
-    model = plugin(plugin.Options(), context)
+    model = plugin(plugin.Options(trim_padding=True), context)
     recommender = Recommender(model.network_class(), model.parameters(), rows, context)
     fields = recommender.fields(rows)
     given = fields["item_id_list"], fields["item_length"]

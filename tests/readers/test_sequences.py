@@ -203,15 +203,6 @@ def test_training_never_gets_what_follows_a_held_out_row(tmp_path):
     assert "training must not see them" in data.notes[0]
 
 
-def test_a_ready_test_row_stays_last_among_rows_of_its_time(tmp_path):
-    def ratings(users):
-        return table("", [(u, item, 1, 0) for u, own in users.items() for item in own], "\t")
-
-    files = {"a.train.rating": cut(USERS, 0, -1), "a.test.rating": cut(USERS, -1, None)}
-    found = in_order(read(tmp_path, {name: ratings(own) for name, own in files.items()}))
-    assert cut(found, -1, None) == cut(USERS, -1, None)
-
-
 @pytest.mark.parametrize(
     ("files", "advice", "options", "expected"),
     [

@@ -108,7 +108,7 @@ class EASE(RecBoleModel):
 
 
 @recbench.register("model", "sasrec")
-class SASRec(_OwnNetwork):
+class SASRec(RecBoleModel):
     """Self-attention over the history, then a dot product with the item."""
 
     recbole_name = "SASRec"
@@ -128,12 +128,19 @@ class SASRec(_OwnNetwork):
         """Attention heads in a block."""
         dropout: float = Field(0.2, ge=0, lt=1)
         """Dropout on states and on attention."""
+        trim_padding: bool = False
+        """Quicker where most histories are short. It changes only the dropout's draws."""
 
         @model_validator(mode="after")
         def _heads_divide_the_width(self) -> Self:
             if self.hidden_size % self.n_heads:
                 raise ValueError("hidden_size must be a multiple of n_heads")
             return self
+
+    def network_class(self) -> Any:
+        from recbench_plugins.models import _recbole_networks
+
+        return _recbole_networks.SASRec if self.options.trim_padding else super().network_class()
 
     def parameters(self) -> dict[str, Any]:
         rates = dict.fromkeys(["hidden_dropout_prob", "attn_dropout_prob"], self.options.dropout)
