@@ -105,7 +105,7 @@ class FileDataset(Dataset):
         for source, account in self._event_sources:
             if not isinstance(source, File) or account.unit != "line" or UserLines.wrote(account):
                 return super().lines(events)
-            read = read_events(source, self.options, self.positions(source.name), False)
+            read = read_events(source, self._settled_options(), self.positions(source.name), False)
             places = wanted[wanted.between(first, first + len(read.lines) - 1)].to_numpy()
             numbers = read.lines[places - first].tolist()
             texts, _ = read_lines(source, self.options.encoding, only=set(numbers))
@@ -210,11 +210,18 @@ class FileDataset(Dataset):
 
     def _read_events(self, source: Source, with_titles: bool) -> Events:
         positions = self.positions(source.name if isinstance(source, File) else "")
-        options = self.options
-        # A test file may have as many items for each user, and so look like a table.
-        if options.row is None and any(UserLines.wrote(own) for _, own in self._event_sources):
-            options = options.model_copy(update={"row": "sequence"})
-        events = read_events(source, options, positions, with_titles)
+        events = read_events(source, self._settled_options(), positions, with_titles)
         self.accounts.append(events.account)
         self._event_sources.append((source, events.account))
         return events
+
+    def _settled_options(self) -> ReadingOptions:
+        """With one row for each user, a test file cannot show all that its training file did."""
+        options: ReadingOptions = self.options
+        for _, account in self._event_sources:
+            if options.row is None and UserLines.wrote(account):
+                options = options.model_copy(update={"row": "sequence"})
+            if account.found_history:
+                columns = options.columns.model_copy(update={"history": account.found_history})
+                options = options.model_copy(update={"columns": columns})
+        return options

@@ -90,7 +90,8 @@ class OwnFiles(FileDataset):
         found, by_folder = {}, _by_folder(tables)
         for part, own in (by_folder if len(by_name) < len(by_folder) else by_name).items():
             if len({file.name for file in own}) > 1:
-                raise InputError(f"Both {own[0]} and {own[-1]} could be the {part} rows. Keep one.")
+                both = f"Both {own[0]} and {own[-1]} could be the {part} rows."
+                raise InputError(f"{both} Keep one, or join them if each has some of the rows.")
             if file := find(own, [each.name for each in own]):
                 found[part] = file
         if found and (lacking := {"train", "test"} - set(found)):

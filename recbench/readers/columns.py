@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from recbench.core.errors import InputError, unknown
-from recbench.readers.formats.lists import ID, lists_ids
+from recbench.readers.formats.lists import ID, entries_of, holds_lists, lists_ids
 from recbench.readers.formats.table import Table
 from recbench.readers.formats.values import LIKE_A_TIME, NO_VALUE
 from recbench.readers.roles import HISTORIES, LISTS, NEXT_ITEMS, PARALLEL, USUAL, Role, plain
@@ -17,6 +17,8 @@ _NUMBER = re.compile(r"[\d.,]+")
 _YEAR = re.compile(r"(18|19|20)\d\d(\.0)?")
 _STARS = re.compile(r"-?(\d\d?|100)([.,]\d+)?")
 _RATING = re.compile(r"-?\d{1,3}([.,]\d+)?")
+# So many characters hold the last two items of a list.
+_END = 200
 _AS_LINES = (
     " But if each line is a user and then that user's items, use --set dataset.row=sequence."
 )
@@ -46,13 +48,42 @@ def choose_columns(table: Table, roles: Mapping[str, Role]) -> dict[str, int]:
         places = _by_values(table, open_roles, places)
     if lacking := [name for name, role in roles.items() if role.required and name not in places]:
         raise _cannot_tell(table, lacking)
+    seeks_history = "history" in roles and roles["history"].given is None
+    if seeks_history and "history" not in places:
+        _place_history_by_values(table, places)
     in_order = (name for name in (*roles, *places) if name in places)
     table.account.columns = {name: table.label(places[name]) for name in in_order}
     unused = set(range(table.width)) - set(places.values())
     table.account.unused_columns = [table.label(place) for place in sorted(unused)]
-    if "history" in roles and "history" not in places and roles["history"].given is None:
+    if seeks_history and "history" not in places:
         table.account.remarks += _about_unused(table, sorted(unused), places["item"])
+        _refuse_row_names(table, places)
     return places
+
+
+def _place_history_by_values(table: Table, places: dict[str, int]) -> None:
+    """Whatever its name, a list is a history if the user's next list adds the row's item to it."""
+    user, item = places["user"], places["item"]
+    for place in sorted(set(range(table.width)) - set(places.values())):
+        rows = [(row[user], entries_of(row[place][-_END:]), row[item]) for row in table.head]
+        steps = {(who, *end[-1:], own) for who, end, own in rows}
+        are_steps = [(who, *end[-2:]) in steps for who, end, _ in rows if len(set(end)) > 1]
+        # Pairs of small numbers, such as Amazon's helpful votes, may fit by chance.
+        are_pairs = all(len(end) == 2 for _, end, _ in rows)
+        if not are_pairs and sum(are_steps) > max(2, 0.6 * len(are_steps)):
+            places["history"] = place
+            table.account.found_history = (table.header and table.header[place]) or place + 1
+            return
+
+
+def _refuse_row_names(table: Table, places: Mapping[str, int]) -> None:
+    """R does not count its row names as a column, so positions are easily one too low."""
+    is_used = table.has_row_names and 0 in (places["user"], places["item"])
+    if is_used and holds_lists([row[places["item"]] for row in table.head]) is False:
+        raise InputError(
+            f"Column 1 of {table.account.source} has its row names, and {table.label(1)!r} is "
+            "column 2. Give dataset.columns the columns' names, or their positions counted so."
+        )
 
 
 def _about_unused(table: Table, unused: Sequence[int], item: int) -> list[str]:
@@ -124,6 +155,10 @@ def _place_lists(table: Table, roles: Mapping[str, Role], places: dict[str, int]
         if role not in places and (place := find(names)) is not None:
             places[role] = place
 
+    if roles["item"].given is roles["history"].given is None and "item" in places:
+        cells = [row[places["item"]] for row in table.head]
+        if holds_lists(cells) and find(NEXT_ITEMS) is not None:
+            places["history"] = places.pop("item")
     if "item" not in places and ("history" in places or find(LISTS) is not None):
         take("item", NEXT_ITEMS)
     if roles["history"].given is None:
@@ -159,7 +194,10 @@ def _by_values(table: Table, roles: Mapping[str, Role], given: dict[str, int]) -
     # Amazon's editions order these two differently, but their ids cannot be mistaken.
     if len(reviewers := _matching(table, free, _REVIEWER)) == 1 and "user" in roles:
         free_ids = [place for place in free if abs(place - reviewers[0]) == 1]
-        if len(products := _matching(table, free_ids, _ASIN)) == 1:
+        products, rest = _matching(table, free_ids, _ASIN), range(2, table.width)
+        # A Unix time has the shape of an ISBN.
+        is_list = _matching(table, rest, _ASIN) == list(rest) != _matching(table, rest, LIKE_A_TIME)
+        if len(products) == 1 and not is_list:
             take("user", reviewers)
             take("item", products)
     published = _published_positions(table, roles)
@@ -223,6 +261,8 @@ def _cannot_tell(table: Table, roles: Sequence[str]) -> InputError:
         options = " ".join(f"--set dataset.columns.{role}=NAME" for role in roles)
         options += ", or do without titles: dataset.columns.title=false" * ("title" in roles)
         options += f".{_AS_LINES[:-1]}" * (list(roles) == ["item"] and table.account.unit == "line")
+        if len(roles) > 1 and roles[0] == "user" and table.account.form == "JSON":
+            options += ". But if those are users, use --set dataset.row=sequence"
         names = ", ".join(repr(name[:40]) for name in table.header[:20])
         fault = f"has no usual name for the {what} among {names}"
         return InputError(f"{source} {fault}. Use {options}.")

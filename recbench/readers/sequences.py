@@ -13,7 +13,13 @@ import pyarrow.compute as pc
 from recbench.core.arrays import Floats, Ints, Mask
 from recbench.core.errors import InputError
 from recbench.readers.cells import Cells
-from recbench.readers.formats.lists import holds_lists, is_bracketed, is_broken, split_lists
+from recbench.readers.formats.lists import (
+    entries_of,
+    holds_lists,
+    is_bracketed,
+    is_broken,
+    split_lists,
+)
 from recbench.readers.formats.values import any_match, to_ids, to_numbers, to_title
 from recbench.readers.roles import LISTS, plain
 from recbench.readers.side import Titles
@@ -39,7 +45,11 @@ def has_lists(cells: Cells, items: pd.Categorical) -> bool:
     if label.endswith("_seq") or (plain(label) in LISTS.split() and plain(label) != "items"):
         return True
     found, where = _are_lists(names), f"the cells of {label!r} in {cells.account.source}"
-    if not found and plain(label) == "items" and names.str.contains("[ ,;|]").any():
+    is_open = not found and plain(label) == "items" and names.str.contains("[ ,;|]").any()
+    if found and len(names) < len(items) / 2 and _have_one_length(names):
+        # Such lists, when many rows share each, may be ids of several parts, as semantic ids are.
+        found, is_open = None, "rating" not in cells.columns
+    if is_open:
         raise InputError(f"If {where} list items, {_CHOICE}.")
     if found is None:
         cells.account.remarks.append(f"Each of {where} is one id. If they list items, {_CHOICE}.")
@@ -49,6 +59,11 @@ def has_lists(cells: Cells, items: pd.Categorical) -> bool:
 def _are_lists(names: pd.Index) -> bool | None:
     bracketed = names[names.searchsorted("[") :][:10]
     return holds_lists([*names[:: len(names) // _SAMPLE + 1], *bracketed[bracketed < "\\"]])
+
+
+def _have_one_length(names: pd.Index) -> bool:
+    lengths = {len(entries_of(name)) for name in names[:_SAMPLE]}
+    return len(lengths) == 1 and min(lengths) > 1
 
 
 def one_row_per_item(cells: Cells) -> tuple[Cells, Ints]:
@@ -130,7 +145,9 @@ def _is_history(cells: Cells, events: pd.DataFrame, items: pd.Categorical, lengt
         ids.categories.str.removesuffix(".0") for ids in (events["item_id"].array, items)
     )
     is_list = lengths.max() > 1 or is_bracketed(cells.columns["history"]).any()
-    if not len(listed) or not (is_list or "item" in plain(cells.account.columns["history"])):
+    name = plain(cells.account.columns["history"])
+    # An ordinary table may name each row's previous item.
+    if not len(listed) or not (is_list or ("item" in name and not name.startswith("prev"))):
         return False
     if listed.isin(own).mean() > 0.5:
         return True

@@ -6,6 +6,7 @@ no row has them as its own, as with each user's first.
 """
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -75,14 +76,16 @@ def _without_padding(entries: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     listed = entries[is_listed]
     # Each ready file may have a width of its own.
     parts = entries["part"].nunique() if "part" in entries else 1
-    if not is_padding.any() and listed["row"].value_counts().nunique() in range(1, parts + 1):
-        runs = (_run_of_padding(from_end, items) for from_end in (listed, listed[::-1]))
+    if not is_padding.any() and len(listed):
+        is_even = listed["row"].value_counts().nunique() <= parts
+        ends = listed, listed[::-1]
+        runs = [run for end in ends for run in _runs_of_padding(end, items, is_even)]
         # Of two, the padding is the one that hardly occurs anywhere else.
-        run = max(runs, key=lambda own: len(own) / max(1, items.isin(items[own]).sum()))
-        is_padding[run] = True
+        if runs:
+            is_padding[max(runs, key=lambda own: len(own) / items.isin(items[own]).sum())] = True
     if not is_padding.any() and "0" in items.cat.categories:
         # CoLLM starts every history with a 0.
-        starts = is_listed & ~entries["row"].duplicated()
+        starts = entries["is_history"] & ~entries["row"].duplicated()
         if starts.equals(items == "0") and entries.loc[starts, "user_id"].nunique() > 2:
             is_padding = starts
     if not is_padding.any():
@@ -91,12 +94,24 @@ def _without_padding(entries: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return entries[~is_padding], [note]
 
 
-def _run_of_padding(listed: pd.DataFrame, everywhere: pd.Series) -> pd.Index:
-    """Padding repeats at the start of lists, and has two of these three signs."""
-    item = listed.drop_duplicates("row")["item_id"].mode().iloc[0]
-    run = listed[~(listed["item_id"] != item).groupby(listed["row"]).cummax()]
-    signs = item == "0", run["user_id"].nunique() > 1, len(run) == (everywhere == item).sum()
-    return run.index if run["row"].duplicated().any() and sum(signs) > 1 else run.index[:0]
+def _runs_of_padding(listed: pd.DataFrame, items: pd.Series, is_even: bool) -> Iterator[pd.Index]:
+    """Padding starts lists. Its id is their commonest start, 0, or above all the items'."""
+    firsts = listed.drop_duplicates("row")["item_id"]
+    commonest = firsts.mode().iloc[0]
+    numbers = [name for name in items.cat.categories if name.isdigit()]
+    spare = ["0", max(numbers, key=lambda name: (len(name), name), default="0")]
+    for item in dict.fromkeys([commonest, *firsts[firsts.isin(spare)].unique()]):
+        run = listed[~(listed["item_id"] != item).groupby(listed["row"]).cummax()]
+        repeats, users = run["row"].duplicated().any(), run["user_id"].nunique()
+        is_only_there, fills_up = len(run) == (items == item).sum(), is_even and repeats
+        is_so = item == commonest and fills_up and sum([item == "0", users > 1, is_only_there]) > 1
+        if item in spare and is_only_there:
+            # Without a repeat, it might be an item that some users happen to begin with.
+            is_everywhere = users > max(2, 0.8 * listed["user_id"].nunique())
+            in_histories = is_even and run["is_history"].all() and (repeats or is_everywhere)
+            is_so |= in_histories or (repeats and users > 1)
+        if is_so:
+            yield run.index
 
 
 def _without_own_item_in_history(entries: pd.DataFrame) -> pd.DataFrame:
@@ -131,8 +146,8 @@ def _is_newest_first(entries: pd.DataFrame) -> bool:
         width = max(map(len, longer), default=0)
         appended = {row.window[-width:] for row in rows}
         prepended = {(row.window[-1] + row.history)[:width] for row in rows}
-        forward += sum(history in appended for history in longer)
-        backward += sum(history in prepended for history in longer)
+        forward += sum(own in appended and own not in prepended for own in longer)
+        backward += sum(own in prepended and own not in appended for own in longer)
     return backward > 2 * forward + 1
 
 

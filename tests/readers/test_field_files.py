@@ -171,6 +171,27 @@ def test_json_rows_without_names_take_positions(tmp_path):
     assert rows(load(path, columns={"user": 1, "item": 2})) == ROWS
 
 
+def test_positions_that_overlook_rs_row_names_are_refused(tmp_path):
+    path = save(tmp_path, '"V1" "V2"\n"1" 7 21\n"2" 7 35\n"3" 8 21\n')
+    with pytest.raises(InputError, match="'V1' is column 2"):
+        load(path, columns={"user": 1, "item": 2})
+    found = rows(load(path, columns={"user": 2, "item": 3}))
+    assert found == [("7", "21"), ("7", "35"), ("8", "21")]
+
+
+def test_blank_lines_between_netflix_blocks_are_no_rows(tmp_path):
+    data = load(save(tmp_path, "1:\n7,4,2005-09-06\n\n2:\n7,1,2004-01-02\n\n"))
+    assert (len(data.events), data.notes) == (2, [])
+
+
+def test_months_with_two_digit_years_are_asked_about(tmp_path):
+    path = save(tmp_path, with_times(["12.19", "01.20", "02.20"]))
+    with pytest.raises(InputError, match=r"time_format=%m\.%y"):
+        load(path)
+    found = load(path, time_format="%m.%y").events.timestamp
+    assert found.tolist() == [seconds(2019, 12, 1), seconds(2020, 1, 1), seconds(2020, 2, 1)]
+
+
 def test_a_workbook_with_two_tables_is_refused(tmp_path):
     with pytest.raises(InputError, match="could be 'Old' or 'New'"):
         load(save(tmp_path, workbook(Old=FRAME, New=FRAME), "ratings.xlsx"))

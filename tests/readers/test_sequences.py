@@ -136,6 +136,25 @@ FORMS = {
     ),
     "zeros in front": lambda users: padded(users, lambda own: [0] * (3 - len(own)) + own),
     "one zero in front": lambda users: padded(users, lambda own: [0, *own]),
+    "zeros up to a least length": lambda users: windows(
+        users, "user history item", lambda u, own, i, at: (u, [0] * (3 - len(own)) + own, i), 50
+    ),
+    "padding that never repeats": lambda users: windows(
+        users, "user history item", lambda u, own, i, at: (u, [60, *own][-2:], i), 2
+    ),
+    "a history of an unknown name": lambda users: windows(users, "user context item", plain_row),
+    "a history called item": lambda users: windows(users, "user item target", plain_row),
+    "JSON lists with the user first": lambda users: {
+        "lists.json": json.dumps([[int(user), *items] for user, items in users.items()])
+    },
+    "tensors": lambda users: {
+        "lists.csv": table("user item", [(u, f"tensor({items})") for u, items in users.items()])
+    },
+    "lists that NumPy wraps": lambda users: {
+        "lists.csv": table(
+            "user item", [(u, np.array2string(np.array(own), 12)) for u, own in users.items()]
+        )
+    },
     "the next id behind": lambda users: padded(users, lambda own: own + [60] * (3 - len(own))),
 }
 
@@ -217,7 +236,7 @@ def test_a_ready_test_row_stays_last_among_rows_of_its_time(tmp_path):
     [
         ({"a.txt": lines(cut(USERS, 0, 4))}, "row=sequence", {"row": "sequence"}, cut(USERS, 0, 4)),
         (
-            windows(USERS, "user context item", plain_row),
+            {"a.csv": table("user context item", [(u, s[:-1], s[-1]) for u, s in USERS.items()])},
             "columns.history=2",
             {"columns": {"history": 2}},
             USERS,
@@ -250,6 +269,59 @@ def test_a_doubt_names_the_option_that_settles_it(tmp_path, files, advice, optio
 def test_an_unknown_history_is_pointed_out_in_any_format(tmp_path, save_as):
     frame = pd.DataFrame({"user": ["u"], "context": [[1, 2, 3]], "item": [4]})
     assert "columns.history=2" in read(tmp_path, {"rows": getattr(frame, save_as)()}).notes[0]
+
+
+def test_lines_of_amazons_ids_are_not_cut_to_their_first_item(tmp_path):
+    users = {f"A1B2C3D4E{n}": [f"B00000{n}00{at}" for at in range(4)] for n in range(3)}
+    with pytest.raises(InputError, match="row=sequence"):
+        read(tmp_path, {"a.txt": lines(users)})
+    assert len(load(tmp_path, row="sequence").events) == 12
+
+
+def test_lines_of_two_lengths_are_sequences_unless_they_may_hold_ratings(tmp_path):
+    users = {"1": [21, 35, 12, 9], "2": [12, 40, 9], "3": [35, 21, 17, 40]}
+    assert in_order(read(tmp_path, {"a.txt": lines(users)})) == users
+    with pytest.raises(InputError, match="row=sequence"):
+        read(tmp_path, {"a.txt": "1 21 5\n2 12\n3 35 4\n"})
+
+
+def test_json_columns_of_unknown_names_are_not_two_users(tmp_path):
+    with pytest.raises(InputError, match=r"columns\.user=NAME.*row=sequence"):
+        read(tmp_path, {"a.json": json.dumps({"who": [1, 1, 2], "what": [7, 8, 7]})})
+    assert load(tmp_path, row="sequence").events.user_id.tolist() == ["who"] * 3 + ["what"] * 3
+
+
+def test_ids_of_several_parts_are_not_taken_for_sequences(tmp_path):
+    ids = ["[4, 1, 0]", "[7, 2, 0]"] * 3
+    rated = table("user item rating", [(at // 2, item, 5) for at, item in enumerate(ids)])
+    assert read(tmp_path, {"a.csv": rated}).events.item_id.tolist() == ids
+    with pytest.raises(InputError, match="row=event"):
+        load(tmp_path, columns={"rating": False})
+
+
+def test_a_column_of_previous_items_adds_no_event(tmp_path):
+    rows = [("u", 0, 7), ("u", 7, 8), ("u", 8, 9), ("v", 0, 8), ("v", 8, 7), ("v", 7, 9)]
+    data = read(tmp_path, {"a.csv": table("user prev_item_id item", rows)})
+    assert in_order(data) == {"u": [7, 8, 9], "v": [8, 7, 9]}
+
+
+def test_an_item_that_several_users_begin_with_is_no_padding(tmp_path):
+    users = {"u": [0, 1, 2, 3], "v": [0, 2, 1, 4], "w": [3, 4, 1, 2]}
+    rows = [(u, own[at - 2 : at], own[at]) for u, own in users.items() for at in (2, 3)]
+    assert in_order(read(tmp_path, {"a.csv": table("user history item", rows)})) == users
+    users = {"1": [0, 11, 12], "2": [0, 12, 13, 14], "3": [0, 11, 13, 14, 15]}
+    assert in_order(read(tmp_path, {"a.csv": lines(users)})) == users
+
+
+def test_newest_first_histories_of_very_few_items_are_recognized(tmp_path):
+    users = {"u": [1, 2, 1, 2, 1, 3, 1, 2, 1], "v": [2, 1, 2, 1, 2, 3, 2, 1, 2]}
+    files = windows(users, "user history item", lambda u, own, i, at: (u, own[::-1], i), 2)
+    assert "newest item first" in read(tmp_path, files).notes[0]
+
+
+def test_pairs_in_a_list_are_not_one_item(tmp_path):
+    with pytest.raises(InputError, match="holds more than plain values"):
+        read(tmp_path, {"a.csv": table("user item", [("u", [(7, 5), (8, 4)]), ("v", [(9, 3)])])})
 
 
 def test_lines_that_may_have_no_user_are_pointed_out(tmp_path):

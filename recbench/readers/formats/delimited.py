@@ -20,6 +20,7 @@ _STAND_IN_SEPARATOR = "\x1f"
 class Delimited(Table):
     def __init__(self, source: str, first: bytes, rest: Iterator[bytes], layout: Layout) -> None:
         self.header, self.width = layout.header, layout.width
+        self.has_row_names = layout.has_row_names
         self._splitter, self._line = layout.splitter, layout.start
         *above, body = first.split(b"\n", layout.start)
         self._blocks = chain([body] if body else [], rest)

@@ -86,6 +86,7 @@ class Layout:
     """How many lines come before the data."""
     width: int
     remark: str = ""
+    has_row_names: bool = False
 
     def share_fitting(self, lines: list[str]) -> float:
         rows = [row for row in map(self.splitter.cells, lines[self.start :]) if _any(row)]
@@ -153,7 +154,7 @@ def _with_row_names(lines: list[str], at: int, splitter: Splitter) -> Layout | N
         return None
     is_sure = is_quoted or (len(names) > 2 and names == [str(n + 1) for n in range(len(names))])
     remark = "each row has a field more than the header, so its first is taken for a row name"
-    return Layout(splitter, ["", *header], at + 1, len(header) + 1, "" if is_sure else remark)
+    return Layout(splitter, ["", *header], at + 1, len(header) + 1, remark * (not is_sure), True)
 
 
 def _commonest_width(lines: Sequence[str], splitter: Splitter) -> tuple[int, int]:

@@ -16,7 +16,8 @@ from recbench.readers.formats.values import any_match, trimmed, without_surrogat
 
 _WRAPPED = r"^(?:(?:array|tensor|list|c)\(|[\[({])"
 _CLOSED = r"[\])}]$"
-_NESTED_OR_ELIDED = r"""^\w*\(?[\[(]\s*[\[({]\s*['"\d-]|^[^'"]*[ ,]\.\.\.[\s,]|['"],? \.\.\.[\s,]"""
+_NESTED = r"""(?:\w+\(\[|[\[(])\s*[\[({]\s*['"\d-]"""
+_NESTED_OR_ELIDED = rf"""^{_NESTED}|^[^'"]*[ ,]\.\.\.[\s,]|['"],? \.\.\.[\s,]"""
 # A quoted entry; what wraps one, such as `np.int64(` or `dtype=int`; or a bare entry.
 _ENTRY = re.compile(
     r"""[ub]?('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|[\w.]*\(|\w+=[^,)]*|([^\s,;|\[\](){}'"]+)"""
@@ -24,7 +25,8 @@ _ENTRY = re.compile(
 # Not [PAD], {a GUID} or (500) Days of Summer.
 _SURELY_A_LIST = re.compile(
     r"""(?:array\(|tensor\(|list\()?\[\s*(?:u?['"]|np\.|(?=[\w-]*\d)[\w.-]++\]|[\w.-]++[\s,;|])"""
-    r""".*(?<=[\])])|(?:c?\(|\{)(?:['"]|[\w-]*\d)[^(){},]*+,[^(){}]*[)}]""",
+    r""".*(?<=[\])])|(?:c?\(|\{)(?:['"]|[\w-]*\d)[^(){},]*+,[^(){}]*[)}]"""
+    rf"|{_NESTED}.*",
     re.DOTALL,
 )
 ID = re.compile(r"(?=[\w-]*\d)[\w-]++(?:\.0)?")
@@ -86,7 +88,7 @@ def split_lists(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Ints]:
     column, has_brackets = trimmed(column), is_bracketed(column).any()
     if has_brackets and any_match(column, "['\"(]"):
         kind = pa.list_(pa.string())
-        chunks = (pa.array(map(_entries, chunk.to_pylist()), kind) for chunk in column.chunks)
+        chunks = (pa.array(map(entries_of, chunk.to_pylist()), kind) for chunk in column.chunks)
         lists = pa.chunked_array(chunks, kind)
     else:
         if has_brackets:
@@ -103,7 +105,7 @@ def split_lists(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Ints]:
     return entries, np.asarray(pc.fill_null(pc.list_value_length(lists), 0), np.int64)
 
 
-def _entries(cell: str) -> list[str]:
+def entries_of(cell: str) -> list[str]:
     found = _ENTRY.findall(cell)
     return [bare or _unquoted(quoted) for quoted, bare in found if bare or quoted]
 

@@ -24,6 +24,7 @@ _GAP = re.compile(f"[{re.escape(_MARKS)}]+")
 _HEADING = re.compile(r'\s*"?\d+:"?[\s,;|:"]*')
 _USER_AND_COLON = re.compile(r"^(\s*\w+):(?=[^:]*$)")
 _BARE_HEADING = re.compile(rb':"? *(?=\n)')
+_STARS = re.compile(r"(-?\d|10)(\.\d+)?")
 _USER_LINES = "a line for each user"
 _MOST = 0.9
 _HEADING_WITHIN = 5
@@ -54,6 +55,9 @@ class UserLines(Table):
         """Unless the options say so, only where the first `lines` allow no other reading."""
         is_asked = options.row in ("sequence", "window")
         if options.row == "event" or not _leave_it_open(options.columns):
+            return None
+        # NumPy wraps a long list, so that its quoted cell takes several lines.
+        if layout and layout.header and any(map(layout.splitter.is_open, lines[layout.start :])):
             return None
         fits = layout is not None and layout.share_fitting(lines) > 0.8
         is_placed = options.columns.item and not is_asked
@@ -139,12 +143,13 @@ def _first_user(rows: list[list[str]], start: int, is_numbered: bool, named: Cou
 
 
 def _are_sequences(rows: list[list[str]]) -> bool:
-    """Each user once, lines of many lengths, and only ids. A table with gaps has fewer lengths."""
+    """Each user once, lines of several lengths, and only ids."""
     widths = Counter(map(len, rows))
-    is_ragged = max(widths.values()) < _MOST * len(rows) and (len(widths) > 2 or max(widths) > 5)
+    columns = [[row[at] for row in rows if at < len(row)] for at in (1, 2, 3)]
+    may_be_a_table = len(widths) < 3 and max(widths) < 6 and _share(_STARS, columns[1]) > _MOST
+    is_ragged = max(widths.values()) < _MOST * len(rows) and not may_be_a_table
     if not is_ragged or len({row[0] for row in rows}) < _MOST * len(rows):
         return False
-    columns = [[row[at] for row in rows if at < len(row)] for at in (1, 2, 3)]
     items, *others = (_share(LIKE_A_TIME, own) * (2 * len(own) > len(rows)) for own in columns)
     has_times = max(others) > 0.8 and items < 0.5
     return not has_times and _share(ID, [item for row in rows for item in row[1:]]) > _MOST
@@ -196,5 +201,6 @@ class ItemBlocks(Table):
             items = pc.fill_null_forward(pc.if_else(is_heading, pc.utf8_rtrim(users, ":"), None))
             items = pc.fill_null(items, pa.scalar(item))
             item = items[-1].as_py() if len(items) else item
+            items = pc.if_else(pc.equal(users, ""), "", items)
             columns, is_row = [users, items, *others], ~np.asarray(is_heading)
             yield numbers[is_row], [columns[place].filter(is_row) for place in places]

@@ -72,11 +72,11 @@ def find_records(
         return Records(account, _by_line([text.encode()], account), of_users)
     if document is None:
         raise _not_json(source, text)
-    if is_array and document and all(isinstance(each, list) for each in document):
-        records = _records_of_arrays(document, named, are_sequences)
-    else:
-        records = _records_in(document, named, of_users)
     account = Account(source, "JSON", "row")
+    if is_array and document and all(isinstance(each, list) for each in document):
+        records = _records_of_arrays(document, named, are_sequences, account)
+    else:
+        records = _records_in(document, named, of_users, are_sequences)
     if odd := [at for at, record in enumerate(records, 1) if not isinstance(record, dict)]:
         account.leave_out(odd, "not a record", "bad", str(records[odd[0] - 1]))
     numbered = {at: record for at, record in enumerate(records, 1) if isinstance(record, dict)}
@@ -133,19 +133,35 @@ def _is_record(document: Any, named: CountNames) -> bool:
 
 
 def _records_of_arrays(
-    arrays: list[list[Any]], named: CountNames, are_sequences: bool
+    arrays: list[list[Any]], named: CountNames, are_sequences: bool, account: Account
 ) -> list[Any]:
-    """Rows of a table; or else each user's items, where a user is a place counted from 0."""
+    """Rows of a table; or else each user's items, perhaps with the user in front."""
     if named([str(name) for name in arrays[0][:_KEYS_NAMED]]) > 1:
         return [dict(zip(map(str, arrays[0]), row, strict=False)) for row in arrays[1:]]
     widths = Counter(map(len, arrays))
     is_ragged = len(widths) > 2 and max(widths.values()) < 0.9 * len(arrays)
-    if are_sequences or is_ragged:
-        return [{"user": at, "item_ids": items} for at, items in enumerate(arrays)]
-    return [dict(enumerate(row)) for row in arrays]
+    if not (are_sequences or is_ragged):
+        return [dict(enumerate(row)) for row in arrays]
+    if all(arrays) and _start_with_users(arrays):
+        return [{"user": user, "item_ids": items} for user, *items in arrays]
+    account.remarks.append(
+        f"Each list of {account.source} is taken for the items of one user, numbered from 0. If "
+        'it starts with its user, save it as {"USER": [ITEMS]}.'
+    )
+    return [{"user": at, "item_ids": items} for at, items in enumerate(arrays)]
 
 
-def _records_in(document: Any, named: CountNames, of_users: bool) -> list[Any]:
+def _start_with_users(arrays: list[list[Any]]) -> bool:
+    """The first ids count up, or begin with a letter that no other id does."""
+    firsts = [str(row[0]) for row in arrays]
+    counts_up = any(firsts == [str(at + n) for n in range(len(firsts))] for at in (0, 1))
+    letters = {first[:1] for first in firsts}
+    others = (str(item)[:1] for row in arrays for item in row[1:])
+    is_apart = len(letters) == 1 and firsts[0][:1].isalpha() and letters.isdisjoint(others)
+    return len(firsts) > 2 and (counts_up or is_apart)
+
+
+def _records_in(document: Any, named: CountNames, of_users: bool, are_sequences: bool) -> list[Any]:
     """Of an array, of the forms that pandas writes, or of an object whose keys are ids."""
     if not isinstance(document, dict):
         return list(document)
@@ -158,7 +174,11 @@ def _records_in(document: Any, named: CountNames, of_users: bool) -> list[Any]:
             if is_split
             else rows
         )
-    if named(_first_keys(document)) > 1:
+    # Words for keys, and lists of one length, are rather columns than users.
+    is_even = all(isinstance(own, list) and len(own) == len(values[0]) for own in values)
+    has_words = not any(re.search(r"\d", key) for key in _first_keys(document))
+    is_table = of_users and not are_sequences and is_even and has_words and len(values) > 1
+    if is_table or named(_first_keys(document)) > 1:
         columns = [own if isinstance(own, dict) else dict(enumerate(own)) for own in values]
         labels = dict.fromkeys(chain.from_iterable(columns))
         return [dict(zip(document, (own.get(at) for own in columns), strict=True)) for at in labels]

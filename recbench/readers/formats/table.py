@@ -47,6 +47,8 @@ class Account:
     remarks: list[str] = field(default_factory=list)
     """What a reader of results must know about this file."""
     separator: str | None = None
+    found_history: str | int | None = None
+    """The name or position of a column that only its values showed to be a history."""
 
     def leave_out(self, lines: list[int], why: str, kind: Kind, example: str | None = None) -> None:
         entry = self.left_out.setdefault(why, LeftOut(why, kind, [], example and example[:60]))
@@ -89,6 +91,8 @@ class Table(ABC):
     head: Sequence[Sequence[str]] = ()
     """The first rows, by which columns without names are told apart."""
     width: int
+    has_row_names = False
+    """Whether its first column is one that R's header leaves out."""
 
     @abstractmethod
     def batches(self, places: Sequence[int]) -> Iterator[Batch]:
