@@ -219,8 +219,7 @@ class FileDataset(Dataset):
         """With one row for each user, a test file cannot show all that its training file did."""
         options: ReadingOptions = self.options
         for _, account in self._event_sources:
-            if options.row is None and UserLines.wrote(account):
-                options = options.model_copy(update={"row": "sequence"})
+            options = options.model_copy(update={"row": options.row or account.found_row})
             if account.found_history:
                 columns = options.columns.model_copy(update={"history": account.found_history})
                 options = options.model_copy(update={"columns": columns})

@@ -58,7 +58,7 @@ def read_events(
         cells.finish()
     users, items = cells.ids("user", "item")
     cells.leave_out(users.codes < 0, "no user", "missing")
-    if has_lists(cells, items):
+    if has_lists(cells, users, items):
         cells, rows = one_row_per_item(cells)
         users, items = users[rows], to_ids(cells.columns["item"])
     cells.leave_out(items.codes < 0, "no item", "missing")

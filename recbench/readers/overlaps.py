@@ -49,10 +49,16 @@ def _as_characters(items: Ints) -> str:
 
 
 def in_order(rows: list[Row]) -> list[Row]:
-    """As one chain if they form one. Otherwise by time and part, and then by their overlaps."""
+    """As one chain if they form one. Otherwise by time and part, and then by their overlaps.
+
+    Where they form none, a row with a history that comes twice counts once.
+    """
     rows = sorted(rows, key=lambda row: row.moment)
     if chained := _chained(rows):
         return chained
+    distinct = {(row.moment, row.window) if row.history else row: row for row in rows[::-1]}
+    if len(distinct) < len(rows):
+        return in_order(sorted(distinct.values(), key=lambda row: row.start))
     groups = (list(own) for _, own in groupby(rows, key=lambda row: row.moment))
     return [row for own in groups for row in _chained(own) or _by_overlap(own)]
 

@@ -35,7 +35,7 @@ _CHOICE = "set dataset.row=sequence; if each is one item's id, dataset.row=event
 _NEXT_ITEMS = "; if this is the next item, name it as dataset.columns.item, and if not, set"
 
 
-def has_lists(cells: Cells, items: pd.Categorical) -> bool:
+def has_lists(cells: Cells, users: pd.Categorical, items: pd.Categorical) -> bool:
     """Whether the item cells hold lists."""
     label, names = cells.account.columns["item"], items.categories
     if cells.options.row is not None:
@@ -45,6 +45,10 @@ def has_lists(cells: Cells, items: pd.Categorical) -> bool:
     if label.endswith("_seq") or (plain(label) in LISTS.split() and plain(label) != "items"):
         return True
     found, where = _are_lists(names), f"the cells of {label!r} in {cells.account.source}"
+    if found is None and pd.Index(users.codes[cells.kept]).is_unique and _change_places(names):
+        cure = "If each is one item's id, set dataset.row=event."
+        cells.account.remarks.append(f"Each of {where} is taken for a list of items. {cure}")
+        return True
     is_open = not found and plain(label) == "items" and names.str.contains("[ ,;|]").any()
     if found and len(names) < len(items) / 2 and _have_one_length(names):
         # Such lists, when many rows share each, may be ids of several parts, as semantic ids are.
@@ -52,6 +56,7 @@ def has_lists(cells: Cells, items: pd.Categorical) -> bool:
     if is_open:
         raise InputError(f"If {where} list items, {_CHOICE}.")
     if found is None:
+        cells.account.found_row = "event"
         cells.account.remarks.append(f"Each of {where} is one id. If they list items, {_CHOICE}.")
     return bool(found)
 
@@ -59,6 +64,12 @@ def has_lists(cells: Cells, items: pd.Categorical) -> bool:
 def _are_lists(names: pd.Index) -> bool | None:
     bracketed = names[names.searchsorted("[") :][:10]
     return holds_lists([*names[:: len(names) // _SAMPLE + 1], *bracketed[bracketed < "\\"]])
+
+
+def _change_places(names: pd.Index) -> bool:
+    """Whether an entry starts one cell and comes later in another, as items do in lists."""
+    lists = [entries_of(name) or [""] for name in names[:_SAMPLE]]
+    return not {own[0] for own in lists}.isdisjoint(entry for own in lists for entry in own[1:])
 
 
 def _have_one_length(names: pd.Index) -> bool:

@@ -43,15 +43,18 @@ def events_of(
     else:
         return entries, notes
 
-    places, slots, unsure = [], [], 0
+    places, slots, unsure, copies = [], [], 0, 0
     for rows in rows_by_user(entries):
         ordered = in_order(rows)
         # A user's rows swap places only with each other, so a file that is in order stays as it is.
-        for row, own in zip(rows, new_entries(ordered), strict=True):
+        for row, own in zip(rows, new_entries(ordered), strict=False):
             places += own
             slots += [row.start] * len(own)
+        copies += len(rows) - len(ordered)
         unsure += any(is_unsure(*pair) for pair in pairwise(ordered))
     events = entries.iloc[np.array(places)[np.argsort(slots, kind="stable")]]
+    if copies:
+        notes.append(f"Rows with the same history and item count only once: {copies:,} left out.")
     if unsure:
         notes.append(
             f"Some rows of {unsure:,} users have histories that do not overlap, and no times to "

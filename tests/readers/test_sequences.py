@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -297,6 +298,27 @@ def test_ids_of_several_parts_are_not_taken_for_sequences(tmp_path):
     assert read(tmp_path, {"a.csv": rated}).events.item_id.tolist() == ids
     with pytest.raises(InputError, match="row=event"):
         load(tmp_path, columns={"rating": False})
+
+
+@pytest.mark.parametrize("text", ["u,7 8 9\nv,9 7 5\n", "u,oak|elm|ash\nv,ash|oak|fir\n"])
+def test_bare_lists_of_one_length_are_lists_where_each_user_has_one(tmp_path, text):
+    events = read(tmp_path, {"a.csv": "user,item\n" + text}).events
+    assert events.item_id.tolist() == re.findall(r"\d|\w{3}", text)
+
+
+def test_a_test_file_follows_its_training_file_in_taking_cells_for_ids(tmp_path):
+    files = {
+        "train.csv": "user,item\nu,1|2\nu,3|1\nv,2|1\n",
+        "test.csv": "user,item\nu,2|1\nv,1|2\n",
+    }
+    assert read(tmp_path, files).events.item_id.tolist() == ["1|2", "3|1", "2|1", "2|1", "1|2"]
+
+
+def test_a_row_that_is_saved_twice_does_not_become_the_last_event(tmp_path):
+    rows = [("u", [1], 2), ("u", [1, 2], 3), ("u", [2, 3], 4), ("u", [1], 2)]
+    data = read(tmp_path, {"a.csv": table("user history item", rows)})
+    assert in_order(data) == {"u": [1, 2, 3, 4]}
+    assert "count only once" in data.notes[0]
 
 
 def test_a_column_of_previous_items_adds_no_event(tmp_path):

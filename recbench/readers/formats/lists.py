@@ -32,6 +32,7 @@ _SURELY_A_LIST = re.compile(
 ID = re.compile(r"(?=[\w-]*\d)[\w-]++(?:\.0)?")
 """What can hardly be a word or a rating."""
 _BARE_IDS = re.compile(rf"{ID.pattern}(?:(?:\s*(?:[,;|^]|::)\s*|\s+){ID.pattern})*+")
+_JOINED_WORDS = re.compile(r"[^\W\d]++(?:[|;,][^\W\d]++){2,}")
 _GAP = re.compile(r"(?:[\s,;|^]|::)+")
 _SEPARATORS = ("|", ";", ",", "^", "::")
 _GROUPED = re.compile(r"\d{1,3}([ ,]\d{3}){0,3}")
@@ -46,6 +47,8 @@ def holds_lists(cells: list[str]) -> bool | None:
     """
     others = [cell for cell in cells if not _SURELY_A_LIST.fullmatch(cell)]
     spaced = [cell for cell in others if _GAP.search(cell) and not _DECIMAL.fullmatch(cell)]
+    if sum(bool(_JOINED_WORDS.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+        return None
     if sum(not _BARE_IDS.fullmatch(cell) for cell in spaced) > len(cells) / 2:
         return False
     if len(others) < len(cells):

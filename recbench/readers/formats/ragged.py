@@ -35,7 +35,7 @@ class UserLines(Table):
 
     def __init__(self, source: str, blocks: Iterator[bytes], start: int, numbered: bool) -> None:
         self.header, self.width = ["user", "items"], 2
-        self.account = Account(source, _USER_LINES)
+        self.account = Account(source, _USER_LINES, found_row="sequence")
         self._blocks, self._start, self._is_numbered = blocks, start, numbered
 
     @staticmethod

@@ -47,6 +47,8 @@ class Account:
     remarks: list[str] = field(default_factory=list)
     """What a reader of results must know about this file."""
     separator: str | None = None
+    found_row: Literal["event", "sequence"] | None = None
+    """What its rows showed dataset.row to be, where another part's rows might not show it."""
     found_history: str | int | None = None
     """The name or position of a column that only its values showed to be a history."""
 
