@@ -16,7 +16,8 @@ from recbench.readers.formats.values import any_match, trimmed, without_surrogat
 
 _WRAPPED = r"^(?:(?:array|tensor|list|c)\(|[\[({])"
 _CLOSED = r"[\])}]$"
-_NESTED_OR_ELIDED = r"""^\w*\(?[\[(]\s*[\[({]\s*['"\d-]|^[^'"]*[ ,]\.\.\.[\s,]|['"],? \.\.\.[\s,]"""
+_NESTED = r"""(?:\w+\(\[|[\[(])\s*[\[({]\s*['"\d-]"""
+_NESTED_OR_ELIDED = rf"""^{_NESTED}|^[^'"]*[ ,]\.\.\.[\s,]|['"],? \.\.\.[\s,]"""
 # A quoted entry; what wraps one, such as `np.int64(` or `dtype=int`; or a bare entry.
 _ENTRY = re.compile(
     r"""[ub]?('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|[\w.]*\(|\w+=[^,)]*|([^\s,;|\[\](){}'"]+)"""
@@ -24,12 +25,14 @@ _ENTRY = re.compile(
 # Not [PAD], {a GUID} or (500) Days of Summer.
 _SURELY_A_LIST = re.compile(
     r"""(?:array\(|tensor\(|list\()?\[\s*(?:u?['"]|np\.|(?=[\w-]*\d)[\w.-]++\]|[\w.-]++[\s,;|])"""
-    r""".*(?<=[\])])|(?:c?\(|\{)(?:['"]|[\w-]*\d)[^(){},]*+,[^(){}]*[)}]""",
+    r""".*(?<=[\])])|(?:c?\(|\{)(?:['"]|[\w-]*\d)[^(){},]*+,[^(){}]*[)}]"""
+    rf"|{_NESTED}.*",
     re.DOTALL,
 )
 ID = re.compile(r"(?=[\w-]*\d)[\w-]++(?:\.0)?")
 """What can hardly be a word or a rating."""
 _BARE_IDS = re.compile(rf"{ID.pattern}(?:(?:\s*(?:[,;|^]|::)\s*|\s+){ID.pattern})*+")
+_JOINED_WORDS = re.compile(r"[^\W\d]++(?:[|;,][^\W\d]++){2,}")
 _GAP = re.compile(r"(?:[\s,;|^]|::)+")
 _SEPARATORS = ("|", ";", ",", "^", "::")
 _GROUPED = re.compile(r"\d{1,3}([ ,]\d{3}){0,3}")
@@ -44,6 +47,8 @@ def holds_lists(cells: list[str]) -> bool | None:
     """
     others = [cell for cell in cells if not _SURELY_A_LIST.fullmatch(cell)]
     spaced = [cell for cell in others if _GAP.search(cell) and not _DECIMAL.fullmatch(cell)]
+    if sum(bool(_JOINED_WORDS.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+        return None
     if sum(not _BARE_IDS.fullmatch(cell) for cell in spaced) > len(cells) / 2:
         return False
     if len(others) < len(cells):
@@ -86,7 +91,7 @@ def split_lists(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Ints]:
     column, has_brackets = trimmed(column), is_bracketed(column).any()
     if has_brackets and any_match(column, "['\"(]"):
         kind = pa.list_(pa.string())
-        chunks = (pa.array(map(_entries, chunk.to_pylist()), kind) for chunk in column.chunks)
+        chunks = (pa.array(map(entries_of, chunk.to_pylist()), kind) for chunk in column.chunks)
         lists = pa.chunked_array(chunks, kind)
     else:
         if has_brackets:
@@ -103,7 +108,7 @@ def split_lists(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Ints]:
     return entries, np.asarray(pc.fill_null(pc.list_value_length(lists), 0), np.int64)
 
 
-def _entries(cell: str) -> list[str]:
+def entries_of(cell: str) -> list[str]:
     found = _ENTRY.findall(cell)
     return [bare or _unquoted(quoted) for quoted, bare in found if bare or quoted]
 
