@@ -22,14 +22,12 @@ class NotingRepeats(TyperCommand):
     """Typer would let a flag's last value win in silence."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        values, _, given = self.make_parser(ctx).parse_args(list(args))
+        *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple:
-                times, last = "twice" if count == 2 else f"{count} times", values[str(option.name)]
-                say(
-                    f"Note: {option.opts[0]} is given {times}. The last counts: {last}.",
-                    always=True,
-                )
+                # No value is repeated here, since an address may hold a password.
+                times = "twice" if count == 2 else f"{count} times"
+                say(f"Note: {option.opts[0]} is given {times}. The last one counts.", always=True)
         return super().parse_args(ctx, args)
 
 

@@ -17,10 +17,10 @@ from recbench.core.errors import RunError
 # Draws × users in a block. All 2,000 draws of MovieLens-1M's users fit in one.
 _CELLS = 12_500_000
 # BLAS rounds a matrix's last few rows otherwise, unless their number is a multiple of this.
-_ROWS = 8
+BLAS_ROWS = 8
 _DRAWN_AT_ONCE = 32
 # Further counts go to a temporary file.
-_BYTES_IN_MEMORY = 2**27
+_BYTES_IN_MEMORY = 2**24
 
 
 class _Counts:
@@ -69,7 +69,7 @@ class Bootstrap:
 
     def __iter__(self) -> Iterator[Floats]:
         """Blocks of draws, each below a row of ones."""
-        step = max(1, _CELLS // self._counts.users // _ROWS) * _ROWS - 1
+        step = max(1, _CELLS // self._counts.users // BLAS_ROWS) * BLAS_ROWS - 1
         for start in range(0, self.draws, step):
             yield self._block(start, min(start + step, self.draws))
 
@@ -84,7 +84,9 @@ Weights: TypeAlias = Bootstrap | Floats
 def with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.DataFrame, Bootstrap]:
     """Every arm, slice and metric sees the same draws of users, so their differences are paired."""
     codes, names = pd.factorize(predictions["user_id"], sort=True)
-    return predictions.assign(user=codes), Bootstrap(_Counts(len(names), seed), draws)
+    table = predictions.copy(deep=False)
+    table["user"] = codes
+    return table, Bootstrap(_Counts(len(names), seed), draws)
 
 
 def in_blocks(statistic: Callable[[Floats], Floats], weights: Weights) -> Floats:

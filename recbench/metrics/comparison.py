@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats
-from recbench.metrics.bootstrap import Bootstrap, Weights, with_draws
+from recbench.metrics.bootstrap import BLAS_ROWS, Bootstrap, with_draws
 from recbench.metrics.measure import ArmRows, ChosenMetric, Draws, Lists
 from recbench.metrics.results import WOULD_BE_SEEN, Comparison, ExposureEffect, Interval, Result
 
@@ -46,7 +46,7 @@ def compare_predictions(
     deltas: dict[tuple[str, str], _Delta] = {}
     for needs in dict.fromkeys(metric.needs for metric in metrics):
         for name, chosen in slices_for(needs, table).items():
-            rows, own_weights = table[chosen], weights
+            rows, own_weights = table if chosen.all() else table[chosen], weights
             if needs == "ranks":
                 # Once for all metrics and cutoffs, drop the users that the slice lacks.
                 codes, present = pd.factorize(rows["user"], sort=True)
@@ -101,17 +101,11 @@ def interval_of(values: Floats, users: int) -> Interval | None:
 def _arms(
     metric: ChosenMetric, source: ArmRows, arms: Sequence[str], weights: Bootstrap
 ) -> dict[str, Draws]:
-    """Only a difference has an interval, so other arms get no draws.
-
-    Lists get a block: without it, their means would be rounded otherwise than in stored results.
-    """
-
-    def weights_of(arm: str) -> Weights:
-        if "dirty" in arms and arm != "baseline":
-            return weights
-        return next(iter(weights)) if metric.needs == "lists" else np.ones((1, weights.shape[1]))
-
-    return {arm: metric.draws(source, arm, weights_of(arm)) for arm in arms}
+    """Only a difference has an interval, so other arms get no draws."""
+    # With a single row, the means of lists would be rounded otherwise than in stored results.
+    sample = np.ones((BLAS_ROWS if metric.needs == "lists" else 1, weights.shape[1]))
+    drawn = {"clean", "dirty"} if "dirty" in arms else set()
+    return {arm: metric.draws(source, arm, weights if arm in drawn else sample) for arm in arms}
 
 
 def _counts(

@@ -101,7 +101,8 @@ class ArmRows:
 
     def __init__(self, table: pd.DataFrame, lists: Lists | None = None) -> None:
         self.table, self.lists = table, lists
-        self._ranked, self.shown = cache(self._rank), cache(self._show)
+        # A cached method would refer back to `self`, which would then outlive its slice.
+        self._ranked, self.shown = cache(partial(_rank, table)), cache(partial(_show, table, lists))
 
     def of(self, arm: str, needs: str, k: int) -> pd.DataFrame:
         """A new table each time, so that no metric can change what the next one gets."""
@@ -117,21 +118,22 @@ class ArmRows:
             rows["probability"] = np.exp(-np.logaddexp(0, -rows["score"]))
         return rows
 
-    def _show(self, k: int) -> pd.DataFrame:
-        """The first `k` places in the lists of the slice's users."""
-        if self.lists is None or k > self.lists.length:
-            held = f"lists of {self.lists.length} items" if self.lists else "no lists"
-            raise InputError(f"The run stored {held}. Run it again with {k} among its task.k.")
-        users = self.table.drop_duplicates("user").set_index("user_id")["user"]
-        shown = self.lists.table[self.lists.table["rank"] <= k]
-        shown = shown[shown["user_id"].isin(users.index)]
-        return shown.assign(user=shown["user_id"].map(users))
 
-    def _rank(self, arm: str) -> pd.DataFrame:
-        stored = self.table[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
-        ranks = target_ranks(self.table["user"].to_numpy(), stored)
-        ids = {name: own.to_numpy()[ranks.index] for name, own in self.table.filter(_IDS).items()}
-        return ranks.assign(**ids).reset_index(drop=True)
+def _show(table: pd.DataFrame, lists: Lists | None, k: int) -> pd.DataFrame:
+    """The first `k` places in the lists of the table's users."""
+    if lists is None or k > lists.length:
+        held = f"lists of {lists.length} items" if lists else "no lists"
+        raise InputError(f"The run stored {held}. Run it again with {k} among its task.k.")
+    users = table.drop_duplicates("user").set_index("user_id")["user"]
+    shown = lists.table[(lists.table["rank"] <= k) & lists.table["user_id"].isin(users.index)]
+    return shown.assign(user=shown["user_id"].map(users))
+
+
+def _rank(table: pd.DataFrame, arm: str) -> pd.DataFrame:
+    stored = table[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
+    ranks = target_ranks(table["user"].to_numpy(), stored)
+    ids = {name: own.to_numpy()[ranks.index] for name, own in table.filter(_IDS).items()}
+    return ranks.assign(**ids).reset_index(drop=True)
 
 
 def resolve_metrics(

@@ -21,7 +21,10 @@ _NO_SPACE = (
     "No usable temporary directory",
 )
 # NumPy and PyTorch have no class for a size that cannot be had.
-_NO_MEMORY = ("array is too big", "DefaultCPUAllocator", "size calculation overflowed")
+_NO_MEMORY = (
+    *("array is too big", "DefaultCPUAllocator"),
+    *("size calculation overflowed", "Overflow when unpacking long"),
+)
 _LONGEST_CAUSE = 400
 
 

@@ -68,7 +68,7 @@ def test_commands_without_a_model_name_its_options(ratings, tmp_path):
 
 
 def test_an_audit_names_options_of_what_it_does_not_run(tmp_path, workspace, monkeypatch):
-    monkeypatch.setattr("recbench.audits.running.write_audit_page", lambda *_: [], raising=False)
+    monkeypatch.setattr("recbench.audits.running.audit_report", lambda *_: {})
     write_films(tmp_path, count=60)
     inert = {"backbone.precision": "bf16", "audit.reasoning_tokens": 9}
     options = inert | {"audit.probes": "item", "audit.rows": 50, "audit.control_rows": 0}
@@ -89,4 +89,4 @@ def test_a_flag_that_is_given_twice_is_pointed_out(ratings):
     flags = ["--split", "random", "--split=file-order", "--set", "split.core=1", "--set", "seed=0"]
     done = CliRunner().invoke(app, ["data", str(ratings), *flags, "--json"])
     assert '"name": "file-order"' in done.stdout
-    assert done.stderr == "Note: --split is given twice. The last counts: file-order.\n"
+    assert done.stderr == "Note: --split is given twice. The last one counts.\n"

@@ -14,7 +14,7 @@ from recbench.backbones.endpoint.responses import Usage
 
 # A server cuts to its context, or to half of it. Far lower counts come from a cache.
 _SHORTEST_CONTEXT, _LEAST_SHARE_OF_THE_TOP = 16, 0.4
-_MOST_CHARACTERS_A_TOKEN = 10
+_MOST_CHARACTERS_A_TOKEN = 6
 # Prompts of equally many tokens differ in length by less than this factor and these characters.
 _SPREAD, _SLACK = 1.2, 60
 

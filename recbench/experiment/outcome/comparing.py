@@ -41,11 +41,6 @@ class Compared:
         task, facts = experiment.task, _row_facts(experiment.rows)
         lists = task.lists({name: arm.predictions for name, arm in arms.items()})
         self.files: dict[str, Content | None] = {names.PREDICTIONS: table, names.ROWS: facts}
-        self.files[names.PREDICTIONS_CSV] = table.assign(title=facts["title"])
-        if isinstance(task, TopN) and lists is not None:
-            self.files[names.LISTS] = lists[lists["rank"] <= task.list_length]
-            self.files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists
-            self.files[names.CATALOGUE] = task.popularity.reset_index(name="popularity")
         if injection:
             self.files[names.LEDGER] = injection.ledger()
             self.files[names.LEAK_SAMPLE] = injection.text_sample()
@@ -57,6 +52,12 @@ class Compared:
             self.files |= {names.CASES: cases, names.ROWS: facts.join(verbatim)}
         with timed("statistics"):
             self.comparison = _measure(experiment, table, lists)
+        # These copies come last, since the statistics need the most memory.
+        self.files[names.PREDICTIONS_CSV] = table.assign(title=facts["title"])
+        if isinstance(task, TopN) and lists is not None:
+            self.files[names.LISTS] = lists[lists["rank"] <= task.list_length]
+            self.files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists
+            self.files[names.CATALOGUE] = task.popularity.reset_index(name="popularity")
 
 
 def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:
