@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from recbench.analysis.accuracy import Accuracy, accuracy_metrics
 from recbench.analysis.audited import gather_audits
 from recbench.analysis.conditions import Condition, gather
-from recbench.analysis.confidence import Calibration, cases_of, verbatim_rates
+from recbench.analysis.confidence import (
+    Calibration,
+    cases_of,
+    scores_in_its_own_way,
+    verbatim_rates,
+)
 from recbench.analysis.doses import dose_curves
 from recbench.analysis.effects import EXPOSURE, Effect, correct, correct_tables, measure_effects
 from recbench.analysis.leaderboards import leaderboards
@@ -65,7 +70,8 @@ class Analysis:
         self.leaderboards = leaderboards([each for each in self.headlines if each.slice == "all"])
         self.doses = dose_curves(self.headlines)
         self.mitigations = measure_mitigations(measured)
-        self.calibrations = [Calibration(c) for c in sound if c.has_confidences and c.has_leak]
+        answering = [c for c in sound if not scores_in_its_own_way(c.runs[0], registry)]
+        self.calibrations = [Calibration(c) for c in answering if c.has_confidences and c.has_leak]
         self.cases = {c: cases_of(c.runs[0], registry) for c in sound}
         """Of each condition's first seed."""
         self.published = beside_published(self.effects)

@@ -11,7 +11,7 @@ from recbench.analysis.effects import Effect
 from recbench.analysis.measures import Sample
 from recbench.core.arrays import Floats
 from recbench.core.registry import Registry
-from recbench.llm.recommender import inherits
+from recbench.llm.recommender import LLMRecommender, inherits
 from recbench.metrics.bootstrap import Bootstrap, in_blocks
 from recbench.metrics.seeds import over_seeds
 from recbench.model import Model
@@ -39,6 +39,12 @@ class Calibration:
             self.error[arm] = float(np.mean([_expected_error(_binned(own)) for own in seeds]))
             self.sureness[arm] = float(0.5 + (pooled["confidence"] - 0.5).abs().mean())
             self.curves[arm] = _binned(pooled)
+
+
+def scores_in_its_own_way(run: StoredRun, registry: Registry) -> bool:
+    """Then its score, such as a title's likelihood, need not be the log-odds of a Yes."""
+    plugin = registry.of_kind("model").get(run.result.model, LLMRecommender)
+    return not inherits(plugin, "score") or any(not case.confidence for case in run.cases)
 
 
 def cases_of(run: StoredRun, registry: Registry) -> list[Case]:

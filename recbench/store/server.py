@@ -130,9 +130,8 @@ def logged_files(workspace: Workspace, run_ids: Sequence[str]) -> set[str]:
     client, experiment = connect(workspace)
     named = ", ".join(f"'{quote(run_id)}'" for run_id in run_ids)
     finished = f"attributes.run_id IN ({named}) and attributes.status = 'FINISHED'"
-    if not experiment or len(client.search_runs([experiment.experiment_id], finished)) < len(
-        run_ids
-    ):
+    found = client.search_runs([experiment.experiment_id], finished) if experiment else []
+    if len(found) < len(run_ids):
         return set()
     return ask(workspace.store_name, names_at, client.get_run(run_ids[0]).info.artifact_uri, client)
 

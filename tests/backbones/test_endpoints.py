@@ -387,7 +387,7 @@ def usual(text):
     ("usage", "warning"),
     [
         (lambda text: {"prompt_tokens": usual(text)}, None),
-        (lambda text: {"prompt_tokens": len(text) // 9}, None),
+        (lambda text: {"prompt_tokens": len(text) // 6}, None),
         (lambda text: {"prompt_tokens": usual(text.removeprefix(OPENING))}, None),
         (
             lambda text: {

@@ -160,11 +160,11 @@ def test_reasoning_that_the_chat_template_opened_is_no_list(served, end):
 
 def test_a_server_that_cuts_prompts_is_pointed_out(served):
     def answer(asked):
-        usage = {"prompt_tokens": 24}
+        usage = {"prompt_tokens": 32}
         return Status(200, {"choices": [{"message": {"content": "1. Up"}}], "usage": usage})
 
     with serving(answer) as server:
-        assert "cut 24 of 24 prompts to 24 tokens" in served(server).to_dict()["notes"][-1]
+        assert "cut 24 of 24 prompts to 32 tokens" in served(server).to_dict()["notes"][-1]
 
 
 @pytest.mark.parametrize("top", [None, {"Yes": math.nan, "No": -1}, {"Hm": -1, "So": -2}])

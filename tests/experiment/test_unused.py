@@ -90,3 +90,10 @@ def test_a_flag_that_is_given_twice_is_pointed_out(ratings):
     done = CliRunner().invoke(app, ["data", str(ratings), *flags, "--json"])
     assert '"name": "file-order"' in done.stdout
     assert done.stderr == "Note: --split is given twice. The last one counts.\n"
+
+
+def test_the_note_on_a_flag_repeats_no_password():
+    twice = ["--endpoint", "http://me:secret@127.0.0.1:1"] * 2
+    said = CliRunner().invoke(app, ["eval", "--model", "icl", *twice]).stderr
+    assert "--endpoint is given twice" in said
+    assert "secret" not in said

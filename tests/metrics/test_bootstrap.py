@@ -1,6 +1,7 @@
 """The bootstrap in blocks: the same figures, in far less memory."""
 
 import tracemalloc
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ import recbench
 from recbench.core.digests import generator
 from recbench.core.registry import Registry
 from recbench.metrics.comparison import compare_predictions
-from recbench.metrics.measure import ChosenMetric, resolve_metrics
+from recbench.metrics.measure import ArmRows, ChosenMetric, Lists, resolve_metrics
+from recbench.metrics.metric import Catalogue
 
 
 def predictions(users, rows=2):
@@ -74,3 +76,18 @@ def test_each_block_starts_with_ones_and_gets_untouched_rows(small_blocks):
     metric = ChosenMetric(Spoiler, recbench.Options())
     found = compare_predictions(table, [metric], draws=100, seed=0).result("spoiler", "all")
     assert found.ci == pytest.approx([2 * (table["dirty"] - table["clean"]).sum()] * 2)
+
+
+def test_lists_without_a_leak_need_no_draws(monkeypatch):
+    monkeypatch.setattr("recbench.metrics.bootstrap._Counts.of_draws", None)
+    table = predictions(users=20).assign(dirty=np.nan)
+    shown = table.query("label == 1")[["user_id"]].assign(rank=1, baseline="0", clean="1")
+    lists = Lists(shown, 1, Catalogue(2, pd.Series({"0": 0.25, "1": 0.5})))
+    metrics = resolve_metrics(["popularity@1"], Registry())
+    found = compare_predictions(table, metrics, 100, 0, lists).result("popularity@1", "all")
+    assert (found.baseline, found.clean) == (0.25, 0.5)
+
+
+def test_a_slices_rows_are_freed_without_the_garbage_collector():
+    rows = weakref.ref(ArmRows(predictions(users=2)))
+    assert rows() is None

@@ -459,8 +459,9 @@ def test_case_studies_show_only_what_the_model_had(small_run, report, plugins, n
     [case] = json.loads((pair.folder / "cases.json").read_bytes())["cases"]
     row = pair.predictions.set_index(["user_id", "item_id"]).loc[case["user_id"], case["item_id"]]
     value = row.clean if figure == "score" else 1 / (1 + np.exp(-row.clean))
-    assert f"Clean: {figure} {value:.3f}" in (shown := cases_in(report(pair)))
+    assert f"Clean: {figure} {value:.3f}" in (shown := cases_in(made := report(pair)))
     assert "Yes or No" not in shown
+    assert len(made.tables["calibration"]) == {"score": 0, "confidence": 2}[figure]
 
 
 def test_the_stored_cases_of_release_0_1_0_lose_what_their_model_never_had(plant, report, main_run):
