@@ -461,7 +461,7 @@ def test_case_studies_show_only_what_the_model_had(small_run, report, plugins, n
     value = row.clean if figure == "score" else 1 / (1 + np.exp(-row.clean))
     assert f"Clean: {figure} {value:.3f}" in (shown := cases_in(made := report(pair)))
     assert "Yes or No" not in shown
-    assert len(made.tables["calibration"]) == {"score": 0, "confidence": 2}[figure]
+    assert len(made.tables["calibration"]) == {"score": 0, "confidence": 1}[figure]
 
 
 def test_the_stored_cases_of_release_0_1_0_lose_what_their_model_never_had(plant, report, main_run):
