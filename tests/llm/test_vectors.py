@@ -36,8 +36,8 @@ def batch_of(vectors, rows):
     """Through a model, which words the prompts."""
     rows = rows.assign(label=1, timestamp=0.0)
     model = LLMRecommender(LLMRecommender.Options(), replace(CONTEXT, backbone=object()))
-    model._LLMRecommender__train, model._tuning = rows, Tuning("t", Training(), vectors=vectors)
-    return model._LLMRecommender__batch(rows)
+    model._tuning = Tuning("t", Training(), vectors=vectors)
+    return model._LLMRecommender__batch(rows, rows)
 
 
 KINDS = {

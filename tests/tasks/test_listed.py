@@ -118,9 +118,9 @@ def test_stored_predictions_earn_nothing_for_unlisted_items(by_hand, listed, wor
     nothing = listed(task_k=[1, 2, 10])
     compared = recbench.compare(nothing, by_hand).results.set_index("metric")
     assert compared.loc["hr@10", ["a", "b"]].tolist() == pytest.approx([0, 2 / 3])
-    report = recbench.build_report(by_hand, metrics=["recall@9999"], workspace=workspace)
+    report = recbench.build_report(by_hand, metrics=["recall@9"], workspace=workspace)
     found = pd.DataFrame(report.to_dict()["effects"]).query("slice == 'all'")
-    assert found.set_index("metric").loc["recall@9999", "clean"] == pytest.approx(2 / 3)
+    assert found.set_index("metric").loc["recall@9", "clean"] == pytest.approx(2 / 3)
 
 
 def test_a_dirty_arm_that_lists_nothing_is_still_an_arm(listed):
