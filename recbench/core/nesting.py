@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from recbench.core.errors import InputError
@@ -12,12 +11,12 @@ DEEPEST = 32
 _DEEPEST_DOCUMENT = 2 * DEEPEST
 
 
-def read_json(path: Path) -> Any:
+def parse_json(text: bytes, source: object) -> Any:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(text)
     except RecursionError:
-        raise too_deep(path, _DEEPEST_DOCUMENT) from None
-    require_shallow(document, path, _DEEPEST_DOCUMENT)
+        raise too_deep(source, _DEEPEST_DOCUMENT) from None
+    require_shallow(document, source, _DEEPEST_DOCUMENT)
     return document
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from recbench.backbones.backbone import Backbone, resolve_backbone
 from recbench.core.errors import InputError
-from recbench.core.nesting import read_json
+from recbench.core.nesting import parse_json
 from recbench.core.registry import register
 from recbench.data.rows import Rows
 from recbench.leakage.injection import Injection
@@ -61,7 +61,7 @@ def _read_card(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        card = read_json(path)
+        card = parse_json(path.read_bytes(), path)
         if (found := card["format"]) != FORMAT:
             raise InputError(f"{path} has format {found}, and this recbench reads {FORMAT}.")
         rows, leak = pd.DataFrame(card["rows"], columns=CARD_COLUMNS), card["settings"]["leak"]

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from recbench.core.errors import InputError
-from recbench.core.nesting import read_json
+from recbench.core.nesting import parse_json
 
 Verdict = TypeVar("Verdict", str, list[str])
 
@@ -44,10 +44,10 @@ class Document(Part):
     def read(cls, path: Path) -> Self:
         """Raises `InputError` for a file that is missing, damaged, or of a newer format."""
         try:
-            require_format(
-                path, Document.model_validate(read_json(path)).format, cls.current_format()
-            )
-            return cls.model_validate_json(path.read_bytes()).moved_to(path.parent)
+            text = path.read_bytes()
+            found = Document.model_validate(parse_json(text, path)).format
+            require_format(path, found, cls.current_format())
+            return cls.model_validate_json(text).moved_to(path.parent)
         except OSError as error:
             fault = error.strerror
         except ValidationError as error:
