@@ -63,6 +63,10 @@ class Context:
     shows_validation: bool = False
     """The histories of the rows to score take in the validation rows. A model that builds its own
     histories should then add `valid` to them for scoring, but still not train on it."""
+    seen: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["user_id", "item_id"]))
+    """Under topn, the `user_id, item_id` that are never recommended. A search may skip them."""
+    list_length: int = 0
+    """Under topn, the longest list that is measured."""
 
     @property
     def replies(self) -> Path:
@@ -115,6 +119,9 @@ class Model(Plugin, ABC):
     """It is too slow for a whole catalogue, and does topn only among sampled candidates."""
     runs_on_endpoint: ClassVar[bool] = False
     """It only asks its backbone, and trains nothing, so that a server may answer instead."""
+    default_settings: ClassVar[Mapping[str, Any]] = {}
+    """Dotted settings that lie over the preset's and beneath the user's. Those of the leak apply
+    where there is one."""
     search_space: ClassVar[SearchSpace] = {}
     """For `--trials`: dotted option names, each with a `Range` or a list of values."""
 

@@ -14,6 +14,7 @@ from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError, unknown
 from recbench.core.nesting import require_shallow
 from recbench.core.options import Choice, Options, as_choices, flatten, merge, nested
+from recbench.core.registry import Registry
 from recbench.core.strict_yaml import parse_yaml
 from recbench.data.options import HistoryOptions, SampleOptions, SplitOptions
 from recbench.tasks.options import TaskOptions
@@ -64,8 +65,13 @@ class Settings(Options):
     _named = field_validator("mitigations", mode="before")(as_choices)
 
 
-def resolve_settings(file: Path | None, flags: Values, assignments: Values) -> Settings:
-    """Lay a configuration file over its preset, and dotted flags and assignments over both."""
+def resolve_settings(
+    file: Path | None, flags: Values, assignments: Values, registry: Registry | None = None
+) -> Settings:
+    """Lay a configuration file over its preset, and dotted flags and assignments over both.
+
+    With a `registry`, the model's `default_settings` lie between the preset and the file.
+    """
     from_user = users_layer(file, flags, assignments)
     preset = _layer(_read_preset(from_user.get("preset", "quick")))
     dataset = from_user.get("dataset")
@@ -81,6 +87,12 @@ def resolve_settings(file: Path | None, flags: Values, assignments: Values) -> S
         preset["model"] = own
     if _name_in(from_user, "leak") and for_leaks:
         preset["leak"] = for_leaks
+    models = registry.of_kind("model") if registry else {}
+    if model := models.get(_name_in(from_user, "model") or ""):
+        defaults = _layer(model.default_settings)
+        if not _name_in(from_user, "leak"):
+            defaults.pop("leak", None)
+        preset = _over(preset, defaults)
     return Settings.parse(_over(preset, from_user))
 
 

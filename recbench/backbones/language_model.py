@@ -4,8 +4,11 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import numpy as np
 
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Text, as_prompt
@@ -17,9 +20,8 @@ from recbench.training.plan import Training
 Role = Literal["system", "user", "assistant"]
 Messages = Sequence[Mapping[str, str]]
 
-ALL_CAPABILITIES = frozenset(
-    {"generate", "next_token_logprobs", "loglikelihood", "beams", "choices", "finetune", "load"}
-)
+_OF_WEIGHTS = {"beams", "choices", "embed", "finetune", "load"}
+ALL_CAPABILITIES = frozenset({"generate", "next_token_logprobs", "loglikelihood", *_OF_WEIGHTS})
 _TAG = r"(?i:(?:\w+:)?(?:think|thinking|thought|reasoning))"
 _END_OF_THOUGHTS = rf"</{_TAG}>|\[/THINK\]"
 _THOUGHTS = re.compile(rf"(?:<{_TAG}>|\[THINK\]).*?(?:{_END_OF_THOUGHTS}|$)", re.DOTALL)
@@ -88,6 +90,24 @@ class Choices:
         if not (self.strings and all(isinstance(each, str) and each for each in self.strings)):
             raise RunError("Choices needs at least one string, and none may be empty.")
         self.key = digest(self.strings)
+        self.whole, self.allowed = self, np.ones(len(self.strings), bool)
+        self._places = {string: place for place, string in enumerate(self.strings)}
+        self.longest = max(len(string.encode()) for string in self.strings)
+
+    def only(self, strings: Iterable[str]) -> "Choices":
+        """Some of these, such as the titles that a user has not seen. They share one trie."""
+        some = copy(self)
+        some.allowed = np.zeros_like(self.allowed)
+        try:
+            some.allowed[[self._places[string] for string in _listed(strings, "only")]] = True
+        except KeyError as stranger:
+            raise RunError(f"{stranger} is none of the choices.") from None
+        some.allowed &= self.allowed
+        some.key = digest([self.whole.key, np.packbits(some.allowed).tobytes().hex()])
+        return some
+
+    def __len__(self) -> int:
+        return int(self.allowed.sum())
 
 
 class LanguageModel(ABC):
@@ -100,7 +120,7 @@ class LanguageModel(ABC):
     key: str
     """Stands for the weights, adapters and precision. Give it among a shared stage's inputs."""
     capabilities: frozenset[str]
-    """Out of generate, next_token_logprobs, loglikelihood, beams, choices, finetune and load."""
+    """The methods that it has, and `beams` and `choices` for those arguments of `generate`."""
 
     @property
     @abstractmethod
@@ -122,7 +142,7 @@ class LanguageModel(ABC):
         max_tokens: int = 32,
         stop: str | None = None,
         n: int = 1,
-        choices: Choices | None = None,
+        choices: Choices | Sequence[Choices] | None = None,
     ) -> list[list[Generation]]:
         """For each prompt, up to `n` different outputs, the likeliest first. Nothing is sampled.
 
@@ -134,20 +154,25 @@ class LanguageModel(ABC):
             max_tokens: The longest output. A choice is never cut off.
             stop: Ends an output, and is no part of it.
             n: With 1, decoding is greedy. With more it is beam search, with no length penalty.
-            choices: Every output is then one of these strings, found by beam search.
+            choices: Every output is then one of these strings, found by beam search. That is exact
+                if `n` is at least their number. A list gives each prompt its own.
         """
         if min(n, max_tokens) < 1:
             raise RunError(f"generate needs n and max_tokens above 0, not {n} and {max_tokens}.")
-        if choices is not None and not isinstance(choices, Choices):
-            raise RunError("Give generate its choices as recbench.llm.Choices(strings).")
         prompts = _listed(prompts, "generate")
-        requests = [self._request(prompt, max_tokens, stop, choices) for prompt in prompts]
-        if choices or n > 1:
-            found = self._search(requests, n, choices)
+        among = None if choices is None else _for_each(choices, len(prompts))
+        lengths = [own.longest for own in among] if among else [max_tokens] * len(prompts)
+        requests = [self._request(*pair, stop) for pair in zip(prompts, lengths, strict=True)]
+        if among or n > 1:
+            found = self._search(requests, n, among)
         else:
             found = [[generation] for generation in self.complete(requests)]
         require_answers([each for own in found for each in own], accepted=("refused", "empty"))
-        return found if choices else [[each.until(stop) for each in own] for own in found]
+        return found if among else [[each.until(stop) for each in own] for own in found]
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """Texts × width: the last layer's hidden state at each text's last token."""
+        raise self._lacks("embed")
 
     def finetune(
         self,
@@ -198,18 +223,16 @@ class LanguageModel(ABC):
         return None
 
     def _search(
-        self, requests: Sequence[Request], n: int, choices: Choices | None
+        self, requests: Sequence[Request], n: int, choices: Sequence[Choices] | None
     ) -> list[list[Generation]]:
         raise self._lacks("choices" if choices else "beams")
 
-    def _fitted(self, prompt: Text, max_tokens: int, choices: Choices | None) -> str:
+    def _fitted(self, prompt: Text, max_tokens: int) -> str:
         return as_prompt(prompt).text()
 
-    def _request(
-        self, prompt: Text | Messages, max_tokens: int, stop: str | None, choices: Choices | None
-    ) -> Request:
+    def _request(self, prompt: Text | Messages, max_tokens: int, stop: str | None) -> Request:
         if isinstance(prompt, Text):
-            return Request((), self._fitted(prompt, max_tokens, choices), max_tokens, stop)
+            return Request((), self._fitted(prompt, max_tokens), max_tokens, stop)
         if not self.is_chat:
             raise MissingCapability("Only a chat model takes messages. Give this one plain text.")
         try:
@@ -249,6 +272,16 @@ def without_thoughts(reply: str) -> str:
 def starts_in_thought(reply: str) -> bool:
     """Whether it ends a reasoning that it did not open."""
     return bool(re.search(_END_OF_THOUGHTS, _THOUGHTS.sub("", reply)))
+
+
+def _for_each(choices: Choices | Sequence[Choices], prompts: int) -> list[Choices]:
+    each = list(choices) if isinstance(choices, list | tuple) else [choices] * prompts
+    if len(each) != prompts or not all(isinstance(own, Choices) for own in each):
+        raise RunError(
+            "Give generate its choices as recbench.llm.Choices(strings), or as a list that has "
+            "one of those for each prompt."
+        )
+    return each
 
 
 def _listed(values: Iterable[Any], taker: str) -> list[Any]:

@@ -52,12 +52,13 @@ def evaluate(
     named |= {"leak.backbone": dirty_backbone, "mitigations": mitigations or None}
     named |= {"endpoint.url": endpoint, "seed": seed, "trials": trials}
     named |= {"preset": preset, "device": device}
-    request = resolve_request(named | {"backbone": backbone}, data, items, config, options)
+    registry = Registry(plugins)
+    given = data, items, config, options, registry
+    request = resolve_request(named | {"backbone": backbone}, *given)
     if request.settings.endpoint.url and backbone is not None:
         # Then it names the model that the server is asked for.
         named["endpoint.model"] = backbone
-        request = resolve_request(named, data, items, config, options)
-    registry = Registry(plugins)
+        request = resolve_request(named, *given)
 
     with quiet_libraries(progress), stopwatch():
         with timed("set-up"):

@@ -38,7 +38,7 @@ class Request:
             "leak": ("scenario", settings.leak.name),
         }
         named = {section: name for section, (_, name) in plugins.items()}
-        usual = resolve_settings(None, named | {"preset": settings.preset}, {}).model_dump()
+        usual = resolve_settings(None, named, {"preset": settings.preset}, registry).model_dump()
         for section, (kind, name) in plugins.items():
             options = registry.of_kind(kind).get(str(name).partition(":")[0], Plugin).Options
             defaults = nested({option: default for option, default, _ in options.describe()})
@@ -62,9 +62,10 @@ def resolve_request(
     items: Data | None,
     config: str | Path | None,
     options: Values | None,
+    registry: Registry | None = None,
 ) -> Request:
     flags, frames = flags_and_frames(named, data, items)
-    settings = resolve_settings(Path(config) if config else None, flags, options or {})
+    settings = resolve_settings(Path(config) if config else None, flags, options or {}, registry)
     return Request(settings, frames, users_layer(None, flags, options or {}))
 
 

@@ -3,6 +3,7 @@
 from recbench.backbones.language_model import Choices, Generation, LanguageModel, TokenLogprobs
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Prompt
+from recbench.llm.generative import GenerativeRecommender
 from recbench.llm.lister import LLMLister
 from recbench.llm.prompt_template import PromptTemplate
 from recbench.llm.prompts import Slots
@@ -13,6 +14,7 @@ from recbench.llm.vectors import IdVectors, MappedVectors, SharedVectors
 __all__ = [
     "Choices",
     "Generation",
+    "GenerativeRecommender",
     "IdVectors",
     "LLMLister",
     "LLMRecommender",

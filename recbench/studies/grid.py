@@ -69,7 +69,7 @@ def expand(
         if each.is_audit:
             values, settings = {"model.name": "audit"} | values, _audit(values, preset)
         else:
-            resolved = resolve_settings(None, {"preset": preset}, values)
+            resolved = resolve_settings(None, {"preset": preset}, values, registry)
             settings = with_real_sources(resolved, registry)
         distinct.setdefault(digest(with_defaults(settings, registry)), (values, settings))
     say(*_unused_by_all(offered, [settings for _, settings in distinct.values()], registry))

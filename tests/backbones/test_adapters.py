@@ -7,9 +7,10 @@ from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM
 
 from recbench import RunError
+from recbench.backbones.encoding import Completion
 from recbench.backbones.forward.network import Network
 from recbench.backbones.local import adapters
-from recbench.backbones.local.adapters import load_adapter
+from recbench.backbones.local.adapters import attach, load_adapter
 from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.cache.stages import Stage
@@ -18,7 +19,7 @@ from recbench.llm.batch import PromptBatch
 from recbench.llm.prompts import like_prompts
 from recbench.llm.tuning import TuningJob
 from recbench.training import Training
-from support.backbones import identify
+from support.backbones import identify, save
 from support.ratings import rows_of
 
 ROWS = rows_of().labelled("train")[:16].assign(prompt=like_prompts)
@@ -145,3 +146,20 @@ def test_tuning_trains_the_score_that_is_read(neox, tmp_path, score):
     load_adapter(network.model, tune(clean, tmp_path / "a", None, thorough, score), clean)
     yes, no = logits(clean, network).T
     assert roc_auc_score(ROWS.label, yes if score == "yes" else yes - no) > 0.95
+
+
+@pytest.mark.parametrize("architecture", ["gpt_neox", "gpt2", "llama"])
+def test_new_tokens_get_the_losses_and_gradients_that_peft_gives(architecture, tmp_path):
+    network = load_network(identify(save(architecture, tmp_path)), "cpu")
+    size = len(network.head.weight)
+    adapted = attach(network.model, Lora(), 0, new_tokens=[size, size + 1, size + 2])
+    weights = [weight for weight in adapted.parameters() if weight.requires_grad]
+    with torch.no_grad():
+        for weight in weights:
+            weight += 0.1 * torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
+    tokens = [5, size, 7, size + 2, 0, size + 1]
+    ours = network.target_losses([Completion(tokens, 1, 0)]).mean()
+    theirs = adapted(torch.tensor([tokens]), labels=torch.tensor([tokens])).loss
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(loss, weights) for loss in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)

@@ -1,17 +1,34 @@
 """A forward pass over a prefix tree, with the model's own layers, for GPT-NeoX and Llama's kin."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from recbench.backbones.forward.linear import project
-from recbench.backbones.forward.prefixes import PrefixTree, Tiles
 
 _STEADY_ROTATIONS = ("default", "linear", "llama3", "yarn")
 """The others turn a token by the length of its batch."""
+
+
+class Stretch(Protocol):
+    """Some of a tree's nodes, of which the first `count` are real, and what they may attend to."""
+
+    nodes: Tensor
+    count: int
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """Called once a layer, in order, with nodes × heads × size for the whole tree."""
+
+
+class Tree(Protocol):
+    tokens: Tensor
+    positions: Tensor
+    slots: Tensor
+    all: Stretch
+    wanted: Stretch
 
 
 class Decoder(ABC):
@@ -35,7 +52,7 @@ class Decoder(ABC):
         recomputes = any(vars(part).get("gradient_checkpointing") for part in parts)
         return not (self._config.attention_dropout or drops or recomputes)
 
-    def states(self, tree: PrefixTree, vectors: Tensor | None = None) -> Tensor:
+    def states(self, tree: Tree, vectors: Tensor | None = None) -> Tensor:
         """The last hidden state of each wanted token."""
         states: Tensor = self._body.get_input_embeddings()(tree.tokens)
         if vectors is not None:
@@ -50,10 +67,10 @@ class Decoder(ABC):
         normed: Tensor = self._body.get_submodule(self.final_norm)(states)
         return normed[: tree.wanted.count]
 
-    def _mixed(self, layer: Any, states: Tensor, rotation: "_Rotation", tiles: Tiles) -> Tensor:
+    def _mixed(self, layer: Any, states: Tensor, rotation: "_Rotation", stretch: Stretch) -> Tensor:
         queries, keys, values = self._projected(layer, layer.input_layernorm(states), rotation)
         values = values.unflatten(1, (-1, self._head_size))
-        return tiles.attend(rotation(queries), rotation(keys), values)
+        return stretch.attend(rotation(queries), rotation(keys), values)
 
     @abstractmethod
     def _projected(self, layer: Any, states: Tensor, rotation: "_Rotation") -> tuple[Tensor, ...]:

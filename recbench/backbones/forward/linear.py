@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from peft.tuners.lora import Linear as LoraLinear
+from peft.utils.other import TrainableTokensWrapper
 from torch import Tensor
 from torch.nn.functional import cross_entropy, linear
 
@@ -37,12 +38,34 @@ def project(layer: Any, states: Tensor, order: Tensor | None = None) -> Tensor:
 
 def token_losses(head: Any, states: Tensor, tokens: Tensor) -> Tensor:
     """The cross-entropy of `head(states)` against `tokens`, for each row."""
+    if type(head) is TrainableTokensWrapper and _suits(head.token_adapter.base_layer, states):
+        return _with_new_tokens(head.token_adapter, states, tokens)
     if not _suits(head, states):
         return cross_entropy(head(states).float(), tokens, reduction="none")
-    rows = max(1, _LOGITS_AT_ONCE // head.out_features)
+    return _frozen_losses(states, tokens, head.weight, head.bias)
+
+
+def _frozen_losses(states: Tensor, tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    rows = max(1, _LOGITS_AT_ONCE // len(weight))
     parts = zip(states.split(rows), tokens.split(rows), strict=True)
     losses: Any = _TokenLosses.apply
-    return torch.cat([losses(*part, head.weight, head.bias) for part in parts])
+    return torch.cat([losses(*part, weight, bias) for part in parts])
+
+
+def _with_new_tokens(adapter: Any, states: Tensor, tokens: Tensor) -> Tensor:
+    """The frozen rows of the head apart from the trained ones. PEFT finds a gradient for all."""
+    [name], weight = adapter.active_adapters, adapter.base_layer.weight
+    new, bias = torch.tensor(adapter.token_indices[name]), adapter.base_layer.bias
+    bias = torch.zeros(len(weight)) if bias is None else bias
+    is_own = tokens[:, None] == new
+    is_new = is_own.any(dim=1)
+    # Any frozen token's loss and logit add up to the log of the frozen tokens' total.
+    frozen = tokens.masked_fill(is_new, 0)
+    logit = (states * weight[frozen]).sum(dim=1) + bias[frozen]
+    total = _frozen_losses(states, frozen, weight, bias.index_fill(0, new, -torch.inf)) + logit
+    logits = linear(states, adapter.trainable_tokens_delta[name], bias[new])
+    own = torch.where(is_new, (logits * is_own).sum(dim=1), logit)
+    return torch.logaddexp(total, logits.logsumexp(dim=1)) - own
 
 
 class _Projection(torch.autograd.Function):

@@ -35,11 +35,14 @@ class Network:
         """The most tokens in a batch of `read_answers`. One question is never split."""
         self.shares_prefixes = True
         self.uses_shortcut = has_linear_head(model, name)
-        # Without the shortcut, the states are logits already.
-        self._head: Any = model.get_output_embeddings() if self.uses_shortcut else Identity()
         self.decoder = self._proven_decoder(name) if self.uses_shortcut else None
         if not self.uses_shortcut:
             progress.say(f"{name} does more than a linear head; using its slower full forward pass")
+
+    @property
+    def head(self) -> Any:
+        """From states to logits. Without the shortcut, the states are logits already."""
+        return self.model.get_output_embeddings() if self.uses_shortcut else Identity()
 
     @torch.no_grad()
     def mean_embedding(self) -> Tensor:
@@ -58,16 +61,16 @@ class Network:
         last = self._states(sequences, [len(tokens) - 1 for tokens in sequences], vectors)
         answers = torch.tensor([[q.yes, q.no] for q in questions], device=last.device)
         if self.uses_shortcut:
-            rows: Tensor = self._head.weight[answers]
+            rows: Tensor = self.head.weight[answers]
             logits = (last[:, None, :].float() * rows.float()).sum(dim=2)
-            logits = logits if self._head.bias is None else logits + self._head.bias[answers]
+            logits = logits if self.head.bias is None else logits + self.head.bias[answers]
         else:
             logits = last.gather(1, answers).float()
         return logits.to(entrance(self.model))
 
     def target_losses(self, completions: Sequence[Completion]) -> Tensor:
         """Each completion's mean next-token loss, over its target alone."""
-        losses = token_losses(self._head, *self._targets(completions))
+        losses = token_losses(self.head, *self._targets(completions))
         lengths = [len(completion.tokens) - completion.target_start for completion in completions]
         means = torch.stack([own.mean() for own in losses.split(lengths)])
         return means.to(entrance(self.model))
@@ -75,7 +78,7 @@ class Network:
     def target_logits(self, completions: Sequence[Completion]) -> tuple[Tensor, Tensor]:
         """For each token of each target in turn: the logits that predict it, and the token."""
         states, tokens = self._targets(completions)
-        logits = project(self._head, states)
+        logits = project(self.head, states)
         return logits.float().to(entrance(self.model)), tokens.to(entrance(self.model))
 
     @torch.no_grad()
@@ -105,9 +108,9 @@ class Network:
         """Hidden states with the shortcut, which spares most of the head's work; else logits."""
         if self.decoder and self.decoder.suits(max(map(len, sequences))):
             tree = PrefixTree(sequences, starts, entrance(self.model), self.shares_prefixes)
-            return self.decoder.states(tree, vectors).to(self._head.weight)
+            return self.decoder.states(tree, vectors).to(self.head.weight)
         states = plain_states(self.model, sequences, starts, not self.uses_shortcut, vectors)
-        return states.to(self._head.weight) if self.uses_shortcut else states
+        return states.to(self.head.weight) if self.uses_shortcut else states
 
     @torch.no_grad()
     def _proven_decoder(self, name: str) -> Decoder | None:

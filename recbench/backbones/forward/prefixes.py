@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from recbench.backbones.encoding import SLOT
+from recbench.backbones.forward.decoder import Stretch
 from recbench.core.arrays import Ints
 
 Tokens = list[list[int]]
@@ -43,9 +44,9 @@ class PrefixTree:
 
         self.tokens = _filled_up(grid[is_own].clip(min=0), device)
         self.positions = _filled_up(is_own.nonzero()[1], device)
-        self.all = Tiles(paths, shared, lengths, device)
+        self.all: Stretch = Tiles(paths, shared, lengths, device)
         back = np.argsort(order)
-        self.wanted = Tiles(paths[back], np.array(starts), lengths[back], device)
+        self.wanted: Stretch = Tiles(paths[back], np.array(starts), lengths[back], device)
         self.slots = torch.as_tensor(paths[back][((grid == SLOT) & is_token)[back]], device=device)
         """The nodes of vectors, sequence by sequence."""
 

@@ -46,8 +46,7 @@ class ChatEncoder(Encoder):
         if self.is_chat and request.messages:
             tokens = self._fitting(self._conversation(request.messages), request.messages[-1][1])
             return EncodedPrompt(tokens, request.max_tokens, is_chat=True)
-        tokens = self._start + self._plain(request.text) or self.boundary()
-        *before, last = self._fitting(tokens, request.text)
+        *before, last = tokens = self.alone(request.text)
         is_separator = not request.text[-1:].isalnum() and request.text.endswith(self._text([last]))
         if before and is_separator and self._joins_words(last):
             return EncodedPrompt(before, request.max_tokens + 1, request.stop, withheld=last)
@@ -63,6 +62,9 @@ class ChatEncoder(Encoder):
         start = self._start or ([] if shared else self.boundary())
         return Completion(self._fitting(start + whole, context + text), len(start) + shared, 0)
 
+    def alone(self, text: str) -> list[int]:
+        return self._fitting(self._start + self._plain(text) or self.boundary(), text)
+
     def room_after(self, prompt: EncodedPrompt) -> int:
         return self.positions + 1 - len(prompt.tokens)
 
@@ -77,7 +79,7 @@ class ChatEncoder(Encoder):
         """Each string's tokens after a prompt with this ending, and how many of the prompt's
         last tokens they replace: a space at its end may join the first word."""
         before = self._plain(ending)
-        whole = [self._plain(ending + string) for string in strings]
+        whole = [own[len(self._start) :] for own in self._tokens([ending + s for s in strings])]
         shared = min(shared_length(before, own[:-1]) for own in whole)
         return len(before) - shared, [own[shared:] for own in whole]
 

@@ -40,7 +40,6 @@ def dropped_history(adapter: Stage) -> list[int]:
 
 
 def _train(job: Finetuning, folder: Path, process: "ProcessInfo") -> dict[str, Any]:
-    from recbench.backbones.forward.network import Network
     from recbench.backbones.local.adapters import attach, fit_adapter
     from recbench.backbones.local.loading import add_tokens, load_encoder, load_network
 
@@ -48,9 +47,6 @@ def _train(job: Finetuning, folder: Path, process: "ProcessInfo") -> dict[str, A
     new_tokens = add_tokens(encoder.tokenizer, job.new_tokens)
     examples = encoder.completions(job.examples)
     adapted = attach(network.model, job.lora, job.seed, new_tokens)
-    if new_tokens:
-        # The output head is another now.
-        network = Network(network.model, job.backbone.source)
     facts = fit_adapter(
         "fine-tuning the backbone",
         job,

@@ -35,6 +35,7 @@ from recbench.training.plan import Training
 if TYPE_CHECKING:
     from recbench.backbones.forward.network import Network
     from recbench.backbones.local.beams import BeamSearch
+    from recbench.backbones.local.choosing import ChoiceSearch
 
 
 class LocalModel(LanguageModel):
@@ -73,6 +74,16 @@ class LocalModel(LanguageModel):
         prompts = [self._encoder.encode(request) for request in requests]
         answers = self._answers("generating", prompts, lambda new: self._generator.generate(new))
         return [Generation(*answer) for answer in answers]
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        from recbench.backbones.local.embeddings import read_last_states
+
+        questions = [("embed", self._encoder.alone(text)) for text in texts]
+
+        def read(new: dict[str, Any]) -> Iterator[dict[str, Floats]]:
+            return read_last_states(self._network, {key: own for key, (_, own) in new.items()})
+
+        return np.array(self._answers("embedding", questions, read))
 
     def finetune(
         self,
@@ -123,21 +134,24 @@ class LocalModel(LanguageModel):
         return int(self._cache.find([key])[key])
 
     def _search(
-        self, requests: Sequence[Request], n: int, choices: Choices | None
+        self, requests: Sequence[Request], n: int, choices: Sequence[Choices] | None
     ) -> list[list[Generation]]:
         def search(new: dict[str, Any]) -> Iterator[dict[str, list[Generation]]]:
-            for key, (request, *_) in new.items():
-                yield {key: self._generator.search(request, n, choices)}
+            for key, (request, _, among) in new.items():
+                if among:
+                    yield {key: self._chooser.search(request, n, by_key[among])}
+                else:
+                    yield {key: self._generator.search(request, n)}
 
-        questions = [(request, n, choices and choices.key) for request in requests]
+        by_key = {own.key: own for own in choices or ()}
+        keys = [own.key for own in choices] if choices else [None] * len(requests)
+        questions = [(request, n, key) for request, key in zip(requests, keys, strict=True)]
         answers = self._answers("searching beams", questions, search)
         return [[Generation(*beam) for beam in beams] for beams in answers]
 
-    def _fitted(self, prompt: Text, max_tokens: int, choices: Choices | None) -> str:
+    def _fitted(self, prompt: Text, max_tokens: int) -> str:
         if isinstance(prompt, str):
             return prompt
-        if choices:
-            max_tokens = len(max(choices.strings, key=len).encode())
         room = Encoder(self._encoder.tokenizer, self._encoder.room_before(max_tokens))
         [fitted] = room.completions([(prompt, "")])
         self._count_truncated(fitted.dropped > 0)
@@ -188,3 +202,9 @@ class LocalModel(LanguageModel):
         from recbench.backbones.local.beams import BeamSearch
 
         return BeamSearch(self._network, self._encoder)
+
+    @cached_property
+    def _chooser(self) -> "ChoiceSearch":
+        from recbench.backbones.local.choosing import ChoiceSearch
+
+        return ChoiceSearch(self._network, self._encoder)

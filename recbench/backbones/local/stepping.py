@@ -35,7 +35,10 @@ class PlainSteps:
 
 
 class CachedSteps:
-    """Pads on the left, keeps keys and values, and reads a start that all prompts share once."""
+    """Pads on the left, keeps keys and values, and reads a start that all prompts share once.
+
+    With no `room` set aside for the replies, rows may also repeat and change places, as beams do.
+    """
 
     def __init__(self, network: Network, prompts: Sequence[list[int]], room: int) -> None:
         self._model, self._prompts = network.model, prompts
@@ -46,14 +49,14 @@ class CachedSteps:
 
     def first(self) -> torch.Tensor:
         tokens = self._tensor([[0] * (self._width - len(own)) + own for own in self._prompts])
-        if {type(layer) for layer in self._cache.layers} == {DynamicLayer}:
+        if self._room and {type(layer) for layer in self._cache.layers} == {DynamicLayer}:
             return self._first_in_parts(tokens)
         # A sliding window or a recurrent state is left to the model's own cache.
         return self._forward(tokens, self._cache, self._padding, self._width)
 
     def next(self, rows: list[int], tokens: list[int]) -> torch.Tensor:
         """Keep only these rows, and add a token to each."""
-        if len(rows) < len(self._padding):
+        if rows != list(range(len(self._padding))):
             self._cache.reorder_cache(self._tensor(rows))
             self._padding = self._padding[rows]
         self._width += 1

@@ -1,0 +1,74 @@
+"""LC-Rec, from Adapting Large Language Models by Integrating Collaborative Semantics."""
+
+from dataclasses import replace
+from string import ascii_lowercase
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+import recbench
+from recbench.llm import GenerativeRecommender, Prompt, PromptTemplate
+from recbench.training import Training
+from recbench_plugins.models._semantic_ids import residual_codes
+from recbench_plugins.models.generative import SEARCH_SPACE
+
+
+@recbench.register("model", "lc-rec")
+class LCRec(GenerativeRecommender):
+    """Tuned to write the next item's semantic id, whose codes are new tokens. For topn only."""
+
+    search_space: ClassVar = SEARCH_SPACE
+
+    class Options(GenerativeRecommender.Options):
+        training: Training = Training(epochs=1, batch_size=32, learning_rate=3e-3)
+        levels: int = Field(2, gt=0, le=8)
+        """The codes in an id. One more tells apart the items that share them all."""
+        codebook_size: int = Field(16, gt=1)
+        """How many codes a level can choose from."""
+        align: bool = True
+        """Also train the tasks that tie codes to titles."""
+
+    def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
+        items, levels, size = self.context.items, self.options.levels, self.options.codebook_size
+        titles = [self.context.titles[item] for item in items]
+        codes = residual_codes(titles, levels, size, recbench.derive_seed(self.context.seed, "ids"))
+        collisions = int(codes.duplicated(keep=False).sum())
+        unused = int((size - codes.nunique()).sum())
+        self.context.log.add("codes", {"collisions": collisions, "unused": unused})
+        self.context.log.warnings.append(
+            f"{collisions:,} of {len(items):,} items share all their semantic codes with another, "
+            f"so that only a last code tells them apart. {unused:,} of {levels * size:,} codes are "
+            "unused."
+        )
+        codes[levels] = codes.groupby(list(codes)).cumcount()
+        tokens = codes.apply(lambda own: own.map(f"<{ascii_lowercase[own.name]}_{{}}>".format))
+        self.ids = dict(zip(items, tokens.sum(axis=1), strict=True))
+        self.new_tokens = sorted(set(tokens.to_numpy().ravel()))
+        super().fit(train, valid)
+
+    def prompts(self, rows: pd.DataFrame) -> list[Prompt]:
+        template = PromptTemplate(self.options.prompt_template)
+        return [
+            replace(template.fill(user_id=user, history=()), history=tuple(map(self.target, past)))
+            for user, past in zip(rows["user_id"], rows["history"], strict=True)
+        ]
+
+    def target(self, item: str) -> str:
+        return self.ids[item]
+
+    def examples(self, liked: pd.DataFrame) -> list[tuple[str | Prompt, str]]:
+        examples = super().examples(liked)
+        if not self.options.align:
+            return examples
+        title = {item: GenerativeRecommender.target(self, item) for item in self.context.items}
+        for item, code in self.ids.items():
+            examples += [(f"Title:{title[item]}Id:", code), (f"Id:{code} Title:", title[item])]
+        # As in the paper, each row also crosses over: from titles to an id, or from ids to a title.
+        random = np.random.default_rng(recbench.derive_seed(self.context.seed, "alignment"))
+        rows = zip(super().prompts(liked), self.prompts(liked), liked["item_id"], strict=True)
+        for in_titles, in_ids, item in rows:
+            crossed = [(in_titles, self.ids[item]), (in_ids, title[item])]
+            examples.append(crossed[random.integers(2)])
+        return examples
