@@ -55,6 +55,7 @@ def follows_memorization_paper(condition: Condition) -> bool:
     """Its protocol: no leak, and the whole of MovieLens ranked on the file-order split."""
     result, settings = condition.result, condition.result.settings
     is_whole = result.ranks and not (settings.task.candidates or condition.has_leak)
+    is_whole &= not settings.task.users
     return is_whole and settings.split.name == "file-order" and result.dataset in MOVIELENS
 
 

@@ -31,10 +31,12 @@ class SplitOptions(Options):
     """The share of rows for testing."""
     repeats: Literal["first", "last", "keep"] | None = None
     """Which rows of a repeated user and item stay. By default first; keep for collm and given."""
+    titled: bool = False
+    """Keep only the items that have a title."""
     core: int = Field(1, gt=0)
     """Keep only users and items that then all have at least this many rows."""
     seed: int = Field(0, ge=0)
-    """Decides the random split and sampled candidates, which all of a run's seeds then share."""
+    """Decides the random split, and sampled users and candidates. All of a run's seeds share it."""
     protocol: Literal["ml-1m", "amazon-book"] | None = None
     """Whose dates the collm split takes. By default the data set's own."""
     ties: Ties = "hash"

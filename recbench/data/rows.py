@@ -36,6 +36,8 @@ class Rows:
     lines: Callable[[tuple[int, ...]], list[str]] | None = None
     """From index labels of `table` to the data file's own lines."""
     history: HistoryOptions = field(default_factory=HistoryOptions)
+    scored_users: tuple[str, ...] = ()
+    """If there are any, only their rows of the `scored_part` are scored."""
 
     def labelled(self, part: str) -> pd.DataFrame:
         return self._chosen(self.table["part"] == part)
@@ -62,14 +64,21 @@ class Rows:
         return self._chosen(fitted), self._chosen(self.stand_in_valid)
 
     def for_searching(self) -> "Rows":
-        """The same rows, with those that choose settings as the ones to score."""
+        """The same rows, with all those that choose settings as the ones to score."""
         if self.stand_in_valid is None:
             return Rows(self.table, "valid", history=self.history)
         parts = self.table["part"].mask(self.stand_in_valid, "valid")
         return Rows(self.table.assign(part=parts), "valid", history=self.history)
 
+    def is_scored(self) -> pd.Series:
+        """For each row of `table`."""
+        in_part = self.table["part"] == self.scored_part
+        if not self.scored_users:
+            return in_part
+        return in_part & self.table["user_id"].isin(self.scored_users)
+
     def to_score(self) -> pd.DataFrame:
-        return self.labelled(self.scored_part)
+        return self._chosen(self.is_scored())
 
     def counts(self) -> dict[str, int]:
         return {part: int((self.table["part"] == part).sum()) for part in PARTS}

@@ -144,6 +144,8 @@ def split_events(
         everything = np.ones(len(events), bool)
         active = filters.with_at_least(events, _COLLM_LEAST_BOOK_RATINGS, everything)
         keep(active, "of users or items with at most 20 ratings that year")
+    if options.titled:
+        keep(events["item_id"].isin(data.titles).to_numpy(), "of items without a title")
     if options.repeats in ("first", "last"):
         once = filters.once_per_pair(events, options.repeats)
         keep(once, f"repeating a user and item, of which the {options.repeats} is kept")

@@ -94,7 +94,7 @@ def _records(experiment: Experiment, injection: Injection, chosen: list[int]) ->
     """A seen row's record as it was leaked, and any other row's as it would have been."""
     assert experiment.leak
     rows = experiment.rows
-    table = rows.table[rows.table["part"] == rows.scored_part].iloc[chosen]
+    table = rows.table[rows.is_scored()].iloc[chosen]
     written = checked_records(experiment.leak.template, table, rows)
     pairs = zip(injection.leaked["user_id"], injection.leaked["item_id"], strict=True)
     leaked = dict(zip(pairs, injection.records, strict=False))

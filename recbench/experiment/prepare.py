@@ -21,7 +21,7 @@ from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, 
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace
 from recbench.settings import Settings, resolve_settings
-from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
+from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults, with_sampled_users
 
 
 def prepare_request(request: Request, registry: Registry) -> Experiment:
@@ -64,6 +64,7 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
         split = split.with_parts_in_order()
     lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
     rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
+    rows = with_sampled_users(rows, settings.task, settings.split.seed)
     check_memory(model.plugin, rows)
     check_memory(baseline.plugin, rows)
     length = max((each.k for each in metrics if each.needs == "lists"), default=0)

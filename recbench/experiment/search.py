@@ -15,7 +15,7 @@ from recbench.experiment.arms import run_arm
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.model import Context, Range
 from recbench.results.evaluation import SearchResult, TrialResult
-from recbench.tasks.choice import criterion_of
+from recbench.tasks.choice import criterion_of, with_sampled_users
 
 # Optuna's own ten would leave a small budget nothing but random draws.
 _RANDOM_TRIALS = 5
@@ -29,7 +29,7 @@ def search_settings(experiment: Experiment, context: Context) -> Experiment:
     import optuna
 
     settings, model = experiment.settings, experiment.model
-    rows = experiment.rows.for_searching()
+    rows = with_sampled_users(experiment.rows.for_searching(), settings.task, settings.split.seed)
     task = type(experiment.task)(rows, settings.task, settings.split.seed)
     space = {name: _distribution(values) for name, values in experiment.search_space.items()}
     defaults = flatten(model.options.model_dump(mode="json"))

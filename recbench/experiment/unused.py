@@ -17,7 +17,7 @@ Inert = dict[str, str]
 """Why each of some options, or groups of options, cannot act."""
 
 LEAK_TRAINING = ("leak.lora", "leak.training")
-OF_SCORING = ("task.k", "task.candidates", "task.metrics")
+OF_SCORING = ("task.k", "task.users", "task.candidates", "task.metrics")
 _MOST_NAMED = 4
 
 
@@ -101,8 +101,8 @@ def _inert_for_task(settings: Settings) -> Inert:
     inert = {}
     if not TASKS[settings.task.name].ranks:
         inert["task.k"] = f"The task {settings.task.name} ranks no lists"
-    if settings.split.name != "random" and not settings.task.candidates:
-        inert["split.seed"] = "Neither the split nor the candidates are drawn at random"
+    if settings.split.name != "random" and not (settings.task.candidates or settings.task.users):
+        inert["split.seed"] = "Neither the split, the users nor the candidates are drawn at random"
     return inert
 
 

@@ -57,11 +57,21 @@ _ROLLING = (
 def data_warnings(experiment: Experiment) -> list[str]:
     """These are known, and said, before any training."""
     own = *_model_warnings(experiment), *_task_warnings(experiment), *_split_warnings(experiment)
-    own += tuple(history_warnings(experiment))
+    own += (*sampled_users_notes(experiment), *history_warnings(experiment))
     endpoint = experiment.endpoint
     sent = own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
     notes = [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
     return notes + unused_notes(experiment.set_by_user, inert_in(experiment))
+
+
+def sampled_users_notes(experiment: Experiment) -> Iterator[str]:
+    rows = experiment.rows
+    if rows.scored_users:
+        yield (
+            f"Only a sample is scored: {len(rows.scored_users):,} of the "
+            f"{len(experiment.task.users_to_score(rows)):,} users who have something to score, "
+            "drawn by split.seed. The training rows and the catalogue are whole."
+        )
 
 
 def history_warnings(experiment: Experiment) -> Iterator[str]:
@@ -109,7 +119,7 @@ def _model_warnings(experiment: Experiment) -> Iterator[str]:
     model, split, rows = experiment.model.plugin, experiment.split, experiment.rows
     if model.needs_ids:
         cold = np.any([split.is_cold(column) for column in model.needs_ids], axis=0)
-        if (share := cold[split.events["part"] == rows.scored_part].mean()) > _MOSTLY:
+        if (share := cold[rows.is_scored().to_numpy()].mean()) > _MOSTLY:
             what = " or ".join(column.removesuffix("_id") for column in model.needs_ids)
             yield (
                 f"Warning: {share:.0%} of the scored rows are cold: their {what} has no training "
@@ -120,7 +130,7 @@ def _model_warnings(experiment: Experiment) -> Iterator[str]:
     if untitled and model.uses_backbone:
         yield (
             f"{untitled:,} of {len(items):,} items have no title, and stand in prompts as 'item' "
-            "and their id. --items names a file of titles."
+            "and their id. --items names a file of titles, and split.titled=true leaves them out."
         )
 
 

@@ -15,7 +15,7 @@ from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.unused import LEAK_TRAINING, inert_for_rows, unused_notes
-from recbench.experiment.warnings import history_warnings
+from recbench.experiment.warnings import history_warnings, sampled_users_notes
 from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
@@ -134,7 +134,7 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
 def _notes(experiment: Experiment) -> list[str]:
     settings, leak = experiment.settings, experiment.leak
     notes = [*experiment.interactions.notes, *experiment.split.notes()]
-    notes += history_warnings(experiment)
+    notes += [*sampled_users_notes(experiment), *history_warnings(experiment)]
     notes += [_ROLLING] * (settings.history.mode == "rolling")
     notes += [_CANDIDATES] * (settings.task.candidates is not None)
     notes += [_ON_VALIDATION] * (settings.score_on == "valid")

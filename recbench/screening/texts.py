@@ -15,7 +15,7 @@ def unlabelled_texts(rows: Rows, template: Template) -> list[tuple[str, str]]:
 
     The context is not scored. Its likelihood would tell of the user, and not of the row.
     """
-    scored = rows.table[rows.table["part"] == rows.scored_part]
+    scored = rows.table[rows.is_scored()]
     records = in_domain_records(scored, template, rows)
     if template == "labelled":
         return [_question(*each) for each in zip(records, scored["title"], strict=True)]

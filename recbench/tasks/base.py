@@ -51,6 +51,11 @@ class Task(ABC):
     def __post_init__(self) -> None:
         self.scored, self._part = self.rows.to_score(), self.rows.scored_part
 
+    @staticmethod
+    def users_to_score(rows: Rows) -> set[str]:
+        """All who have something to score, whether or not they are among the `scored_users`."""
+        return set(rows.labelled(rows.scored_part)["user_id"])
+
     @property
     @abstractmethod
     def protocol(self) -> str:

@@ -1,10 +1,14 @@
 """The tasks by name, and the metrics by which they are judged."""
 
+from dataclasses import replace
+
 import pandas as pd
 
+from recbench.core.digests import digest
 from recbench.core.errors import InputError
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
+from recbench.data.rows import Rows
 from recbench.metrics.auc import auc
 from recbench.metrics.measure import ChosenMetric, resolve_metrics
 from recbench.metrics.ranking import mean_ndcg
@@ -16,6 +20,15 @@ from recbench.tasks.options import TaskOptions
 from recbench.tasks.topn import TopN
 
 TASKS: dict[str, type[Task]] = {"like": Like, "topn": TopN}
+
+
+def with_sampled_users(rows: Rows, task: TaskOptions, seed: int) -> Rows:
+    """Each user has a lot of their own, so a larger sample holds a smaller one."""
+    if task.users is None:
+        return rows
+    eligible = TASKS[task.name].users_to_score(rows)
+    by_lot = sorted(eligible, key=lambda user: digest([seed, "scored users", user]))
+    return replace(rows, scored_users=tuple(by_lot[: task.users]))
 
 
 def choose_metrics(task: TaskOptions, model: type[Model], registry: Registry) -> list[ChosenMetric]:

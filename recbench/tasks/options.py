@@ -15,6 +15,8 @@ class TaskOptions(Options):
     under topn, every row counts."""
     k: list[Annotated[int, Field(gt=0, le=10_000)]] = Field([1, 5, 10], min_length=1)
     """The lengths of the ranked lists that topn judges."""
+    users: int | None = Field(None, gt=0)
+    """Score only a random sample of this many users. Training rows and the catalogue stay whole."""
     candidates: int | None = Field(None, gt=0)
     """Under topn, rank a user's targets against this many sampled items, not against all."""
     metrics: list[Choice] | None = None

@@ -12,7 +12,7 @@ from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import digest, generator
 from recbench.core.errors import InputError
 from recbench.data.histories import users_after
-from recbench.data.rows import FEATURES
+from recbench.data.rows import FEATURES, Rows
 from recbench.metrics.scores import checked_catalogue, checked_scores
 from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
 from recbench.model import Model, only_lists
@@ -36,8 +36,7 @@ class TopN(Task):
     def __post_init__(self) -> None:
         super().__post_init__()
         table, options = self.rows.table, self.options
-        known_parts = ["train", "valid"] if self._part == "test" else ["train"]
-        self.masked = table.loc[table["part"].isin(known_parts), PAIR]
+        self.masked = _masked(self.rows)
         self.scored["label"] = is_target(self.scored, self.masked).astype("int64")
         self._targets = self.scored.loc[self.scored["label"] == 1, PAIR]
         if self._targets.empty:
@@ -54,6 +53,11 @@ class TopN(Task):
         if options.candidates:
             pool = self._targets, self.masked, self._titles.index
             self.candidates = sample_candidates(*pool, options.candidates, self.split_seed)
+
+    @staticmethod
+    def users_to_score(rows: Rows) -> set[str]:
+        held_out = rows.labelled(rows.scored_part)
+        return set(held_out.loc[is_target(held_out, _masked(rows)), "user_id"])
 
     @cached_property
     def protocol(self) -> str:
@@ -156,3 +160,8 @@ class TopN(Task):
             return catalogue
 
         return spread
+
+
+def _masked(rows: Rows) -> pd.DataFrame:
+    known_parts = ["train", "valid"] if rows.scored_part == "test" else ["train"]
+    return rows.table.loc[rows.table["part"].isin(known_parts), PAIR]

@@ -41,6 +41,19 @@ def test_each_split_in_a_worked_example(options, expected):
     assert parts(table("aaaaaaaabb", [20, 19, 18, 17, 16, 15, 1, 2, 3, 4]), **options) == expected
 
 
+def test_items_without_a_title_are_left_out_before_the_split():
+    events, options = (
+        table("aaaaa", [1, 2, 3, 4, 5]),
+        SplitOptions(name="leave-one-out", titled=True),
+    )
+    found = split_events(Interactions(events, {"0": "A", "2": "B", "3": "C"}), options, None, None)
+    assert list(found.events.item_id) == ["0", "2", "3"]
+    assert list(found.events.part) == ["train", "valid", "test"]
+    assert "2 of items without a title" in found.notes()[0]
+    with pytest.raises(InputError, match="all are of items without a title"):
+        split_events(Interactions(events), options, None, None)
+
+
 @pytest.mark.parametrize(("repeats", "kept"), [("first", ".TT"), ("last", "TT."), ("keep", "TTT")])
 def test_the_policy_for_repeated_pairs(repeats, kept):
     assert parts(table("aaa", [9, 5, 1], "xyx"), repeats=repeats) == kept

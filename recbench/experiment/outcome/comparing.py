@@ -69,7 +69,7 @@ def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | 
     added = [each.metric for each in added_metrics(metrics, settings.task.metrics)]
     unsliced = [each.name for each in metrics if each.needs == "lists" and each.name not in added]
     shown = Lists(lists, task.list_length, Catalogue(len(task.popularity), task.popularity))
-    return measure(shown, len(task.users), unsliced)
+    return measure(shown, len(task.rows.scored_users or task.users), unsliced)
 
 
 def _predictions(experiment: Experiment, arms: Arms, injection: Injection | None) -> pd.DataFrame:
