@@ -17,7 +17,7 @@ Inert = dict[str, str]
 """Why each of some options, or groups of options, cannot act."""
 
 LEAK_TRAINING = ("leak.lora", "leak.training")
-OF_SCORING = ("task.k", "task.users", "task.candidates", "task.metrics")
+OF_SCORING = ("task.k", "task.users", "task.candidates", "task.sampling", "task.metrics")
 _MOST_NAMED = 4
 
 

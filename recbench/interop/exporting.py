@@ -31,6 +31,7 @@ _NOT_ITS_OWN = ["model", "backbone", "endpoint", "device", "trials", "threads", 
 _NOT_ITS_OWN += ["mitigations", *LEAK_TRAINING]
 _ROLLING = "Rolling histories reveal the labels of earlier rows to score."
 _CANDIDATES = "Score each candidate on its own: how often an item is one betrays the targets."
+_BY_POPULARITY = "The candidates other than the targets are sampled by popularity."
 _ON_VALIDATION = "The rows to score are the validation rows, whose labels stand in valid.*."
 
 
@@ -137,6 +138,7 @@ def _notes(experiment: Experiment) -> list[str]:
     notes += [*sampled_users_notes(experiment), *history_warnings(experiment)]
     notes += [_ROLLING] * (settings.history.mode == "rolling")
     notes += [_CANDIDATES] * (settings.task.candidates is not None)
+    notes += [_BY_POPULARITY] * (settings.task.sampling == "popularity")
     notes += [_ON_VALIDATION] * (settings.score_on == "valid")
     inert = dict.fromkeys(_NOT_ITS_OWN, "An export trains and asks no model")
     notes += unused_notes(experiment.set_by_user, inert | inert_for_rows(experiment))

@@ -135,7 +135,8 @@ class EvalResult(Document):
         task, data = self.settings.task, self.dataset
         if data == "file":
             data = Path(self.settings.dataset.options["path"] or "a DataFrame").name
-        kind = ", sampled top-N" if task.candidates else ", top-N" if self.ranks else ""
+        sampled = "sampled" if task.sampling == "uniform" else "popularity-sampled"
+        kind = f", {sampled} top-N" if task.candidates else ", top-N" if self.ranks else ""
         return f"{self.model} on {data}{kind}" + (f", leak {self.leak}" if self.leak else "")
 
     @property

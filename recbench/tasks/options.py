@@ -19,6 +19,8 @@ class TaskOptions(Options):
     """Score only a random sample of this many users. Training rows and the catalogue stay whole."""
     candidates: int | None = Field(None, gt=0)
     """Under topn, rank a user's targets against this many sampled items, not against all."""
+    sampling: Literal["uniform", "popularity"] = "uniform"
+    """Whether those items are drawn evenly, or in proportion to their rows."""
     metrics: list[Choice] | None = None
     """Further metrics, such as [novelty, hr@20]. They change no prediction, so runs that differ
     only here are runs of one experiment."""
@@ -29,6 +31,8 @@ class TaskOptions(Options):
     def _candidates_are_ranked(self) -> Self:
         if self.candidates and self.name != "topn":
             raise ValueError("candidates are for --task topn")
+        if self.sampling != "uniform" and not self.candidates:
+            raise ValueError("sampling says how candidates are drawn, so set task.candidates too")
         return self
 
     @field_validator("metrics", mode="before")

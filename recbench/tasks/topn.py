@@ -17,7 +17,7 @@ from recbench.metrics.scores import checked_catalogue, checked_scores
 from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
 from recbench.model import Model, only_lists
 from recbench.tasks.base import PAIR, Predictions, Task
-from recbench.tasks.candidates import sample_candidates
+from recbench.tasks.candidates import item_counts, sample_candidates
 from recbench.tasks.listed import FATES, checked_lists, competing, listed_ranks
 from recbench.tasks.top_lists import NO_ITEM, top_lists
 
@@ -52,7 +52,9 @@ class TopN(Task):
         self.candidates: pd.DataFrame | None = None
         if options.candidates:
             pool = self._targets, self.masked, self._titles.index
-            self.candidates = sample_candidates(*pool, options.candidates, self.split_seed)
+            is_even = options.sampling == "uniform"
+            counts = None if is_even else item_counts(self.rows, self._titles.index)
+            self.candidates = sample_candidates(*pool, options.candidates, self.split_seed, counts)
 
     @staticmethod
     def users_to_score(rows: Rows) -> set[str]:

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from recbench import InputError
+from recbench import InputError, export
 from recbench.core.registry import Registry
 from recbench.metrics import Catalogue
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists, resolve_metrics
 from recbench.tasks import top_lists as lists
-from recbench.tasks.candidates import sample_candidates
+from recbench.tasks.candidates import item_counts, sample_candidates
 from support.files import save
-from support.ratings import generate
+from support.ratings import generate, rows_of
 
 MODELS = """
 from pathlib import Path
@@ -121,6 +121,49 @@ def test_candidates_are_drawn_evenly_and_stop_at_the_catalogues_end():
     assert sorted(drawn.index) == list("cdef")
     assert chisquare(drawn).pvalue > 0.01
     assert "".join(sample_candidates(targets[:1], masked, items, 99, 0).item_id) == "acdef"
+
+
+def test_popular_candidates_are_drawn_in_proportion_and_without_repeats():
+    items, counts = pd.Index(list("abcdef")), np.array([9, 9, 1, 2, 5, 0])
+    targets = pd.DataFrame({"user_id": [f"u{n}" for n in range(800)], "item_id": "a"})
+    masked = targets.assign(item_id="b")
+    drawn = sample_candidates(targets, masked, items, 2, 0, counts)
+    own = drawn.groupby("user_id").item_id.sum()
+    # The chance of drawing one and then the other, in either order.
+    chances = {"acd": 2 / 56 + 2 / 48, "ace": 5 / 56 + 5 / 24, "ade": 10 / 48 + 10 / 24}
+    assert set(own) == set(chances)
+    assert chisquare(own.value_counts()[list(chances)], 800 * pd.Series(chances)).pvalue > 0.01
+    fewer = sample_candidates(targets[700:], masked, items, 2, 0, counts)
+    assert fewer.groupby("user_id").item_id.sum().equals(own[own.index.isin(fewer.user_id)])
+    assert sample_candidates(targets[:1], masked, items, 99, 0, counts).item_id.sum() == "acde"
+
+
+@pytest.mark.parametrize(("part", "rows"), [("test", 20), ("valid", 15)])
+def test_popularity_counts_the_rows_up_to_the_scored_part(part, rows):
+    expected = generate().query(f"timestamp < {rows}").item_id.value_counts()
+    assert list(item_counts(rows_of(options={"score_on": part}), expected.index)) == list(expected)
+
+
+def test_popular_candidates_take_away_the_lead_of_fame_and_are_exported(rank, plugins, tmp_path):
+    random, fame = np.random.default_rng(0), 1 / np.arange(300, 0, -1)
+    items = [random.choice(300, 4, replace=False, p=fame / fame.sum()) for _ in range(300)]
+    events = pd.DataFrame({"user_id": np.arange(1200) // 4, "item_id": np.ravel(items)})
+    given = {"data": events.astype(str), "split": "leave-one-out"}
+    options = {"task.candidates": 4, "task.k": 1}
+    assert figure(rank("highest", options=options, **given), "hr@1").clean > 0.5
+    options["task.sampling"] = "popularity"
+    popular = rank("highest", options=options, **given)
+    assert figure(popular, "hr@1").clean == pytest.approx(1 / 5, abs=0.07)
+    assert "4 items, sampled by popularity" in popular.report.read_text(encoding="utf-8")
+    exported = export(tmp_path, task="topn", options=options, progress=False, **given)
+    assert "by popularity" in " ".join(exported["notes"])
+    asked = pd.read_pickle(plugins / "highest-0.pkl")[["user_id", "item_id"]]
+    assert pd.read_parquet(tmp_path / "candidates.parquet").equals(asked)
+
+
+def test_a_way_of_sampling_is_refused_without_candidates(rank):
+    with pytest.raises(InputError, match=r"set task\.candidates"):
+        rank("mostpop", options={"task.sampling": "popularity"})
 
 
 def test_candidates_are_refused_under_like(run):

@@ -122,7 +122,8 @@ def _set_up(result: EvalResult) -> dict[str, str | None]:
         "Run": f"seed {result.seed} on {result.device}",
     }
     if negatives := settings.task.candidates:
-        lines["Candidates"] = f"each user's targets and up to {negatives:,} sampled items"
+        how = "evenly" if settings.task.sampling == "uniform" else "by popularity"
+        lines["Candidates"] = f"each user's targets and up to {negatives:,} items, sampled {how}"
     if result.endpoint:
         lines["Endpoint"] = f"{result.backbone} at {result.endpoint.url}"
         lines["Version"] = result.backbone_revision or "not reported"
