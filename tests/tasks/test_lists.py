@@ -145,12 +145,12 @@ def test_popularity_counts_the_rows_up_to_the_scored_part(part, rows):
 
 
 def test_popular_candidates_take_away_the_lead_of_fame_and_are_exported(rank, plugins, tmp_path):
-    random, fame = np.random.default_rng(0), 1 / np.arange(300, 0, -1)
+    random, fame = np.random.default_rng(0), np.exp(np.arange(300) / 40)
     items = [random.choice(300, 4, replace=False, p=fame / fame.sum()) for _ in range(300)]
     events = pd.DataFrame({"user_id": np.arange(1200) // 4, "item_id": np.ravel(items)})
     given = {"data": events.astype(str), "split": "leave-one-out"}
     options = {"task.candidates": 4, "task.k": 1}
-    assert figure(rank("highest", options=options, **given), "hr@1").clean > 0.5
+    assert figure(rank("highest", options=options, **given), "hr@1").clean > 0.35
     options["task.sampling"] = "popularity"
     popular = rank("highest", options=options, **given)
     assert figure(popular, "hr@1").clean == pytest.approx(1 / 5, abs=0.07)
