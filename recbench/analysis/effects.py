@@ -19,7 +19,7 @@ EXPOSURE = "exposure"
 LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 # These lie between 0 and 1, and are zero without a hit. A user's metric may have any range.
-_OF_HITS = ("hr@", "ndcg@", "recall@", "mrr@")
+_OF_HITS = ("hr@", "ndcg@", "recall@", "mrr@", "precision@", "map@")
 
 
 class Tested:

@@ -96,7 +96,8 @@ def further_metrics(
                 for metric in resolve_metrics([entry], registry, tasks[0].k):
                     if by_name.setdefault(metric.name, metric) != metric:
                         raise InputError("Other runs give it other options. Report on them apart.")
-                    own.append(_measurable(metric, condition))
+                    if condition.has_leak or not metric.plugin.compares_arms:
+                        own.append(_measurable(metric, condition))
             except RecbenchError as error:
                 left_out[name] = str(error)
 
@@ -108,11 +109,13 @@ def further_metrics(
             for metric in _resolve(name, function, registry, condition.result.settings.task.k)
             if metric.needs in TASKS[condition.result.task].contains
             and (metric.needs != "probabilities" or condition.has_confidences)
+            and (condition.has_leak or not metric.plugin.compares_arms)
         ]
         if not suited:
             raise InputError(
                 f"The metric {name} suits none of these runs. One of ranks or lists is for topn, "
-                "and one of scores for like; one of probabilities needs an LLM recommender."
+                "and one of scores for like; one of probabilities needs an LLM recommender, and "
+                "one that compares the arms needs a leak."
             )
         for condition, metric in suited:
             found[condition].append(_measurable(metric, condition))

@@ -138,6 +138,10 @@ def _task_warnings(experiment: Experiment) -> Iterator[str]:
     task, scored = experiment.settings.task, experiment.task.scored
     if repeats := experiment.rows.to_score()["label"].sum() - scored["label"].sum():
         yield f"{repeats:,} of the scored rows are no targets, since they repeat a user and item."
+    measured = {name for each in experiment.metrics for name in (each.name, each.plugin.name)}
+    for entry in task.metrics or ():
+        if entry.name not in measured:
+            yield f"There is no leak, so {entry.name}, which compares two arms, is left out."
     ratings = experiment.split.events.get("rating")
     if task.threshold is None and ratings is not None and ratings.min() <= 0:
         yield (

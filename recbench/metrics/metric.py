@@ -75,6 +75,8 @@ class Metric(Plugin, ABC):
     """What `rows` holds: "scores", "probabilities", "ranks" or "lists"."""
     higher_is_better: ClassVar[bool] = True
     """False for a loss, which a leak inflates by lowering it."""
+    compares_arms: ClassVar[bool] = False
+    """True if it sets `rows` against `clean_rows`. A run with no leak then leaves it out."""
 
     def __init__(
         self,
@@ -125,12 +127,12 @@ class UserMetric(Metric):
     """A metric that is the mean of a value for each user.
 
     ```python
-    @recbench.register("metric", "precision")
-    class Precision(recbench.UserMetric):
+    @recbench.register("metric", "hits")
+    class Hits(recbench.UserMetric):
         needs = "ranks"
 
         def per_user(self, rows):
-            return rows.groupby("user")["hit"].sum() / self.k
+            return rows.groupby("user")["hit"].sum()
     ```
     """
 

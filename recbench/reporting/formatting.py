@@ -99,7 +99,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def named(metric: str) -> str:
-    is_an_initialism = metric.partition("@")[0] in ("auc", "uauc", "hr", "ndcg", "mrr")
+    is_an_initialism = metric.partition("@")[0] in ("auc", "uauc", "hr", "ndcg", "mrr", "map")
     return metric.upper().replace("NDCG", "nDCG") if is_an_initialism else metric
 
 

@@ -14,10 +14,10 @@ def built_in(name):
     return resolve_metrics([name], Registry())[0]
 
 
-def ranking_metrics(ranked, k):
-    """HR, NDCG, recall and MRR of one user, from what `rank_targets` gives."""
+def ranking_metrics(ranked, k, names=("hr", "ndcg", "recall", "mrr")):
+    """Of one user, from what `rank_targets` gives."""
     rows = pd.DataFrame(ranked, columns=["clean", "clean_above", "clean_tied"]).assign(user=0)
-    metrics = [built_in(f"{name}@{k}") for name in ("hr", "ndcg", "recall", "mrr")]
+    metrics = [built_in(f"{name}@{k}") for name in names]
     return pd.Series(
         {m.name: m.draws(ArmRows(rows), "clean", np.ones((1, 1))).values[0] for m in metrics}
     )

@@ -85,6 +85,10 @@ def test_ties_give_the_mean_over_every_order_as_scikit_learn_does(others, first_
     lists = [kinds[sorted(order, key=lambda item: -scores[item])] == "t" for order in orders]
     assert ours.tolist() == pytest.approx(np.mean([plain_metrics(x, k) for x in lists], axis=0))
     assert ours.max() <= 1
+    precisions = [(np.cumsum(x) / np.arange(1, len(x) + 1))[:k][x[:k]] for x in lists]
+    plain = [(len(own) / k, own.sum() / min(k, len(ranked))) for own in precisions]
+    further = ranking_metrics(ranked, k, ("precision", "map"))
+    assert further.tolist() == pytest.approx(np.mean(plain, axis=0))
     if (shown := kinds != "m").sum() > 1:
         assert ours.iloc[1] == pytest.approx(
             ndcg_score([kinds[shown] == "t"], [scores[shown]], k=k)

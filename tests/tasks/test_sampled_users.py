@@ -1,5 +1,7 @@
 """Scoring a sample of the users."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -60,3 +62,10 @@ def test_a_search_scores_the_sample_too(run):
         r["clean"] for r in found["results"] if (r["metric"], r["slice"]) == ("ndcg@10", "all")
     )
     assert found["search"]["trials"][0]["value"] == pytest.approx(ndcg)
+
+
+def test_a_case_study_shows_the_record_of_its_own_row(small_run):
+    found = small_run("icl", "in-domain", {"task.users": 2, "cases": 3, "leak.in_domain": 0.3})
+    cases = json.loads((found.folder / "cases.json").read_bytes())["cases"]
+    assert "seen" in {case["exposure"] for case in cases} != {"seen"}
+    assert all(f'"{case["title"]}"?' in case["record"]["prompt"] for case in cases)

@@ -1,6 +1,6 @@
-"""The metrics of the task topn: where a user's targets rank, and what users would be shown.
+"""The metrics of the task topn that judge where a user's targets rank.
 
-A metric of ranks is its exact mean over all orders of tied items.
+Each is its exact mean over all orders of tied items.
 """
 
 import numpy as np
@@ -55,31 +55,35 @@ class ReciprocalRank(recbench.UserMetric):
         return _first_hit(rows, self.k)["reciprocal"]
 
 
-@recbench.register("metric", "coverage")
-class Coverage(recbench.Metric):
-    """The share of the catalogue that is in some user's top k."""
+@recbench.register("metric", "precision")
+class Precision(recbench.UserMetric):
+    """The share of a user's top k places that hold a target."""
 
-    needs = "lists"
-
-    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
-        covered = [rows.loc[draw[rows["user"]] > 0, "item_id"].nunique() for draw in weights]
-        return np.asarray(np.divide(covered, self.catalogue.size))
-
-    def leave_one_out(self, rows: pd.DataFrame) -> pd.Series:
-        """A bootstrap draw repeats users and so covers less. The jackknife has no such bias."""
-        items = rows["item_id"]
-        alone = items.notna() & ~items.duplicated(keep=False)
-        return (items.nunique() - alone.groupby(rows["user"]).sum()) / self.catalogue.size
-
-
-@recbench.register("metric", "popularity")
-class Popularity(recbench.UserMetric):
-    """The mean share of users who like a listed item in training. Empty lists are skipped."""
-
-    needs = "lists"
+    needs = "ranks"
 
     def per_user(self, rows: pd.DataFrame) -> pd.Series:
-        return rows["item_id"].map(self.catalogue.popularity).groupby(rows["user"]).mean()
+        return rows.groupby("user")["hit"].sum() / self.k
+
+
+@recbench.register("metric", "map")
+class AveragePrecision(recbench.UserMetric):
+    """The precision at each target in the top k, summed, as a share of the best possible."""
+
+    needs = "ranks"
+
+    def per_user(self, rows: pd.DataFrame) -> pd.Series:
+        users, before, size, targets = tie_groups(rows, self.k)
+        earlier = pd.Series(targets).groupby(users).cumsum().to_numpy() - targets
+        # Given a target in one place of a tie, the chance of one in any other place of it.
+        others = (targets - 1) / np.maximum(size - 1, 1)
+        start, end = np.minimum(before, self.k), np.minimum(before + size, self.k)
+        harmonic = np.append(0, np.cumsum(1 / np.arange(1, self.k + 1)))
+        # A target in place p has the precision (earlier + 1 + (p - before - 1) * others) / p.
+        sums = (earlier + 1 - (before + 1) * others) * (harmonic[end] - harmonic[start])
+        sums += others * (end - start)
+        found = pd.Series(targets / size * sums).groupby(users).sum()
+        best = rows.groupby("user").size().clip(upper=self.k)
+        return (found.reindex(best.index, fill_value=0) / best).clip(upper=1)
 
 
 def _first_hit(rows: pd.DataFrame, k: int) -> pd.DataFrame:
