@@ -104,8 +104,8 @@ def _lines(result: EvalResult) -> list[Line]:
     shown = ["auc", "uauc"]
     if result.ranks:
         # With one target a user the two are equal, and sequential papers call it recall.
-        hits = "recall" if result.settings.preset == "sequential" else "hr"
-        shown = [f"{metric}@{k}" for metric in (hits, "ndcg") for k in task.k if k not in hidden]
+        hits = ["recall"] if result.settings.preset == "sequential" else ["hr", "recall"]
+        shown = [f"{metric}@{k}" for metric in (*hits, "ndcg") for k in task.k if k not in hidden]
         shown += [f"{metric}@{task.k[-1]}" for metric in ("coverage", "popularity")]
     unasked = {f"{entry.name}@{k}" for entry in task.metrics or () for k in hidden}
     shown += [each.metric for each in result.added_metrics if each.metric not in unasked]
