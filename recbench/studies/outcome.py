@@ -152,10 +152,12 @@ def _has_news(study: StudyResult, folder: Path) -> bool:
 def _as_released(cell: Cell) -> dict[str, Any]:
     """Its settings, less those added after 0.1.0 while at their default, so the name stays."""
     settings = cell.settings.model_dump(mode="json")
-    group, option = ("audit", "detectors") if cell.is_audit else ("task", "metrics")
-    own = getattr(cell.settings, group)
-    if getattr(own, option) == type(own).model_fields[option].default:
-        del settings[group][option]
+    later = ["task.metrics", "task.users", "task.sampling", "split.titled"]
+    for name in ["audit.detectors"] if cell.is_audit else later:
+        group, option = name.split(".")
+        own = getattr(cell.settings, group)
+        if getattr(own, option) == type(own).model_fields[option].default:
+            del settings[group][option]
     return settings
 
 

@@ -126,7 +126,8 @@ def test_later_options_at_their_defaults_do_not_rename_a_studys_folder():
     def options(settings, group):
         return _as_released(Cell("", settings))[group].keys()
 
-    assert "metrics" not in options(Settings(), "task")
+    assert options(Settings(), "task") == {"name", "threshold", "k", "candidates"}
+    assert "titled" not in options(Settings(), "split")
     assert "metrics" in options(Settings.parse({"task": {"metrics": ["brier"]}}), "task")
     assert "detectors" not in options(AuditSettings(), "audit")
 
