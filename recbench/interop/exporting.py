@@ -15,7 +15,7 @@ from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.unused import LEAK_TRAINING, inert_for_rows, unused_notes
-from recbench.experiment.warnings import history_warnings
+from recbench.experiment.warnings import history_warnings, sampled_users_notes
 from recbench.interop.stand_in import prepare_outside
 from recbench.leakage.choice import channel_of, leaked_rows
 from recbench.leakage.injection import as_text
@@ -31,6 +31,7 @@ _NOT_ITS_OWN = ["model", "backbone", "endpoint", "device", "trials", "threads", 
 _NOT_ITS_OWN += ["mitigations", *LEAK_TRAINING]
 _ROLLING = "Rolling histories reveal the labels of earlier rows to score."
 _CANDIDATES = "Score each candidate on its own: how often an item is one betrays the targets."
+_BY_POPULARITY = "The candidates other than the targets are sampled by popularity."
 _ON_VALIDATION = "The rows to score are the validation rows, whose labels stand in valid.*."
 
 
@@ -134,9 +135,10 @@ def _tables(experiment: Experiment) -> Iterator[tuple[str, pd.DataFrame]]:
 def _notes(experiment: Experiment) -> list[str]:
     settings, leak = experiment.settings, experiment.leak
     notes = [*experiment.interactions.notes, *experiment.split.notes()]
-    notes += history_warnings(experiment)
+    notes += [*sampled_users_notes(experiment), *history_warnings(experiment)]
     notes += [_ROLLING] * (settings.history.mode == "rolling")
     notes += [_CANDIDATES] * (settings.task.candidates is not None)
+    notes += [_BY_POPULARITY] * (settings.task.sampling == "popularity")
     notes += [_ON_VALIDATION] * (settings.score_on == "valid")
     inert = dict.fromkeys(_NOT_ITS_OWN, "An export trains and asks no model")
     notes += unused_notes(experiment.set_by_user, inert | inert_for_rows(experiment))
