@@ -11,7 +11,7 @@ from recbench.analysis.confidence import (
     scores_in_its_own_way,
     verbatim_rates,
 )
-from recbench.analysis.doses import dose_curves
+from recbench.analysis.doses import dose_curves, one_of_each, tuning_curves
 from recbench.analysis.effects import EXPOSURE, Effect, correct, correct_tables, measure_effects
 from recbench.analysis.leaderboards import leaderboards
 from recbench.analysis.measures import Metrics, OwnSlice, Sample, further_metrics, usual_metrics
@@ -67,12 +67,15 @@ class Analysis:
         self.of_leaks = [e for e in self.effects if e.family == EXPOSURE and e.condition.has_leak]
         self.headlines = [e for e in self.of_leaks if e.metric == e.condition.result.headline]
         """The leaks' effects by exposure, in each condition's first metric."""
-        self.leaderboards = leaderboards([each for each in self.headlines if each.slice == "all"])
         self.doses = dose_curves(self.headlines)
+        first = {condition: own[0] for condition, own in measured.items()}
+        self.tunings = tuning_curves(first, self.headlines, self.accuracy)
+        rivals = one_of_each(self.headlines, self.tunings)
+        self.leaderboards = leaderboards([each for each in rivals if each.slice == "all"])
         self.mitigations = measure_mitigations(measured)
         answering = [c for c in sound if not scores_in_its_own_way(c.runs[0], registry)]
         self.calibrations = [Calibration(c) for c in answering if c.has_confidences and c.has_leak]
         self.cases = {c: cases_of(c.runs[0], registry) for c in sound}
         """Of each condition's first seed."""
-        self.published = beside_published(self.effects)
+        self.published = beside_published(one_of_each(self.effects, self.tunings))
         self.trends = find_trends(self.audits, self.accuracy)

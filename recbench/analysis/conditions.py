@@ -73,6 +73,7 @@ def gather(runs: Sequence[StoredRun], among_audits: bool) -> list[Condition]:
     digests = [{"titles": r.data_key, "rows_digest": r.rows_digest} for r in results]
     settled = with_disputed(_grounds(results), digests)
     facts = {run.folder: _facts(run.result, own) for run, own in zip(runs, settled, strict=True)}
+    _share_stand_ins(list(facts.values()))
     groups = list(group_by(runs, lambda run: digest(facts[run.folder])).values())
 
     def every(part: str) -> list[Facts]:
@@ -101,6 +102,18 @@ def with_disputed(grounds: list[Facts], digests: list[Facts]) -> list[Facts]:
         ground | {name: own[name] or None for name in own if versions[digest(ground), name] > 1}
         for ground, own in pairs
     ]
+
+
+def _share_stand_ins(runs: list[dict[str, Facts]]) -> None:
+    """No text is written for a model with no backbone, yet it stands under the others' leak."""
+
+    def leak_of(facts: dict[str, Facts]) -> str:
+        return digest([facts["ground"], facts["leak"] | {"stand_ins": None}])
+
+    written = {leak_of(facts) for facts in runs if "stand_ins" in facts["leak"]}
+    for facts in runs:
+        if not facts["backbone"] and leak_of(facts) in written:
+            facts["leak"]["stand_ins"] = True
 
 
 def _grounds(results: list[EvalResult]) -> list[Facts]:

@@ -19,7 +19,6 @@ _WORDING = {
     **dict.fromkeys(["template", "template.name"], "{}"),
     "stand_ins": "stand-ins",
     "channel": "{} channel",
-    "training.epochs": "epochs {}",
     "trials": "{} trials",
 }
 _DIGESTS = {"fingerprint": "data", "protocol": "rows", "rows_digest": "training rows"}
@@ -75,6 +74,11 @@ def tell_apart(groups: list[Facts], always: Sequence[str] = ()) -> list[str]:
     return [", ".join(_word(k, group[k]) for k in telling if k in group) for group in groups]
 
 
+def is_epochs(option: str) -> bool:
+    """Whatever the group of training options is called."""
+    return option.rpartition(".")[2] == "epochs"
+
+
 def excerpt(text: str) -> str:
     """A template's first words on one line, with a digest that tells it from any other.
 
@@ -101,6 +105,10 @@ def _word(key: str, value: Any) -> str:
     if key in _TEXTS and isinstance(value, str):
         return f"{key.removesuffix('_template')} {excerpt(value)}"
     text = value if isinstance(value, str) else json.dumps(value)
+    if key == "score_on":
+        return "validation rows" if value == "valid" else "test rows"
+    if is_epochs(key):
+        return f"{key.removeprefix('training.').replace('.', ' ')} {text}"
     if key in _DIGESTS:
         return f"{_DIGESTS[key]} {text[:8]}"
     return _WORDING[key].format(text) if key in _WORDING else f"{key}={text}"

@@ -55,7 +55,8 @@ def follows_memorization_paper(condition: Condition) -> bool:
     """Its protocol: no leak, and the whole of MovieLens ranked on the file-order split."""
     result, settings = condition.result, condition.result.settings
     is_whole = result.ranks and not (settings.task.candidates or condition.has_leak)
-    return is_whole and settings.split.name == "file-order" and result.dataset in MOVIELENS
+    is_its_test = settings.split.name == "file-order" and settings.score_on == "test"
+    return is_whole and is_its_test and result.dataset in MOVIELENS
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -85,7 +86,8 @@ def _is_about(line: dict[str, Any], effect: Effect) -> bool:
     dataset = "amazon-book" if result.dataset == "amazon-book" else "ml-1m"
     ours = result.model, _papers_name(effect.condition), dataset, effect.slice
     theirs = line["model"], line["leak"], line["dataset"], line["slice"]
-    return ours == theirs and effect.metric in ("auc", "uauc")
+    is_tested = result.settings.score_on == "test"
+    return ours == theirs and is_tested and effect.metric in ("auc", "uauc")
 
 
 def _papers_name(condition: Condition) -> str | None:

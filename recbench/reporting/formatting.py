@@ -35,6 +35,15 @@ def signed_between(ci: Sequence[float] | None, metric: str, has_few_users: bool 
     return " to ".join(signed(end, metric) for end in ci) + FEW_USERS_MARK * has_few_users
 
 
+def sized(value: float | None, ci: Sequence[float] | None, metric: str) -> str:
+    """A difference within a sentence.
+
+    >>> sized(0.1, (-0.01, 0.2), "auc")
+    '+0.100 (-0.010 to +0.200)'
+    """
+    return f"{signed(value, metric)} ({signed_between(ci, metric) if ci else 'no interval'})"
+
+
 def with_interval(value: float | None, ci: Sequence[float] | None, metric: str) -> str:
     if ci is None or not any(ci):
         return signed(value, metric)

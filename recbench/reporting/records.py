@@ -10,7 +10,9 @@ from recbench.analysis.accuracy import Accuracy
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import ARMS, Condition
+from recbench.analysis.doses import TuningCurve
 from recbench.analysis.effects import Effect
+from recbench.analysis.leaderboards import Leaderboard
 from recbench.analysis.mitigations import Mitigated
 from recbench.analysis.trends import Trend
 from recbench.core.digests import digest
@@ -49,6 +51,8 @@ def records(analysis: Analysis) -> dict[str, Rows]:
             for board in boards
             for swap in board.swaps
         ],
+        "winners": [_winner(board, arm) for board in boards for arm in ARMS],
+        "tuning": [_tuned(curve, epochs) for curve in analysis.tunings for epochs in curve.epochs],
         "mitigations": list(map(_mitigated, analysis.mitigations)),
         "calibration": [
             _names(each.condition)
@@ -104,6 +108,30 @@ def _effect(effect: Effect) -> Row:
     row |= {"users": delta.users, "small_slice": effect.is_small, **_of(effect, *ARMS)}
     row |= {"delta": delta.value, "ci": delta.ci, "p": delta.p, "p_holm": effect.p_holm}
     return flat(row | {"detectable": delta.detectable})
+
+
+def _winner(board: Leaderboard, arm: str) -> Row:
+    lead = board.winners[arm]
+    row = _of(board, "setting", "metric") | {"arm": arm, "winner": lead.model}
+    row |= {"score": board.scores[arm][lead.model], "rival": lead.rival}
+    row |= {"lead": lead.size.value, "lead_ci": lead.size.ci}
+    row |= {"p_holm": lead.p_holm, "exceeds_noise": lead.is_clear, "seeds": len(board.seeds)}
+    return flat(row | {"seeds_won": board.seeds_won(arm), "seeds_changed": board.changes})
+
+
+def _tuned(curve: TuningCurve, epochs: float) -> Row:
+    row = _names(curve.first) | _of(curve, "model", "metric", "option") | {"epochs": epochs}
+    for rows in ("seen", "all"):
+        effect = curve.points.get(rows, {}).get(epochs)
+        row[f"{rows}_delta"] = effect and effect.delta.value
+        row[f"{rows}_ci"] = effect and effect.delta.ci
+        row[f"{rows}_share_left"] = curve.share_left(rows, epochs)
+    for part in ("test", "valid"):
+        score = curve.clean.get(part, {}).get(epochs)
+        row |= {f"clean_{part}": score and score.value, f"clean_{part}_ci": score and score.ci}
+        row[f"baseline_{part}"] = score and score.baseline
+        row[f"seeds_{part}"] = len(score.condition.runs) if score else 0
+    return flat(row | {"is_best": epochs == curve.best})
 
 
 def _mitigated(each: Mitigated) -> Row:

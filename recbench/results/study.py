@@ -136,6 +136,8 @@ class ReportResult(Document):
     seeds: Rows
     leaderboards: Rows
     swaps: Rows
+    winners: Rows = Field([])
+    tuning: Rows = Field([])
     mitigations: Rows
     calibration: Rows
     published: Rows

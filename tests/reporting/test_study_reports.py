@@ -39,8 +39,10 @@ def plant(main_run, tmp_path_factory):
     def write(seed, clean=1.0, dirty=1.0, seen=1.0, settings=None, **keys):
         random = np.random.default_rng(seed)
         is_seen, sign = random.random(len(rows)) < 0.3, rows.label - 0.5
+        is_seen &= keys.get("channel", "backbone") is not None
         table = rows.assign(
             exposure=np.where(is_seen, "seen", "unexposed"),
+            baseline=0.5 * sign + noise,
             clean=clean * sign + noise + random.normal(0, 0.2, len(rows)),
             dirty=np.where(is_seen, seen, dirty) * sign + noise + random.normal(0, 0.2, len(rows)),
         )
@@ -261,7 +263,7 @@ def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, rep
     monkeypatch.undo()
     found = report(*runs)
     [curve] = found._analysis.doses
-    doses, effects = zip(*curve.points["seen"], strict=True)
+    doses, effects = zip(*curve.points["seen"].items(), strict=True)
     assert doses == (0.05, 0.1, 0.2)
     assert effects[0].delta.value < effects[1].delta.value < effects[2].delta.value
     assert (found.folder / "figures" / "doses.pdf").read_bytes().startswith(b"%PDF")
@@ -270,6 +272,96 @@ def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, rep
         "mixed (10% in, stand-ins, epochs 1)",
         0.7823,
     )
+
+
+def tuned(epochs, valid=False, leak=True, name="tallrec"):
+    """What `plant` needs for a model of this many epochs."""
+    settings = {"model": {"name": name, "text": {"epochs": epochs}}}
+    keys = {"settings": settings}
+    if valid:
+        settings["score_on"], keys["protocol"] = "valid", "validation rows"
+    if valid or not leak:
+        settings["leak"], keys["channel"] = {"name": None}, None
+    return keys
+
+
+def clean_auc(folders):
+    return np.mean([roc_auc_score(t.label, t.clean) for t in map(read, folders)])
+
+
+def test_a_leak_is_followed_through_longer_tuning(plant, drawn_report):
+    gains, strengths = {9: 0.5, 0: 3, 3: 1.5}, {0: 0.2, 3: 1.4, 9: 0.8}
+    tests = {n: [plant(s, seen=1 + x, **tuned(n)) for s in range(3)] for n, x in gains.items()}
+    valid = {n: [plant(0, x, **tuned(n, valid=True))] for n, x in strengths.items()}
+    other = plant(0, 2, **tuned(1, leak=False, name="reference"))
+    found = drawn_report(other, *(run for own in (*tests.values(), *valid.values()) for run in own))
+
+    table = found.tables["tuning"].set_index("epochs")
+    seen = {n: delta(own, roc_auc_score, "exposure == 'seen'") for n, own in tests.items()}
+    assert list(table.index) == [0, 3, 9]
+    assert table.seen_delta.to_dict() == pytest.approx(seen)
+    assert table.seen_share_left.to_dict() == pytest.approx({n: seen[n] / seen[0] for n in seen})
+    assert table.clean_test.to_dict() == pytest.approx({n: clean_auc(tests[n]) for n in tests})
+    assert table.clean_valid.to_dict() == pytest.approx({n: clean_auc(valid[n]) for n in valid})
+    first = read(tests[0][0])
+    assert table.baseline_test[9] == pytest.approx(roc_auc_score(first.label, first.baseline))
+    assert table.is_best.tolist() == [False, True, False]
+    [said] = (each for each in found.verdict if each.startswith("Length of tuning, tallrec, test"))
+    assert f"after 9, which is {seen[9] / seen[0]:.0%} as much" in said
+    assert "best after 3 epochs" in said
+    assert "converged" not in said
+    assert found.tables["leaderboards"].empty
+    assert set(found.tables["published"].model) == {"tallrec (text epochs 3)"}
+    latex = (found.folder / "tables" / "by-length-of-tuning.tex").read_text(encoding="utf-8")
+    assert f"reference &  &  &  &  & {clean_auc([other]):.3f} &  " in latex
+    assert (found.folder / "figures" / "tuning.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_validation_runs_alone_say_when_the_longest_tuning_is_best(plant, report):
+    found = report(*(plant(0, 0.5 * n, **tuned(n, valid=True)) for n in (1, 3)))
+    assert found.verdict[0].endswith("so it is not shown to have converged.")
+
+
+def test_no_share_is_left_of_an_effect_that_was_never_clear(plant, report):
+    found = report(*(plant(s, seen=x, **tuned(n)) for n, x in ((0, 1), (3, 3)) for s in range(3)))
+    assert found.tables["tuning"].seen_share_left.isna().all()
+    assert "with no clear rise at first" in found.verdict[-1]
+
+
+def test_a_model_of_several_lengths_competes_once(plant, report):
+    runs = [plant(0, **tuned(n)) for n in (1, 9)] + [plant(0, **tuned(1, name="rival"))]
+    assert set(report(*runs).tables["leaderboards"].model) == {"tallrec (text epochs 9)", "rival"}
+
+
+def test_the_winner_is_named_in_each_arm_and_counted_by_seed(plant, report):
+    """The leak cannot reach the classic model, and lifts the other past it in two seeds of five."""
+    classic = {"backbone": None, "leak_records": {}, "used_dirty_backbone": None}
+    mf = [plant(seed, 2, settings=model("mf"), **classic) for seed in range(5)]
+    for run in mf:
+        table = pd.read_parquet(run / "predictions.parquet")
+        table.assign(dirty=table.clean).to_parquet(run / "predictions.parquet")
+    llm = [plant(seed, 1, x, x) for seed, x in enumerate([1.8, 4, 1.8, 4, 1.8])]
+    found = report(*mf, *llm)
+    clean, dirty = found.tables["winners"].to_dict("records")
+    assert (clean["winner"], clean["seeds_won"], clean["exceeds_noise"]) == ("mf", 5, True)
+    assert (dirty["winner"], dirty["seeds_won"], dirty["exceeds_noise"]) == ("binllm", 2, False)
+    assert clean["lead"] == pytest.approx(clean_auc(mf) - clean_auc(llm))
+    assert dirty["lead"] == pytest.approx(delta(llm, roc_auc_score) - clean["lead"])
+    assert dirty["lead_ci_low"] < 0 < dirty["lead_ci_high"]
+    [said] = found.verdict
+    assert "changes from mf to binllm, but not both leads are clear" in said
+    assert "it changes in 2 of 5 seeds" in said
+
+
+def test_a_winner_must_be_clear_of_more_than_the_runner_up(plant, report):
+    strengths = {"first": [2] * 5, "steady": [1.6] * 5, "erratic": [0, 3, 0, 3, 0]}
+    runs = [
+        plant(seed, x, settings=model(name))
+        for name, own in strengths.items()
+        for seed, x in enumerate(own)
+    ]
+    clean = report(*runs).tables["winners"].iloc[0]
+    assert (clean.winner, clean.rival, clean.exceeds_noise) == ("first", "erratic", False)
 
 
 def test_the_published_figures_are_whole():

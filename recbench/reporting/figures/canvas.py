@@ -48,7 +48,7 @@ class Canvas:
             panel.set_title(wrapped(title, 38), fontsize=10, weight="bold")
         return panels
 
-    def legend(self) -> None:
+    def legend(self, title: str = "") -> None:
         """One entry for each label, whichever panels have it. Chance comes last."""
         handles: dict[str, Any] = {}
         for panel in self.figure.axes:
@@ -58,8 +58,11 @@ class Canvas:
         width, height = self.figure.get_size_inches()
         # An entry takes this many inches for its mark, and for each letter.
         columns = max(1, int(width / (0.65 + 0.07 * max(map(len, labels), default=0))))
-        self.figure.set_figheight(height + 0.22 * math.ceil(len(labels) / columns))
+        title = wrapped(title, int(14 * width))
+        lines = math.ceil(len(labels) / columns) + len(title.splitlines())
+        self.figure.set_figheight(height + 0.22 * lines)
         style: Any = {"loc": "outside lower center", "frameon": False, "fontsize": 9}
+        style |= {"title": title, "title_fontsize": 9} if title else {}
         self.figure.legend([handles[label] for label in labels], labels, ncols=columns, **style)
 
 

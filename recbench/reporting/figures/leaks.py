@@ -5,19 +5,15 @@ from typing import Any
 
 from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.confidence import Calibration
-from recbench.analysis.doses import AXES, DoseCurve
 from recbench.analysis.effects import EXPOSURE, Effect
 from recbench.analysis.leaderboards import Leaderboard
 from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
 from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
-from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, draw_estimate, name_lines
+from recbench.reporting.figures.marks import DIRTY, FAINT, LOOKS, draw_estimate, name_lines
 from recbench.reporting.formatting import level, named
 
 _PANELS = {"all": "All rows", "seen": "Seen rows", "unseen": "Unseen rows", EXPOSURE: "Exposure"}
-_DOTS: Any = {"color": CLEAN, "marker": "o", "ms": 4}
-_DIAMONDS, _SQUARES = _DOTS | {"color": DIRTY, "marker": "D"}, _DOTS | {"color": INK, "marker": "s"}
-_LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS, "all": _SQUARES}
 _FEWEST_IN_A_BIN = 10
 
 
@@ -61,7 +57,7 @@ def _label_lines(panel: Panel, lines: list[Condition | str], is_labelled: bool) 
 
 
 def rank_changes(boards: Sequence[Leaderboard], canvas: Canvas) -> None:
-    height = 1.0 + 0.3 * max(len(board.scores["clean"]) for board in boards)
+    height = 1.0 + 0.33 * max(len(board.scores["clean"]) for board in boards)
     panels = canvas.panels([board.setting for board in boards], 2, height)
     for board, panel in zip(boards, panels, strict=True):
         clear = {m for swap in board.swaps if swap.is_clear for m in (swap.leader, swap.overtaker)}
@@ -69,32 +65,16 @@ def rank_changes(boards: Sequence[Leaderboard], canvas: Canvas) -> None:
             places = [board.order(arm).index(model) for arm in ARMS]
             panel.plot([0, 1], places, "o-", color=DIRTY if model in clear else FAINT, ms=4)
             clean, dirty = (level(board.scores[arm][model], board.metric) for arm in ARMS)
-            name = model.partition(" on ")[0]
-            panel.text(-0.08, places[0], f"{name}  {clean}", ha="right", va="center", size=9)
-            panel.text(1.08, places[1], f"{dirty}  {name}", ha="left", va="center", size=9)
+            # Options stand below the name, or they would leave the lines no room.
+            name, _, options = model.partition(" on ")[0].partition(" (")
+            below = f"\n{wrapped(f'({options}', 22)}" if options else ""
+            style: Any = {"va": "center", "size": 9, "linespacing": 1.0}
+            panel.text(-0.08, places[0], f"{name}  {clean}{below}", ha="right", **style)
+            panel.text(1.08, places[1], f"{dirty}  {name}{below}", ha="left", **style)
         panel.set(xlim=(-0.05, 1.05), ylim=(len(board.scores["clean"]) - 0.5, -0.5), yticks=[])
         panel.set_xticks([0, 1], ARMS)
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
-
-
-def doses(curves: Sequence[DoseCurve], canvas: Canvas) -> None:
-    panels = canvas.panels([curve.title for curve in curves], 2, 3.2)
-    for curve, panel in zip(curves, panels, strict=True):
-        for name, points in curve.points.items():
-            own, look = {dose: effect.delta for dose, effect in points}, _LOOKS[name]
-            panel.plot(list(own), [each.value or 0 for each in own.values()], label=name, **look)
-            for dose, ci in ((dose, delta.ci) for dose, delta in own.items() if delta.ci):
-                panel.plot([dose, dose], ci, color=look["color"], linewidth=1, alpha=0.7)
-            panel.set_ylabel(f"Dirty − clean {named(points[0][1].metric)}")
-        ticks = sorted({dose for points in curve.points.values() for dose, _ in points})
-        panel.set_xscale("log" if min(ticks, default=0) > 0 else "linear")
-        panel.minorticks_off()
-        is_share = curve.option.endswith("domain")
-        panel.set_xticks(ticks, [f"{100 * x:g}%" if is_share else f"{x:g}" for x in ticks])
-        panel.axhline(0, color=FAINT, linewidth=0.8)
-        panel.set_xlabel(wrapped(AXES[curve.option], 40))
-    canvas.legend()
 
 
 def reliability(calibrations: Sequence[Calibration], canvas: Canvas) -> None:
@@ -103,7 +83,7 @@ def reliability(calibrations: Sequence[Calibration], canvas: Canvas) -> None:
         panel.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, linestyle=":")
         for arm, curve in each.curves.items():
             bins = curve[curve["rows"] >= _FEWEST_IN_A_BIN]
-            panel.plot(bins["confidence"], bins["liked"], label=arm, **_LOOKS[arm])
+            panel.plot(bins["confidence"], bins["liked"], label=arm, **LOOKS[arm])
         panel.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         panel.tick_params(labelsize=8)
         title = wrapped(f"{each.condition.model}, {each.condition.setting}", 22)

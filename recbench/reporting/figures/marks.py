@@ -6,6 +6,9 @@ from typing import Any
 from recbench.reporting.figures.canvas import Panel
 
 CLEAN, DIRTY, INK, FAINT = "#0072b2", "#d55e00", "#1f2328", "#8c959f"
+_DOTS: Any = {"color": CLEAN, "marker": "o", "ms": 4}
+_DIAMONDS, _SQUARES = _DOTS | {"color": DIRTY, "marker": "D"}, _DOTS | {"color": INK, "marker": "s"}
+LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS, "all": _SQUARES}
 
 
 def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> None:

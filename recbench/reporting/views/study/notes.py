@@ -95,7 +95,14 @@ def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
             continue
         ways = zip(zip(*own, strict=True), zip(*others, strict=True), strict=True)
         names = dict.fromkeys(next(with_it for with_it, rest in ways if not {*with_it} & {*rest}))
-        yield f"For {'some runs' if len(names) > _MOST_NAMED else listed(names)}: {note}"
+        yield f"For {_some_runs(own) if len(names) > _MOST_NAMED else listed(names)}: {note}"
+
+
+def _some_runs(runs: list[list[str]]) -> str:
+    """With their settings or their models, whichever are fewer, if those can be named."""
+    settings, models, *_ = map(dict.fromkeys, zip(*runs, strict=True))
+    word, names = ("under", settings) if len(settings) < len(models) else ("of", models)
+    return "some runs" if len(names) > _MOST_NAMED else f"some runs {word} {listed(names)}"
 
 
 def _without_model_names(runs: list[EvalResult]) -> list[list[str]]:

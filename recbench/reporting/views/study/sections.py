@@ -9,12 +9,14 @@ from recbench.analysis.published import paper
 from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
 from recbench.reporting.blocks import Block, Figure, Section, Table, Text, asides, fold_rest
+from recbench.reporting.figures import doses as dose_figures
 from recbench.reporting.figures import leaks as figures
 from recbench.reporting.formatting import between, level, percent, signed, signed_between, span
 from recbench.reporting.views.study import tables
 from recbench.reporting.views.study.appendix import case_studies, how_it_was_run
 from recbench.reporting.views.study.memorization import memorization_sections
 from recbench.reporting.views.study.notes import metric_title
+from recbench.reporting.views.study.tuning import tuning_section
 from recbench.reporting.views.study.verdict import verdict_section
 from recbench.results.study import ReportResult
 
@@ -30,7 +32,8 @@ _BINS = "All seeds together. Bins with fewer than ten rows are left out."
 def report_page(analysis: Analysis, result: ReportResult) -> Section:
     boards, curves, calibrations = analysis.leaderboards, analysis.doses, analysis.calibrations
     ranks = Figure("ranks", _RANKS, partial(figures.rank_changes, boards))
-    doses = Figure("doses", _DOSES, partial(figures.doses, curves))
+    order: list[Block] = [tables.winners(boards), ranks, tables.leaderboards(boards)]
+    doses = Figure("doses", _DOSES, partial(dose_figures.doses, curves))
     bins = Figure("calibration", _BINS, partial(figures.reliability, calibrations))
     slices = {effect.slice for effect in analysis.effects}
     is_warm = "popular items" in slices and "cold users" not in slices
@@ -40,8 +43,9 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
     blocks: list[Block] = [
         verdict_section(analysis),
         *asides([*(study.about for study in analysis.studies.values()), *result.notes]),
+        tuning_section(analysis.tunings),
         Section("What the leaks did", [*_forests(analysis), *tables.effects(analysis, EXPOSURE)]),
-        Section("Rank changes", [ranks, tables.leaderboards(boards)] if boards else []),
+        Section("Rank changes", order if boards else []),
         Section("Dose", [doses] if curves else []),
         Section("Mitigations", fold_rest(tables.mitigations(analysis))),
         Section("Beside the paper", [*fold_rest(tables.published(analysis)), sources]),

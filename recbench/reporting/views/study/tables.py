@@ -49,7 +49,9 @@ def _effect_table(effects: list[Effect], analysis: Analysis) -> Table:
     if metric in analysis.further and analysis.further[metric].needs == "lists":
         caption.append(_OF_LISTS)
     title = f"{named(metric)} by {'exposure' if effects[0].family == EXPOSURE else 'kind of row'}"
-    return Table(title, _caption(caption, effects), ["Model", *map(str.capitalize, slices)], groups)
+    return Table(
+        title, effects_caption(caption, effects), ["Model", *map(str.capitalize, slices)], groups
+    )
 
 
 def verbatim(analysis: Analysis) -> Table:
@@ -58,14 +60,39 @@ def verbatim(analysis: Analysis) -> Table:
         backbone = PurePath(effect.condition.result.backbone or "").name
         name = Cell(effect.slice, (backbone, f"{effect.rows:,.0f} a seed"))
         rates = (level(rate, effect.metric) for rate in (effect.clean, effect.dirty))
-        groups[effect.condition.setting].append([name, *rates, _delta(effect)])
+        groups[effect.condition.setting].append([name, *rates, delta_cell(effect)])
+    is_labelled = any(e.condition.facts["leak"].get("template") == "labelled" for e in effects)
+    guessing = "A labelled record's target is Yes or No, so guessing gets many. " * is_labelled
     caption = (
         "The share of scored rows' records that a backbone, before any tuning, continues with "
-        "just their target. A labelled record's target is Yes or No, so guessing gets many: read "
-        f"the leaked rate against the unleaked one. {_HOW_TO_READ}"
+        f"just their target. {guessing}Read the leaked rate against the unleaked one. "
+        f"{_HOW_TO_READ}"
     )
     headings = ["Records", "Clean", "Dirty", "Δ"]
-    return Table("Verbatim completion", _caption([caption], effects), headings, groups)
+    return Table("Verbatim completion", effects_caption([caption], effects), headings, groups)
+
+
+def winners(boards: Sequence[Leaderboard]) -> Table:
+    def winner(board: Leaderboard, arm: str) -> Cell:
+        lead, metric = board.winners[arm], board.metric
+        score = f"{named(metric)} {level(board.scores[arm][lead.model], metric)}"
+        ahead = f"{signed(lead.size.value, metric)} over {lead.rival}"
+        first = f"first in {board.seeds_won(arm)} of {len(board.seeds)}"
+        below = score, ahead, signed_between(lead.size.ci, metric), first
+        return Cell(lead.model, below, lead.is_clear)
+
+    lines: list[list[Cell | str]] = [
+        [b.setting, *(winner(b, arm) for arm in ARMS), f"{b.changes} of {len(b.seeds)}"]
+        for b in boards
+    ]
+    caption = (
+        "The model with the best mean on all rows, its lead with a 95% interval that is paired by "
+        "user and seed, and the seeds in which it comes first. Bold leads every other model beyond "
+        "noise, after Holm's correction across all pairs; its lead is that over the runner-up. "
+        "Otherwise the lead is over the best model that is not clearly behind."
+    )
+    headings = ["Leak", "Clean winner", "Dirty winner", "Seeds with a new winner"]
+    return Table("Winners", caption, headings, {"": lines})
 
 
 def leaderboards(boards: Sequence[Leaderboard]) -> Table:
@@ -97,7 +124,7 @@ def mitigations(analysis: Analysis) -> Iterator[Table]:
                 details.append(f"{counts['records_dropped']:,.0f} records dropped")
             name = Cell(each.mitigation, (counted(each.seeds, "seed"),))
             kept = Cell(f"{counts['rows_kept']:,.0f}", tuple(details))
-            cells = [_delta(each.effects[kind]) for kind in ("cost", "inflation", "removed")]
+            cells = [delta_cell(each.effects[kind]) for kind in ("cost", "inflation", "removed")]
             heading = f"{each.condition.model}, {each.condition.setting}"
             groups[heading].append([name, kept, *cells, share])
         change = "gains" if metric in analysis.lower_is_better else "loses"
@@ -111,7 +138,7 @@ def mitigations(analysis: Analysis) -> Iterator[Table]:
         effects = [effect for each in own for effect in each.effects.values()]
         headings = ["Mitigation", "Rows kept", "Cost", "Inflation", "Removed", "Share"]
         title = f"Mitigations, in {named(metric)}"
-        yield Table(title, _caption(caption, effects), headings, groups)
+        yield Table(title, effects_caption(caption, effects), headings, groups)
 
 
 def calibration(analysis: Analysis) -> Table:
@@ -144,7 +171,9 @@ def published(analysis: Analysis) -> Iterator[Table]:
         ]
         effects = [each.ours for each in own if each.ours]
         title = f"{named(metric)} beside the published figures"
-        yield Table(title, _caption(caption, effects), ["Model", "Our Δ", "Published Δ"], groups)
+        yield Table(
+            title, effects_caption(caption, effects), ["Model", "Our Δ", "Published Δ"], groups
+        )
 
 
 def _name(condition: Condition) -> Cell:
@@ -154,12 +183,12 @@ def _name(condition: Condition) -> Cell:
 def _with_levels(effect: Effect) -> Cell:
     if not effect.condition.has_leak:
         return Cell(level(effect.clean, effect.metric), (between(effect.clean_ci, effect.metric),))
-    cell, levels = _delta(effect), _arrow(effect.clean, effect.dirty, effect.metric)
+    cell, levels = delta_cell(effect), _arrow(effect.clean, effect.dirty, effect.metric)
     below = *cell.below[:1], levels, *cell.below[1:]
     return cell if effect.clean is None else replace(cell, below=below)
 
 
-def _delta(effect: Effect) -> Cell:
+def delta_cell(effect: Effect) -> Cell:
     delta, metric, below = effect.delta, effect.metric, []
     if delta.ci is None:
         below += ["no interval"] * (delta.value is not None)
@@ -175,7 +204,7 @@ def _arrow(clean: float | None, dirty: float | None, metric: str) -> str:
     return f"{level(clean, metric)} → {level(dirty, metric)}"
 
 
-def _caption(sentences: list[str], effects: Sequence[Effect]) -> str:
+def effects_caption(sentences: list[str], effects: Sequence[Effect]) -> str:
     if any(effect.spans_zero and effect.delta.detectable for effect in effects):
         sentences.append(
             "Where an interval spans zero, “detects” is the effect that would have put it clear of "

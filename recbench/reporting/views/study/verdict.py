@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from recbench.analysis.analysis import Analysis
-from recbench.analysis.effects import Effect
+from recbench.analysis.effects import LEVEL, Effect
 from recbench.analysis.leaderboards import Leaderboard
 from recbench.analysis.mitigations import Mitigated
 from recbench.core.grouping import group_by
@@ -11,10 +11,19 @@ from recbench.metrics.results import WOULD_BE_SEEN
 from recbench.metrics.seeds import SMALLEST_SLICE, Estimate
 from recbench.reporting import formatting
 from recbench.reporting.blocks import Section, Text
-from recbench.reporting.formatting import counted, level, listed, named, signed, signed_between
+from recbench.reporting.formatting import (
+    counted,
+    level,
+    listed,
+    named,
+    signed,
+    signed_between,
+    sized,
+)
 from recbench.reporting.views.study.accuracy import accuracy_points
 from recbench.reporting.views.study.memorization_verdict import memorization_points
 from recbench.reporting.views.study.notes import warnings
+from recbench.reporting.views.study.tuning import tuning_points
 
 _NAMED_ONE_BY_ONE = 3
 # For an effect above zero, below it, of exactly zero, and lost in noise.
@@ -46,8 +55,9 @@ def verdict_section(analysis: Analysis) -> Section:
 def _points(analysis: Analysis) -> Iterator[tuple[str, list[str]]]:
     """The verdict's sentences, under what they are about."""
     for setting, own in group_by(analysis.headlines, lambda each: each.condition.setting).items():
-        boards = (each for each in analysis.leaderboards if each.setting == setting and each.swaps)
-        yield setting, [*_about_leak(own), *map(_about_order, boards)]
+        boards = (each for each in analysis.leaderboards if each.setting == setting)
+        yield setting, [*_about_leak(own), *(said for b in boards for said in _about_order(b))]
+    yield from tuning_points(analysis.tunings)
     in_auc = (each for each in analysis.mitigations if each.metric == "auc")
     for name, mitigated in group_by(in_auc, lambda each: each.mitigation).items():
         yield f"Mitigation {name}", list(_about_mitigation(mitigated))
@@ -100,11 +110,36 @@ def _size(delta: Estimate, metric: str) -> str:
     return f"({signed(delta.value, metric)}, interval {signed_between(delta.ci, metric)})"
 
 
-def _about_order(board: Leaderboard) -> str:
-    clear = [f"{swap.overtaker} overtakes {swap.leader}" for swap in board.swaps if swap.is_clear]
-    swapped = f"{counted(len(board.swaps), 'pair')} of models changed places"
-    beyond = f"Beyond noise, {listed(clear)}" if clear else "No change exceeds noise"
-    return f"{swapped} (Kendall's tau {formatting.hundredths(board.tau)}). {beyond}."
+def _about_order(board: Leaderboard) -> Iterator[str]:
+    clean, dirty = (lead.model for lead in board.winners.values())
+    change = f"stays {clean}" if clean == dirty else f"changes from {clean} to {dirty}"
+    if clean != dirty and not all(lead.is_clear for lead in board.winners.values()):
+        change += ", but not both leads are clear"
+    seeds = f"{board.changes} of {counted(len(board.seeds), 'seed')}"
+    yield f"On average the winner {change}. Seed by seed, it changes in {seeds}."
+    second = "With another seed" if board.is_reseeded else "Dirty"
+    yield f"Clean, {_about_lead(board, 'clean')}. {second}, {_about_lead(board, 'dirty')}."
+    if board.swaps:
+        clear = [f"{s.overtaker} overtakes {s.leader}" for s in board.swaps if s.is_clear]
+        beyond = f"Beyond noise, {listed(clear)}" if clear else "No change exceeds noise"
+        if not clear and any(swap.p is not None and swap.p < LEVEL for swap in board.swaps):
+            beyond = "No single swap survives Holm's correction across all pairs"
+        swapped = f"{counted(len(board.swaps), 'pair')} of models changed places"
+        yield f"{swapped} (Kendall's tau {formatting.hundredths(board.tau)}). {beyond}."
+
+
+def _about_lead(board: Leaderboard, arm: str) -> str:
+    lead = board.winners[arm]
+    if lead.size.value == 0:
+        return f"{lead.model} ties with {lead.rival}"
+    if lead.p is None:
+        doubt = "which cannot be judged"
+    elif lead.p >= LEVEL:
+        doubt = "which is within noise"
+    else:
+        doubt = "which is beyond noise" if lead.is_clear else "though not beyond Holm's correction"
+    size = sized(lead.size.value, lead.size.ci, board.metric)
+    return f"{lead.model} leads {lead.rival} by {size}, {doubt}"
 
 
 def _about_mitigation(mitigated: list[Mitigated]) -> Iterator[str]:
