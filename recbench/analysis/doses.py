@@ -39,7 +39,7 @@ class DoseCurve:
         name, *options = _shared([each.method for each in group])
         method = f"{name} ({', '.join(options)})" if options else name
         self.model = " on ".join(filter(None, [method, self.first.backbone]))
-        leak = _shared([each.leak for each in group])
+        leak = _shared([each.leak for each in group]) if part == "leak" else [self.first.leak]
         self.title = ", ".join(filter(None, [self.model, self.first.ground, *leak]))
 
 

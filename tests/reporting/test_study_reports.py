@@ -16,6 +16,8 @@ import recbench
 from recbench.analysis.published import paper
 from recbench.core.options import merge
 from recbench.reporting.blocks import Cell, Table
+from recbench.reporting.figures.canvas import Canvas
+from recbench.reporting.figures.doses import tuning
 from recbench.reporting.latex import to_latex
 from support.files import save
 from support.ratings import TITLES
@@ -289,12 +291,12 @@ def clean_auc(folders):
     return np.mean([roc_auc_score(t.label, t.clean) for t in map(read, folders)])
 
 
-def test_a_leak_is_followed_through_longer_tuning(plant, drawn_report):
+def test_a_leak_is_followed_through_longer_tuning(plant, report):
     gains, strengths = {9: 0.5, 0: 3, 3: 1.5}, {0: 0.2, 3: 1.4, 9: 0.8}
     tests = {n: [plant(s, seen=1 + x, **tuned(n)) for s in range(3)] for n, x in gains.items()}
     valid = {n: [plant(0, x, **tuned(n, valid=True))] for n, x in strengths.items()}
     other = plant(0, 2, **tuned(1, leak=False, name="reference"))
-    found = drawn_report(other, *(run for own in (*tests.values(), *valid.values()) for run in own))
+    found = report(other, *(run for own in (*tests.values(), *valid.values()) for run in own))
 
     table = found.tables["tuning"].set_index("epochs")
     seen = {n: delta(own, roc_auc_score, "exposure == 'seen'") for n, own in tests.items()}
@@ -314,7 +316,11 @@ def test_a_leak_is_followed_through_longer_tuning(plant, drawn_report):
     assert set(found.tables["published"].model) == {"tallrec (text epochs 3)"}
     latex = (found.folder / "tables" / "by-length-of-tuning.tex").read_text(encoding="utf-8")
     assert f"reference &  &  &  &  & {clean_auc([other]):.3f} &  " in latex
-    assert (found.folder / "figures" / "tuning.pdf").read_bytes().startswith(b"%PDF")
+    tuning(found._analysis.tunings, canvas := Canvas(narrow=False))
+    effects, _, validation = canvas.figure.axes
+    assert [label.get_text() for label in effects.get_xticklabels()] == ["0", "3", "9"]
+    assert [*effects.lines[0].get_ydata()] == pytest.approx([seen[0], seen[3], seen[9]])
+    assert [[*line.get_xdata()] for line in validation.lines if line.get_label() == "best"] == [[3]]
 
 
 def test_validation_runs_alone_say_when_the_longest_tuning_is_best(plant, report):
