@@ -16,6 +16,7 @@ from recbench.testing.scaffold import write_plugin
 _TRIALS = {
     "model": "eval --model {} --leak in-domain",
     "llm": "eval --model {} --leak in-domain",
+    "generative": "eval --model {} --leak in-domain",
     "scenario": "eval --model item-rate --leak {}",
     "dataset": "eval --model item-rate --leak in-domain --dataset {}",
     "mitigation": "eval --model mf --leak in-domain --mitigation {}",
@@ -24,7 +25,7 @@ _TRIALS = {
     "detector": "audit --backbone EleutherAI/pythia-14m --set audit.detectors={}",
     "template": "eval --model icl --leak in-domain --set leak.template={}",
 }
-_KINDS = f"{', '.join(_TRIALS)}. An llm is a model that answers yes or no."
+_KINDS = f"{', '.join(_TRIALS)}. An llm answers yes or no; a generative model writes items."
 _FOLDER = "Where to write. Default: the first of RECBENCH_PLUGINS."
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "dim"}
 

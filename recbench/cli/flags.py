@@ -54,7 +54,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document,
 
 # By the name of the Python API's argument.
 _FLAGS = {
-    "task": optional(str, "NAME", "like (the default) or topn."),
+    "task": optional(str, "NAME", "like or topn. Default: like, or topn for a generative model."),
     "split": optional(str, "NAME", f"{', '.join(get_args(SplitName))}."),
     "dataset": optional(str, "NAME", "A data set, which is then used whole."),
     "data": optional(Path, "PATH", "A data set's folder, or your own file."),

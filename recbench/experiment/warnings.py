@@ -33,8 +33,8 @@ _OTHER_WORDING = (
     "may learn the leak's form and stop writing lists: compare the arms' counts of titles."
 )
 _ON_VALIDATION = (
-    "These are the validation rows, which also chose the checkpoints. Use the figures to choose "
-    "settings; do not report them as test results."
+    "These are the validation rows, which also choose a model's checkpoints. Use the figures to "
+    "choose settings; do not report them as test results."
 )
 _ONLY_YES = (
     "Every row counts as a like, so all leaked answers are Yes. A backbone can learn that without "
@@ -179,6 +179,7 @@ def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Itera
         yield _OTHER_WORDING
     elif experiment.backbone and settings.preset == "quick":
         options, dose = leak.scenario.options, Scenario.Options().model_dump(exclude={"channel"})
+        dose["template"] = model.default_settings.get("leak.template", dose["template"])
         is_control = (
             options.model_dump(include=set(dose)) == dose
             and getattr(options, "sources", None) is None

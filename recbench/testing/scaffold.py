@@ -13,7 +13,7 @@ from recbench.store.publishing import replace_file
 from recbench.testing.api import gives_way
 
 # Each template, and the word that keeps its class's name apart from keywords and imports.
-TEMPLATES = {kind: kind.title() for kind in KINDS} | {"llm": "Model"}
+TEMPLATES = {kind: kind.title() for kind in KINDS} | {"llm": "Model", "generative": "Model"}
 
 
 def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
@@ -27,7 +27,7 @@ def write_plugin(template: str, name: str, plugins: Sequence[Path]) -> Path:
         raise InputError("Name the folder to write into, with --plugins DIR or RECBENCH_PLUGINS.")
     file = folders[0] / f"{name.replace('-', '_')}.py"
     try:
-        _require_free("model" if template == "llm" else template, name, file, folders)
+        _require_free(template if template in KINDS else "model", name, file, folders)
         file.parent.mkdir(parents=True, exist_ok=True)
         replace_file(file, _source(template, name))
     except OSError as error:

@@ -44,6 +44,7 @@ def assert_whole_pair(evaluation, mlflow_client):
     [
         ("model", 25, {"model": "fresh-one", "leak": "in-domain"}),
         ("llm", 40, {"model": "fresh-one", "leak": "in-domain", "options": {"cases": 0}}),
+        ("generative", 25, {"model": "fresh-one", "leak": "in-domain", "options": {"cases": 0}}),
         (
             "template",
             25,

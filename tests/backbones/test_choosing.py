@@ -1,0 +1,127 @@
+"""The search over a trie, against brute force and against Transformers' constrained beams."""
+
+import numpy as np
+import pytest
+import torch
+from transformers import GenerationConfig
+
+from recbench import RunError
+from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.local import choosing, stepping
+from recbench.backbones.opening import open_model
+from recbench.backbones.options import BackboneOptions
+from recbench.llm import Choices
+from support import backbones
+from support.ratings import TITLES
+
+# Of many lengths, with shared starts. Some are the start of others.
+NAMES = [f" {title}{tail}" for title in TITLES.values() for tail in ("", " 2", ": Blue Night")]
+PROMPTS = ["Liked:", 'User 1 liked "Red River", "Cold Storm". Next:', "a"]
+KINDS = {
+    "packed": ("gpt_neox", {}),
+    "packed, with shared keys": ("llama", {"num_attention_heads": 4}),
+    "the model's own cache": ("gpt2", {}),
+    "a narrow window": ("mistral", {"sliding_window": 4, "num_key_value_heads": 1}),
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def llm(request, tmp_path_factory):
+    (architecture, shape), folder = KINDS[request.param], tmp_path_factory.mktemp("choosing")
+    (folder / "model").mkdir()
+    name = str(backbones.save(architecture, folder / "model", **shape))
+    return open_model(resolve_backbone(BackboneOptions(name=name)), "cpu", folder / "replies", 0)
+
+
+@torch.no_grad()
+def brute_force(loaded, prompt, strings):
+    (model, tokenizer), found = loaded, {}
+    for string in strings:
+        tokens, start = tokenizer.encode(prompt + string), len(tokenizer.encode(prompt))
+        logs = model(torch.tensor([tokens])).logits[0, start - 1 : -1].log_softmax(1)
+        found[string] = float(logs[range(len(logs)), tokens[start:]].sum())
+    return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+
+
+def by_transformers(loaded, prompt, strings, beams):
+    """A choice ends in the end token, which is no part of its probability."""
+    model, tokenizer = loaded
+    start, end = tokenizer.encode(prompt), tokenizer.eos_token_id
+    paths = {(*tokenizer.encode(prompt + string), end): string for string in strings}
+
+    def allowed(_, tokens):
+        own = tuple(tokens.tolist())
+        return [path[len(own)] for path in paths if path[: len(own)] == own != path] or [end]
+
+    def free_end(_, logprobs):
+        return logprobs.index_fill(1, torch.tensor([end]), 0).where(logprobs.isfinite(), logprobs)
+
+    model.generation_config = GenerationConfig(eos_token_id=end, pad_token_id=end)
+    found = model.generate(
+        torch.tensor([start]),
+        num_beams=beams,
+        num_return_sequences=beams,
+        length_penalty=0.0,
+        max_new_tokens=40,
+        prefix_allowed_tokens_fn=allowed,
+        logits_processor=[free_end],
+        return_dict_in_generate=True,
+        output_scores=True,
+    )
+    written = (tuple(own[: own.index(end, len(start)) + 1]) for own in found.sequences.tolist())
+    return dict(zip(map(paths.get, written), found.sequences_scores.tolist(), strict=True))
+
+
+def assert_same(generations, expected):
+    assert [each.text for each in generations] == list(expected)
+    assert [each.logprob for each in generations] == pytest.approx([*expected.values()], abs=1e-3)
+
+
+def test_exact_search_equals_brute_force(llm):
+    found = llm.generate(PROMPTS[:2], n=len(NAMES), choices=Choices(NAMES))
+    for prompt, own in zip(PROMPTS[:2], found, strict=True):
+        assert_same(own, brute_force(llm.load(), prompt, NAMES))
+
+
+@pytest.mark.parametrize("beams", [2, 5, 12])
+def test_beam_search_equals_transformers_constrained_generate(llm, beams):
+    loaded, whole = llm.load(), Choices(NAMES)
+    unseen = [NAMES, NAMES[1::2], [name for name in NAMES if "Red" not in name]]
+    found = llm.generate(PROMPTS, n=beams, choices=[whole.only(own) for own in unseen])
+    for prompt, strings, own in zip(PROMPTS, unseen, found, strict=True):
+        assert_same(own, by_transformers(loaded, prompt, strings, beams))
+
+
+def test_beams_can_miss_what_exact_search_finds(llm):
+    """Or else the two tests above would prove the same thing."""
+    choices = Choices(f"{name}\n" for name in NAMES)
+    narrow, exact = (llm.generate(PROMPTS, n=n, choices=choices) for n in (2, len(NAMES)))
+    assert [[g.text for g in own] for own in narrow] != [[g.text for g in own[:2]] for own in exact]
+
+
+def test_a_model_without_a_usable_cache_is_searched_alike(tmp_path, monkeypatch):
+    monkeypatch.setattr(choosing, "fastest_steps", lambda network: stepping.PlainSteps)
+    name = str(backbones.save("gpt2", tmp_path / "model"))
+    llm = open_model(resolve_backbone(BackboneOptions(name=name)), "cpu", tmp_path / "replies", 0)
+    [found] = llm.generate(["Liked:"], n=4, choices=Choices(NAMES))
+    assert_same(found, by_transformers(llm.load(), "Liked:", NAMES, 4))
+
+
+def test_what_is_ruled_out_takes_up_no_beam(llm):
+    whole = Choices(NAMES)
+    [best] = llm.generate(["Liked:"], n=len(NAMES), choices=whole)
+    worst = [each.text for each in best[-3:]]
+    few, none = llm.generate(["Liked:"] * 2, n=3, choices=[whole.only(worst), whole.only([])])
+    assert_same(few, {each.text: each.logprob for each in best[-3:]})
+    assert none == []
+    with pytest.raises(RunError, match="' Heat' is none of the choices"):
+        whole.only([" Heat"])
+    with pytest.raises(RunError, match="one of those for each prompt"):
+        llm.generate(PROMPTS, choices=[whole])
+
+
+def test_an_embedding_is_the_last_hidden_state(llm):
+    (model, tokenizer), texts = llm.load(), ["Red River", "Blue City", "a", "Red River"]
+    with torch.no_grad():
+        outputs = [model.base_model(torch.tensor([tokenizer.encode(text)]))[0] for text in texts]
+    np.testing.assert_allclose(llm.embed(texts), [own[0, -1] for own in outputs], atol=1e-4)
