@@ -59,7 +59,7 @@ class Settings(Options):
     threads: int | None = Field(None, gt=0, le=1024)
     """CPU threads, which decide how sums are rounded. By default, PyTorch's choice."""
     cases: int = Field(5, ge=0, le=100)
-    """How many rows become case studies. With 0, verbatim completion is not measured either."""
+    """How many rows, or under topn users, become case studies. 0 skips verbatim completion too."""
 
     _named = field_validator("mitigations", mode="before")(as_choices)
 

@@ -11,7 +11,7 @@ from recbench.analysis.effects import Effect
 from recbench.analysis.measures import Sample
 from recbench.core.arrays import Floats
 from recbench.core.registry import Registry
-from recbench.llm.recommender import LLMRecommender, inherits
+from recbench.llm.recommender import LLMRecommender, answers_yes_or_no
 from recbench.metrics.bootstrap import Bootstrap, in_blocks
 from recbench.metrics.seeds import over_seeds
 from recbench.model import Model
@@ -44,7 +44,7 @@ class Calibration:
 def scores_in_its_own_way(run: StoredRun, registry: Registry) -> bool:
     """Then its score, such as a title's likelihood, need not be the log-odds of a Yes."""
     plugin = registry.of_kind("model").get(run.result.model, LLMRecommender)
-    return not inherits(plugin, "score") or any(not case.confidence for case in run.cases)
+    return not answers_yes_or_no(plugin) or any(not case.confidence for case in run.cases)
 
 
 def cases_of(run: StoredRun, registry: Registry) -> list[Case]:
@@ -53,7 +53,7 @@ def cases_of(run: StoredRun, registry: Registry) -> list[Case]:
         return []
     if all(case.score for case in run.cases):
         return run.cases
-    if inherits(registry.of_kind("model").get(run.result.model, Model), "score"):
+    if answers_yes_or_no(registry.of_kind("model").get(run.result.model, Model)):
         return run.cases
     return [case.model_copy(update={"prompt": None, "confidence": None}) for case in run.cases]
 

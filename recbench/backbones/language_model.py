@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Text, as_prompt
+from recbench.backbones.transcript import note_generations
 from recbench.core.arrays import Floats
 from recbench.core.digests import digest
 from recbench.core.errors import MissingCapability, PassingFault, RunError
@@ -38,6 +39,11 @@ class Request:
     max_tokens: int
     stop: str | None = None
     """Ends the continuation of `text`, and is no part of it. A chat model ends its own turn."""
+
+    def wording(self, is_chat: bool) -> str:
+        """The form that a model gets. Several messages each start with their role."""
+        said = [f"{role}: {text}" if self.messages[1:] else text for role, text in self.messages]
+        return "\n\n".join(said) if is_chat and said else self.text
 
 
 @dataclass(frozen=True)
@@ -147,7 +153,9 @@ class LanguageModel(ABC):
         else:
             found = [[generation] for generation in self.complete(requests)]
         require_answers([each for own in found for each in own], accepted=("refused", "empty"))
-        return found if choices else [[each.until(stop) for each in own] for own in found]
+        found = found if choices else [[each.until(stop) for each in own] for own in found]
+        note_generations(prompts, (each.wording(self.is_chat) for each in requests), found)
+        return found
 
     def finetune(
         self,

@@ -64,13 +64,15 @@ def inert_settings(settings: Settings, model: type[Model]) -> Inert:
     # A scenario may have an option `text` for a purpose of its own.
     is_wording = leak.options.get("template", OwnText.name) == OwnText.name
     of_text = ["leak.template", *["leak.text"] * is_wording, *LEAK_TRAINING]
-    of_text += ["cases"] * bool(settings.cases)
+    # A top-N run shows its users whatever the model and the leak.
+    shows_rows = bool(settings.cases) and not TASKS[settings.task.name].ranks
+    of_text += ["cases"] * shows_rows
     if not model.uses_backbone:
         why = "This model has no backbone"
         return inert | dict.fromkeys(["backbone", "endpoint", *of_text], why)
     if leak.options.get("channel") == "training-data":
         inert |= dict.fromkeys(of_text, "Under the training-data channel rows leak as they are")
-    if leak.name is None and settings.cases:
+    if leak.name is None and shows_rows:
         inert["cases"] = "There is no leak"
     has_usual_baseline = settings.baseline in (None, TASKS[settings.task.name].baseline)
     if issubclass(model, LLMLister) and has_usual_baseline and leak.name is None:

@@ -20,6 +20,7 @@ from recbench.backbones.language_model import (
     starts_in_thought,
     without_thoughts,
 )
+from recbench.backbones.transcript import for_users, note_generations
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.rows import shown_past
 from recbench.llm.titles import Titles
@@ -70,6 +71,8 @@ class LLMLister(Model):
         context.log.add("prompts", {"truncated": sum(dropped > 0 for _, dropped in asked)})
         replies = context.llm.complete([request for request, _ in asked])
         require_answers(replies, accepted=() if context.endpoint else ("empty",))
+        prompts = [request.wording(context.llm.is_chat) for request, _ in asked]
+        note_generations(for_users(prompts, users["user_id"]), prompts, [[r] for r in replies])
         opening = "" if context.llm.is_chat else FIRST_NUMBER
         if any(starts_in_thought(reply.text) for reply in replies):
             # So a reply that was cut off before its reasoning ended holds no list.

@@ -1,10 +1,11 @@
 """An LLM recommender: the task's prompt, optional slots, and a list of tuning stages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -12,7 +13,9 @@ from pydantic import Field
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import NO, VECTOR, YES, Prompt, as_prompt
+from recbench.backbones.transcript import Exchange, note, noting_in
 from recbench.cache.stages import Stage
+from recbench.core.arrays import Floats
 from recbench.core.digests import derive_seed
 from recbench.core.errors import InputError, RunError
 from recbench.core.options import Options as BaseOptions
@@ -132,7 +135,9 @@ class LLMRecommender(Model):
     def score(self, rows: pd.DataFrame) -> ArrayLike:
         context, batch = self.context, self.__batch(rows, self.__past)
         if context.endpoint:
-            logprobs = context.llm.next_token_logprobs(batch.prompts, (YES, NO))
+            with noting_in(None):
+                logprobs = context.llm.next_token_logprobs(batch.prompts, (YES, NO))
+            note(_answers(rows, map(Prompt.text, batch.prompts), logprobs))
             return to_scores(logprobs, "yes-minus-no")
 
         from recbench.llm.tuning import check_scores, read_logits
@@ -142,7 +147,16 @@ class LLMRecommender(Model):
         logits, facts = read_logits(batch, self.backbone, self.adapter, context.device)
         context.log.add("scoring", facts)
         context.log.used_backbone = True
+        asked = self.__shortened(batch) if facts["truncated"] else map(Prompt.text, batch.prompts)
+        note(_answers(rows, asked, logits))
         return to_scores(logits, score)
+
+    def __shortened(self, batch: PromptBatch) -> Iterator[str]:
+        from recbench.backbones.local.loading import load_encoder
+
+        questions = load_encoder(self.backbone).questions(batch.prompts)
+        for prompt, question in zip(batch.prompts, questions, strict=True):
+            yield prompt.text(question.dropped)
 
     def __batch(self, rows: pd.DataFrame, past: pd.DataFrame) -> PromptBatch:
         if rows.empty:
@@ -195,6 +209,17 @@ class LLMRecommender(Model):
         return self.context.stages.build("tuning", make, inputs=vars(job) | keys, shared=True)
 
 
-def inherits(model: type[Model], *methods: str) -> bool:
-    """Whether a model leaves these methods to `LLMRecommender`, so that what they do is known."""
-    return all(getattr(model, name, None) is getattr(LLMRecommender, name) for name in methods)
+def _answers(rows: pd.DataFrame, prompts: Iterable[str], logits: Floats) -> Iterator[Exchange]:
+    """The likelier of Yes and No, with its log-probability among the two. A tie is no answer."""
+    leads = to_scores(logits, "yes-minus-no")
+    logprobs = -np.logaddexp(0, -np.abs(leads))
+    for user, item, prompt, lead, logprob in zip(
+        rows["user_id"], rows["item_id"], prompts, leads.tolist(), logprobs.tolist(), strict=True
+    ):
+        answer = "Yes" if lead > 0 else "No" if lead < 0 else None
+        yield Exchange("yes-no", None, prompt, [(answer, logprob, None)], user, item)
+
+
+def answers_yes_or_no(model: type[Model]) -> bool:
+    """Whether it leaves `score` to `LLMRecommender`, so that its score is that of a Yes."""
+    return model.score is LLMRecommender.score

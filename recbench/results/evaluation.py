@@ -16,7 +16,7 @@ from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison, ExposureEffect, Result
 from recbench.results.base import Document, Outcome, Part
-from recbench.results.files import PREDICTIONS, REPORT
+from recbench.results.files import PREDICTIONS, REPORT, TRANSCRIPT
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 
@@ -202,6 +202,12 @@ class Evaluation(Outcome[str]):
         """The HTML page."""
         return self._result.report
 
+    @property
+    def transcript(self) -> pd.DataFrame | None:
+        """What each arm's language model was asked, and what it wrote. None if there was none."""
+        file = self.folder / TRANSCRIPT
+        return pd.read_parquet(file) if file.is_file() else None
+
     def __repr__(self) -> str:
         return f"<Evaluation of {self._result.title}: {self.verdict}>"
 
@@ -225,7 +231,7 @@ class Case(Part):
     title: str
     label: int
     prompt: str | None
-    """Without slots. None if the model words its own."""
+    """As the clean arm was asked. None if no prompt is known to be this row's."""
     record: CaseRecord
     """As it was leaked, or would have been."""
     score: dict[str, float] | None = Field(None, exclude_if=lambda score: score is None)
@@ -236,6 +242,44 @@ class Case(Part):
     top: dict[str, list[TopItem]]
 
 
+class Output(Part):
+    text: str | None
+    logprob: float | None
+    truncated: bool | None
+
+
+class Reply(Part):
+    """A prompt of the transcript, and its first outputs."""
+
+    kind: str
+    prompt: str
+    outputs: list[Output]
+
+
+class ShownItem(Part):
+    item_id: str
+    title: str
+    exposure: str | None
+    """None for an item that is no target of this user."""
+
+
+class UserCase(Part):
+    """A user of a top-N run. Each dictionary has an entry for each arm."""
+
+    user_id: str
+    history: list[str]
+    targets: list[ShownItem]
+    """Those that leaked come first."""
+    lists: dict[str, list[ShownItem | None]]
+    """None is an entry that names no item."""
+    ndcg: dict[str, float]
+    """Of the lists as they stand here."""
+    replies: dict[str, Reply]
+    """Without the arms in which no prompt is known to be this user's."""
+
+
 class CaseStudies(Document):
     format: int = 1
     cases: list[Case]
+    """Under topn, one target of each of the `users`."""
+    users: list[UserCase] = Field([], exclude_if=lambda users: not users)

@@ -59,7 +59,8 @@ class StoredRun:
             fault = f"{folder} is missing or damaged ({account(error)}). {self.result.cure}"
             raise InputError(fault) from None
         cases = folder / files.CASES
-        self.cases = CaseStudies.read(cases).cases if cases.exists() else []
+        studied = CaseStudies.read(cases) if cases.exists() else CaseStudies(cases=[])
+        self.cases, self.user_cases = studied.cases, studied.users
 
 
 class Stored:

@@ -1,5 +1,6 @@
 """The stage that fits a model and asks it. It imports nothing that prepares rows or reports."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from recbench.core.digests import derive_seed, digest
 from recbench.core.options import Options
 from recbench.model import Context, Model
 from recbench.tasks.base import Task
+from recbench.tasks.transcribing import transcribing
 
-PREDICTIONS = "predictions.npz"
+PREDICTIONS, TRANSCRIPT = "predictions.npz", "transcript.parquet"
 
 
 def fit_and_predict(
@@ -35,6 +37,7 @@ def fit_and_predict(
             # Its stages must not pass for those of the first fit.
             context.stages.owner = digest([context.stages.owner, "refit"])
             model.refit(whole.copy())
-        arrays = vars(task.predict(model))
+        with transcribing(folder / TRANSCRIPT) if plugin.uses_backbone else nullcontext():
+            arrays = vars(task.predict(model))
     np.savez(folder / PREDICTIONS, **{name: own for name, own in arrays.items() if own is not None})
     return asdict(context.log)

@@ -9,6 +9,7 @@ from recbench.data.rows import FEATURES
 from recbench.metrics.scores import checked_scores
 from recbench.model import Model
 from recbench.tasks.base import PAIR, Predictions, Task
+from recbench.tasks.transcribing import ask
 
 
 class Like(Task):
@@ -27,4 +28,4 @@ class Like(Task):
 
     def predict(self, model: Model) -> Predictions:
         rows = self.queries()
-        return Predictions(checked_scores(model.score(rows.copy()), rows, self._part)[:, None])
+        return Predictions(checked_scores(ask(model.score, rows), rows, self._part)[:, None])

@@ -20,6 +20,7 @@ from recbench.tasks.base import PAIR, Predictions, Task
 from recbench.tasks.candidates import sample_candidates
 from recbench.tasks.listed import FATES, checked_lists, competing, listed_ranks
 from recbench.tasks.top_lists import NO_ITEM, top_lists
+from recbench.tasks.transcribing import ask
 
 LISTS = "lists"
 """The prefix under which an arm logs what became of a model's own lists."""
@@ -116,7 +117,7 @@ class TopN(Task):
     def _recommended(self, model: Model) -> Predictions:
         catalogue, targets = self._titles.index, self._targets.groupby("user_id")["item_id"]
         users = self.users_with_targets()
-        given = model.recommend(users.reset_index(drop=True), self._length)
+        given = ask(model.recommend, users.reset_index(drop=True), self._length)
         checked = checked_lists(given, list(users["user_id"]), model.context.titles)
         seen = self.masked.groupby("user_id")["item_id"].agg(set)
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
@@ -133,10 +134,10 @@ class TopN(Task):
 
     def _catalogue(self, model: Model, positions: Ints) -> Floats:
         users = self.users.iloc[positions].reset_index(drop=True)
-        scores = model.score_catalogue(users.copy())
+        scores = ask(model.score_catalogue, users)
         if scores is None:
             rows = users.merge(self._titles.reset_index(), how="cross")[FEATURES]
-            scores = checked_scores(model.score(rows.copy()), rows, "candidate")
+            scores = checked_scores(ask(model.score, rows), rows, "candidate")
             scores = scores.reshape(len(users), -1)
         return checked_catalogue(scores, list(users["user_id"]), model.context.items)
 
@@ -145,7 +146,7 @@ class TopN(Task):
         assert self.candidates is not None
         rows = self.candidates.merge(self.users, on="user_id", how="left")
         rows = rows.assign(title=rows["item_id"].map(self._titles))[FEATURES]
-        scores = checked_scores(model.score(rows.copy()), rows, "candidate")
+        scores = checked_scores(ask(model.score, rows), rows, "candidate")
         users, items = model.context.positions(rows)
         own_rows = pd.Series(items).groupby(users).indices
 

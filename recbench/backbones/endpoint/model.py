@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from recbench.backbones.endpoint.spending import RESUMING
 from recbench.backbones.endpoint.truncation import cut_prompts
 from recbench.backbones.language_model import Generation, LanguageModel, Request, TokenLogprobs
 from recbench.backbones.prompt import Text, as_prompt
+from recbench.backbones.transcript import note_likelihoods
 from recbench.core import progress
 from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, MissingCapability, PassingFault
@@ -61,6 +63,7 @@ class EndpointModel(LanguageModel):
             start = shared_length([token for token, _ in before], [token for token, _ in whole])
             values = [value for _, value in whole[start:] if value is not None]
             likelihoods.append(TokenLogprobs(np.array(values, dtype=np.float64)))
+        note_likelihoods(pairs, (each.logprobs.sum() for each in likelihoods))
         return likelihoods
 
     def next_token_logprobs(self, prompts: Sequence[Text], tokens: Sequence[str]) -> Floats:
@@ -85,6 +88,7 @@ class EndpointModel(LanguageModel):
                 f"{self._endpoint.model}, so it gives no score. Try another model or endpoint.api."
             )
         self._warn_of_unlisted(words, unlisted)
+        note_likelihoods(product(prompts, tokens), chain(*logprobs))
         return np.array(logprobs, dtype=np.float64).reshape(-1, len(words))
 
     @property

@@ -23,6 +23,7 @@ from recbench.backbones.local.precision import check_adapter, check_backbone
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Text, as_prompt
 from recbench.backbones.response_cache import ResponseCache
+from recbench.backbones.transcript import note_likelihoods
 from recbench.cache.code import code_digest
 from recbench.cache.stages import StageCache
 from recbench.core import progress
@@ -60,6 +61,7 @@ class LocalModel(LanguageModel):
         answers = self._answers(
             "reading likelihoods", completions, lambda new: read_likelihoods(self._network, new)
         )
+        note_likelihoods(pairs, (sum(own[0]) for own in answers), [c.dropped for c in completions])
         return [
             TokenLogprobs(np.array(logprobs), np.array(standardised), is_greedy)
             for logprobs, standardised, is_greedy in answers

@@ -8,9 +8,11 @@ import pandas as pd
 from recbench.core.timing import timed
 from recbench.data.rows import Rows
 from recbench.experiment.arms import Arm
-from recbench.experiment.cases import study_cases
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.mitigations import mitigate
+from recbench.experiment.outcome.cases import study_rows
+from recbench.experiment.outcome.transcripts import joined
+from recbench.experiment.outcome.user_cases import study_users
 from recbench.leakage.injection import Injection, exposure_ledger
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists
@@ -19,7 +21,7 @@ from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison
 from recbench.model import Context, only_lists
 from recbench.results import files as names
-from recbench.results.evaluation import added_metrics
+from recbench.results.evaluation import CaseStudies, added_metrics
 from recbench.store.publishing import Content
 from recbench.tasks.topn import TopN
 
@@ -47,13 +49,22 @@ class Compared:
         if injection and experiment.mitigations:
             self.mitigations, mitigated = mitigate(experiment, clean, table, injection)
             self.files[names.MITIGATIONS] = mitigated
-        if injection and injection.backbone != clean.backbone and experiment.settings.cases:
-            cases, verbatim = study_cases(experiment, clean, table, lists, injection)
-            self.files |= {names.CASES: cases, names.ROWS: facts.join(verbatim)}
+        own_arms = (arm for arm in ("clean", "dirty") if arm in arms)
+        transcripts = {arm: file for arm in own_arms if (file := arms[arm].transcript)}
+        self.cases = CaseStudies(cases=[])
+        if experiment.settings.cases and lists is not None:
+            users = study_users(experiment, table, lists, transcripts)
+            self.files[names.CASES] = self.cases = CaseStudies(cases=[], users=users)
+        if experiment.settings.cases and injection and injection.backbone != clean.backbone:
+            users = self.cases.users
+            rows, verbatim = study_rows(experiment, clean, table, users, injection, transcripts)
+            self.cases = CaseStudies(cases=rows, users=users)
+            self.files |= {names.CASES: self.cases, names.ROWS: facts.join(verbatim)}
         with timed("statistics"):
             self.comparison = _measure(experiment, table, lists)
         # These copies come last, since the statistics need the most memory.
         self.files[names.PREDICTIONS_CSV] = table.assign(title=facts["title"])
+        self.files[names.TRANSCRIPT] = joined(transcripts) if transcripts else None
         if isinstance(task, TopN) and lists is not None:
             self.files[names.LISTS] = lists[lists["rank"] <= task.list_length]
             self.files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists

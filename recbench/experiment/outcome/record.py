@@ -29,7 +29,7 @@ def record(recorder: Recorder, run_ids: dict[str, str], compared: Compared) -> E
         result = _result(compared, recorder, run_ids)
         result = result.model_copy(update={"verdict": verdict(result)})
         leak_text = injection.text_sample() if injection and injection.records else ""
-        page = to_html(evaluation_page(result, leak_text))
+        page = to_html(evaluation_page(result, leak_text, compared.cases))
     result = result.model_copy(update={"timings": watch.read()})
     folder, config = result.report.parent, dump_yaml(result.settings.model_dump(mode="json"))
     recorder.publish(folder, {**compared.files, CONFIG: config, REPORT: page, RESULT: result})

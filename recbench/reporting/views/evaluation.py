@@ -9,8 +9,9 @@ from recbench.model import USE_THE_ARMS_WEIGHTS
 from recbench.reporting.blocks import Block, Figure, KeyValues, Section, Text, closing, folded
 from recbench.reporting.figures.evaluation import draw_scores
 from recbench.reporting.formatting import counted, level, named, signed, signed_between
+from recbench.reporting.views.cases import user_cards
 from recbench.reporting.views.scores import Line, explain, lines_of, mitigation_table, score_table
-from recbench.results.evaluation import EvalResult
+from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.tasks.listed import FATES
 
 _FATE_NAMES = {"seen": "already seen", "outside": "outside the catalogue"}
@@ -23,7 +24,7 @@ def evaluation_view(result: EvalResult) -> Section:
     return Section(result.title, [KeyValues(_set_up(result)), *tables, *ending])
 
 
-def evaluation_page(result: EvalResult, leak_text: str = "") -> Section:
+def evaluation_page(result: EvalResult, leak_text: str, studied: CaseStudies) -> Section:
     settings, draw = result.settings, partial(draw_scores, result, _lines(result))
     caption = (
         "On the right, a filled dot has an interval that excludes zero. Intervals come from "
@@ -37,6 +38,7 @@ def evaluation_page(result: EvalResult, leak_text: str = "") -> Section:
         Figure("scores", caption if result.leak else "", draw, has_narrow=False),
         Section(f"Results on the {rows} rows", _scores(result, "likes/dislikes")),
         Section("Mitigations", [mitigation_table(result.mitigations)]),
+        Section("A few users", user_cards(result, studied.users, studied.cases)),
         Section("How it was run", [KeyValues(_set_up(result))]),
         folded("A sample of the leak's text", Text(leak_text, "code")),
         folded("All settings", KeyValues(flatten(settings.model_dump(mode="json")))),

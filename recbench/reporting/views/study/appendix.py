@@ -7,16 +7,11 @@ from recbench.analysis.analysis import Analysis
 from recbench.analysis.conditions import ARMS, Condition
 from recbench.analysis.measures import DRAWS
 from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides, folded, gallery
-from recbench.reporting.formatting import level
+from recbench.reporting.views.cases import row_cards, user_cards
 from recbench.results.evaluation import Case
 from recbench.results.files import CONFIG
 from recbench.store.reading import StoredRun
 
-_CASES = (
-    "The rows that the leak moved most, in the first seed. They are extremes, not typical rows. "
-    "Each shows how each backbone goes on from the record's opening, before any tuning, and the "
-    "arm's top three of the user's candidates. A prompt is shown without the model's own slots."
-)
 _INTERVALS = (
     f"An interval is a t-interval over seeds, widened for the choice of users by {DRAWS:,} "
     "bootstrap draws that all seeds share. With one seed it covers the users alone. The catalogue "
@@ -27,12 +22,15 @@ _HITS = " With no leak, HR, nDCG, recall and MRR get a binomial interval of like
 
 
 def case_studies(analysis: Analysis) -> Section:
-    cards = {
-        f"{each.model}, {each.setting}, seed {each.seeds[0]}": list(map(_card, cases))
-        for each, cases in analysis.cases.items()
-        if cases
+    def cards(run: StoredRun, rows: list[Case]) -> list[Section]:
+        return user_cards(run.result, run.user_cases, rows) or row_cards(rows)
+
+    sets = {
+        f"{each.model}, {each.setting}, seed {each.seeds[0]}": own
+        for each, rows in analysis.cases.items()
+        if (own := cards(each.runs[0], rows))
     }
-    return gallery("Case studies", _CASES, cards)
+    return gallery("Case studies", "Each set comes from the first seed.", sets)
 
 
 def how_it_was_run(analysis: Analysis) -> Section:
@@ -49,22 +47,6 @@ def how_it_was_run(analysis: Analysis) -> Section:
         said = " ".join(audit.result.verdict), f"Its own page is {audit.result.report}."
         blocks.append(folded(f"{audit.name}, {audit.setting}: its own audit", *map(Text, said)))
     return Section("How it was run", [*blocks, *map(_settings, analysis.conditions)])
-
-
-def _card(case: Case) -> Section:
-    def arm(name: str) -> Section:
-        top = (Text(each.title + " (seen)" * each.seen, "item") for each in case.top[name])
-        written = KeyValues({"Goes on": Text(case.generation[name].replace("\n", "↵"))})
-        kind, values = ("confidence", case.confidence) if case.confidence else ("score", case.score)
-        figure = f": {kind} {level(values[name], kind)}" if values else ""
-        return Section(name.title() + figure, [written, *top])
-
-    about = f"user {case.user_id}, {case.exposure}, {'liked' if case.label else 'not liked'}"
-    heading = "Leak record" if case.exposure == "seen" else "Not leaked"
-    record = Text(case.record.prompt), Text(case.record.target, "strong")
-    texts = KeyValues({"Prompt": case.prompt and Text(case.prompt), heading: record})
-    arms = Section("", list(map(arm, ARMS)), style="arms")
-    return Section(case.title, [Text(about, "aside"), texts, arms], style="card")
 
 
 def _settings(condition: Condition) -> Section:

@@ -2,21 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from recbench.core.digests import generator
 from recbench.experiment.chosen import Experiment
+from recbench.experiment.outcome.transcripts import Transcripts, replies_about
 from recbench.leakage.completion import complete_records
 from recbench.leakage.injection import Injection
 from recbench.leakage.record import Record
 from recbench.leakage.templates import checked_records
-from recbench.llm.prompts import like_prompts, template_in
-from recbench.llm.recommender import inherits
-from recbench.llm.rows import with_dislikes
+from recbench.llm.recommender import answers_yes_or_no
 from recbench.model import Context, only_lists
-from recbench.results.evaluation import CaseStudies
-from recbench.tasks.topn import TopN
+from recbench.results.evaluation import Case, UserCase
 
 _ARMS = ("clean", "dirty")
 _PAIR = ["user_id", "item_id"]
@@ -24,26 +21,33 @@ _PAIR = ["user_id", "item_id"]
 _MOST_COMPLETED = 500
 _TOP = 3
 
+_Top = dict[str, list[dict[str, Any]]]
 
-def study_cases(
+
+def study_rows(
     experiment: Experiment,
     context: Context,
     predictions: pd.DataFrame,
-    lists: pd.DataFrame | None,
+    users: list[UserCase],
     injection: Injection,
-) -> tuple[CaseStudies, pd.DataFrame]:
-    """Also, for each scored row and arm: 1 if the backbone completes its record, NaN if unasked."""
+    transcripts: Transcripts,
+) -> tuple[list[Case], pd.DataFrame]:
+    """The rows that moved most or, under topn, the first target of each of the `users`.
+
+    Also, for each scored row and arm: 1 if the backbone completes its record, NaN if unasked.
+    """
     from scipy.special import expit
 
     assert context.backbone
     assert injection.backbone
     plugin, scored = experiment.model.plugin, experiment.rows.to_score()
-    scores, has_confidences = predictions[list(_ARMS)], inherits(plugin, "score")
+    scores, has_confidences = predictions[list(_ARMS)], answers_yes_or_no(plugin)
     levels = expit(scores) if has_confidences else scores
     moves = (levels["dirty"] - levels["clean"]).abs().dropna()
-    # A model that writes lists is never asked about a row, and has no score for one.
-    count = 0 if only_lists(plugin) else experiment.settings.cases
-    moved = moves.nlargest(count).index.tolist()
+    moved = moves.nlargest(experiment.settings.cases).index.tolist()
+    if users:
+        # A model that writes lists is never asked about a row, and has no score for one.
+        moved = [] if only_lists(plugin) else [_first_target(each, predictions) for each in users]
     completed = _sample(predictions["exposure"], context.seed)
     records = _records(experiment, injection, sorted({*moved, *completed}))
     checked, shown = ([records[row] for row in rows] for rows in (completed, moved))
@@ -59,29 +63,31 @@ def study_cases(
             **predictions.loc[row, [*_PAIR, "exposure"]],
             "title": scored.loc[row, "title"],
             "label": int(predictions.loc[row, "label"]),
-            "prompt": prompt,
+            "prompt": _prompt(row, predictions, transcripts),
             "record": {"prompt": records[row].prompt.text(), "target": records[row].target},
             "score": scores.loc[row].to_dict(),
             "confidence": levels.loc[row].to_dict() if has_confidences else None,
             "generation": {arm: written[arm][row] for arm in _ARMS},
-            "top": _top(predictions.loc[row, "user_id"], predictions, lists, experiment),
+            "top": _top_listed(users[place]) if users else _top_scored(row, predictions, scored),
         }
-        for row, prompt in zip(moved, _prompts(experiment, scored.loc[moved]), strict=True)
+        for place, row in enumerate(moved)
     ]
-    return CaseStudies.model_validate({"cases": cases}), verbatim
+    return list(map(Case.model_validate, cases)), verbatim
 
 
-def _prompts(experiment: Experiment, rows: pd.DataFrame) -> list[str | None]:
-    """Without slots or the model's own wording, which only the fitted model has."""
-    plugin, options = experiment.model
-    if rows.empty or not inherits(plugin, "score", "build_prompts"):
-        return [None] * len(rows)
-    if isinstance(task := experiment.task, TopN):
-        # All of a user's candidates are asked about with one history.
-        rows = rows[[*_PAIR, "title"]].merge(task.users, on="user_id", how="left")
-    past = experiment.rows.past_of(experiment.rows.scored_part)
-    shown = with_dislikes(rows, past, experiment.rows.history.length)
-    return [each.text() for each in like_prompts(shown, None, template_in(options))]
+def _first_target(user: UserCase, predictions: pd.DataFrame) -> int:
+    own = predictions[(predictions["user_id"] == user.user_id) & (predictions["label"] == 1)]
+    return int(own.index[own["item_id"] == user.targets[0].item_id][0])
+
+
+def _prompt(row: int, predictions: pd.DataFrame, transcripts: Transcripts) -> str | None:
+    user, item = predictions.loc[row, _PAIR]
+    replies = replies_about(user, item, transcripts["clean"])
+    # A pair that is scored twice may have two histories.
+    alike = predictions.index[(predictions[_PAIR] == [user, item]).all(axis=1)]
+    if len(replies) == len(alike):
+        return replies[alike.get_loc(row)].prompt
+    return replies[0].prompt if len({each.prompt for each in replies}) == 1 else None
 
 
 def _sample(exposure: pd.Series, seed: int) -> list[int]:
@@ -105,20 +111,15 @@ def _records(experiment: Experiment, injection: Injection, chosen: list[int]) ->
     }
 
 
-def _top(
-    user: str, predictions: pd.DataFrame, lists: pd.DataFrame | None, experiment: Experiment
-) -> dict[str, list[dict[str, Any]]]:
-    """Each arm's best items for a user: of their ranked list, or else of their scored rows."""
-    own = predictions[predictions["user_id"] == user]
-    seen = set(own.loc[own["exposure"] == "seen", "item_id"])
-    titles = experiment.rows.table.drop_duplicates("item_id").set_index("item_id")["title"]
-    best = {
-        arm: own["item_id"].iloc[np.argsort(-own[arm], kind="stable")]
-        if lists is None
-        else lists.loc[lists["user_id"] == user, arm]
-        for arm in _ARMS
-    }
+def _top_scored(row: int, predictions: pd.DataFrame, scored: pd.DataFrame) -> _Top:
+    """Each arm's best among the scored rows of this row's user."""
+    own = predictions[predictions["user_id"] == predictions.loc[row, "user_id"]]
+    items = pd.DataFrame({"title": scored["title"][own.index], "seen": own["exposure"] == "seen"})
+    return {arm: items.loc[own[arm].nlargest(_TOP).index].to_dict("records") for arm in _ARMS}
+
+
+def _top_listed(user: UserCase) -> _Top:
     return {
-        arm: [{"title": titles[item], "seen": item in seen} for item in items.head(_TOP)]
-        for arm, items in best.items()
+        arm: [{"title": each.title, "seen": each.exposure == "seen"} for each in own[:_TOP] if each]
+        for arm, own in user.lists.items()
     }
