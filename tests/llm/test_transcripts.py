@@ -113,3 +113,16 @@ def test_any_top_n_run_shows_the_users_who_moved_most_and_their_leaked_targets(r
                 assert f"{rank + 1}. ✓ {listed[rank]['title']}" in page(done)
     assert "not typical" in page(done)
     assert done.transcript is None
+
+
+def test_a_top_n_case_is_the_shown_users_first_target_with_its_true_prompt(small_run):
+    options = {"cases": 1, "task.candidates": 3, "leak.in_domain": 0.5}
+    done = small_run("icl", "in-domain", options, task="topn")
+    [case] = json.loads((done.folder / "cases.json").read_bytes())["cases"]
+    [user] = users_of(done)
+    pair = user["user_id"], user["targets"][0]["item_id"]
+    asked = done.transcript.set_index(["arm", "user_id", "item_id"]).prompt
+    assert (case["user_id"], case["item_id"]) == pair
+    assert case["prompt"] == user["replies"]["dirty"]["prompt"] == asked.loc[("clean", *pair)]
+    assert f'Enjoy "{case["title"]}"' in case["prompt"]
+    assert [page(done).count(text) for text in ("Yes or No:</pre>", "Answer: ")] == [1, 2]

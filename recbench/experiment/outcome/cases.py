@@ -86,7 +86,7 @@ def _prompt(row: int, predictions: pd.DataFrame, transcripts: Transcripts) -> st
     # A pair that is scored twice may have two histories.
     alike = predictions.index[(predictions[_PAIR] == [user, item]).all(axis=1)]
     if len(replies) == len(alike):
-        return replies[alike.get_loc(row)].prompt
+        return replies[int(alike.get_loc(row))].prompt
     return replies[0].prompt if len({each.prompt for each in replies}) == 1 else None
 
 

@@ -49,8 +49,7 @@ class Compared:
         if injection and experiment.mitigations:
             self.mitigations, mitigated = mitigate(experiment, clean, table, injection)
             self.files[names.MITIGATIONS] = mitigated
-        own_arms = (arm for arm in ("clean", "dirty") if arm in arms)
-        transcripts = {arm: file for arm in own_arms if (file := arms[arm].transcript)}
+        transcripts = {arm: own.transcript for arm, own in arms.items() if own.transcript}
         self.cases = CaseStudies(cases=[])
         if experiment.settings.cases and lists is not None:
             users = study_users(experiment, table, lists, transcripts)

@@ -14,7 +14,7 @@ _ROWS = (
     "backbone goes on from the record's opening, before any tuning, and the arm's top three of the "
     "user's candidates."
 )
-_MARKS = {"seen": " (leaked)", "hinted": " (in a leaked history)"}
+_MARKS = {"seen": " [leaked]", "hinted": " [in a leaked history]"}
 _MOST_TITLES = 12
 
 
