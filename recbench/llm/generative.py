@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 from recbench.backbones.language_model import Choices, LanguageModel
 from recbench.backbones.lora import Lora
 from recbench.backbones.prompt import Text
+from recbench.backbones.transcript import for_users
 from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
@@ -141,7 +142,8 @@ class GenerativeRecommender(Model):
     def _decoded(
         self, users: pd.DataFrame, candidates: list[list[str]]
     ) -> Sequence[Mapping[str, float]]:
-        decoded = self.decode(self._prompts(users.reset_index(drop=True)), candidates)
+        prompts = for_users(self._prompts(users.reset_index(drop=True)), users["user_id"])
+        decoded = self.decode(prompts, candidates)
         if len(decoded) != len(users) or not all(isinstance(own, Mapping) for own in decoded):
             raise RunError("Its decode must give each prompt a dictionary from items to scores.")
         for found, own in zip(decoded, candidates, strict=True):
