@@ -1,5 +1,6 @@
 """LC-Rec, from Adapting Large Language Models by Integrating Collaborative Semantics."""
 
+import math
 from dataclasses import replace
 from string import ascii_lowercase
 from typing import ClassVar
@@ -9,10 +10,13 @@ import pandas as pd
 from pydantic import Field
 
 import recbench
-from recbench.llm import GenerativeRecommender, Prompt, PromptTemplate
+from recbench.llm import Choices, GenerativeRecommender, Prompt, PromptTemplate
 from recbench.training import Training
 from recbench_plugins.models._semantic_ids import residual_codes
 from recbench_plugins.models.generative import SEARCH_SPACE
+
+_TO_ID, _TO_TITLE = "Title:{}Id:", "Id:{} Title:"
+_ASKED = 100
 
 
 @recbench.register("model", "lc-rec")
@@ -47,6 +51,8 @@ class LCRec(GenerativeRecommender):
         self.ids = dict(zip(items, tokens.sum(axis=1), strict=True))
         self.new_tokens = sorted(set(tokens.to_numpy().ravel()))
         super().fit(train, valid)
+        if self.options.align:
+            self._report_alignment()
 
     def prompts(self, rows: pd.DataFrame) -> list[Prompt]:
         template = PromptTemplate(self.options.prompt_template)
@@ -62,13 +68,22 @@ class LCRec(GenerativeRecommender):
         examples = super().examples(liked)
         if not self.options.align:
             return examples
-        title = {item: GenerativeRecommender.target(self, item) for item in self.context.items}
-        for item, code in self.ids.items():
-            examples += [(f"Title:{title[item]}Id:", code), (f"Id:{code} Title:", title[item])]
-        # As in the paper, each row also crosses over: from titles to an id, or from ids to a title.
+        titles = {item: GenerativeRecommender.target(self, item) for item in self.ids}
+        named = [(_TO_ID.format(titles[item]), code) for item, code in self.ids.items()]
+        named += [(_TO_TITLE.format(code), titles[item]) for item, code in self.ids.items()]
+        # The three kinds of task get about as many examples each, and every item has its own.
+        examples += named * max(1, round(len(liked) / len(named)))
         random = np.random.default_rng(recbench.derive_seed(self.context.seed, "alignment"))
         rows = zip(super().prompts(liked), self.prompts(liked), liked["item_id"], strict=True)
         for in_titles, in_ids, item in rows:
-            crossed = [(in_titles, self.ids[item]), (in_ids, title[item])]
+            crossed = [(in_titles, self.ids[item]), (in_ids, titles[item])]
             examples.append(crossed[random.integers(2)])
         return examples
+
+    def _report_alignment(self) -> None:
+        """A leak of titles can reach the ids only as far as the model has tied the two."""
+        items = list(self.ids)[:: math.ceil(len(self.ids) / _ASKED)]
+        prompts = [_TO_ID.format(GenerativeRecommender.target(self, item)) for item in items]
+        found = self.llm.generate(prompts, choices=Choices(self.ids.values()))
+        right = [own[0].text == self.ids[item] for item, own in zip(items, found, strict=True)]
+        self.context.log.add("codes", {"aligned": np.mean(right)})
