@@ -124,6 +124,6 @@ def _goes_on(node: _Node) -> bool:
 
 def _logprobs(logits: torch.Tensor, rows: list[int], tokens: list[int]) -> list[float]:
     """As shares of the whole vocabulary. In parts, which the processor's cache can hold."""
-    totals = torch.cat([part.float().logsumexp(dim=1) for part in logits.split(4)])
-    found: list[float] = (logits[rows, tokens] - checked_logits(totals[:, None])[rows, 0]).tolist()
+    totals = torch.cat([part.float().logsumexp(dim=1, keepdim=True) for part in logits.split(4)])
+    found: list[float] = (logits[rows, tokens] - checked_logits(totals)[rows, 0]).tolist()
     return found
