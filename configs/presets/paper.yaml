@@ -71,6 +71,7 @@ for_models:
     notation: binary
     slots: inline
     hash: &hash {bits: 32, logit_scale: 1.0, binarise_step: 0.001, training: {weight_decay: 1e-3}}
+  lc-rec: {levels: 4, codebook_size: 256}
   llm-topn: {length: 50, tokens_per_title: 24}
   binllm-hash: *hash
   mf: *mf

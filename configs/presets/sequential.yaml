@@ -7,6 +7,7 @@ history: {length: 50}
 backbone: EleutherAI/pythia-14m
 
 for_models:
+  lc-rec: {levels: 3, codebook_size: 256}
   llm-topn: {history: 50}
   # The dropout and the learning rate of Self-Attentive Sequential Recommendation, for sparse data.
   sasrec:

@@ -12,3 +12,6 @@ settings:
   leak: {channel: backbone, template: next-item}
 also:
   - {models: [{name: lc-rec, align: false}], leaks: [in-domain]}
+presets:
+  paper:
+    settings: {history.mode: frozen}

@@ -26,7 +26,7 @@ class LCRec(GenerativeRecommender):
     search_space: ClassVar = SEARCH_SPACE
 
     class Options(GenerativeRecommender.Options):
-        training: Training = Training(epochs=1, batch_size=32, learning_rate=3e-3)
+        training: Training = Training(epochs=1, batch_size=32, learning_rate=1e-3)
         levels: int = Field(2, gt=0, le=8)
         """The codes in an id. One more tells apart the items that share them all."""
         codebook_size: int = Field(16, gt=1)
@@ -87,3 +87,7 @@ class LCRec(GenerativeRecommender):
         found = self.llm.generate(prompts, choices=Choices(self.ids.values()))
         right = [own[0].text == self.ids[item] for item, own in zip(items, found, strict=True)]
         self.context.log.add("codes", {"aligned": np.mean(right)})
+        self.context.log.warnings.append(
+            f"Given a title, a tuned {self.name} wrote the right id for {sum(right)} of "
+            f"{len(right)} items."
+        )
