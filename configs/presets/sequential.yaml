@@ -4,10 +4,13 @@ dataset: amazon-beauty
 split: {name: leave-one-out, ties: file}
 task: {name: topn, k: [5, 10]}
 history: {length: 50}
-backbone: EleutherAI/pythia-14m
+# Product titles are long, so a whole batch would take gigabytes.
+backbone: {name: EleutherAI/pythia-14m, micro_batch: 8}
 
 for_models:
-  lc-rec: {levels: 3, codebook_size: 256}
+  d3: {history: 10}
+  bigrec: {history: 10}
+  lc-rec: {history: 10, levels: 3, codebook_size: 256}
   llm-topn: {history: 50}
   # The dropout and the learning rate of Self-Attentive Sequential Recommendation, for sparse data.
   sasrec:

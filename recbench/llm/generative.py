@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,6 +49,8 @@ class GenerativeRecommender(Model):
         """The adapter that is trained."""
         samples: int | None = Field(None, gt=0)
         """Train on this many of the liked training rows, drawn at random. By default on all."""
+        history: int | None = Field(None, gt=0)
+        """Show only this many of the latest items of a history. By default all that fit."""
         prompt_template: str = "History: {history}. Next item:"
         """What the target follows. Its fields are {history} and {user_id}."""
         beams: int = Field(20, gt=0, le=10_000)
@@ -112,7 +115,7 @@ class GenerativeRecommender(Model):
         if options.training.epochs or self.new_tokens:
             # Models that have the same examples share one adapter.
             self.llm = self.llm.finetune(
-                self.examples(liked.iloc[np.sort(drawn)].reset_index(drop=True)),
+                self.examples(self._shown(liked.iloc[np.sort(drawn)])),
                 name="next-item",
                 lora=options.lora,
                 training=options.training,
@@ -142,7 +145,7 @@ class GenerativeRecommender(Model):
     def _decoded(
         self, users: pd.DataFrame, candidates: list[list[str]]
     ) -> Sequence[Mapping[str, float]]:
-        prompts = for_users(self._prompts(users.reset_index(drop=True)), users["user_id"])
+        prompts = for_users(self._prompts(self._shown(users)), users["user_id"])
         decoded = self.decode(prompts, candidates)
         if len(decoded) != len(users) or not all(isinstance(own, Mapping) for own in decoded):
             raise RunError("Its decode must give each prompt a dictionary from items to scores.")
@@ -150,6 +153,11 @@ class GenerativeRecommender(Model):
             if strangers := found.keys() - own:
                 raise RunError(f"It decoded {strangers.pop()!r}, which is no candidate's id.")
         return decoded
+
+    def _shown(self, rows: pd.DataFrame) -> pd.DataFrame:
+        latest = itemgetter(slice(-(self.options.history or 0), None))
+        histories = {column: rows[column].map(latest) for column in ("history", "history_titles")}
+        return rows.assign(**histories).reset_index(drop=True)
 
     def _prompts(self, rows: pd.DataFrame) -> Sequence[Text]:
         if len(prompts := self.prompts(rows)) != len(rows):

@@ -66,7 +66,9 @@ def test_untuned_d3_scores_a_title_by_its_likelihood(run, circle, neox):
 def test_each_learns_which_item_follows_which(run, circle, model):
     options = BRISK | ({"model.codebook_size": 4} if model == "lc-rec" else {})
     evaluation = run(model, options=options, **circle)
-    assert ndcg(evaluation).clean > 0.6 > 0.3 > ndcg(evaluation).baseline
+    # bigrec has only one guess, where the others rank by likelihood.
+    assert ndcg(evaluation).clean > (0.3 if model == "bigrec" else 0.6)
+    assert ndcg(evaluation).baseline < 0.2
     assert trained(evaluation).count("next-item") == (model != "bigrec"), "bigrec has d3's adapter"
 
 
@@ -89,6 +91,27 @@ def test_equal_titles_tie_even_if_one_was_seen(run, tmp_path, model):
     assert (scores.nunique() == 1).all()
     assert scored.clean.min() > -1e9
     assert scored.clean_tied.mean() > 3
+
+
+def test_the_transcript_has_each_users_prompt_with_the_latest_titles(run, circle):
+    options = UNTUNED | {"history.length": 5, "model.history": 2}
+    best = run("d3", options=options, **circle).transcript.query("rank == 1").set_index("user_id")
+    # Both have the same rows, and so the same prompt.
+    for user in ("u0", "u30"):
+        assert best.prompt[user] == f'History: "{TITLES["3"]}", "{TITLES["4"]}". Next item:'
+    assert set(best.output) <= {f" {title}\n" for title in TITLES.values()}
+
+
+def test_bigrec_ranks_titles_by_their_distance_from_what_it_wrote(run, circle, neox):
+    from transformers import AutoModel, AutoTokenizer
+
+    model, tokenizer = (own.from_pretrained(neox) for own in (AutoModel, AutoTokenizer))
+    evaluation = run("bigrec", options=BRISK, **circle)
+    written = evaluation.transcript.query("rank == 1").set_index("user_id").output.str.strip()
+    for row in evaluation.predictions.head(5).itertuples():
+        texts = written[row.user_id], TITLES[row.item_id]
+        own, title = (model(torch.tensor([tokenizer.encode(text)]))[0][0, -1] for text in texts)
+        assert row.clean == pytest.approx(-(own - title).norm().item(), abs=1e-3)
 
 
 def test_validation_rows_are_not_skipped_when_they_are_scored(run):
