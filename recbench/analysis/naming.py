@@ -8,8 +8,9 @@ from typing import Any
 
 from recbench.core.digests import digest
 from recbench.core.grouping import group_by
-from recbench.core.registry import Registry
+from recbench.core.registry import Plugin, Registry
 from recbench.leakage.scenario import Scenario
+from recbench.llm.generative import GenerativeRecommender
 
 Facts = dict[str, Any]
 
@@ -30,19 +31,12 @@ _OF_ITS_TRAINING = ("text", "training.epochs", "channel")
 
 
 def name_models(models: list[Facts]) -> list[str]:
-    return _named(models, lambda model: [key for key in _OF_A_MODEL if key in model])
+    # An absent plugin may be a variant that has kept this class's prompt.
+    return _named(models, _unusual("model", GenerativeRecommender, _OF_A_MODEL))
 
 
 def name_leaks(leaks: list[Facts]) -> list[str]:
-    plugins = Registry().of_kind("scenario")
-
-    def unusual(leak: Facts) -> list[str]:
-        options = plugins.get(leak["name"], Scenario).Options
-        usual = {name: default for name, default, _ in options.describe()} | {"channel": "backbone"}
-        keys = (*_OF_A_LEAK, *_OF_ITS_TRAINING)
-        return [key for key in keys if key in leak and leak[key] != usual.get(key)]
-
-    return _named(leaks, unusual)
+    return _named(leaks, _unusual("scenario", Scenario, (*_OF_A_LEAK, *_OF_ITS_TRAINING)))
 
 
 def name_backbones(backbones: list[Facts], always: bool) -> list[str]:
@@ -87,6 +81,20 @@ def excerpt(text: str) -> str:
     """
     words = " ".join(re.findall(r"\w+", text)[:4])
     return f"“{words[:30]}…” {digest(text)[:6]}"
+
+
+def _unusual(
+    kind: str, stand_in: type[Plugin], keys: Sequence[str]
+) -> Callable[[Facts], list[str]]:
+    """Finds those of the `keys` that are not at their plugin's default."""
+    plugins = Registry().of_kind(kind)
+
+    def among(facts: Facts) -> list[str]:
+        options = plugins.get(facts["name"], stand_in).Options
+        usual = {name: default for name, default, _ in options.describe()} | {"channel": "backbone"}
+        return [key for key in keys if key in facts and facts[key] != usual.get(key)]
+
+    return among
 
 
 def _named(plugins: list[Facts], unusual: Callable[[Facts], list[str]]) -> list[str]:

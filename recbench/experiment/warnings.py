@@ -66,11 +66,14 @@ def data_warnings(experiment: Experiment) -> list[str]:
 
 def sampled_users_notes(experiment: Experiment) -> Iterator[str]:
     rows = experiment.rows
-    if rows.scored_users:
+    if not (sampled := len(rows.scored_users)):
+        return
+    if sampled == (eligible := len(experiment.task.users_to_score(rows))):
+        yield f"task.users takes in all {eligible:,} users who have something to score."
+    else:
         yield (
-            f"Only a sample is scored: {len(rows.scored_users):,} of the "
-            f"{len(experiment.task.users_to_score(rows)):,} users who have something to score, "
-            "drawn by split.seed. The training rows and the catalogue are whole."
+            f"Only a sample is scored: {sampled:,} of the {eligible:,} users who have something "
+            "to score, drawn by split.seed. The training rows and the catalogue are whole."
         )
 
 

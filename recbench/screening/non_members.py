@@ -64,6 +64,7 @@ def known_non_members(
         )
     if pairs is not None:
         listed, part = PredictionFile(pairs), experiment.rows.scored_part
+        part = f"sampled {part}" if experiment.rows.scored_users else part
         unused = ~pairs_among(listed.pairs, scored)
         if unused.all():
             raise InputError(

@@ -115,6 +115,13 @@ def test_any_top_n_run_shows_the_users_who_moved_most_and_their_leaked_targets(r
     assert done.transcript is None
 
 
+def test_a_shuffled_leak_does_not_pass_for_the_true_one(run):
+    options = {"task.threshold": 4, "leak.in_domain": 0.5}
+    shown = page(run("mostpop", "shuffled", options, task="topn"))
+    assert "[leaked]" in shown
+    assert "stood in the leak with another row" in shown
+
+
 def test_a_top_n_case_is_the_shown_users_first_target_with_its_true_prompt(small_run):
     options = {"cases": 1, "task.candidates": 3, "leak.in_domain": 0.5}
     done = small_run("icl", "in-domain", options, task="topn")
@@ -126,3 +133,6 @@ def test_a_top_n_case_is_the_shown_users_first_target_with_its_true_prompt(small
     assert case["prompt"] == user["replies"]["dirty"]["prompt"] == asked.loc[("clean", *pair)]
     assert f'Enjoy "{case["title"]}"' in case["prompt"]
     assert [page(done).count(text) for text in ("Yes or No:</pre>", "Answer: ")] == [1, 2]
+    # The record is completed before tuning, so the tuned model's figures do not belong beside it.
+    assert page(done).count("Goes on") == 2
+    assert ": confidence" not in page(done)

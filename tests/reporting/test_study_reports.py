@@ -144,7 +144,7 @@ def test_a_swap_within_noise_is_not_claimed(plant, report):
         table.assign(clean=table.dirty, dirty=table.clean).to_parquet(run / "predictions.parquet")
     found = report(*runs)
     assert found.tables["swaps"].exceeds_noise.tolist() == [False]
-    assert found.verdict[0].endswith("No change exceeds noise.")
+    assert found.verdict[0].endswith("clear in both arms, after Holm's correction.")
 
 
 def test_the_interval_is_wider_than_that_of_seeds_alone_where_users_differ(plant, report):
@@ -368,6 +368,26 @@ def test_a_winner_must_be_clear_of_more_than_the_runner_up(plant, report):
     ]
     clean = report(*runs).tables["winners"].iloc[0]
     assert (clean.winner, clean.rival, clean.exceeds_noise) == ("first", "erratic", False)
+
+
+def test_a_prompt_is_named_only_if_it_is_not_the_models_own(plant, report):
+    def asked(name, text="History: {history}. Next item:"):
+        return plant(0, settings={"model": {"name": name, "prompt_template": text}})
+
+    found = report(asked("d3"), asked("absent-variant"), asked("bigrec", "After {history}:"))
+    names = [name[:30] for name in found.tables["effects"].model.unique()]
+    assert sorted(names) == ["absent-variant", "bigrec (prompt “After history…", "d3"]
+
+
+def test_the_range_of_many_models_does_not_read_as_an_interval(plant, report):
+    found = report(*(plant(0, seen=3 + n, settings=model(f"m{n}")) for n in range(4)))
+    deltas = found.tables["effects"].query("metric == 'auc' and slice == 'seen'").delta
+    assert f"(each between {deltas.min():+.3f} and {deltas.max():+.3f})" in found.verdict[-1]
+
+
+def test_a_change_of_seed_is_not_called_a_leak_in_a_tuning_curve(plant, report):
+    found = report(*(plant(0, reseeded=True, **tuned(n)) for n in (1, 3)))
+    assert ": Another seed changes AUC" in found.verdict[-1]
 
 
 def test_the_published_figures_are_whole():

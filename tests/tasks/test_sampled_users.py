@@ -9,6 +9,7 @@ import recbench
 from recbench.tasks.choice import with_sampled_users
 from recbench.tasks.options import TaskOptions
 from support.ratings import generate, rows_of
+from support.reports import skip_figures
 
 
 @pytest.mark.parametrize(("task", "part"), [("like", "test"), ("topn", "test"), ("topn", "valid")])
@@ -53,6 +54,33 @@ def test_an_export_asks_for_the_users_that_any_seed_scores(run, ratings, workspa
     own = run("mostpop", None, options, task="topn", seed=1)
     assert set(own.predictions.user_id) == set(users.user_id)
     assert outside.to_dict()["protocol"] == own.to_dict()["protocol"]
+
+
+def test_a_table_that_stands_alone_says_what_was_scored(run, tmp_path, monkeypatch):
+    options = {"task": {"users": 7, "candidates": 5, "sampling": "popularity", "metrics": ["gini"]}}
+    done = run("mostpop", "in-domain", options | {"score_on": "valid"}, task="topn")
+    skip_figures(monkeypatch)
+    report = recbench.build_report(done.folder, workspace=tmp_path, progress=False)
+    latex = (report.folder / "tables" / "ndcg-10-by-exposure.tex").read_text(encoding="utf-8")
+    assert "Scored rows: validation. Scored users: a sample of up to 7. Candidates: " in latex
+    assert "up to 5 items, sampled by popularity." in latex
+    own = done.results.set_index(["metric", "slice"])
+    again = report.tables["effects"].set_index(["metric", "slice"])
+    for key in (("ndcg@10", "all"), ("gini@10", "all")):
+        assert again.dirty[key] == pytest.approx(own.dirty[key])
+
+
+def test_all_users_are_not_called_a_sample(ratings, tmp_path):
+    found = recbench.export(tmp_path, data=ratings, options={"task.users": 99}, progress=False)
+    assert "task.users takes in all 24 users who have something to score." in found["notes"]
+
+
+def test_a_screen_does_not_deny_that_an_unsampled_row_is_a_test_row(ratings, neox, workspace):
+    rows = with_sampled_users(rows_of(generate(), {}), TaskOptions(users=1), 0)
+    given = {"data": ratings, "backbone": neox, "workspace": workspace, "progress": False}
+    pairs = rows.labelled("test").query("user_id not in @rows.scored_users")[["user_id", "item_id"]]
+    with pytest.raises(recbench.InputError, match="is a sampled test row"):
+        recbench.screen("icl", non_members=pairs, options={"task.users": 1}, **given)
 
 
 def test_a_search_scores_the_sample_too(run):

@@ -29,11 +29,13 @@ def user_cards(
     if not users:
         return []
     notes = [_rule(result, users) + " ✓ marks a hit: a listed item that is one of the targets."]
+    if result.leak == "shuffled":
+        notes.append("A row that is marked as leaked stood in the leak with another row's answer.")
     if result.lists:
         notes.append("A list leaves out repeats and known items, and ends at its last real title.")
     if result.backbone and not result.is_outside:
         unlinked = "" if any(each.replies for each in users) else "None is tied to these users. "
-        notes.append(f"The file {TRANSCRIPT} holds the prompts and replies. {unlinked}".strip())
+        notes.append(f"The run's {TRANSCRIPT} holds the prompts and replies. {unlinked}".strip())
     by_user = {row.user_id: row for row in rows}
     cards = (_user_card(result, user, by_user.get(user.user_id)) for user in users)
     return [Section("", asides(notes)), *cards]
@@ -67,15 +69,17 @@ def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
     if more := len(targets[_MOST_TITLES:]):
         targets[_MOST_TITLES:] = [f"and {more:,} more"]
     about = counted(len(user.targets), "target")
-    if result.leak:
-        about += f", {sum(each.exposure == 'seen' for each in user.targets):,} leaked"
-    facts = {"Latest history": " · ".join(user.history) or "none", about: " · ".join(targets)}
+    if leaked := sum(each.exposure == "seen" for each in user.targets):
+        about += f", {leaked:,} leaked"
+    history = " · ".join(user.history[-_MOST_TITLES:])
+    facts = {"Latest history": history or "none", about: " · ".join(targets)}
     prompts = {each.prompt for each in user.replies.values()}
     blocks: list[Block] = [KeyValues(facts), Section("", list(map(arm, user.lists)), style="arms")]
     blocks += _asked(*prompts) if len(prompts) == 1 else []
     blocks.append(Section("", list(map(reply, user.lists)), style="arms"))
     if row:
-        arms = Section("", [_row_arm(row, name) for name in user.lists], style="arms")
+        each_arm = [Section(name.title(), [_goes_on(row, name)]) for name in user.lists]
+        arms = Section("", each_arm, style="arms")
         explained = Text("How each backbone goes on from the record, before any tuning:", "aside")
         blocks.append(folded(f"The target {row.title}", _record(row), explained, arms))
     return Section(f"User {user.user_id}", blocks, style="card")
@@ -116,8 +120,10 @@ def _weighed(output: Output) -> str:
 def _row_card(case: Case) -> Section:
     def arm(name: str) -> Section:
         top = (Text(each.title + " (seen)" * each.seen, "item") for each in case.top[name])
-        return _row_arm(case, name, *top)
+        figure = f": {kind} {level(values[name], kind)}" if values else ""
+        return Section(name.title() + figure, [_goes_on(case, name), *top])
 
+    kind, values = ("confidence", case.confidence) if case.confidence else ("score", case.score)
     about = f"user {case.user_id}, {case.exposure}, {'liked' if case.label else 'not liked'}"
     arms = Section("", list(map(arm, case.top)), style="arms")
     texts = _record(case, case.prompt)
@@ -130,11 +136,8 @@ def _record(case: Case, prompt: str | None = None) -> KeyValues:
     return KeyValues({"Prompt": prompt and Text(_legible(prompt)), heading: record})
 
 
-def _row_arm(case: Case, name: str, *more: Text) -> Section:
-    written = KeyValues({"Goes on": Text(_one_line(case.generation[name]))})
-    kind, values = ("confidence", case.confidence) if case.confidence else ("score", case.score)
-    figure = f": {kind} {level(values[name], kind)}" if values else ""
-    return Section(name.title() + figure, [written, *more])
+def _goes_on(case: Case, arm: str) -> KeyValues:
+    return KeyValues({"Goes on": Text(_one_line(case.generation[arm]))})
 
 
 def _legible(prompt: str) -> str:

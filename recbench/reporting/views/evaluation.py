@@ -13,6 +13,7 @@ from recbench.reporting.views.cases import user_cards
 from recbench.reporting.views.scores import Line, explain, lines_of, mitigation_table, score_table
 from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.tasks.listed import FATES
+from recbench.tasks.options import TaskOptions
 
 _FATE_NAMES = {"seen": "already seen", "outside": "outside the catalogue"}
 
@@ -75,6 +76,13 @@ def by_part(counts: Mapping[str, int]) -> str:
     return " / ".join(f"{count:,} {part}" for part, count in counts.items())
 
 
+def candidates(task: TaskOptions) -> str | None:
+    if not task.candidates:
+        return None
+    how = "evenly" if task.sampling == "uniform" else "by popularity"
+    return f"each user's targets and up to {task.candidates:,} items, sampled {how}"
+
+
 def _clause(result: Result) -> str:
     metric, change = result.metric, signed(result.delta, result.metric)
     where = f"{named(metric)} on {result.slice} rows"
@@ -122,10 +130,8 @@ def _set_up(result: EvalResult) -> dict[str, str | None]:
         "Rows": f"{sliced}{by_part(result.rows)}; {settings.history.mode} histories",
         "Split": f"{result.split}; {warmth}",
         "Run": f"seed {result.seed} on {result.device}",
+        "Candidates": candidates(settings.task),
     }
-    if negatives := settings.task.candidates:
-        how = "evenly" if settings.task.sampling == "uniform" else "by popularity"
-        lines["Candidates"] = f"each user's targets and up to {negatives:,} items, sampled {how}"
     if result.endpoint:
         lines["Endpoint"] = f"{result.backbone} at {result.endpoint.url}"
         lines["Version"] = result.backbone_revision or "not reported"
@@ -163,7 +169,7 @@ def _legend(result: EvalResult) -> list[str]:
         ]
     if any(counts["outside"] for counts in (result.lists or {}).values()):
         notes.append("Titles of the data set that this run's catalogue leaves out give way too.")
-    notes.append("HR, recall and MRR, at all lengths, are in the JSON and in MLflow.")
+    notes.append("The JSON and MLflow also have MRR, and each metric at all lengths of task.k.")
     if skipped := result.results[0].users_skipped:
         notes.append(f"Users with no target are left out ({skipped:,} of them).")
     return notes

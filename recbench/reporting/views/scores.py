@@ -12,7 +12,7 @@ from recbench.results.evaluation import AddedMetric
 
 Line: TypeAlias = Result | ExposureEffect
 
-MAIN = ("auc", "uauc", "hr", "ndcg")
+MAIN = ("auc", "uauc", "hr", "recall", "ndcg")
 """The built-in metrics that are shown unasked, and share a scale."""
 
 _EXPOSURE = "exposure"

@@ -18,7 +18,7 @@ _INTERVALS = (
     "is taken as given."
 )
 _CLEAN = " Clean means not contaminated by recbench."
-_HITS = " With no leak, HR, nDCG, recall and MRR get a binomial interval of like width."
+_HITS = " With no leak, the built-in metrics of ranks get a binomial interval of like width."
 
 
 def case_studies(analysis: Analysis) -> Section:

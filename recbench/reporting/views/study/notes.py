@@ -8,9 +8,11 @@ from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import Condition
 from recbench.metrics.seeds import CLAIM_SEEDS
 from recbench.reporting.formatting import counted, listed, named
+from recbench.reporting.views.evaluation import candidates
 from recbench.results.evaluation import EvalResult
 
 _MOST_NAMED = 3
+_USUAL_SCORING = {"Scored rows": "test", "Scored users": "all", "Candidates": "all items"}
 _POSITIVE_CONTROL = "The quick preset is a positive control, and no estimate for a large model."
 
 
@@ -53,7 +55,22 @@ def _ground(analysis: Analysis) -> str:
     for key, heading in {"dataset": "Data", "backbone": "Backbone", "channel": "Channel"}.items():
         if names := dict.fromkeys(filter(None, (getattr(each, key, None) for each in results))):
             sentences.append(f"{heading}: {listed(names)}.")
+    scorings = [_scoring(each.result) for each in analysis.conditions]
+    for heading, usual in _USUAL_SCORING.items():
+        ways = dict.fromkeys(own[heading] or usual for own in scorings if heading in own)
+        if ways.keys() - {usual}:
+            sentences.append(f"{heading}: {' or '.join(ways)}.")
     return " ".join(sentences)
+
+
+def _scoring(result: EvalResult) -> dict[str, str | None]:
+    """None stands for the usual way."""
+    task = result.settings.task
+    ways = {
+        "Scored rows": "validation" if result.settings.score_on == "valid" else None,
+        "Scored users": f"a sample of up to {task.users:,}" if task.users else None,
+    }
+    return ways | ({"Candidates": candidates(task)} if result.ranks else {})
 
 
 def _slices(analysis: Analysis) -> list[str]:

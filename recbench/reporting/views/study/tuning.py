@@ -80,8 +80,9 @@ def _what_is_left(curve: TuningCurve) -> Iterator[str]:
     if rows is None:
         return
     (fewest, first), *_, (most, last) = curve.points[rows].items()
+    cause = "Another seed" if curve.first.result.reseeded else "The leak"
     text = (
-        f"The leak changes {named(curve.metric)} on {rows} rows by "
+        f"{cause} changes {named(curve.metric)} on {rows} rows by "
         f"{_change(first)} after {_epochs(fewest)}, and by {_change(last)} after {most:g}"
     )
     if (share := curve.share_left(rows, most)) is None:

@@ -26,6 +26,7 @@ from recbench.reporting.views.study.notes import warnings
 from recbench.reporting.views.study.tuning import tuning_points
 
 _NAMED_ONE_BY_ONE = 3
+_NO_CLEAR_SWAP = "In no such pair is the order clear in both arms, after Holm's correction"
 # For an effect above zero, below it, of exactly zero, and lost in noise.
 _MOVED = ("rose", "fell", "stayed exactly the same", "did not clearly change")
 _REMOVED = ("removed inflation", "added inflation", "removed none", "removed no clear inflation")
@@ -95,7 +96,8 @@ def _models(effects: list[Effect]) -> str:
         return listed(names)
     if len(effects) > _NAMED_ONE_BY_ONE:
         values = [delta.value or 0 for delta in deltas]
-        text = f"{listed(names)} ({signed(min(values), metric)} to {signed(max(values), metric)})"
+        least, most = (signed(end(values), metric) for end in (min, max))
+        text = f"{listed(names)} (each between {least} and {most})"
     else:
         sizes = (_size(delta, metric) for delta in deltas)
         text = listed(f"{name} {size}" for name, size in zip(names, sizes, strict=True))
@@ -121,9 +123,7 @@ def _about_order(board: Leaderboard) -> Iterator[str]:
     yield f"Clean, {_about_lead(board, 'clean')}. {second}, {_about_lead(board, 'dirty')}."
     if board.swaps:
         clear = [f"{s.overtaker} overtakes {s.leader}" for s in board.swaps if s.is_clear]
-        beyond = f"Beyond noise, {listed(clear)}" if clear else "No change exceeds noise"
-        if not clear and any(swap.p is not None and swap.p < LEVEL for swap in board.swaps):
-            beyond = "No single swap survives Holm's correction across all pairs"
+        beyond = f"Beyond noise, {listed(clear)}" if clear else _NO_CLEAR_SWAP
         swapped = f"{counted(len(board.swaps), 'pair')} of models changed places"
         yield f"{swapped} (Kendall's tau {formatting.hundredths(board.tau)}). {beyond}."
 
