@@ -66,7 +66,7 @@ class Context:
     seen: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["user_id", "item_id"]))
     """Under topn, the `user_id, item_id` that are never recommended. A search may skip them."""
     list_length: int = 0
-    """Under topn, the longest list that is measured."""
+    """Under topn, how many of a user's best items a search over the backbone must find."""
 
     @property
     def replies(self) -> Path:
@@ -119,7 +119,7 @@ class Model(Plugin, ABC):
     """It is too slow for a whole catalogue, and does topn only among sampled candidates."""
     runs_on_endpoint: ClassVar[bool] = False
     """It only asks its backbone, and trains nothing, so that a server may answer instead."""
-    default_settings: ClassVar[Mapping[str, Any]] = {}
+    preset_overrides: ClassVar[Mapping[str, Any]] = {}
     """Dotted settings that lie over the preset's and beneath the user's. Those of the leak apply
     where there is one."""
     search_space: ClassVar[SearchSpace] = {}

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from recbench.backbones.endpoint.options import EndpointOptions
 from recbench.backbones.options import BackboneOptions
-from recbench.core.errors import InputError, unknown
+from recbench.core.errors import InputError, blaming, unknown
 from recbench.core.nesting import require_shallow
 from recbench.core.options import Choice, Options, as_choices, flatten, merge, nested
 from recbench.core.registry import Registry
@@ -70,9 +70,15 @@ def resolve_settings(
 ) -> Settings:
     """Lay a configuration file over its preset, and dotted flags and assignments over both.
 
-    With a `registry`, the model's `default_settings` lie between the preset and the file.
+    With a `registry`, the model's `preset_overrides` lie between the preset and the file.
     """
     from_user = users_layer(file, flags, assignments)
+    name = _name_in(from_user, "model")
+    if registry and name and (model := registry.of_kind("model").get(name)):
+        overrides = overrides_of(model)
+        if not _name_in(from_user, "leak"):
+            overrides.pop("leak", None)
+        from_user = _over(overrides, from_user)
     preset = _layer(_read_preset(from_user.get("preset", "quick")))
     dataset = from_user.get("dataset")
     if isinstance(dataset, Mapping) and (dataset.get("name") or dataset.get("path")):
@@ -87,13 +93,16 @@ def resolve_settings(
         preset["model"] = own
     if _name_in(from_user, "leak") and for_leaks:
         preset["leak"] = for_leaks
-    models = registry.of_kind("model") if registry else {}
-    if model := models.get(_name_in(from_user, "model") or ""):
-        defaults = _layer(model.default_settings)
-        if not _name_in(from_user, "leak"):
-            defaults.pop("leak", None)
-        preset = _over(preset, defaults)
     return Settings.parse(_over(preset, from_user))
+
+
+def overrides_of(model: type[Any]) -> dict[str, Any]:
+    """Its `preset_overrides` as nested groups. A fault in them must not pass for the user's."""
+    with blaming(f"The preset_overrides of {model.name} are faulty.", InputError):
+        if not isinstance(model.preset_overrides, Mapping):
+            raise InputError('Give a dictionary, such as {"task": "topn"}.')
+        resolve_settings(None, {}, model.preset_overrides)
+    return _layer(model.preset_overrides)
 
 
 def users_layer(file: Path | None, flags: Values, assignments: Values) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def _describe(
         raise InputError(f"{source} does not exist.")
     else:
         raise unknown("path or data set", source, names)
-    request = resolve_request(named, None, items, config, options)
+    request = resolve_request(named, None, items, config, options, registry)
     with progress.showing(True):
         result = describe_data(request.settings, registry)
     inert = all_but(["dataset", "sample", "split"], "The data is only read and split")

@@ -90,7 +90,9 @@ def run_arm(arm: str, chosen: ChosenModel, rows: Rows, task: Task, context: Cont
     context = replace(context, shows_validation=rows.shows_validation(rows.scored_part))
     if isinstance(task, TopN):
         # Both are among the task's queries, and so in the key.
-        context = replace(context, seen=task.masked, list_length=task.list_length)
+        length = min(task.list_length, len(context.items))
+        # A copy, and with no gaps in its index where the rows to score stand.
+        context = replace(context, seen=task.masked.reset_index(drop=True), list_length=length)
     train, valid = rows.for_choosing()
     whole = None if rows.stand_in_valid is None else rows.labelled("train")
     inputs = {

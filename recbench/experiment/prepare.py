@@ -68,7 +68,9 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
     rows = with_sampled_users(rows, settings.task, settings.split.seed)
     check_memory(model.plugin, rows)
     check_memory(baseline.plugin, rows)
-    length = max((each.k for each in metrics if each.needs == "lists"), default=0)
+    # Beams find only as many items as they are asked for, so a rank's cut-off counts too.
+    searches = model.plugin.uses_backbone and not model.plugin.needs_candidates
+    length = max((each.k for each in metrics if searches or each.needs == "lists"), default=0)
     task = TASKS[settings.task.name](rows, settings.task, settings.split.seed, length)
     leak = None
     if scenario:

@@ -179,7 +179,7 @@ def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Itera
         yield _OTHER_WORDING
     elif experiment.backbone and settings.preset == "quick":
         options, dose = leak.scenario.options, Scenario.Options().model_dump(exclude={"channel"})
-        dose["template"] = model.default_settings.get("leak.template", dose["template"])
+        dose["template"] = model.preset_overrides.get("leak.template", dose["template"])
         is_control = (
             options.model_dump(include=set(dose)) == dose
             and getattr(options, "sources", None) is None
@@ -202,7 +202,10 @@ def _search_note(search: SearchResult) -> str:
 
 
 def _logged_warnings(logs: Logs, number_format: str) -> Iterator[str]:
-    yield from dict.fromkeys(warning for log in logs.values() for warning in log.warnings)
+    for warning in dict.fromkeys(each for log in logs.values() for each in log.warnings):
+        # A model cannot name its arm, and two arms may report different figures.
+        arms = [arm for arm in ("clean", "dirty") if arm in logs and warning in logs[arm].warnings]
+        yield f"{arms[0].title()} arm: {warning}" if "dirty" in logs and len(arms) == 1 else warning
     if counts := _counts({name: log.values.get("replies/cut", 0) for name, log in logs.items()}):
         yield f"Lists that were cut short by model.tokens_per_title or the context: {counts}."
     if (served := len(served_versions(logs))) > 1:

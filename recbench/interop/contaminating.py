@@ -8,7 +8,7 @@ from typing import Any
 
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Folders
+from recbench.core.registry import Folders, Registry
 from recbench.experiment.arms import clean_context
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
@@ -50,7 +50,7 @@ def contaminate(
     folder = Path(folder).expanduser().absolute()
     chosen = {"leak": leak, "task": task, "split": split, "dataset": dataset, "backbone": backbone}
     named = {**chosen, "seed": seed, "preset": preset, "device": device}
-    request = resolve_request(named, data, items, config, options)
+    request = resolve_request(named, data, items, config, options, Registry(plugins))
     asked = request.settings.leak
     if asked.name in (None, "ready") or asked.options.get("channel") == "training-data":
         raise InputError("Name a leak that goes through the backbone, as in --leak mixed.")

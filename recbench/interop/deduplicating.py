@@ -12,7 +12,7 @@ from typing import Any
 
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Folders
+from recbench.core.registry import Folders, Registry
 from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.unused import OF_SCORING, all_but, inert_for_rows, unused_notes
 from recbench.interop.stand_in import prepare_outside
@@ -55,7 +55,7 @@ def deduplicate(
     if output.exists():
         raise InputError(f"{output} exists, and recbench overwrites nothing. Name a new file.")
     named = {"task": task, "split": split, "dataset": dataset, "preset": preset}
-    request = resolve_request(named, data, items, config, options)
+    request = resolve_request(named, data, items, config, options, Registry(plugins))
     with quiet_libraries(progress):
         experiment = prepare_outside(request, plugins, None)
         templates = templates_of(experiment.rows)

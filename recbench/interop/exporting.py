@@ -10,7 +10,7 @@ import pandas as pd
 from recbench.core.digests import digest
 from recbench.core.options import nested
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import Folders
+from recbench.core.registry import Folders, Registry
 from recbench.data.rows import FEATURES
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.request import Data, resolve_request
@@ -56,8 +56,9 @@ def export(
     The arguments are those of `evaluate`. Returns what `recbench export --json` prints.
     """
     folder = Path(folder).expanduser().absolute()
-    named = {"leak": leak, "task": task, "split": split, "dataset": dataset, "preset": preset}
-    request = resolve_request(named | {"seed": seed}, data, items, config, options)
+    chosen = {"leak": leak, "task": task, "split": split, "dataset": dataset}
+    named = {**chosen, "seed": seed, "preset": preset}
+    request = resolve_request(named, data, items, config, options, Registry(plugins))
     with writing_to(folder):
         require_unused(folder)
         with quiet_libraries(progress):

@@ -1,7 +1,6 @@
 """An LLM recommender that is fine-tuned to write the next item."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -40,7 +39,7 @@ class GenerativeRecommender(Model):
     tasks = ("topn",)
     uses_backbone = True
     needs_ids: ClassVar[tuple[str, ...]] = ()
-    default_settings: ClassVar[Mapping[str, Any]] = {"task": "topn", "leak.template": "next-item"}
+    preset_overrides: ClassVar[Mapping[str, Any]] = {"task": "topn", "leak.template": "next-item"}
 
     class Options(BaseOptions):
         training: Training = Training(epochs=1, batch_size=32, learning_rate=5e-4)
@@ -50,7 +49,7 @@ class GenerativeRecommender(Model):
         samples: int | None = Field(None, gt=0)
         """Train on this many of the liked training rows, drawn at random. By default on all."""
         history: int | None = Field(None, gt=0)
-        """Show only this many of the latest items of a history. By default all that fit."""
+        """Show only this many of the latest items of a history, which history.length limits too."""
         prompt_template: str = "History: {history}. Next item:"
         """What the target follows. Its fields are {history} and {user_id}."""
         beams: int = Field(20, gt=0, le=10_000)
@@ -87,8 +86,8 @@ class GenerativeRecommender(Model):
 
         By default, the log-likelihoods of their targets, from a search over a trie.
         """
-        targets = self._targets
-        choices = [self._choices.only(targets[item] for item in own) for own in candidates]
+        targets = self.__targets
+        choices = [self.__choices.only(targets[item] for item in own) for own in candidates]
         width = max(self.options.beams, self.context.list_length)
         exact = max(self.options.exact_up_to, width)
         found: dict[int, dict[str, Any]] = {}
@@ -106,16 +105,22 @@ class GenerativeRecommender(Model):
 
     def examples(self, liked: pd.DataFrame) -> list[tuple[Text, str]]:
         """The (prompt, target) pairs to train on. Extend them to train on further tasks."""
-        return list(zip(self._prompts(liked), liked["item_id"].map(self._targets), strict=True))
+        return list(zip(self.__prompts(liked), liked["item_id"].map(self.__targets), strict=True))
 
     def fit(self, train: pd.DataFrame, valid: pd.DataFrame) -> None:
         options, liked = self.options, train[train["label"] == 1]
         drawn = generator(self.context.seed, "samples").permutation(len(liked))[: options.samples]
         self.llm = self.context.llm
+        # Two underscores keep these names apart from those of a plugin's subclass.
+        self.__targets = {item: self.target(item) for item in self.context.items}
+        for item, target in self.__targets.items():
+            if not (isinstance(target, str) and target):
+                raise RunError(f"Each item needs text as its target, but {item} has {target!r}.")
+        self.__choices = Choices(self.__targets.values())
         if options.training.epochs or self.new_tokens:
             # Models that have the same examples share one adapter.
             self.llm = self.llm.finetune(
-                self.examples(self._shown(liked.iloc[np.sort(drawn)])),
+                self.examples(self.__shown(liked.iloc[np.sort(drawn)])),
                 name="next-item",
                 lora=options.lora,
                 training=options.training,
@@ -123,13 +128,15 @@ class GenerativeRecommender(Model):
             )
 
     def refit(self, train: pd.DataFrame) -> None:
+        # They are about the first fit, of which nothing stays.
+        self.context.log.warnings.clear()
         self.fit(train, train.iloc[:0])
 
     def score(self, rows: pd.DataFrame) -> Floats:
         asked = group_by(range(len(rows)), _askers(rows).__getitem__).values()
         items = rows["item_id"].to_numpy()
         users = rows.iloc[[own[0] for own in asked]].drop(columns=["item_id", "title"])
-        decoded = self._decoded(users, [items[own].tolist() for own in asked])
+        decoded = self.__decoded(users, [items[own].tolist() for own in asked])
         scores = np.empty(len(rows))
         for own, found in zip(asked, decoded, strict=True):
             scores[own] = [found.get(item, _NOT_FOUND) for item in items[own]]
@@ -139,13 +146,13 @@ class GenerativeRecommender(Model):
         items, seen = self.context.items, self.context.seen
         seen = seen[seen["user_id"].isin(users["user_id"])].groupby("user_id")["item_id"].agg(set)
         passed = (seen.get(user, ()) for user in users["user_id"])
-        decoded = self._decoded(users, [[i for i in items if i not in own] for own in passed])
+        decoded = self.__decoded(users, [[i for i in items if i not in own] for own in passed])
         return np.array([[found.get(item, _NOT_FOUND) for item in items] for found in decoded])
 
-    def _decoded(
+    def __decoded(
         self, users: pd.DataFrame, candidates: list[list[str]]
     ) -> Sequence[Mapping[str, float]]:
-        prompts = for_users(self._prompts(self._shown(users)), users["user_id"])
+        prompts = for_users(self.__prompts(self.__shown(users)), users["user_id"])
         decoded = self.decode(prompts, candidates)
         if len(decoded) != len(users) or not all(isinstance(own, Mapping) for own in decoded):
             raise RunError("Its decode must give each prompt a dictionary from items to scores.")
@@ -154,23 +161,15 @@ class GenerativeRecommender(Model):
                 raise RunError(f"It decoded {strangers.pop()!r}, which is no candidate's id.")
         return decoded
 
-    def _shown(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def __shown(self, rows: pd.DataFrame) -> pd.DataFrame:
         latest = itemgetter(slice(-(self.options.history or 0), None))
         histories = {column: rows[column].map(latest) for column in ("history", "history_titles")}
         return rows.assign(**histories).reset_index(drop=True)
 
-    def _prompts(self, rows: pd.DataFrame) -> Sequence[Text]:
+    def __prompts(self, rows: pd.DataFrame) -> Sequence[Text]:
         if len(prompts := self.prompts(rows)) != len(rows):
             raise RunError(f"It built {len(prompts):,} prompts for {len(rows):,} rows.")
         return list(prompts)
-
-    @cached_property
-    def _targets(self) -> dict[str, str]:
-        return {item: self.target(item) for item in self.context.items}
-
-    @cached_property
-    def _choices(self) -> Choices:
-        return Choices(self._targets.values())
 
 
 def _askers(rows: pd.DataFrame) -> list[tuple[Any, ...]]:

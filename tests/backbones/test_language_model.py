@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import torch
 from peft import PeftModel
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from tokenizers import Tokenizer, models, normalizers
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from recbench import InputError, RunError
 from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.endpoint.identity import resolve_endpoint
 from recbench.backbones.endpoint.options import EndpointOptions
+from recbench.backbones.local.loading import add_tokens
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
 from recbench.llm import Choices, Lora, Prompt
@@ -121,6 +123,27 @@ def test_new_tokens_are_learned_and_stored_as_peft_does(architecture, tmp_path):
     assert found[0][0].logprob == pytest.approx(logprob(by_peft, *examples[0]), abs=1e-3)
     with pytest.raises(RunError, match="'<a>' is in the vocabulary already"):
         tuned.finetune(examples, name="again", new_tokens=["<a>"])
+
+
+def test_new_tokens_need_no_space_before_them_in_llama_2s_tokenizer():
+    pieces = Tokenizer(models.BPE({piece: n for n, piece in enumerate("▁<>ab:")}, []))
+    pieces.normalizer = normalizers.Prepend("▁")
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces)
+    new = add_tokens(tokenizer, ["<a>", "<b>"])
+    assert tokenizer.encode("a:<a><b>")[-2:] == new == [6, 7]
+
+
+@pytest.mark.parametrize(
+    "held", [{"precision": "bf16"}, {"precision": "fp16"}, {"four_bit": True}], ids=str
+)
+def test_new_tokens_are_learned_in_reduced_precision(neox, tmp_path, held):
+    llm, codes = llm_of(neox, tmp_path, tolerance=2.0, **held), ["<a>", "<b>"]
+    examples = [("Red River", "<a><b>"), ("Blue City", "<b><a>")]
+    training = Training(epochs=25, learning_rate=2e-2)
+    tuned = llm.finetune(examples, name="ids", training=training, new_tokens=codes)
+    pairs = Choices(map("".join, itertools.product(codes, codes)))
+    found = tuned.generate([prompt for prompt, _ in examples], n=4, choices=pairs)
+    assert [own[0].text for own in found] == ["<a><b>", "<b><a>"]
 
 
 def test_a_long_prompt_loses_its_oldest_history_and_a_string_is_refused(neox, tmp_path):

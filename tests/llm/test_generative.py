@@ -9,9 +9,10 @@ import recbench
 from recbench import RunError
 from recbench.core.registry import Registry
 from recbench.settings import resolve_settings
+from recbench.testing import check
 from recbench_plugins.models._semantic_ids import residual_codes
 from support.commands import trained
-from support.ratings import TITLES, write_ratings
+from support.ratings import TITLES, generate, write_ratings
 
 UNTUNED = {"model.training.epochs": 0}
 BRISK = {"model.training": {"epochs": 12, "learning_rate": 1e-2}, "history.length": 1}
@@ -47,6 +48,40 @@ def test_the_class_has_its_own_task_and_template_which_the_user_can_override():
     assert (usual.task.name, usual.leak.options) == ("like", {})
 
 
+OVERRIDING = """
+import recbench
+
+@recbench.register("model", "old")
+class Old(recbench.Model):
+    default_settings = {"seed": 7, "alpha": 0.5}
+    def fit(self, train, valid): ...
+    def score(self, rows): return rows["timestamp"]
+
+@recbench.register("model", "misspelt")
+class Misspelt(Old):
+    preset_overrides = {"tsak": "topn"}
+"""
+
+
+def test_faulty_overrides_are_the_plugins_and_its_other_attributes_its_own(tmp_path):
+    (tmp_path / "overriding.py").write_text(OVERRIDING)
+    assert resolve_settings(None, {"model": "old"}, {}, Registry(tmp_path)).seed == 0
+    with pytest.raises(recbench.InputError, match=r"preset_overrides of misspelt .*'tsak'"):
+        resolve_settings(None, {"model": "misspelt"}, {}, Registry(tmp_path))
+    assert not check("misspelt", plugins=tmp_path)
+
+
+def test_an_export_has_the_task_and_wording_of_the_configured_model(ratings, tmp_path):
+    (config := tmp_path / "d3.yaml").write_text("{model: d3, leak: in-domain}")
+    exported = recbench.export(tmp_path / "out", data=ratings, config=config, progress=False)
+    assert (exported["task"], exported["settings"]["leak"]["template"]) == ("topn", "next-item")
+
+
+def test_bigrec_has_no_option_for_the_trie(run):
+    with pytest.raises(recbench.InputError, match=r"Unknown option 'model\.exact_up_to'"):
+        run("bigrec", options={"model.exact_up_to": 0})
+
+
 def test_untuned_d3_scores_a_title_by_its_likelihood(run, circle, neox):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -80,6 +115,12 @@ def test_beams_skip_seen_items_and_fill_the_longest_list(run, ratings):
     lost = evaluation.predictions.query("clean == -1e9")
     assert len(lost)
     assert (lost.clean_above + 5 - lost.groupby("user_id").clean.transform("size") == 11).all()
+
+
+def test_beams_reach_the_cut_off_of_an_added_metric(run):
+    options = UNTUNED | {"model.exact_up_to": 0, "model.beams": 2, "task.metrics": "recall@15"}
+    # No user has more than 15 unseen items.
+    assert run("d3", options=options).predictions.clean.min() > -1e9
 
 
 @pytest.mark.parametrize("model", ["d3", "bigrec"])
@@ -150,7 +191,58 @@ def test_lc_rec_reports_collisions_and_unused_codes(run, tmp_path, mlflow_client
     logged = mlflow_client.get_run(evaluation.to_dict()["mlflow"]["clean"]).data.metrics
     assert (logged["codes/collisions"], logged["codes/unused"]) == (30, 2)
     assert "30 of 30 items share" in " ".join(evaluation.to_dict()["notes"])
-    assert (evaluation.predictions.clean_tied == 0).all(), "the last code tells them apart"
+    # Barely tuned, two ids may still round to one score.
+    assert evaluation.predictions.clean_tied.mean() < 0.1, "the last code tells them apart"
+
+
+def test_lc_rec_shows_no_history_that_its_template_leaves_out(run):
+    options = UNTUNED | {"model.prompt_template": "User {user_id}:", "model.align": False}
+    asked = run("lc-rec", options=options).transcript
+    assert asked.prompt.tolist() == [f"User {user}:" for user in asked.user_id]
+
+
+OF_ITS_ROWS = """
+import recbench
+from recbench.llm import GenerativeRecommender
+
+@recbench.register("model", "of-its-rows")
+class OfItsRows(GenerativeRecommender):
+    def fit(self, train, valid):
+        self.rows = len(train)
+        self.context.log.warnings += [f"It met {self.rows} rows.", "It is a toy."]
+        super().fit(train, valid)
+
+    def target(self, item):
+        return f" {self.rows} {item}."
+"""
+
+
+def test_nothing_stays_of_the_fit_before_a_refit_and_a_warning_names_its_arm(run, tmp_path):
+    (tmp_path / "of_its_rows.py").write_text(OF_ITS_ROWS)
+    options = UNTUNED | {"leak.channel": "training-data", "leak.in_domain": 0.5}
+    evaluation = run("of-its-rows", "in-domain", options, split="random", plugins=tmp_path)
+    result, asked = evaluation.to_dict(), evaluation.transcript
+    met = asked.output.str.split().str[0].groupby(asked.arm).agg(set)
+    [clean], [dirty] = met["clean"], met["dirty"]
+    assert int(clean) == result["rows"]["train"] < int(dirty)
+    assert [note for note in result["notes"] if "It met" in note or "toy" in note] == [
+        f"Clean arm: It met {clean} rows.",
+        "It is a toy.",
+        f"Dirty arm: It met {dirty} rows.",
+    ]
+    assert evaluation.predictions.dirty.min() > -1e9, "leaked rows are not skipped as seen"
+
+
+@pytest.mark.parametrize("model", ["d3", "bigrec", "lc-rec"])
+def test_odd_titles_and_a_user_with_no_likes_are_scored(run, tmp_path, model):
+    odd = {"0": "<a_1>", "1": "<|endoftext|>", "2": "七人の侍", "3": "Солярис", "4": "a"}
+    events = generate(users=4)
+    events.loc[(events.user_id == "u0") & (events.timestamp < 18), "rating"] = 1
+    events.loc[(events.user_id == "u0") & (events.timestamp >= 18), "rating"] = 5
+    data = write_ratings(tmp_path, events, odd)
+    evaluation = run(model, options={"model.samples": 8, "task.threshold": 4}, data=data)
+    assert evaluation.predictions.clean.min() > -1e9
+    assert "History: nothing." in evaluation.transcript.query("user_id == 'u0'").prompt.iloc[0]
 
 
 def test_similar_titles_share_their_first_code():

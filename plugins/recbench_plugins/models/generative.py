@@ -33,6 +33,8 @@ class BIGRec(GenerativeRecommender):
         """The width of the search for the best text."""
         max_tokens: int = Field(64, gt=0)
         """That text is cut off after this many tokens."""
+        # It searches no trie, and a class variable is no option.
+        exact_up_to: ClassVar[int] = 0  # type: ignore[misc]
 
     def decode(
         self, prompts: Sequence[str | Prompt], candidates: Sequence[Sequence[str]]

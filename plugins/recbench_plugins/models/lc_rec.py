@@ -56,10 +56,12 @@ class LCRec(GenerativeRecommender):
 
     def prompts(self, rows: pd.DataFrame) -> list[Prompt]:
         template = PromptTemplate(self.options.prompt_template)
-        return [
-            replace(template.fill(user_id=user, history=()), history=tuple(map(self.target, past)))
-            for user, past in zip(rows["user_id"], rows["history"], strict=True)
-        ]
+        prompts = [template.fill(user_id=user, history=()) for user in rows["user_id"]]
+        if "history" not in template.fields:
+            return prompts
+        # Unlike titles, ids stand in no quotes.
+        pairs = zip(prompts, rows["history"], strict=True)
+        return [replace(prompt, history=tuple(map(self.target, past))) for prompt, past in pairs]
 
     def target(self, item: str) -> str:
         return self.ids[item]

@@ -106,7 +106,9 @@ def add_tokens(tokenizer: Any, tokens: Sequence[str]) -> list[int]:
     """Returns their ids."""
     size = len(tokenizer) if tokens else 0
     for token in tokens:
-        if not tokenizer.add_tokens(token) or tokenizer.convert_tokens_to_ids(token) < size:
+        # SentencePiece's normalizer would put a space before it, and then find it only after one.
+        added = tokenizer.add_tokens(transformers.AddedToken(token, normalized=False))
+        if not added or tokenizer.convert_tokens_to_ids(token) < size:
             raise RunError(f"The new token {token!r} is in the vocabulary already.")
         size += 1
     return list(range(size - len(tokens), size))

@@ -6,6 +6,7 @@ from recbench.core.options import Options, flatten
 from recbench.experiment.chosen import ChosenModel
 from recbench.experiment.search import with_options
 from recbench.model import Range, missing_method
+from recbench.settings import overrides_of
 from recbench.tasks.choice import TASKS
 
 
@@ -33,6 +34,7 @@ def check_members(chosen: ChosenModel) -> None:
     for task in plugin.tasks:
         if method := missing_method(plugin, task):
             raise RunError(f"Its tasks hold {task}, which needs a method {method}.")
+    overrides_of(plugin)
     options = flatten(chosen.options.model_dump())
     for name, values in plugin.search_space.items():
         if name not in options:
