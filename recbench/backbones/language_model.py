@@ -283,7 +283,7 @@ def starts_in_thought(reply: str) -> bool:
 
 
 def _for_each(choices: Choices | Sequence[Choices], prompts: int) -> list[Choices]:
-    each = list(choices) if isinstance(choices, list | tuple) else [choices] * prompts
+    each: list[Any] = list(choices) if isinstance(choices, list | tuple) else [choices] * prompts
     if len(each) != prompts or not all(isinstance(own, Choices) for own in each):
         raise RunError(
             "Give generate its choices as recbench.llm.Choices(strings), or as a list that has "

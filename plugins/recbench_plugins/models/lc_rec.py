@@ -48,7 +48,7 @@ class LCRec(GenerativeRecommender):
         )
         codes[levels] = codes.groupby(list(codes)).cumcount()
         tokens = codes.apply(lambda own: own.map(f"<{ascii_lowercase[own.name]}_{{}}>".format))
-        self.ids = dict(zip(items, tokens.sum(axis=1), strict=True))
+        self.ids: dict[str, str] = dict(zip(items, tokens.sum(axis=1), strict=True))
         self.new_tokens = sorted(set(tokens.to_numpy().ravel()))
         super().fit(train, valid)
         if self.options.align:
