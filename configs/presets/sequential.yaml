@@ -5,10 +5,10 @@ split: {name: leave-one-out, ties: file}
 task: {name: topn, k: [5, 10]}
 history: {length: 50}
 # Product titles are long, so a whole batch would take gigabytes.
-backbone: {name: EleutherAI/pythia-14m, micro_batch: 8}
+backbone: {name: EleutherAI/pythia-14m, micro_batch: 2}
 
 for_models:
-  d3: {history: 10}
+  d3: {history: 10, beams: 10}
   bigrec: {history: 10}
   lc-rec: {history: 10, levels: 3, codebook_size: 256}
   llm-topn: {history: 50}
