@@ -18,6 +18,7 @@ also:
       - {name: tallrec, text: {epochs: 1}}
       - {name: tallrec, text: {epochs: 4}}
       - {name: tallrec, text: {epochs: 12}}
+    leaks: [{name: in-domain, template: labelled}]
   - {models: *d3, leaks: [null], settings: {score_on: valid}}
   - {models: *tallrec, leaks: [null], settings: {score_on: valid}}
   - {models: [sasrec], leaks: [null], settings: {task: topn}}

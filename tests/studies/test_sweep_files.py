@@ -167,7 +167,7 @@ def test_at_paper_scale_text_is_real_and_labelled_only_where_the_label_says_so(n
         leak = cell.settings.leak
         has_outside = leak.name in ("mixed", "out-of-domain", "reduced", "increased")
         assert ("sources" in leak.options) == has_outside
-        if leak.options["template"] == "labelled" and name != "controls":
+        if leak.name and leak.options["template"] == "labelled" and name != "controls":
             assert "leak.template=labelled" in cell.label
 
 
