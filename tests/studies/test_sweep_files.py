@@ -167,7 +167,8 @@ def test_at_paper_scale_text_is_real_and_labelled_only_where_the_label_says_so(n
         leak = cell.settings.leak
         has_outside = leak.name in ("mixed", "out-of-domain", "reduced", "increased")
         assert ("sources" in leak.options) == has_outside
-        if leak.name and leak.options["template"] == "labelled" and name != "controls":
+        needs_labels = name in ("controls", "washout")
+        if not needs_labels and leak.options["template"] == "labelled":
             assert "leak.template=labelled" in cell.label
 
 
