@@ -1,17 +1,20 @@
 """What a reader must know beside a report's figures."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import Condition
+from recbench.core.grouping import group_by
 from recbench.metrics.seeds import CLAIM_SEEDS
 from recbench.reporting.formatting import counted, listed, named
 from recbench.reporting.views.evaluation import candidates
 from recbench.results.evaluation import EvalResult
 
 _MOST_NAMED = 3
+_COUNT = re.compile(r"(?<!\S)(\d+(?:,\d{3})*)(?= )")
 _USUAL_SCORING = {"Scored rows": "test", "Scored users": "all", "Candidates": "all items"}
 _POSITIVE_CONTROL = "The quick preset is a positive control, and no estimate for a large model."
 
@@ -103,6 +106,7 @@ def _gaps(analysis: Analysis) -> Iterator[str]:
 def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
     """Each with the leaks, models or seeds that it is about."""
     worded = _without_model_names([run.result for c in conditions for run in c.runs])
+    worded = _with_ranges(worded)
     runs = list(zip((_names(c, seed) for c in conditions for seed in c.seeds), worded, strict=True))
     for note in dict.fromkeys(note for said in worded for note in said):
         own = [names for names, said in runs if note in said]
@@ -127,6 +131,26 @@ def _without_model_names(runs: list[EvalResult]) -> list[list[str]]:
     general = [{n: n.replace(f" {run.model} ", " the model ") for n in run.notes} for run in runs]
     wordings = Counter({old: new for own in general for old, new in own.items()}.values())
     return [[new if wordings[new] > 1 else old for old, new in own.items()] for own in general]
+
+
+def _with_ranges(runs: list[list[str]]) -> list[list[str]]:
+    """Many notes that differ only in their counts become one. A few stay as they are.
+
+    >>> _with_ranges([[f"{n} of 2,000 ids collide."] for n in ("90", "1,100", "7", "12")])[0]
+    ['7 to 1,100 of 2,000 ids collide.']
+    >>> _with_ranges([["1 is lost."], ["2 is lost."]])
+    [['1 is lost.'], ['2 is lost.']]
+    """
+    parts = {note: _COUNT.split(note) for said in runs for note in said}
+    pooled: dict[str, str] = {}
+    for alike in group_by(parts, lambda note: tuple(parts[note][::2])).values():
+        if len(alike) > _MOST_NAMED:
+            # Without leading zeros, a shorter count is a smaller one.
+            columns = zip(*(parts[note] for note in alike), strict=True)
+            rising = (sorted(own, key=lambda text: (len(text), text)) for own in columns)
+            text = "".join(" to ".join(dict.fromkeys([own[0], own[-1]])) for own in rising)
+            pooled |= dict.fromkeys(alike, text)
+    return [[pooled.get(note, note) for note in said] for said in runs]
 
 
 def _notes_of_audits(audits: list[Audited]) -> Iterator[str]:
