@@ -23,16 +23,18 @@ if TYPE_CHECKING:
     from recbench.experiment.api import evaluate
     from recbench.interop.contaminating import contaminate
     from recbench.interop.deduplicating import deduplicate
-    from recbench.interop.difference import Difference, compare
+    from recbench.interop.difference import compare
     from recbench.interop.exporting import export
     from recbench.interop.scoring import score
-    from recbench.reporting.api import Report, build_report
-    from recbench.results.audit import Audit
-    from recbench.results.evaluation import Evaluation
-    from recbench.results.screen import Screening
+    from recbench.outcomes.audit import Audit
+    from recbench.outcomes.difference import Difference
+    from recbench.outcomes.evaluation import Evaluation
+    from recbench.outcomes.screening import Screening
+    from recbench.outcomes.sweep import Sweep
+    from recbench.reporting.api import build_report
+    from recbench.reporting.report import Report
     from recbench.screening.api import screen
     from recbench.studies.api import sweep
-    from recbench.studies.outcome import Sweep
 
 __all__ = [
     "Audit",

@@ -12,7 +12,7 @@ from recbench.core.registry import Folders, Registry
 from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.experiment.request import Data, differing, flags_and_frames
 from recbench.experiment.unused import inert_in_audit, unused_notes
-from recbench.results.audit import Audit
+from recbench.outcomes.audit import Audit
 from recbench.settings import Values, users_layer, with_adapters_base
 from recbench.store.workspace import Workspace
 

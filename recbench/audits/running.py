@@ -18,8 +18,9 @@ from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
 from recbench.experiment.request import Frames
+from recbench.outcomes.audit import Audit
 from recbench.reporting.views.audit.page import audit_report
-from recbench.results.audit import Audit, AuditResult
+from recbench.results.audit import AuditResult
 from recbench.results.files import AUDIT, CONFIG, LEDGER, REPLIES, REPORT
 from recbench.results.logged import RunData
 from recbench.store.publishing import Files

@@ -10,13 +10,14 @@ from recbench.cli.measuring import print_evaluation
 from recbench.cli.output import command_line, show
 from recbench.interop.contaminating import contaminate
 from recbench.interop.deduplicating import deduplicate
-from recbench.interop.difference import Difference, compare
+from recbench.interop.difference import compare
 from recbench.interop.exporting import REWRITTEN, export
 from recbench.interop.scoring import score
+from recbench.outcomes.difference import Difference
+from recbench.outcomes.evaluation import Evaluation
 from recbench.reporting.blocks import KeyValues, Text, asides
 from recbench.reporting.views.compare import compare_view
 from recbench.reporting.views.evaluation import by_part
-from recbench.results.evaluation import Evaluation
 from recbench.results.interop import ContaminateResult, DedupResult, ExportResult
 
 _SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."

@@ -11,14 +11,14 @@ from recbench.cli.flags import command_for, optional
 from recbench.cli.output import links, show
 from recbench.core.timing import Timing
 from recbench.experiment.api import evaluate
+from recbench.outcomes.audit import Audit
+from recbench.outcomes.evaluation import Evaluation
+from recbench.outcomes.screening import Screening
 from recbench.reporting.views.audit.summary import audit_summary
 from recbench.reporting.views.evaluation import evaluation_view
 from recbench.reporting.views.plan import plan_view
 from recbench.reporting.views.screen import screen_view
-from recbench.results.audit import Audit
-from recbench.results.evaluation import Evaluation
 from recbench.results.files import REPORT
-from recbench.results.screen import Screening
 from recbench.results.study import Plan
 from recbench.screening.api import screen
 

@@ -8,15 +8,16 @@ import typer
 
 from recbench.cli.flags import argument, command_for, optional
 from recbench.cli.output import links, print_json, show
-from recbench.reporting.api import Report, build_report
+from recbench.outcomes.sweep import Sweep
+from recbench.reporting.api import build_report
 from recbench.reporting.blocks import KeyValues, Section
+from recbench.reporting.report import Report
 from recbench.reporting.views.cluster import fetched_view, shard_view
 from recbench.reporting.views.plan import plan_view
 from recbench.reporting.views.study.sections import report_summary
 from recbench.results.cluster import Fetched, ShardResult
 from recbench.results.study import Failure, Plan
 from recbench.studies.api import sweep
-from recbench.studies.outcome import Sweep
 
 _SOURCES = "Studies by name; runs or audits by folder or MLflow run id. Default: all."
 _METRIC = "A further metric, such as brier, coverage@20 or your own. Repeatable."

@@ -14,7 +14,7 @@ from recbench.costs.rates import rates_for
 from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_model_request
 from recbench.experiment.warnings import data_warnings
-from recbench.results.evaluation import Evaluation
+from recbench.outcomes.evaluation import Evaluation
 from recbench.results.study import Plan
 from recbench.store.workspace import Workspace
 

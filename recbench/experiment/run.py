@@ -13,7 +13,8 @@ from recbench.experiment.search import search_settings
 from recbench.leakage.injection import Injection, inject
 from recbench.llm.recommender import answers_yes_or_no
 from recbench.model import Context
-from recbench.results.evaluation import EvalResult, Evaluation
+from recbench.outcomes.evaluation import Evaluation
+from recbench.results.evaluation import EvalResult
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.training.devices import deterministic

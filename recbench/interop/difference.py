@@ -12,8 +12,8 @@ from recbench.interop.pairing import pair_rows
 from recbench.interop.sides import Side, Source
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists, resolve_metrics
+from recbench.outcomes.difference import Difference
 from recbench.reporting.views.compare import verdict
-from recbench.results.base import Outcome
 from recbench.results.evaluation import added_metrics, headline
 from recbench.results.interop import CompareResult
 from recbench.settings import Settings
@@ -23,12 +23,6 @@ from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
 
 _NO_RECORD = "{} comes with no result.json, so nothing says how it was trained."
-
-
-class Difference(Outcome[str]):
-    """B − A on the same rows, with intervals."""
-
-    _result: CompareResult
 
 
 def compare(

@@ -18,8 +18,9 @@ from recbench.interop.stand_in import WithStandIn, prepare_outside
 from recbench.leakage.injection import Injection, as_text, inject
 from recbench.leakage.scenario import Channel
 from recbench.model import Context
+from recbench.outcomes.evaluation import Evaluation
 from recbench.readers.predictions import PredictionFile
-from recbench.results.evaluation import EvalResult, Evaluation
+from recbench.results.evaluation import EvalResult
 from recbench.settings import Settings
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace

@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from recbench.core.errors import InputError
+from recbench.outcomes.evaluation import Evaluation
 from recbench.readers.predictions import PredictionFile
 from recbench.results.base import require_format
-from recbench.results.evaluation import EvalResult, Evaluation
+from recbench.results.evaluation import EvalResult
 from recbench.results.files import PREDICTIONS, RESULT, TABLE_FORMAT
 from recbench.results.interop import ComparedSide
 from recbench.store.reading import RUN_ID, find_mlflow_run

@@ -1,11 +1,7 @@
 """`build_report`: one page about stored runs, with nothing trained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.measures import Metrics, OwnSlice
@@ -13,53 +9,17 @@ from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.reporting.files import write_report
-from recbench.reporting.records import records, study_metrics
-from recbench.reporting.views.study.notes import notes, scope
+from recbench.reporting.records import study_metrics
+from recbench.reporting.report import Report, report_result
+from recbench.reporting.views.study.notes import scope
 from recbench.reporting.views.study.sections import report_page
-from recbench.reporting.views.study.verdict import title, verdict
-from recbench.results.files import REPORT
 from recbench.results.logged import NOTE, RunData
-from recbench.results.study import ReportResult
 from recbench.store.faults import writing_to
 from recbench.store.publishing import require_unused
 from recbench.store.reading import Source, Stored
 from recbench.store.recorder import attach
 from recbench.store.server import fresh_name
 from recbench.store.workspace import Workspace
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    """What stored runs show over their seeds, as `build_report` returns it."""
-
-    title: str
-    """The heading of its page."""
-    folder: Path
-    """Holds its page, figures, LaTeX tables and CSV files."""
-    _result: ReportResult
-    _analysis: Analysis
-
-    @property
-    def page(self) -> Path:
-        """The HTML page."""
-        return self._result.report
-
-    @property
-    def verdict(self) -> list[str]:
-        """What the runs show, in a paragraph for each leak, mitigation and set of audits."""
-        return list(self._result.verdict)
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """`effects`, `seeds`, `leaderboards` and the rest, as in the CSV files."""
-        return {name: pd.DataFrame(rows) for name, rows in self._result.tables.items()}
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `recbench report --json` prints."""
-        return self._result.to_dict()
-
-    def __repr__(self) -> str:
-        return f"<Report on {self.title}: {self.page}>"
 
 
 def build_report(
@@ -97,19 +57,10 @@ def build_report(
                 require_unused(folder)
         analysis = Analysis(stored, metrics, slices or {}, registry)
         say(*registry.problems)
-        result = ReportResult(
-            title=stored.studies[home].title if home else title(analysis),
-            verdict=verdict(analysis),
-            notes=notes(analysis),
-            **records(analysis),
-            lower_is_better=analysis.lower_is_better,
-            runs=[run.folder for run in analysis.runs],
-            audits=[audit.folder for audit in analysis.audited],
-            report=folder / REPORT,
-        )
+        result = report_result(analysis, folder, stored.studies[home].title if home else None)
         page = report_page(analysis, result)
         with writing_to(folder):
-            files = write_report(page, scope(analysis), result.tables, folder)
+            files = write_report(page, scope(analysis), result)
         if home and (own or metrics) and home.parent == place.results.resolve():
             data = RunData({}, study_metrics(analysis), {NOTE: "\n\n".join(result.verdict)})
             attach(place, stored.studies[home].mlflow_run, files if own else [], data)

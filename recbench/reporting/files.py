@@ -14,17 +14,17 @@ from recbench.reporting.figures.canvas import image_of
 from recbench.reporting.html import to_html
 from recbench.reporting.latex import to_latex
 from recbench.reporting.records import flat
-from recbench.results.files import REPORT
+from recbench.results.files import FINDINGS, REPORT
+from recbench.results.study import ReportResult
 from recbench.store.publishing import Files, adding_to, write
 
 _FOLDERS = ("csv", "figures", "tables")
 
 
-def write_report(
-    view: Section, scope: Sequence[str], records: Mapping[str, list[dict[str, Any]]], folder: Path
-) -> list[Path]:
+def write_report(view: Section, scope: Sequence[str], result: ReportResult) -> list[Path]:
     """Returns the page and the folders beside it, which replace those of an earlier report."""
-    files = report_files(view, scope, records)
+    folder = result.report.parent
+    files = {**report_files(view, scope, result.tables), FINDINGS: result}
     with adding_to(folder) as unfinished:
         write(unfinished, files)
     return [folder / name for name in files]
@@ -51,7 +51,8 @@ def report_files(
 
 
 def remove_report(folder: Path) -> None:
-    (folder / REPORT).unlink(missing_ok=True)
+    for name in (FINDINGS, REPORT):
+        (folder / name).unlink(missing_ok=True)
     for name in _FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
 

@@ -2,18 +2,16 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import pandas as pd
 from pydantic import Field, field_serializer
 
 from recbench.core.grouping import group_by
 from recbench.core.options import is_null
 from recbench.detection.options import AuditSettings
 from recbench.metrics.results import Interval
-from recbench.results.base import Document, Outcome, Part
+from recbench.results.base import Document, Part
 from recbench.results.files import CONFIG, REPLIES, REPORT
 
 TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
@@ -190,32 +188,3 @@ def having(records: Iterable[Record], **wanted: object) -> list[Record]:
 
 def one(records: Iterable[Record], **wanted: object) -> Record | None:
     return next(iter(having(records, **wanted)), None)
-
-
-@dataclass(frozen=True, repr=False)
-class Audit(Outcome[list[str]]):
-    """A finished audit, as `audit` returns it. The first sentence of its verdict sums it up."""
-
-    folder: Path
-    """Holds its files."""
-    replies: pd.DataFrame
-    """A row per question, with the truth, the reply and how it was judged."""
-    _result: AuditResult
-
-    @property
-    def flagged(self) -> bool:
-        """Whether any probe beats blind guessing. False means not detected, never clean."""
-        return self._result.flagged
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """`results`, `tiers`, `controls`, `guessers`, `detectors` and `calibration`."""
-        return {name: self._result.table(name) for name in TABLES}
-
-    @property
-    def report(self) -> Path:
-        """The HTML page."""
-        return self._result.report
-
-    def __repr__(self) -> str:
-        return f"<Audit: {self.verdict[0]}>"

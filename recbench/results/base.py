@@ -1,18 +1,14 @@
 """What all result documents share."""
 
 import json
-from copy import copy
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from recbench.core.errors import InputError
 from recbench.core.nesting import parse_json
-
-Verdict = TypeVar("Verdict", str, list[str])
 
 
 class Part(BaseModel):
@@ -68,30 +64,6 @@ class Document(Part):
     def to_json(self) -> str:
         """The text of its file, and of `--json`."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
-
-
-@dataclass(frozen=True, repr=False)
-class Outcome(Generic[Verdict]):
-    """What a function of the API returns: a thin wrapper of a document."""
-
-    _result: Any
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """A row for each entry of `results` in the JSON document, with its keys as columns."""
-        return self._result.table("results")
-
-    @property
-    def verdict(self) -> Verdict:
-        """What the figures show, in words."""
-        return cast(Verdict, copy(self._result.verdict))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that the command prints with `--json`."""
-        return dict(self._result.to_dict())
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.verdict}>"
 
 
 def require_format(name: object, found: object, newest: int) -> None:

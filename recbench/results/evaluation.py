@@ -1,22 +1,19 @@
 """The documents of one evaluation: result.json and cases.json."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import pandas as pd
 from pydantic import Field
 
-from recbench.cache.stages import Stage
 from recbench.core.log import Log
 from recbench.core.options import Choice, is_null
 from recbench.core.timing import Timing
 from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison, ExposureEffect, Result
-from recbench.results.base import Document, Outcome, Part
-from recbench.results.files import PREDICTIONS, REPORT, TRANSCRIPT
+from recbench.results.base import Document, Part
+from recbench.results.files import PREDICTIONS, REPORT
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 
@@ -183,37 +180,6 @@ def added_metrics(metrics: Sequence[ChosenMetric], asked: list[Choice] | None) -
 def headline(task: str, cutoff: int) -> str:
     name, has_cutoff, _ = TASKS[task].criterion.partition("@")
     return f"{name}@{cutoff}" if has_cutoff else name
-
-
-@dataclass(frozen=True, repr=False)
-class Evaluation(Outcome[str]):
-    """A finished evaluation, as `evaluate` and `score` return it."""
-
-    predictions: pd.DataFrame
-    """A row per test row: `user_id, item_id, label, exposure, clean, dirty, baseline`."""
-    folder: Path
-    """Holds its files."""
-    _result: EvalResult
-    _stages: Sequence[Stage]
-
-    @property
-    def exposure_effects(self) -> pd.DataFrame:
-        """Δseen − Δunseen for each metric."""
-        return self._result.table("exposure_effects")
-
-    @property
-    def report(self) -> Path:
-        """The HTML page."""
-        return self._result.report
-
-    @property
-    def transcript(self) -> pd.DataFrame | None:
-        """What each arm's language model was asked, and what it wrote. None if there was none."""
-        file = self.folder / TRANSCRIPT
-        return pd.read_parquet(file) if file.is_file() else None
-
-    def __repr__(self) -> str:
-        return f"<Evaluation of {self._result.title}: {self.verdict}>"
 
 
 class CaseRecord(Part):

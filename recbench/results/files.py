@@ -10,7 +10,7 @@ TRANSCRIPT = "transcript.parquet"
 
 AUDIT, REPLIES = "audit.json", "replies.parquet"
 SCREENING, SCREENED_ROWS = "screening.json", "screened-rows.parquet"
-STUDY = "study.json"
+STUDY, FINDINGS = "study.json", "report.json"
 MANIFEST = "export.json"
 
 TABLE_FORMAT = 1

@@ -1,16 +1,14 @@
 """The document of one screen: screening.json."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import pandas as pd
 from pydantic import Field, model_serializer
 
 from recbench.core.options import Options
 from recbench.leakage.templates import Template
 from recbench.metrics.results import Interval
-from recbench.results.base import Document, Outcome, Part
+from recbench.results.base import Document, Part
 from recbench.results.evaluation import OUTSIDE
 from recbench.results.files import REPORT, SCREENED_ROWS
 from recbench.settings import Settings
@@ -182,20 +180,3 @@ class ScreenResult(Document):
     def moved_to(self, folder: Path) -> Self:
         files = {"screened_rows": folder / SCREENED_ROWS, "report": self.report and folder / REPORT}
         return self.model_copy(update=files)
-
-
-@dataclass(frozen=True, repr=False)
-class Screening(Outcome[str]):
-    """A finished screen, as `screen` returns it."""
-
-    folder: Path
-    """Holds its files."""
-    rows: pd.DataFrame
-    """A row per scored row: `user_id, item_id, label, popularity, known, score`, the score of
-    each rewritten version, and unless the screen abstained, `suspicion, stratum, flagged`."""
-    _result: ScreenResult
-
-    @property
-    def checks(self) -> pd.DataFrame:
-        """A row for each check, with what it found or lacked."""
-        return self._result.table("checks")

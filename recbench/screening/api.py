@@ -20,9 +20,10 @@ from recbench.interop.answers import COLUMNS
 from recbench.interop.exported import Exported
 from recbench.interop.stand_in import WithStandIn, prepare_outside
 from recbench.metrics.measure import resolve_metrics
+from recbench.outcomes.audit import Audit
+from recbench.outcomes.screening import Screening
 from recbench.readers.predictions import PredictionFile
-from recbench.results.audit import Audit
-from recbench.results.screen import Screening, ScreenOptions
+from recbench.results.screen import ScreenOptions
 from recbench.screening.answers import choose_references
 from recbench.screening.checks.memorization import recited_items
 from recbench.screening.non_members import Moment, known_non_members, unix_seconds

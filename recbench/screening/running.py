@@ -16,6 +16,7 @@ from recbench.experiment.arms import clean_context
 from recbench.experiment.chosen import ChosenModel, Experiment
 from recbench.metrics.measure import ChosenMetric
 from recbench.model import Context
+from recbench.outcomes.screening import Screening
 from recbench.readers.predictions import PredictionFile
 from recbench.reporting.formatting import listed
 from recbench.reporting.views.screen import screen_report
@@ -23,7 +24,6 @@ from recbench.results.files import REPORT, SCREENED_ROWS, SCREENING
 from recbench.results.logged import NOTE, RunData, as_params, with_interval
 from recbench.results.screen import (
     ScreenCounts,
-    Screening,
     ScreenOptions,
     ScreenResult,
     ScreenShares,

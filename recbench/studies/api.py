@@ -16,6 +16,7 @@ from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.costs.rates import rates_for
+from recbench.outcomes.sweep import Sweep
 from recbench.reporting import api as reporting
 from recbench.results.cluster import Fetched, ShardResult
 from recbench.results.study import Plan
@@ -28,7 +29,7 @@ from recbench.studies.fetching import fetch_study
 from recbench.studies.file import MOST_SEEDS, Study
 from recbench.studies.grid import Cell, expand
 from recbench.studies.machines import pinned
-from recbench.studies.outcome import Sweep, command_line, record_study, shard_result
+from recbench.studies.outcome import command_line, record_study, shard_result
 from recbench.studies.parts import Names, Shard, narrowed
 from recbench.studies.plan import plan_study
 from recbench.studies.running import Outcomes, run_cells

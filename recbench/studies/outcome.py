@@ -1,25 +1,20 @@
-"""A study that has run: its folder, its MLflow run, its command, and what `sweep` returns."""
+"""A study that has run: its folder, its MLflow run, and its command."""
 
 import json
 import os
 import re
 import shlex
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from recbench.core.digests import digest
 from recbench.core.errors import InputError, RunError
 from recbench.core.strict_yaml import parse_yaml
-from recbench.reporting.api import Report
+from recbench.outcomes.sweep import Sweep
 from recbench.reporting.files import remove_report
-from recbench.results.audit import AuditResult
 from recbench.results.cluster import ShardCell, ShardResult
-from recbench.results.evaluation import EvalResult
 from recbench.results.files import STUDY
 from recbench.results.logged import RunData
 from recbench.results.study import Failure, StudyResult
@@ -32,71 +27,6 @@ from recbench.studies.file import Study
 from recbench.studies.grid import Cell
 from recbench.studies.parts import Only, Shard
 from recbench.studies.running import Outcomes
-
-_FACTS = ("model", "leak", "dataset", "backbone", "seed", "used_dirty_backbone")
-
-
-@dataclass(frozen=True, repr=False)
-class Sweep:
-    """A study that has run, as `sweep` returns it."""
-
-    folder: Path
-    """Holds its files and its report."""
-    _result: StudyResult
-    _finished: list[tuple[str, EvalResult | AuditResult]]
-    _mlflow_url: str
-    _report: Report | None = None
-
-    @property
-    def cells(self) -> list[dict[str, Any]]:
-        """For each finished evaluation, the document that `recbench eval --json` prints."""
-        return [each.to_dict() for _, each in self._finished if isinstance(each, EvalResult)]
-
-    @property
-    def audits(self) -> list[dict[str, Any]]:
-        """For each finished audit, the document that `recbench audit --json` prints."""
-        return [each.to_dict() for _, each in self._finished if isinstance(each, AuditResult)]
-
-    @property
-    def failed(self) -> list[dict[str, str]]:
-        """The `label` and `error` of each cell that failed."""
-        return [failure.to_dict() for failure in self._result.failed]
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """A row per cell, metric and slice."""
-        return pd.DataFrame(
-            {"cell": label, **{fact: getattr(cell, fact) for fact in _FACTS}, **result}
-            for label, cell in self._finished
-            if isinstance(cell, EvalResult)
-            for result in cell.table("results").to_dict("records")
-        )
-
-    @property
-    def report(self) -> Path | None:
-        """The HTML page. None if every cell failed."""
-        return self._report.page if self._report else None
-
-    @property
-    def verdict(self) -> list[str]:
-        """What the study shows, in a paragraph for each leak, mitigation and set of audits."""
-        return self._report.verdict if self._report else []
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `recbench sweep --json` prints."""
-        return self._result.to_dict() | {
-            "cells": self.cells,
-            "audits": self.audits,
-            "verdict": self.verdict,
-            "findings": self._report.to_dict() if self._report else None,
-            "folder": str(self.folder),
-            "report": str(self.report) if self.report else None,
-            "mlflow_url": self._mlflow_url,
-        }
-
-    def __repr__(self) -> str:
-        counts = f"{len(self._finished)} cells finished, {len(self.failed)} failed"
-        return f"<Sweep of {self._result.name}: {counts}>"
 
 
 def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Workspace) -> Sweep:

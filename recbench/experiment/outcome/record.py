@@ -12,9 +12,10 @@ from recbench.experiment.outcome.runs import run_data
 from recbench.experiment.warnings import data_warnings, run_warnings, served_versions, truncated
 from recbench.leakage.injection import Injection
 from recbench.model import only_lists
+from recbench.outcomes.evaluation import Evaluation
 from recbench.reporting.html import to_html
 from recbench.reporting.views.evaluation import evaluation_page, verdict
-from recbench.results.evaluation import EvalResult, Evaluation, added_metrics
+from recbench.results.evaluation import EvalResult, added_metrics
 from recbench.results.files import CONFIG, PREDICTIONS, REPORT, RESULT
 from recbench.store.recorder import Recorder
 from recbench.tasks.top_lists import NO_ITEM

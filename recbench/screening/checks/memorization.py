@@ -13,7 +13,8 @@ from recbench.core.arrays import Floats, Ints
 from recbench.core.digests import generator
 from recbench.core.errors import InputError
 from recbench.experiment.chosen import Experiment
-from recbench.results.audit import Audit, AuditResult
+from recbench.outcomes.audit import Audit
+from recbench.results.audit import AuditResult
 from recbench.results.files import AUDIT, REPLIES
 from recbench.screening.evidence import Evidence, Excess, Finding, figures_of
 from recbench.tasks.rewrites import PUBLISHED

@@ -1,0 +1,33 @@
+"""What the results of the API share."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+import pandas as pd
+
+Verdict = TypeVar("Verdict", str, list[str])
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome(Generic[Verdict]):
+    """What a function of the API returns: a thin wrapper of a document."""
+
+    _result: Any
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row for each entry of `results` in the JSON document, with its keys as columns."""
+        return self._result.table("results")
+
+    @property
+    def verdict(self) -> Verdict:
+        """What the figures show, in words."""
+        return cast(Verdict, copy(self._result.verdict))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that the command prints with `--json`."""
+        return dict(self._result.to_dict())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.verdict}>"

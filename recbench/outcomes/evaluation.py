@@ -1,0 +1,43 @@
+"""A finished evaluation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from recbench.cache.stages import Stage
+from recbench.outcomes.base import Outcome
+from recbench.results.evaluation import EvalResult
+from recbench.results.files import TRANSCRIPT
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Outcome[str]):
+    """A finished evaluation, as `evaluate` and `score` return it."""
+
+    predictions: pd.DataFrame
+    """A row per test row: `user_id, item_id, label, exposure, clean, dirty, baseline`."""
+    folder: Path
+    """Holds its files."""
+    _result: EvalResult
+    _stages: Sequence[Stage]
+
+    @property
+    def exposure_effects(self) -> pd.DataFrame:
+        """Δseen − Δunseen for each metric."""
+        return self._result.table("exposure_effects")
+
+    @property
+    def report(self) -> Path:
+        """The HTML page."""
+        return self._result.report
+
+    @property
+    def transcript(self) -> pd.DataFrame | None:
+        """What each arm's language model was asked, and what it wrote. None if there was none."""
+        file = self.folder / TRANSCRIPT
+        return pd.read_parquet(file) if file.is_file() else None
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self._result.title}: {self.verdict}>"

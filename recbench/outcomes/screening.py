@@ -1,0 +1,26 @@
+"""A finished screen."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from recbench.outcomes.base import Outcome
+from recbench.results.screen import ScreenResult
+
+
+@dataclass(frozen=True, repr=False)
+class Screening(Outcome[str]):
+    """A finished screen, as `screen` returns it."""
+
+    folder: Path
+    """Holds its files."""
+    rows: pd.DataFrame
+    """A row per scored row: `user_id, item_id, label, popularity, known, score`, the score of
+    each rewritten version, and unless the screen abstained, `suspicion, stratum, flagged`."""
+    _result: ScreenResult
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """A row for each check, with what it found or lacked."""
+        return self._result.table("checks")
