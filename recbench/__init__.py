@@ -21,6 +21,7 @@ from recbench.model import Context, Model, Range
 if TYPE_CHECKING:
     from recbench.audits.api import audit
     from recbench.experiment.api import evaluate
+    from recbench.experiment.parts import Parts, load_data
     from recbench.interop.contaminating import contaminate
     from recbench.interop.deduplicating import deduplicate
     from recbench.interop.difference import compare
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from recbench.outcomes.audit import Audit
     from recbench.outcomes.difference import Difference
     from recbench.outcomes.evaluation import Evaluation
+    from recbench.outcomes.inspection import Inspection
+    from recbench.outcomes.listing import list_runs
+    from recbench.outcomes.loading import load
     from recbench.outcomes.screening import Screening
     from recbench.outcomes.sweep import Sweep
     from recbench.reporting.api import build_report
@@ -44,11 +48,13 @@ __all__ = [
     "Difference",
     "Evaluation",
     "InputError",
+    "Inspection",
     "LeakTemplate",
     "Metric",
     "Mitigation",
     "Model",
     "Options",
+    "Parts",
     "Probe",
     "Range",
     "RecbenchError",
@@ -66,6 +72,9 @@ __all__ = [
     "derive_seed",
     "evaluate",
     "export",
+    "list_runs",
+    "load",
+    "load_data",
     "register",
     "score",
     "screen",
@@ -74,7 +83,8 @@ __all__ = [
 
 # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
 _ON_DEMAND = """experiment.api audits.api screening.api reporting.api studies.api interop.exporting
-interop.scoring interop.difference interop.contaminating interop.deduplicating"""
+interop.scoring interop.difference interop.contaminating interop.deduplicating
+experiment.parts outcomes.inspection outcomes.listing outcomes.loading"""
 
 
 def __getattr__(name: str) -> Any:

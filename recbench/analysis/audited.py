@@ -11,7 +11,7 @@ from recbench.core.digests import digest
 from recbench.core.grouping import group_by
 from recbench.core.options import flatten
 from recbench.results.audit import AuditResult, ProbeResult, TierResult, having, one
-from recbench.store.reading import written_at
+from recbench.store.finding import written_at
 
 MATCHES = ("exact", "fuzzy")
 

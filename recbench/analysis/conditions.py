@@ -18,7 +18,8 @@ from recbench.core.grouping import group_by
 from recbench.core.options import flatten
 from recbench.core.registry import Plugin, Registry
 from recbench.results.evaluation import EvalResult
-from recbench.store.reading import StoredRun, written_at
+from recbench.store.finding import written_at
+from recbench.store.reading import StoredRun
 from recbench.tasks.choice import TASKS
 
 ARMS = ("clean", "dirty")

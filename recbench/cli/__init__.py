@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import authoring, data, doctor, interop, listing, measuring, studies, workspace
+from recbench.cli import (
+    authoring,
+    data,
+    doctor,
+    interop,
+    listing,
+    measuring,
+    results,
+    studies,
+    workspace,
+)
 from recbench.cli.flags import Command, NotingRepeats
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import keep_private
@@ -19,6 +29,8 @@ _COMMANDS: dict[str, Command] = {
     "sweep": studies.sweep_command,
     "screen": measuring.screen_command,
     "audit": measuring.audit_command,
+    "runs": results.runs_command,
+    "show": results.show_command,
     "report": studies.report_command,
     "compare": interop.compare_command,
     "export": interop.export_command,

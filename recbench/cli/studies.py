@@ -70,7 +70,7 @@ def sweep_command(
     if as_json:
         print_json(outcome.to_dict())
     elif report := outcome._report:
-        own = links(report.page, outcome._mlflow_url, workspace)
+        own = links(report.page, outcome._result.mlflow_url or "", workspace)
         show(report._result, False, report_summary(report._analysis, report._result), own)
     _exit_if_any(outcome._result.failed)
 

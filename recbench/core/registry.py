@@ -84,21 +84,25 @@ def register(kind: str, name: str) -> Callable[[P], P]:
     """Class decorator: offer a plugin to users under `name`."""
     if kind not in KINDS:
         raise unknown("plugin kind", kind, KINDS)
-    if not _NAME.fullmatch(name):
-        raise InputError(f"The plugin name '{name}' may hold only a-z, 0-9, '-' and '_'.")
 
     def decorate(plugin: P) -> P:
-        if getattr(plugin, "kind", None) != kind:
-            raise InputError(f"{plugin.__name__} must subclass recbench.{KINDS[kind]}.")
-        base = next(owner for owner in reversed(plugin.__mro__) if "kind" in vars(owner))
-        if not issubclass(plugin.Options, vars(base).get("Options", Options)):
-            needed = f"{base.__name__}.Options" if "Options" in vars(base) else "Options"
-            raise InputError(f"{plugin.__name__}.Options must subclass recbench.{needed}.")
+        _check(kind, name, plugin)
         plugin.name = name
         _registered[plugin.__module__, plugin.__qualname__, name] = plugin
         return plugin
 
     return decorate
+
+
+def _check(kind: str, name: str, plugin: type[Any]) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"The plugin name '{name}' may hold only a-z, 0-9, '-' and '_'.")
+    if getattr(plugin, "kind", None) != kind:
+        raise InputError(f"{plugin.__name__} must subclass recbench.{KINDS[kind]}.")
+    base = next(owner for owner in reversed(plugin.__mro__) if "kind" in vars(owner))
+    if not issubclass(plugin.Options, vars(base).get("Options", Options)):
+        needed = f"{base.__name__}.Options" if "Options" in vars(base) else "Options"
+        raise InputError(f"{plugin.__name__}.Options must subclass recbench.{needed}.")
 
 
 def is_discovered(cls: type) -> bool:
@@ -140,6 +144,27 @@ class Registry:
             called = {"scenario": "leak", "dataset": "data set"}.get(kind, kind)
             raise InputError("\n".join([str(unknown(called, name, plugins)), *self.problems]))
         return plugins[name]
+
+    def adopt(self, kind: str, plugin: Any) -> str:
+        """Offer a class that was given in place of a name, in this registry alone.
+
+        Returns its own name, or else one like `item-mean` for `ItemMean`.
+        """
+        if not isinstance(plugin, type):
+            raise InputError(f"Give a {kind}'s name or its class, not a {type(plugin).__name__}.")
+        words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+", plugin.__name__)
+        # An inherited name would let its runs pass for those of its parent.
+        name = str(vars(plugin).get("name") or "-".join(words).lower())
+        _check(kind, name, plugin)
+        if (other := self._plugins[kind].get(name, plugin)).__qualname__ != plugin.__qualname__ or (
+            _is_built_in(other) and other is not plugin
+        ):
+            raise InputError(
+                f"{plugin.__name__} would be called '{name}', as {_origin(other)} is. Rename the "
+                f'class, or give it a name with @recbench.register("{kind}", NAME).'
+            )
+        plugin.name, self._plugins[kind][name] = name, plugin  # type: ignore[attr-defined]
+        return name
 
     def resolve(self, kind: str, choice: Choice, section: str) -> Chosen[Any]:
         """The chosen plugin and its checked options. Errors name those under `section`."""

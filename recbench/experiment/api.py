@@ -14,6 +14,7 @@ from recbench.costs.rates import rates_for
 from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_model_request
 from recbench.experiment.warnings import data_warnings
+from recbench.model import Model
 from recbench.outcomes.evaluation import Evaluation
 from recbench.results.study import Plan
 from recbench.store.workspace import Workspace
@@ -36,7 +37,7 @@ def _typed(function: Callable[Flags, Evaluation | Plan]) -> _Evaluate[Flags]:
 
 @_typed
 def evaluate(
-    model: str | None = None,
+    model: str | type[Model] | None = None,
     leak: str | None = None,
     *,
     task: str | None = None,
@@ -63,9 +64,10 @@ def evaluate(
 ) -> Evaluation | Plan:
     """Train and score `model`; with a `leak`, do so twice and measure the difference.
 
-    The arguments are the flags of `recbench eval`. `data` and `items` may also be DataFrames.
-    `options` is `--set`, such as `{"leak.template": "next-item"}`. Raises `InputError` for a fault
-    in what was asked, and `RunError` when the run can give no trustworthy number.
+    The arguments are the flags of `recbench eval`. `model` may also be a class, and `data` and
+    `items` DataFrames. `options` is `--set`, such as `{"leak.template": "next-item"}`.
+    Raises `InputError` for a fault in what was asked, and
+    `RunError` when the run can give no trustworthy number.
 
     With `dry_run` it trains nothing, and returns a `Plan`, whose `estimate` holds the cost.
     """
@@ -79,7 +81,7 @@ def evaluate(
     named |= {"backbone.adapter": adapter, "preset": preset, "device": device}
     registry = Registry(plugins)
     named["backbone"] = backbone
-    request = resolve_model_request(named, data, items, config, options, registry)
+    request = resolve_model_request(named, data, items, config, options, registry=registry)
 
     with quiet_libraries(progress), stopwatch():
         if rates:

@@ -1,6 +1,7 @@
-"""From a split's events to labelled rows with histories."""
+"""From a data set to labelled rows with histories."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,25 @@ import pandas as pd
 from recbench.core.errors import InputError
 from recbench.data.cuts import last_tenth
 from recbench.data.histories import liked_before
+from recbench.data.loading import load_dataset
 from recbench.data.options import HistoryMode
 from recbench.data.rows import FEATURES, PARTS, Rows
-from recbench.data.splits import Split
+from recbench.data.splits import Split, split_events
+from recbench.data.table import Dataset, Interactions
 from recbench.settings import Settings
-from recbench.tasks.choice import TASKS
+from recbench.tasks.choice import TASKS, with_sampled_users
+
+
+def load_rows(dataset: Dataset, settings: Settings) -> tuple[Interactions, Split, Rows]:
+    interactions = load_dataset(dataset)
+    split = split_events(interactions, settings.split, settings.sample, dataset.name)
+    if history_mode(settings, split) == "with-validation":
+        # Only here: stored runs and exports of the other modes must repeat.
+        split = split.with_parts_in_order()
+    lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
+    rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
+    rows = with_sampled_users(rows, settings.task, settings.split.seed)
+    return interactions, split, rows
 
 
 def like_threshold(settings: Settings, split: Split) -> float | None:

@@ -1,7 +1,6 @@
 """Checking all that a user asked for, before anything is trained."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from recbench.backbones.endpoint.identity import Endpoint, resolve_endpoint
@@ -10,18 +9,17 @@ from recbench.backbones.opening import checked_backbone
 from recbench.core.errors import InputError, unknown
 from recbench.core.options import Choice, flatten
 from recbench.core.registry import Registry, with_defaults
-from recbench.data.loading import choose_dataset, load_dataset
-from recbench.data.splits import split_events
+from recbench.data.loading import choose_dataset
 from recbench.experiment.checks import check_adapter, check_memory, check_served, check_task
 from recbench.experiment.chosen import ChosenModel, Experiment, with_real_sources
-from recbench.experiment.labelling import history_mode, like_threshold, prepare_rows
+from recbench.experiment.labelling import like_threshold, load_rows
 from recbench.experiment.mitigations import resolve_mitigations, specs_for
 from recbench.experiment.request import Frames, Request
 from recbench.leakage.choice import channel_of, check_deliverable, choose_leak, resolve_template
 from recbench.leakage.ready import Ready
 from recbench.model import SearchSpace
 from recbench.settings import Settings, resolve_settings
-from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults, with_sampled_users
+from recbench.tasks.choice import TASKS, choose_metrics, metrics_with_defaults
 
 
 def prepare_request(request: Request, registry: Registry) -> Experiment:
@@ -62,14 +60,7 @@ def prepare_experiment(settings: Settings, frames: Frames, registry: Registry) -
     check_served(settings, model.plugin, scenario, registry)
     mitigations = resolve_mitigations(settings, registry)
 
-    interactions = load_dataset(dataset)
-    split = split_events(interactions, settings.split, settings.sample, dataset.name)
-    if history_mode(settings, split) == "with-validation":
-        # Only here: stored runs and exports of the other modes must repeat.
-        split = split.with_parts_in_order()
-    lines = cache(lambda labels: dataset.lines(split.events.iloc[list(labels)]))
-    rows = replace(prepare_rows(split, interactions.titles, settings), lines=lines)
-    rows = with_sampled_users(rows, settings.task, settings.split.seed)
+    interactions, split, rows = load_rows(dataset, settings)
     check_memory(model.plugin, rows)
     check_memory(baseline.plugin, rows)
     # Beams find only as many items as they are asked for, so a rank's cut-off counts too.

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -69,12 +70,18 @@ def resolve_request(
     return Request(settings, frames, users_layer(None, flags, options or {}))
 
 
-def resolve_model_request(named: Values, *given: Any) -> Request:
-    """As `resolve_request`. With an endpoint, `backbone` names the model that it is asked for."""
-    request = resolve_request(named, *given)
+def resolve_model_request(named: Values, *given: Any, registry: Registry) -> Request:
+    """As `resolve_request`, but the `model` may be a class.
+
+    With an endpoint, `backbone` names the model that it is asked for.
+    """
+    if not isinstance(named["model"], str | None):
+        named = {**named, "model": registry.adopt("model", named["model"])}
+    resolve = partial(resolve_request, registry=registry)
+    request = resolve(named, *given)
     if not (request.settings.endpoint.url and named["backbone"] is not None):
         return request
-    return resolve_request({**named, "backbone": None, "endpoint.model": named["backbone"]}, *given)
+    return resolve({**named, "backbone": None, "endpoint.model": named["backbone"]}, *given)
 
 
 def flags_and_frames(

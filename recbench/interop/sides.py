@@ -15,7 +15,7 @@ from recbench.results.base import require_format
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import PREDICTIONS, RESULT, TABLE_FORMAT
 from recbench.results.interop import ComparedSide
-from recbench.store.reading import RUN_ID, find_mlflow_run
+from recbench.store.finding import RUN_ID, find_mlflow_run
 from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
 from recbench.tasks.topn import TopN

@@ -6,6 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from recbench.outcomes.base import Outcome
+from recbench.reporting.blocks import Section
+from recbench.reporting.views.audit.page import audit_page
+from recbench.reporting.views.audit.summary import audit_summary
 from recbench.results.audit import TABLES, AuditResult
 
 
@@ -33,6 +36,12 @@ class Audit(Outcome[list[str]]):
     def report(self) -> Path:
         """The HTML page."""
         return self._result.report
+
+    def _view(self) -> Section:
+        return audit_summary(self._result)
+
+    def _plots(self) -> Section:
+        return audit_page(self._result)
 
     def __repr__(self) -> str:
         return f"<Audit: {self.verdict[0]}>"

@@ -6,18 +6,23 @@ from typing import Any, Generic, TypeVar, cast
 
 import pandas as pd
 
+from recbench.reporting.display import Plotted
+
 Verdict = TypeVar("Verdict", str, list[str])
 
 
 @dataclass(frozen=True, repr=False)
-class Outcome(Generic[Verdict]):
+class Outcome(Plotted, Generic[Verdict]):
     """What a function of the API returns: a thin wrapper of a document."""
 
     _result: Any
 
     @property
     def results(self) -> pd.DataFrame:
-        """A row for each entry of `results` in the JSON document, with its keys as columns."""
+        """A row for each entry of `results` in the JSON document, with its keys as columns.
+
+        An interval such as `ci` also has its ends as numbers, in `ci_low` and `ci_high`.
+        """
         return self._result.table("results")
 
     @property

@@ -8,7 +8,10 @@ import pandas as pd
 
 from recbench.cache.stages import Stage
 from recbench.outcomes.base import Outcome
-from recbench.results.evaluation import EvalResult
+from recbench.outcomes.inspection import Inspection, inspect_user
+from recbench.reporting.blocks import Section
+from recbench.reporting.views.evaluation import evaluation_page, evaluation_view
+from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.results.files import TRANSCRIPT
 
 
@@ -21,7 +24,7 @@ class Evaluation(Outcome[str]):
     folder: Path
     """Holds its files."""
     _result: EvalResult
-    _stages: Sequence[Stage]
+    _stages: Sequence[Stage] = ()
 
     @property
     def exposure_effects(self) -> pd.DataFrame:
@@ -38,6 +41,16 @@ class Evaluation(Outcome[str]):
         """What each arm's language model was asked, and what it wrote. None if there was none."""
         file = self.folder / TRANSCRIPT
         return pd.read_parquet(file) if file.is_file() else None
+
+    def inspect(self, user: str | int) -> Inspection:
+        """One user's history, prompts, answers or lists in both arms, and leaked rows."""
+        return inspect_user(str(user), self._result, self.folder)
+
+    def _view(self) -> Section:
+        return evaluation_view(self._result)
+
+    def _plots(self) -> Section:
+        return evaluation_page(self._result, "", CaseStudies(cases=[]))
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self._result.title}: {self.verdict}>"

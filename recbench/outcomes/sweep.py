@@ -1,28 +1,30 @@
 """A study that has run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from recbench.reporting.blocks import Section, Text
+from recbench.reporting.display import Plotted
 from recbench.reporting.report import Report
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.study import StudyResult
+from recbench.results.tables import frame
 
 _FACTS = ("model", "leak", "dataset", "backbone", "seed", "used_dirty_backbone")
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep:
+class Sweep(Plotted):
     """A study that has run, as `sweep` returns it."""
 
     folder: Path
     """Holds its files and its report."""
     _result: StudyResult
     _finished: list[tuple[str, EvalResult | AuditResult]]
-    _mlflow_url: str
     _report: Report | None = None
 
     @property
@@ -43,12 +45,17 @@ class Sweep:
     @property
     def results(self) -> pd.DataFrame:
         """A row per cell, metric and slice."""
-        return pd.DataFrame(
+        return frame(
             {"cell": label, **{fact: getattr(cell, fact) for fact in _FACTS}, **result}
             for label, cell in self._finished
             if isinstance(cell, EvalResult)
-            for result in cell.table("results").to_dict("records")
+            for result in cell.to_dict()["results"]
         )
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Its report's `effects`, `leaderboards` and the rest, which are averaged over seeds."""
+        return self._report.tables if self._report else {}
 
     @property
     def report(self) -> Path | None:
@@ -69,8 +76,15 @@ class Sweep:
             "findings": self._report.to_dict() if self._report else None,
             "folder": str(self.folder),
             "report": str(self.report) if self.report else None,
-            "mlflow_url": self._mlflow_url,
         }
+
+    def _view(self) -> Section:
+        failures = [Text(f"Failed: {each.label}: {each.error}") for each in self._result.failed]
+        summary = self._report._view() if self._report else Section(self._result.title)
+        return replace(summary, blocks=[*summary.blocks, Section("", failures)])
+
+    def _plots(self) -> Section:
+        return self._report._plots() if self._report else Section("")
 
     def __repr__(self) -> str:
         counts = f"{len(self._finished)} cells finished, {len(self.failed)} failed"

@@ -15,8 +15,9 @@ from recbench.reporting.views.study.notes import scope
 from recbench.reporting.views.study.sections import report_page
 from recbench.results.logged import NOTE, RunData
 from recbench.store.faults import writing_to
+from recbench.store.finding import Source
 from recbench.store.publishing import require_unused
-from recbench.store.reading import Source, Stored
+from recbench.store.reading import Stored
 from recbench.store.recorder import attach
 from recbench.store.server import fresh_name
 from recbench.store.workspace import Workspace
@@ -64,4 +65,4 @@ def build_report(
         if home and (own or metrics) and home.parent == place.results.resolve():
             data = RunData({}, study_metrics(analysis), {NOTE: "\n\n".join(result.verdict)})
             attach(place, stored.studies[home].mlflow_run, files if own else [], data)
-    return Report(result.title, folder, result, analysis)
+    return Report(result, lambda: analysis)

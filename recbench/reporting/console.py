@@ -1,5 +1,7 @@
 """Blocks in a terminal."""
 
+import io
+
 import rich.table
 import rich.text
 from rich import box
@@ -17,6 +19,11 @@ def to_terminal(view: Section, console: Console) -> None:
     """Print a view, but for its figures."""
     if (section := shown(view)).blocks:
         _print_section(section, console)
+
+
+def to_text(view: Section) -> str:
+    to_terminal(view, Console(file=(text := io.StringIO()), width=100, force_jupyter=False))
+    return text.getvalue().strip("\n")
 
 
 def _print_section(section: Section, console: Console) -> None:

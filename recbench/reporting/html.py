@@ -24,6 +24,12 @@ def to_html(view: Section) -> str:
     return page.encode(errors="replace").decode()
 
 
+def to_fragment(view: Section) -> str:
+    """For a cell of a notebook."""
+    text = _TEMPLATES.get_template("fragment.html.jinja").render(view=shown(view), images=_images)
+    return text.encode(errors="replace").decode()
+
+
 def _images(figure: Figure) -> dict[str, Any]:
     images: dict[str, Any] = {}
     for form in ("narrow", "wide") if figure.has_narrow else ("wide",):

@@ -1,29 +1,45 @@
 """A finished report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from recbench.analysis.analysis import Analysis
+from recbench.core.quiet import quiet_libraries
+from recbench.core.registry import Registry
+from recbench.reporting.blocks import Section
+from recbench.reporting.display import Plotted
 from recbench.reporting.records import records
 from recbench.reporting.views.study.notes import notes
+from recbench.reporting.views.study.sections import report_page, report_summary
 from recbench.reporting.views.study.verdict import title, verdict
 from recbench.results.files import REPORT
 from recbench.results.study import ReportResult
+from recbench.results.tables import frame
+from recbench.store.reading import Stored
+from recbench.store.workspace import Workspace
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Plotted):
     """What stored runs show over their seeds, as `build_report` returns it."""
 
-    title: str
-    """The heading of its page."""
-    folder: Path
-    """Holds its page, figures, LaTeX tables and CSV files."""
     _result: ReportResult
-    _analysis: Analysis
+    _analyse: Callable[[], Analysis]
+
+    @property
+    def title(self) -> str:
+        """The heading of its page."""
+        return self._result.title
+
+    @property
+    def folder(self) -> Path:
+        """Holds its page, figures, LaTeX tables and CSV files."""
+        return self.page.parent
 
     @property
     def page(self) -> Path:
@@ -38,14 +54,35 @@ class Report:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """`effects`, `seeds`, `leaderboards` and the rest, as in the CSV files."""
-        return {name: pd.DataFrame(rows) for name, rows in self._result.tables.items()}
+        return {name: frame(rows) for name, rows in self._result.tables.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench report --json` prints."""
         return self._result.to_dict()
 
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return self._analyse()
+
+    def _view(self) -> Section:
+        return report_summary(self._analysis, self._result)
+
+    def _plots(self) -> Section:
+        return report_page(self._analysis, self._result)
+
     def __repr__(self) -> str:
         return f"<Report on {self.title}: {self.page}>"
+
+
+def reopened(result: ReportResult, workspace: Workspace, registry: Registry) -> Report:
+    """Its tables and verdict are stored. Only to be shown or plotted does it read its runs."""
+
+    def analyse() -> Analysis:
+        stored = Stored([*result.runs, *result.audits], workspace)
+        with quiet_libraries():
+            return Analysis(stored, (), {}, registry)
+
+    return Report(result, analyse)
 
 
 def report_result(analysis: Analysis, folder: Path, own_title: str | None) -> ReportResult:

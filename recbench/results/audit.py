@@ -12,6 +12,7 @@ from recbench.core.options import is_null
 from recbench.detection.options import AuditSettings
 from recbench.metrics.results import Interval
 from recbench.results.base import Document, Part
+from recbench.results.evaluation import data_name
 from recbench.results.files import CONFIG, REPLIES, REPORT
 
 TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
@@ -161,6 +162,10 @@ class AuditResult(Document):
     report: Path
     mlflow_run: str
     mlflow_url: str
+
+    @property
+    def data(self) -> str:
+        return data_name(self.dataset, self.settings.dataset)
 
     @property
     def audited(self) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from recbench.core.errors import InputError
 from recbench.core.nesting import parse_json
+from recbench.results.tables import frame
 
 
 class Part(BaseModel):
@@ -59,7 +60,7 @@ class Document(Part):
 
     def table(self, field: str) -> pd.DataFrame:
         """A field that lists records, with a column for each of their keys."""
-        return pd.DataFrame(self.model_dump(mode="json", include={field})[field])
+        return frame(self.model_dump(mode="json", include={field})[field])
 
     def to_json(self) -> str:
         """The text of its file, and of `--json`."""

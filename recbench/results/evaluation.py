@@ -131,10 +131,12 @@ class EvalResult(Document):
         return Comparison(self.results, self.exposure_effects)
 
     @property
+    def data(self) -> str:
+        return data_name(self.dataset, self.settings.dataset)
+
+    @property
     def title(self) -> str:
-        task, data = self.settings.task, self.dataset
-        if data == "file":
-            data = Path(self.settings.dataset.options["path"] or "a DataFrame").name
+        task, data = self.settings.task, self.data
         sampled = "sampled" if task.sampling == "uniform" else "popularity-sampled"
         kind = f", {sampled} top-N" if task.candidates else ", top-N" if self.ranks else ""
         return f"{self.model} on {data}{kind}" + (f", leak {self.leak}" if self.leak else "")
@@ -175,6 +177,11 @@ def added_metrics(metrics: Sequence[ChosenMetric], asked: list[Choice] | None) -
         for each in metrics
         if names & {each.name, each.plugin.name}
     ]
+
+
+def data_name(dataset: str, choice: Choice) -> str:
+    """The data set in a sentence. One's own goes by its file's name."""
+    return Path(choice.options.get("path") or "a DataFrame").name if dataset == "file" else dataset
 
 
 def headline(task: str, cutoff: int) -> str:

@@ -6,7 +6,7 @@ RESULT, CASES, LEAK_SAMPLE = "result.json", "cases.json", "leak-sample.txt"
 PREDICTIONS, PREDICTIONS_CSV = "predictions.parquet", "predictions.csv"
 ROWS, LISTS, MITIGATIONS = "rows.parquet", "lists.parquet", "mitigations.parquet"
 CATALOGUE, LONG_LISTS = "catalogue.parquet", "long-lists.parquet"
-TRANSCRIPT = "transcript.parquet"
+TRANSCRIPT, HISTORIES = "transcript.parquet", "histories.parquet"
 
 AUDIT, REPLIES = "audit.json", "replies.parquet"
 SCREENING, SCREENED_ROWS = "screening.json", "screened-rows.parquet"

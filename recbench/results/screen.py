@@ -9,7 +9,7 @@ from recbench.core.options import Options
 from recbench.leakage.templates import Template
 from recbench.metrics.results import Interval
 from recbench.results.base import Document, Part
-from recbench.results.evaluation import OUTSIDE
+from recbench.results.evaluation import OUTSIDE, data_name
 from recbench.results.files import REPORT, SCREENED_ROWS
 from recbench.settings import Settings
 
@@ -172,10 +172,7 @@ class ScreenResult(Document):
 
     @property
     def data(self) -> str:
-        """The data set in a sentence. One's own goes by its file's name."""
-        if self.dataset != "file":
-            return self.dataset
-        return Path(self.settings.dataset.options.get("path") or "the data").name
+        return data_name(self.dataset, self.settings.dataset)
 
     def moved_to(self, folder: Path) -> Self:
         files = {"screened_rows": folder / SCREENED_ROWS, "report": self.report and folder / REPORT}

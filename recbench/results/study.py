@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, computed_field
 
@@ -36,6 +36,9 @@ class StudyResult(Document):
     failed: list[Failure]
     mlflow_run: str
     finished: str
+    cell_labels: dict[str, str] = Field({})
+    """For each of the `cells` and `audits`. Release 0.1.0 stored none, and no `mlflow_url`."""
+    mlflow_url: str | None = None
 
     def members(self, folder: Path) -> list[Path]:
         """The folders of its evaluations and audits, given its own."""
@@ -154,6 +157,16 @@ class ReportResult(Document):
     runs: list[Path]
     audits: list[Path]
     report: Path
+
+    def moved_to(self, folder: Path) -> Self:
+        """Runs that lay beside it are taken to have moved with it, if they are there."""
+
+        def moved(run: Path) -> Path:
+            is_beside = run.parent == self.report.parent.parent
+            return here if is_beside and (here := folder.with_name(run.name)).is_dir() else run
+
+        own = {"runs": list(map(moved, self.runs)), "audits": list(map(moved, self.audits))}
+        return self.model_copy(update=own | {"report": folder / self.report.name})
 
     @property
     def tables(self) -> dict[str, Rows]:

@@ -20,6 +20,7 @@ from recbench.interop.answers import COLUMNS
 from recbench.interop.exported import Exported
 from recbench.interop.stand_in import WithStandIn, prepare_outside
 from recbench.metrics.measure import resolve_metrics
+from recbench.model import Model
 from recbench.outcomes.audit import Audit
 from recbench.outcomes.screening import Screening
 from recbench.readers.predictions import PredictionFile
@@ -49,7 +50,7 @@ _KEY_NOT_GIVEN = "The export is a keyed release. With its --key, the coins are c
 
 
 def screen(
-    model: str | None = None,
+    model: str | type[Model] | None = None,
     backbone: str | Path | None = None,
     *,
     adapter: str | Path | None = None,
@@ -101,7 +102,7 @@ def screen(
     detectors_keys = [name for name in assigned if name.split(".")[0] == "detector"]
     for_detector = nested({name: assigned.pop(name) for name in detectors_keys}).get("detector", {})
     registry = Registry(plugins) if predictions is None else WithStandIn(plugins)
-    request = resolve_model_request(flags, data, items, config, assigned, registry)
+    request = resolve_model_request(flags, data, items, config, assigned, registry=registry)
     request = exported.under(request, config) if exported else request
     _check_screenable(request.settings, predictions is not None)
 

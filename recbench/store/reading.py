@@ -1,36 +1,24 @@
-"""Finding stored runs, audits and studies, and reading them back."""
+"""Reading stored runs, audits and studies back."""
 
 import os
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from recbench.core.errors import InputError, account
 from recbench.metrics.measure import stored_lists
 from recbench.results import files
 from recbench.results.audit import AuditResult
+from recbench.results.base import Document, require_format
 from recbench.results.evaluation import CaseStudies, EvalResult
-from recbench.results.files import AUDIT, RESULT, STUDY
+from recbench.results.files import AUDIT, RESULT, STUDY, TABLE_FORMAT
 from recbench.results.study import StudyResult
-from recbench.store.database import status_and_arm
+from recbench.store.finding import Source, document_in, find, folders_with
 from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 
-
-class _Finished(Protocol):
-    """What `evaluate`, `audit` or `sweep` returns."""
-
-    @property
-    def folder(self) -> Path: ...
-
-
-Source: TypeAlias = str | Path | _Finished
-
-RUN_ID = re.compile(r"[0-9a-f]{32}")
 _ELSEWHERE = "Name the --workspace that has them."
 _IDS = ["user_id", "item_id"]
 
@@ -68,8 +56,8 @@ class Stored:
 
     def __init__(self, sources: Sequence[Source], workspace: Workspace) -> None:
         settle(workspace)
-        every = _folders_with(RESULT, workspace) + _folders_with(AUDIT, workspace)
-        named = [_find(source, workspace) for source in sources] or sorted(every, key=written_at)
+        named = [_reportable(source, workspace) for source in sources]
+        named = named or folders_with(workspace, RESULT, AUDIT)
         if not named:
             raise InputError(f"{workspace.root} has no runs yet. {_ELSEWHERE}")
         self.studies = {at: StudyResult.read(at / STUDY) for at in named if (at / STUDY).is_file()}
@@ -81,61 +69,18 @@ class Stored:
         self.runs = [StoredRun(at) for at in folders if at not in self.audits]
 
 
-def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
-    """The folder of an evaluation's run, and its arm."""
-    # A server's runs are in no database here, but their results are.
-    for folder in _folders_with(RESULT, workspace) if workspace.server else ():
-        with suppress(InputError):
-            for name, own in EvalResult.read(folder / RESULT).mlflow.items():
-                if own == run_id:
-                    return folder, name
-    status, arm = status_and_arm(workspace.database, run_id)
-    if status is None:
-        raise InputError(
-            f"{workspace.root} has no MLflow run {run_id}. Name the --workspace that holds it."
-        )
-    folder = workspace.artifacts / run_id / "artifacts"
-    if status != "FINISHED" or arm not in ("clean", "dirty") or not folder.is_dir():
-        raise InputError(
-            f"The MLflow run {run_id} ({status.lower()}) has no predictions. Name a finished "
-            "clean or dirty run."
-        )
-    return folder, str(arm)
+def read_table(file: Path, user: str | None = None) -> pd.DataFrame:
+    """A result's Parquet file, or only one user's lines of it."""
+    try:
+        table = pd.read_parquet(file, filters=None if user is None else [("user_id", "==", user)])
+    except (OSError, ValueError, pa.ArrowException) as error:
+        fault = f"{file} is missing or damaged ({account(error)}). {Document.cure}"
+        raise InputError(fault) from None
+    require_format(file, table.attrs.get("recbench_format", TABLE_FORMAT), TABLE_FORMAT)
+    return table
 
 
-def written_at(folder: Path) -> float:
-    """When the folder's result was written."""
-    return max((folder / name).stat().st_mtime for name in _documents(folder))
-
-
-def _folders_with(document: str, workspace: Workspace) -> list[Path]:
-    return [file.parent for file in workspace.results.glob(f"*/{document}")]
-
-
-def _documents(folder: Path) -> list[str]:
-    return [name for name in (RESULT, AUDIT, STUDY) if os.path.lexists(folder / name)]
-
-
-def _find(source: Source, workspace: Workspace) -> Path:
-    place = getattr(source, "folder", source)
-    if not isinstance(place, str | os.PathLike):
-        raise InputError(f"A report takes runs and studies, not a {type(source).__name__}.")
-    name = os.fspath(place)
-    path = Path(name).expanduser().resolve()
-    if _documents(folder := path.parent if path.name in (RESULT, AUDIT, STUDY) else path):
-        return folder
-    studies = {at: StudyResult.read(at / STUDY) for at in _folders_with(STUDY, workspace)}
-    names = {name, path.stem} if path.suffix in (".yaml", ".yml") else {name}
-    if own := [at for at, study in studies.items() if {study.name, study.mlflow_run} & names]:
-        return max(own, key=written_at)
-    if RUN_ID.fullmatch(name):
-        for folder in _folders_with(AUDIT, workspace):
-            with suppress(InputError):
-                if AuditResult.read(folder / AUDIT).mlflow_run == name:
-                    return folder
-        return find_mlflow_run(name, workspace)[0]
-    known = ", ".join(sorted({study.name for study in studies.values()})) or "none"
-    raise InputError(
-        f"{name} is no result folder, MLflow run id or study that has run in {workspace.root}. "
-        f"Its studies: {known}."
-    )
+def _reportable(source: Source, workspace: Workspace) -> Path:
+    if document_in(folder := find(source, workspace)) not in (RESULT, AUDIT, STUDY):
+        raise InputError(f"A report takes evaluations, audits and studies, and {folder} is none.")
+    return folder

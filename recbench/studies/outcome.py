@@ -19,7 +19,7 @@ from recbench.results.files import STUDY
 from recbench.results.logged import RunData
 from recbench.results.study import Failure, StudyResult
 from recbench.settings import VERBATIM
-from recbench.store.reading import written_at
+from recbench.store.finding import written_at
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.studies.cells import run_ids
@@ -46,6 +46,8 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
             raise RunError(f"{error} {kept}") from None
         opening = RunData(tags={"arm": "study", "study": name})
         run_id = recorder.find("study", name) or recorder.open(f"study {study.name}", opening)
+        # A cell may be in several studies, so each has a tag of its own.
+        runs = [run_id, *(run for _, each in finished for run in run_ids(each))]
         result = StudyResult(
             name=study.name,
             title=study.title,
@@ -57,17 +59,17 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
             failed=failed,
             mlflow_run=run_id,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            cell_labels={at: cell.label for (cell, _), (_, at) in zip(done, members, strict=True)},
+            mlflow_url=recorder.link(f"study_{asked}", "true"),
         )
         is_outdated = _has_news(result, folder)
         recorder.publish(folder, {"study.yaml": study.text, STUDY: result}, keep_others=True)
         if is_outdated:
             # An earlier report must not pass for that of these cells.
             remove_report(folder)
-        # A cell may be in several studies, so each has a tag of its own.
-        runs = [run_id, *(run for _, each in finished for run in run_ids(each))]
         link = recorder.gather(f"study_{asked}", runs)
         recorder.finish({run_id: RunData(tags={"cells": link})}, "FAILED" if failed else "FINISHED")
-    return Sweep(folder, result, finished, link)
+    return Sweep(folder, result, finished)
 
 
 def shard_result(study: Study, shard: Shard, outcomes: Outcomes) -> ShardResult:

@@ -63,11 +63,14 @@ class Compared:
             self.comparison = _measure(experiment, table, lists)
         # These copies come last, since the statistics need the most memory.
         self.files[names.PREDICTIONS_CSV] = table.assign(title=facts["title"])
+        first = task.asked.drop_duplicates("user_id")
+        self.files[names.HISTORIES] = first[["user_id", "history", "history_titles"]]
         self.files[names.TRANSCRIPT] = joined(transcripts) if transcripts else None
         if isinstance(task, TopN) and lists is not None:
             self.files[names.LISTS] = lists[lists["rank"] <= task.list_length]
             self.files[names.LONG_LISTS] = None if only_lists(experiment.model.plugin) else lists
-            self.files[names.CATALOGUE] = task.popularity.reset_index(name="popularity")
+            items = {"popularity": task.popularity, "title": task.titles}
+            self.files[names.CATALOGUE] = pd.DataFrame(items).reset_index()
 
 
 def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | None) -> Comparison:

@@ -11,6 +11,7 @@ from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from recbench.results.evaluation import Reply
 from recbench.results.files import TABLE_FORMAT
+from recbench.results.user import by_prompt
 from recbench.tasks.transcribing import SCHEMA
 
 _QUOTED_OUTPUTS = 5
@@ -24,12 +25,8 @@ def replies_about(user: str, item: str, file: Path) -> list[Reply]:
     lines = pd.read_parquet(file, filters=[("user_id", "==", user)])
     about_row = lines["item_id"] == item
     lines = lines[about_row if about_row.any() else lines["item_id"].isna()]
-    lines = lines[lines["rank"] <= _QUOTED_OUTPUTS].rename(columns={"output": "text"})
-    # JSON holds no infinity.
-    lines["logprob"] = lines["logprob"].where(lines["logprob"].abs() < float("inf"))
-    lines = lines.astype(object).where(lines.notna(), None)
-    asked = (own.to_dict("records") for _, own in lines.groupby((lines["rank"] == 1).cumsum()))
-    return [Reply.model_validate(own[0] | {"outputs": own}) for own in asked]
+    quoted = lines[lines["rank"] <= _QUOTED_OUTPUTS]
+    return [Reply.model_validate(each) for each in by_prompt(quoted)]
 
 
 def joined(transcripts: Transcripts) -> bytes:

@@ -3,33 +3,26 @@
 import io
 import math
 import textwrap
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Panel: TypeAlias = "Axes"
 
 _WIDE, _NARROW = 8.0, 3.7
 """Widths in inches."""
-_STYLE: Any = {
-    "font.size": 10,
-    "svg.hashsalt": "recbench",
-    "text.parse_math": False,
-    # Publishers refuse the default, Type 3 fonts.
-    "pdf.fonttype": 42,
-}
 
 
 class Canvas:
     """An empty figure: wide, for print, or narrow, for a phone."""
 
     def __init__(self, narrow: bool) -> None:
-        from matplotlib.figure import Figure
+        from recbench.reporting.figures.styled import StyledFigure
 
-        self.narrow, self.figure = narrow, Figure((_NARROW if narrow else _WIDE, 1))
+        self.narrow, self.figure = narrow, StyledFigure((_NARROW if narrow else _WIDE, 1))
         self.figure.set_layout_engine("constrained", h_pad=0.08, wspace=0.06)
 
     def panels(
@@ -66,19 +59,22 @@ class Canvas:
         self.figure.legend([handles[label] for label in labels], labels, ncols=columns, **style)
 
 
+def figure_of(draw: Callable[[Canvas], None], narrow: bool = False) -> "Figure":
+    from recbench.reporting.figures.styled import styled
+
+    with styled():
+        draw(canvas := Canvas(narrow))
+    return canvas.figure
+
+
 def image_of(
     draw: Callable[[Canvas], None], kind: Literal["svg", "pdf"], narrow: bool = False
 ) -> tuple[bytes, float]:
     """The image, and its width in inches. The same drawing always gives the same bytes."""
-    import matplotlib
-
     image, date = io.BytesIO(), "Date" if kind == "svg" else "CreationDate"
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        # A name in a script that the font lacks still stands in the tables.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        draw(canvas := Canvas(narrow))
-        canvas.figure.savefig(image, format=kind, metadata={date: None, "Creator": None})
-    return image.getvalue(), canvas.figure.get_figwidth()
+    figure = figure_of(draw, narrow)
+    figure.savefig(image, format=kind, metadata={date: None, "Creator": None})
+    return image.getvalue(), figure.get_figwidth()
 
 
 def wrapped(text: str, width: int) -> str:

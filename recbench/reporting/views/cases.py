@@ -14,7 +14,7 @@ _ROWS = (
     "backbone goes on from the record's opening, before any tuning, and the arm's top three of the "
     "user's candidates."
 )
-_MARKS = {"seen": " [leaked]", "hinted": " [in a leaked history]"}
+MARKS = {"seen": " [leaked]", "hinted": " [in a leaked history]"}
 _MOST_TITLES = 12
 
 
@@ -62,10 +62,10 @@ def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
 
     def reply(name: str) -> Section:
         own = user.replies.get(name)
-        asked = _asked(own.prompt) if own and len(prompts) > 1 else []
-        return Section("", [*asked, *(_wrote(own) if own else [])])
+        prompt = asked(own.prompt) if own and len(prompts) > 1 else []
+        return Section("", [*prompt, *(wrote(own) if own else [])])
 
-    targets = [each.title + _MARKS.get(each.exposure or "", "") for each in user.targets]
+    targets = [each.title + MARKS.get(each.exposure or "", "") for each in user.targets]
     if more := len(targets[_MOST_TITLES:]):
         targets[_MOST_TITLES:] = [f"and {more:,} more"]
     about = counted(len(user.targets), "target")
@@ -75,7 +75,7 @@ def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
     facts = {"Latest history": history or "none", about: " · ".join(targets)}
     prompts = {each.prompt for each in user.replies.values()}
     blocks: list[Block] = [KeyValues(facts), Section("", list(map(arm, user.lists)), style="arms")]
-    blocks += _asked(*prompts) if len(prompts) == 1 else []
+    blocks += asked(*prompts) if len(prompts) == 1 else []
     blocks.append(Section("", list(map(reply, user.lists)), style="arms"))
     if row:
         each_arm = [Section(name.title(), [_goes_on(row, name)]) for name in user.lists]
@@ -90,14 +90,14 @@ def _entry(rank: int, item: ShownItem | None) -> Text:
         return Text(f"{rank}. (names no item)", "aside")
     if item.exposure is None:
         return Text(f"{rank}. {item.title}")
-    return Text(f"{rank}. ✓ {item.title}{_MARKS.get(item.exposure, '')}", "strong")
+    return Text(f"{rank}. ✓ {item.title}{MARKS.get(item.exposure, '')}", "strong")
 
 
-def _asked(prompt: str) -> list[Block]:
+def asked(prompt: str) -> list[Block]:
     return [Text("Prompt", "aside"), Text(_legible(prompt), "code")]
 
 
-def _wrote(reply: Reply) -> list[Block]:
+def wrote(reply: Reply) -> list[Block]:
     first = reply.outputs[0]
     if reply.kind == "yes-no":
         sureness = f", with probability {math.exp(first.logprob or 0):.3f}"
