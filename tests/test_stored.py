@@ -16,7 +16,7 @@ from peft import PeftModel
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM
 
-from recbench import InputError, build_report
+from recbench import InputError, build_report, list_runs, load
 from recbench.analysis.conditions import gather
 from recbench.backbones.local.loading import load_network
 from recbench.cache.stages import Stage
@@ -139,6 +139,31 @@ def test_mlflows_runs_and_artifacts_open_after_the_move(opened, place, stored, f
         assert json.loads(Path(copy).read_bytes()) == document
     metrics = client.get_run(stored["eval"]["mlflow"]["dirty"]).data.metrics
     assert metrics["auc_all"] == stored["eval"]["results"][0]["dirty"]
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_every_result_loads_by_its_folder_and_its_id(kind, place, files, stored):
+    run_id = stored[kind].get("mlflow_run") or stored[kind]["mlflow"]["dirty"]
+    loaded = load(files[kind].parent, workspace=place)
+    assert loaded.folder == load(run_id, workspace=place).folder == files[kind].parent
+    assert str(loaded.folder) in set(map(str, list_runs(workspace=place).folder))
+    document = stored["cell" if kind == "sweep" else kind]
+    first, then = loaded.results.iloc[0], document["results"][0]
+    for figure in then.keys() & {"n", "clean", "dirty", "score", "coverage"}:
+        assert first[figure] == then[figure]
+    assert loaded.verdict == stored[kind].get("verdict", loaded.verdict)
+    assert "<table>" in loaded._repr_html_() or kind == "screen"
+    assert loaded.plot().axes
+
+
+@pytest.mark.parametrize("kind", ["eval", "topn"])
+def test_a_stored_user_opens_and_says_what_is_missing(kind, place, files):
+    loaded = load(files[kind].parent, workspace=place)
+    leaked = loaded.predictions.query("exposure == 'seen' and label == 1").iloc[0]
+    user = loaded.inspect(leaked.user_id)
+    assert user.rows.set_index("item_id").exposure[leaked.item_id] == "seen"
+    assert user.history is None
+    assert "stored no histories" in repr(user)
 
 
 def test_a_stored_screen_opens(files, stored):

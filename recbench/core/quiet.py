@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from recbench.core.progress import showing
 
-_CHATTY = r"(huggingface_hub|lightning|mlflow|peft|recbole|sqlalchemy|torch|transformers)(\.|$)"
+_CHATTY = r"(huggingface_hub|lightning|mlflow|peft|recbole|sqlalchemy|torch|tqdm|transformers)\b"
 
 PRIVATE_ENVIRONMENT = {
     "HF_HUB_DISABLE_TELEMETRY": "1",

@@ -37,7 +37,7 @@ def _answers(user: UserResult, arms: Sequence[str]) -> Table:
         score, own = level(getattr(row, arm), "score"), said.get((arm, row.item_id), [])
         # A pair that is scored twice may have two answers.
         word = own[0].outputs[0].text if len(own) == 1 and own[0].kind == "yes-no" else None
-        return f"{word} {score}" if word else score
+        return f"{word} ({score})" if word else score
 
     columns = {"liked": ["yes" if row.label else "no" for row in user.rows]}
     columns |= {arm: [answer(row, arm) for row in user.rows] for arm in arms}
@@ -88,7 +88,7 @@ def _prompts(user: UserResult) -> list[Section]:
                 few = each.model_copy(update={"outputs": each.outputs[:_MOST_OUTPUTS]})
                 first, *rest = wrote(few)
                 assert isinstance(first, Text)
-                blocks += [Text(f"{each.arm.title()}: {first.text}"), *rest]
+                blocks += [Text(f"{each.arm.title()} arm. {first.text}"), *rest]
         return folded(f"Prompt{about}", *blocks)
 
     by_item = group_by(user.prompts, lambda each: each.item_id).values()
