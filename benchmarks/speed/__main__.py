@@ -9,7 +9,7 @@ from importlib import import_module
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.speed.timing import Row
+from benchmarks.speed.timing import Row, Unavailable
 from recbench.core.quiet import quiet_libraries
 
 # Each is a module and its function, which gives a row.
@@ -22,6 +22,11 @@ COMPARISONS = {
     "ranking": ("ranking", "full_ranking"),
     "bootstrap": ("bootstrap", "paired_draws"),
     "matmul": ("scoring", "share_of_matmul"),
+    "llama-cpp": ("llama_cpp", "scoring"),
+    "title-search": ("title_search", "top_ten"),
+    "checkpointed-training": ("training", "checkpointed"),
+    "sasrec-epoch": ("sasrec", "one_epoch"),
+    "whole-run": ("whole_run", "itemknn"),
 }
 
 
@@ -29,15 +34,26 @@ def measure(name: str) -> Row:
     print(f"Measuring {name}", file=sys.stderr)
     module, function = COMPARISONS[name]
     with redirect_stdout(sys.stderr), quiet_libraries():
-        return getattr(import_module(f"benchmarks.speed.{module}"), function)()
+        try:
+            row = getattr(import_module(f"benchmarks.speed.{module}"), function)()
+        except Unavailable as lack:
+            row = Row(name, "", None, None, f"Not measured. {lack}")
+    print(f"{name}: {_figures(row)[0]} {_figures(row)[2]}", file=sys.stderr)
+    return row
+
+
+def _figures(row: Row) -> tuple[str, str, str]:
+    if row.ratio is None or row.goal is None:
+        return "", "", "not measured"
+    form = "{:.0%}" if row.is_share else "{:.1f}×"
+    outcome = "met" if row.ratio >= row.goal else "missed"
+    return form.format(row.ratio), form.format(row.goal), outcome
 
 
 def print_table(rows: list[Row]) -> None:
     table = Table("Work", "Against", "Ratio", "Goal", "", box=None)
     for row in rows:
-        form = "{:.0%}" if row.is_share else "{:.1f}×"
-        figures = form.format(row.ratio), form.format(row.goal)
-        table.add_row(row.name, row.against, *figures, "met" if row.ratio >= row.goal else "missed")
+        table.add_row(row.name, row.against, *_figures(row))
     console = Console(markup=False, highlight=False)
     console.print(table, "")
     for row in rows:

@@ -11,12 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
+class Unavailable(Exception):
+    """A row's rival or data cannot be had. The message says how to get it."""
+
+
 @dataclass(frozen=True)
 class Row:
     name: str
     against: str
-    ratio: float
-    goal: float
+    ratio: float | None
+    """None if it could not be measured, which never counts as met."""
+    goal: float | None
     detail: str
     """The size of the work, both times, and how far the answers were apart."""
     is_share: bool = False
