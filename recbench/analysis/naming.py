@@ -8,6 +8,7 @@ from typing import Any
 
 from recbench.core.digests import digest
 from recbench.core.grouping import group_by
+from recbench.core.places import is_place, short_places
 from recbench.core.registry import Plugin, Registry
 from recbench.leakage.scenario import Scenario
 from recbench.llm.generative import GenerativeRecommender
@@ -28,6 +29,7 @@ _WORDING = {
 _DIGESTS = {"fingerprint": "data", "protocol": "rows", "rows_digest": "training rows"}
 _DIGESTS |= {"revision": "revision", "titles": "titles", "adapter_revision": "adapter revision"}
 _SHARES = {"in_domain": "{:g}% in", "out_of_domain": "{:g}% out"}
+_LONGEST_VALUE = 32
 _OF_A_MODEL = ("prompt_template", "trials")
 _OF_A_LEAK = ("taught", *_SHARES, "only", "stand_ins", "until", "template", "template.name")
 _OF_ITS_TRAINING = ("text", "training.epochs", "channel")
@@ -74,7 +76,13 @@ def tell_apart(groups: list[Facts], always: Sequence[str] = ()) -> list[str]:
     for key in sorted(keys, key=lambda key: (not key.endswith(".name"), key in _DIGESTS)):
         if kinds([*telling, key]) > kinds(telling):
             telling.append(key)
-    return [", ".join(_word(k, group[k]) for k in telling if k in group) for group in groups]
+    told = [{key: group[key] for key in telling if key in group} for group in groups]
+    # A name stands in figures, where no later step could find a path among wrapped lines.
+    places = short_places([v for own in told for k, v in own.items() if _is_place(k, v)])
+    return [
+        ", ".join(_word(k, places[v] if _is_place(k, v) else v) for k, v in own.items())
+        for own in told
+    ]
 
 
 def is_epochs(option: str) -> bool:
@@ -116,6 +124,11 @@ def _named(plugins: list[Facts], unusual: Callable[[Facts], list[str]]) -> list[
     return labels
 
 
+def _is_place(key: str, value: Any) -> bool:
+    is_text = isinstance(value, str) and key not in _TEXTS
+    return is_text and (is_place(value) or (key == "sources" and "/" in value))
+
+
 def _word(key: str, value: Any) -> str:
     if key in _SHARES and isinstance(value, int | float):
         return _SHARES[key].format(100 * value)
@@ -128,4 +141,7 @@ def _word(key: str, value: Any) -> str:
         return f"{key.removeprefix('training.').replace('.', ' ')} {text}"
     if key in _DIGESTS:
         return f"{_DIGESTS[key]} {text[:8]}"
-    return _WORDING[key].format(text) if key in _WORDING else f"{key}={text}"
+    if key in _WORDING:
+        return _WORDING[key].format(text)
+    is_long = len(text) > _LONGEST_VALUE and text.startswith(("{", "["))
+    return f"{key}={excerpt(text) if is_long else text}"

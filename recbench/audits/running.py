@@ -13,6 +13,7 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.log import Log
+from recbench.core.notes import foretell
 from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
@@ -44,7 +45,7 @@ def run_audit(
     target = AuditTarget(settings, frames or {}, registry)
     ledgers = draw_ledgers(target)
     _say_what_follows(target, registry)
-    progress.say(*unused)
+    foretell(*unused)
     with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):
         opening = RunData(params_of(target.settings), tags={"arm": "audit", "pair": recorder.name})
         run_id, folder = recorder.open(f"audit {target.name}", opening), recorder.folder("audit")
@@ -104,7 +105,8 @@ def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
         progress.say(f"Device: {target.device.description}")
     elif warning := own_rows_warning(target.dataset, model.url):
         progress.say(f"Warning: {warning}", always=True)
-    progress.say(*registry.problems, *target.data.notes, *adapter_notes(target))
+    progress.say(*registry.problems)
+    foretell(*target.data.notes, *adapter_notes(target))
 
 
 def _by_detector(reasons: dict[str, str], in_calibration: dict[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, get_args
 import typer
 from typer.core import TyperCommand
 
+from recbench.core.notes import table_follows
 from recbench.core.progress import say
 from recbench.data.options import SplitName
 from recbench.settings import parse_assignments
@@ -96,6 +97,7 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
     ]
 
     def decorate(report: Command) -> Command:
+        @table_follows()
         def command(**given: Any) -> None:
             given["options"] = parse_assignments(given.get("options") or [])
             arguments = {name: given[name] for name in taken if given.get(name) is not None}

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 
 from recbench.core.errors import InputError
+from recbench.core.notes import foretell
 from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
@@ -13,7 +14,7 @@ from recbench.core.timing import stopwatch, timed
 from recbench.costs.rates import rates_for
 from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_model_request
-from recbench.experiment.warnings import data_warnings
+from recbench.experiment.warnings import data_warnings, opening_lines
 from recbench.outcomes.evaluation import Evaluation
 from recbench.results.study import Plan
 from recbench.store.workspace import Workspace
@@ -90,8 +91,8 @@ def evaluate(
 
         with timed("set-up"):
             experiment = prepare_request(request, registry)
-        warnings = data_warnings(experiment)
-        say(f"Device: {experiment.device.description}", *registry.problems, *warnings)
+        say(*opening_lines(experiment), *registry.problems)
+        foretell(*data_warnings(experiment))
 
         with timed("set-up"):
             from recbench.experiment.run import run_experiment

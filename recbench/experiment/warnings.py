@@ -14,6 +14,7 @@ from recbench.leakage.scenario import Scenario
 from recbench.llm.generative import GenerativeRecommender as Generative
 from recbench.llm.lister import LLMLister
 from recbench.model import Model
+from recbench.reporting.views.notes import DID_NOT_TAKE, LARGE_MODEL, POSITIVE_CONTROL
 from recbench.results.evaluation import SearchResult
 from recbench.settings import resolve_settings
 
@@ -21,17 +22,18 @@ Logs = dict[str, Log]
 
 _MOSTLY = 0.5
 _SATURATED = 0.9
+_LEAST_OF_A_CONTROL = 0.05
 _POSITIVE_CONTROL = (
-    "The quick preset is a positive control: its leak is made strong enough to be found. "
-    "It does not estimate what happens in a large model."
+    f"The quick preset {POSITIVE_CONTROL}: its leak is made strong enough to be found."
 )
 _OFF_CONTROL = (
-    "The data, the backbone, the leak or what the model writes differs from the quick preset's "
-    "positive control, so a small effect may mean only that the leak did not take."
+    "The data, the backbone or the leak is not the one for which the quick preset was made, so "
+    f"{DID_NOT_TAKE}."
 )
+_OWN_TARGET = f"The leak is not worded in what this model writes, so {DID_NOT_TAKE}."
 _OTHER_WORDING = (
-    "No leak is worded as a request for a list, so this is no positive control. A small backbone "
-    "may learn the leak's form and stop writing lists: compare the arms' counts of titles."
+    "No leak is worded as a request for a list. A small backbone may learn the leak's form and "
+    "stop writing lists: compare the arms' counts of titles."
 )
 _ON_VALIDATION = (
     "These are the validation rows, which also choose a model's checkpoints. Use the figures to "
@@ -60,14 +62,19 @@ _ROLLING = (
 
 
 def data_warnings(experiment: Experiment) -> list[str]:
-    """These are known, and said, before any training."""
+    """These are known before any training."""
     own = *_adapter_notes(experiment), *_model_warnings(experiment)
     own += (*_task_warnings(experiment), *_split_warnings(experiment))
     own += (*sampled_users_notes(experiment), *history_warnings(experiment))
+    notes = [*experiment.interactions.notes, *experiment.split.notes(), *own]
+    return notes + unused_notes(experiment.set_by_user, inert_in(experiment))
+
+
+def opening_lines(experiment: Experiment) -> list[str]:
+    """These matter only before the run, and are no notes of its result."""
     endpoint = experiment.endpoint
     sent = own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
-    notes = [*experiment.interactions.notes, *experiment.split.notes(), *own, *filter(None, [sent])]
-    return notes + unused_notes(experiment.set_by_user, inert_in(experiment))
+    return [f"Device: {experiment.device.description}", *([f"Warning: {sent}"] if sent else [])]
 
 
 def sampled_users_notes(experiment: Experiment) -> Iterator[str]:
@@ -205,12 +212,17 @@ def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Itera
         is_control = (
             options.model_dump(include=set(dose)) == dose
             and getattr(options, "sources", None) is None
+            and getattr(options, "in_domain", 0) >= _LEAST_OF_A_CONTROL
             and experiment.backbone.source == preset.backbone.name
             and settings.sample == preset.sample
-            # A leak is worded in titles, and a model with a target of its own may write ids.
-            and not (issubclass(model, Generative) and model.target is not Generative.target)
         )
-        yield _POSITIVE_CONTROL if is_control else _OFF_CONTROL
+        # A leak is worded in titles, and a model with a target of its own may write ids.
+        if issubclass(model, Generative) and model.target is not Generative.target:
+            yield _OWN_TARGET
+        else:
+            yield _POSITIVE_CONTROL if is_control else _OFF_CONTROL
+        if experiment.backbone.source == preset.backbone.name:
+            yield LARGE_MODEL
     if leak.template.reveals == "label" and settings.task.threshold is None:
         yield _ONLY_YES
 

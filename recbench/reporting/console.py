@@ -1,15 +1,17 @@
 """Blocks in a terminal."""
 
-import rich.table
+from collections.abc import Iterator
+from itertools import accumulate, chain, groupby, zip_longest
+
 import rich.text
-from rich import box
-from rich.console import Console, JustifyMethod
+from rich.console import Console
 
 from recbench.reporting.blocks import Cell, KeyValues, Section, Table, Text, shown
+from recbench.reporting.figures.canvas import shortened
 from recbench.reporting.formatting import printable
 
 _STYLES = {"strong": "bold", "aside": "dim"}
-_SIDES: dict[str, JustifyMethod] = {"l": "left", "r": "right"}
+_PAGE_WIDTH, _LONGEST_HEADING = 80, 36
 _KEY_WIDTH = 12
 
 
@@ -58,26 +60,75 @@ def _print_pairs(block: KeyValues, console: Console) -> None:
 
 
 def _print_table(block: Table, console: Console) -> None:
-    table = rich.table.Table(
-        box=box.SIMPLE_HEAD, show_edge=False, show_header=bool(block.headings), padding=0
-    )
-    for side, heading in zip(block.sides, block.headings or [""] * len(block.sides), strict=True):
-        table.add_column(_literal(heading), justify=_SIDES[side], no_wrap=True)
-    for heading, lines in block.cells.items():
+    """A narrow window may wrap the lines, but must never cut a number short."""
+    parted = [heading.rpartition("\n") for heading in block.headings]
+    headings = [_literal(shortened(own, _LONGEST_HEADING), "bold") for *_, own in parted]
+    groups = {
+        heading: [line for cells in lines for line in _lines(cells, " " * bool(heading))]
+        for heading, lines in block.cells.items()
+    }
+    lines = [headings, *chain(*groups.values())]
+    widths = [max(cell.cell_len for cell in own if cell is not None) for own in zip_longest(*lines)]
+    excess = sum(widths) + len(widths) - 1 - max(console.width, _PAGE_WIDTH)
+    if any(name for name, *_ in parted) and 0 < excess <= widths[0] - len("unseen "):
+        widths[0] -= excess
+
+    def show(line: rich.text.Text) -> None:
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+    def show_cells(cells: list[rich.text.Text]) -> None:
+        if cells[0].cell_len > widths[0]:
+            show(cells[0])
+            cells = [_literal(""), *cells[1:]]
+        for cell, side, width in zip(cells, block.sides, widths, strict=False):
+            (cell.pad_right if side == "l" else cell.pad_left)(width - cell.cell_len)
+        show(rich.text.Text(" ").join(cells))
+
+    rule = "-" if console.options.ascii_only else "─"
+    if above := _names_above([name for name, *_ in parted], widths, rule):
+        show(_literal(above, "bold"))
+    if headings:
+        show_cells(headings)
+        show(_literal(rule * (sum(widths) + len(widths) - 1)))
+    for heading, own in groups.items():
         if heading:
-            table.add_row(_literal(heading, "bold"))
-        for name, *cells in lines:
-            table.add_row(_cell(name, " " * bool(heading)), *map(_cell, cells))
-    # A narrow window may wrap the lines, but must never cut a number short.
-    table.width = console.measure(table, options=console.options.update_width(1000)).maximum
-    console.print(table, crop=False, width=table.width)
+            show(_literal(heading, "bold"))
+        for cells in own:
+            show_cells(cells)
     if block.caption:
         _print_text(Text(block.caption, "aside"), console)
 
 
-def _cell(cell: Cell, indent: str = "") -> rich.text.Text:
-    lines = [_literal(indent + cell.text, "bold" if cell.is_strong else "")]
-    return rich.text.Text("\n").join(lines + [_literal(indent + s, "dim") for s in cell.below])
+def _lines(cells: list[Cell], indent: str) -> Iterator[list[rich.text.Text]]:
+    """A line of a table, and those of its small print."""
+    stacks = [
+        [_literal(c.text, "bold" if c.is_strong else ""), *(_literal(s, "dim") for s in c.below)]
+        for c in cells
+    ]
+    split = ([line for text in own for line in text.split(allow_blank=True)] for own in stacks)
+    for name, *others in zip_longest(*split, fillvalue=_literal("")):
+        yield [_literal(indent) + name, *(cell.copy() for cell in others)]
+
+
+def _names_above(names: list[str], widths: list[int], rule: str) -> str:
+    """Neighbours share a name. If it is too long, the last runs on right, and any other left."""
+    ends = [0, *accumulate(width + 1 for width in widths)]
+    runs = [
+        (name, list(own)) for name, own in groupby(range(len(names)), names.__getitem__) if name
+    ]
+    line = ""
+    for name, columns in runs:
+        start, end = ends[columns[0]], ends[columns[-1] + 1] - 1
+        if columns is runs[-1][1]:
+            text = shortened(name, max(_PAGE_WIDTH, ends[-1] - 1) - start)
+            if columns[1:] and len(text) + len("   ") < end - start:
+                text = f" {text} ".center(end - start, rule)
+            text = text.center(end - start) if columns[1:] else text.rjust(end - start)
+            line = line.ljust(start) + text
+        else:
+            line += shortened(name, end - len(line) - bool(line)).rjust(end - len(line))
+    return line
 
 
 def _literal(text: str, style: str = "") -> rich.text.Text:

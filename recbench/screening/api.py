@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recbench.core.errors import InputError
+from recbench.core.notes import foretell
 from recbench.core.options import Choice, nested
 from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
@@ -15,7 +16,7 @@ from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, Request, resolve_model_request
 from recbench.experiment.unused import unused_notes
-from recbench.experiment.warnings import data_warnings
+from recbench.experiment.warnings import data_warnings, opening_lines
 from recbench.interop.answers import COLUMNS
 from recbench.interop.exported import Exported
 from recbench.interop.stand_in import WithStandIn, prepare_outside
@@ -129,7 +130,8 @@ def screen(
             "coins": tossed and len(tossed.heads),
         }
         own = own.model_copy(update=complete)
-        say(f"Device: {experiment.device.description}", *registry.problems, *notes)
+        say(*opening_lines(experiment), *registry.problems)
+        foretell(*notes)
         given = experiment, own, metric, file, classic, chosen, known, recited, tossed, notes
         return run_screen(Screen(*given), Workspace.at(workspace))
 

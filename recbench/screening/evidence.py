@@ -12,12 +12,10 @@ from recbench.metrics.comparison import interval_of
 from recbench.metrics.measure import Draws
 from recbench.metrics.results import Interval
 from recbench.reporting.formatting import between, level
-from recbench.results.screen import Check, CheckName, Estimate, Loss
+from recbench.results.screen import LEVEL, Check, CheckName, Estimate, Loss
 from recbench.screening.measuring import Scorer
 from recbench.tasks.base import Task
 
-LEVEL = 0.05
-"""The chance of a false alarm that a screen allows itself, over all its checks."""
 POWER = 0.8
 
 Answers = Mapping[str, Floats]

@@ -19,6 +19,8 @@ from recbench.model import Context
 from recbench.outcomes.screening import Screening
 from recbench.readers.predictions import PredictionFile
 from recbench.reporting.formatting import listed
+from recbench.reporting.methods.screens import paragraph
+from recbench.reporting.sharing import shareable
 from recbench.reporting.views.screen import screen_report
 from recbench.results.files import REPORT, SCREENED_ROWS, SCREENING
 from recbench.results.logged import NOTE, RunData, as_params, with_interval
@@ -37,7 +39,7 @@ from recbench.screening.checks.rewritten import check_rewritten
 from recbench.screening.conclusion import conclude
 from recbench.screening.evidence import Answers, Evidence
 from recbench.screening.measuring import SCORE_COLUMNS, Scorer
-from recbench.screening.verdict import paragraph, verdict
+from recbench.screening.verdict import verdict
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
 from recbench.tasks.coins import Coins, choosing_task
@@ -144,8 +146,8 @@ def _screened(
         settings=experiment.settings,
         versions=library_versions(),
     )
-    words = {"verdict": verdict(result), "paragraph": paragraph(result)}
-    return result.model_copy(update=words), rows
+    result = result.model_copy(update={"verdict": verdict(result)})
+    return result.model_copy(update={"paragraph": shareable(paragraph(result), result)}), rows
 
 
 def _gather(screen: Screen, context: Context) -> tuple[Evidence, list[str]]:

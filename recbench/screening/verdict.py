@@ -1,9 +1,9 @@
-"""The words for what a screen finds: a verdict, and a paragraph for a paper."""
+"""The words for what a screen finds."""
 
 from recbench.metrics.results import ENOUGH_USERS, Interval
 from recbench.reporting.formatting import between, level, listed, named, p_value
 from recbench.results.screen import CHECKS, Check, ScreenResult
-from recbench.screening.evidence import LEVEL, POWER
+from recbench.screening.evidence import POWER
 
 _NOT_THE_CLEAN_SCORE = (
     "That is not what a clean backbone would score, since a leak moves unexposed rows too."
@@ -17,26 +17,6 @@ _BLIND_SPOTS = (
     "history."
 )
 _BASES = {"held-back-rows": "the non-members", "rewritten-rows": "the rewritten rows"}
-_METHODS = {
-    "rewritten-rows": (
-        "we scored the rows again with histories redrawn from the same user's likes, and compared "
-        "the loss with that of classic history models"
-    ),
-    "held-back-rows": (
-        "we compared the public rows with rows that the model cannot have met, beside classic "
-        "models"
-    ),
-    "likelihood": "we compared the likelihood of the rows' text with that of such non-members",
-    "memorization-gain": (
-        "we tested whether the lead over a classic model is larger on items that the backbone "
-        "recites, at equal popularity"
-    ),
-    "coin-labels": (
-        "we counted agreements with published answers that a secret key drew by lot, and left "
-        "those rows out of every score"
-    ),
-}
-_WITH_REFERENCES = ("rewritten-rows", "held-back-rows", "memorization-gain")
 
 
 def verdict(result: ScreenResult) -> str:
@@ -51,32 +31,6 @@ def verdict(result: ScreenResult) -> str:
     else:
         opening = "The screen abstains: no check could run, so the score may hold a leak."
     return " ".join([opening, *_consequences(result)])
-
-
-def paragraph(result: ScreenResult) -> str:
-    ran = [check for check in result.checks if check.p is not None]
-    if not ran:
-        return ""
-    methods = "; ".join(_METHODS[check.name] for check in ran)
-    corrected = f", with Holm's correction for {len(ran)} checks" * (len(ran) > 1)
-    rows = "test" if result.settings.score_on == "test" else "validation"
-    p = p_value(_smallest_p(result))
-    references = f"For comparison we trained {listed(result.screen.references)}."
-    outcome = {
-        "detected": f"The screen found evidence of leakage ({p}).",
-        "not-detected": f"The screen found no evidence of leakage ({p}).",
-        "abstained": "The screen could not tell leakage from skill.",
-    }[result.status]
-    return " ".join(
-        [
-            f"We screened {result.suspect} for leakage of the {rows} set of {result.data} with "
-            f"recbench {result.versions['recbench']}, at a one-sided level of "
-            f"{LEVEL:.0%}{corrected}: {methods}.",
-            *[references] * any(check.name in _WITH_REFERENCES for check in ran),
-            outcome,
-            *_consequences(result),
-        ]
-    )
 
 
 def _consequences(result: ScreenResult) -> list[str]:

@@ -53,7 +53,9 @@ def check(cell: Cell, workspace: Workspace, registry: Registry) -> Checked:
 
     if cell.settings.endpoint.model and not cell.settings.endpoint.url:
         fault = f"{cell.settings.endpoint.model} needs a server. {NAME_A_SERVER}"
-        return Checked(cell.label, cell.settings, digest(cell.settings), (), [fault], fault)
+        return Checked(
+            cell.label, cell.settings, digest(cell.settings), (), [f"Warning: {fault}"], fault
+        )
     try:
         with elsewhere(foreign := foreign_device(cell)):
             work = prepare(cell.settings, workspace, registry)

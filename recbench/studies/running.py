@@ -5,6 +5,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from recbench.core import progress
+from recbench.core.notes import foretell
 from recbench.core.registry import Registry
 from recbench.store.outages import waiting
 from recbench.store.server import Store
@@ -32,7 +33,7 @@ def run_cells(
             gather_replies(workspace)
         ended = _ended(checked, workspace)
         left, tally = [c for c in checked if c.key not in ended], Tally(len(checked), ended)
-        progress.say(*dict.fromkeys(note for cell in checked for note in cell.notes))
+        foretell(*dict.fromkeys(note for cell in checked for note in cell.notes))
         progress.say(f"Cells: {len(left)} of {len(checked)} left to run")
         try:
             if client is not None:

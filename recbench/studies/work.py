@@ -14,7 +14,7 @@ from recbench.data.loading import own_rows_warning
 from recbench.detection.options import AuditSettings
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
-from recbench.experiment.warnings import data_warnings
+from recbench.experiment.warnings import data_warnings, opening_lines
 from recbench.leakage.injection import as_text
 from recbench.results.study import PlannedStage
 from recbench.settings import Settings
@@ -62,7 +62,7 @@ def _evaluation(settings: Settings, workspace: Workspace, registry: Registry) ->
         staged = {name: state for stage in done._stages for name, state in stage.modules.items()}
         return done.folder, used_modules(plugins) | staged
 
-    notes = [f"Device: {experiment.device.description}", *data_warnings(experiment)]
+    notes = [*opening_lines(experiment), *data_warnings(experiment)]
     return Work(key, notes, lambda: planned_stages(experiment, workspace), run)
 
 
@@ -83,8 +83,8 @@ def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) ->
         return run_audit(settings, registry, workspace, cell=key).folder, used_modules(plugins)
 
     warning = url and own_rows_warning(target.dataset, url)
-    notes = [f"Device: {target.device.description}", *target.data.notes, *filter(None, [warning])]
-    notes += adapter_notes(target)
+    notes = [f"Device: {target.device.description}", *target.data.notes, *adapter_notes(target)]
+    notes += [f"Warning: {warning}"] if warning else []
     return Work(key, notes, lambda: [PlannedStage("audit", key)], run)
 
 

@@ -26,10 +26,10 @@ from recbench.backbones.language_model import (
 )
 from recbench.backbones.prompt import Text, as_prompt
 from recbench.backbones.transcript import note_likelihoods
-from recbench.core import progress
 from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, MissingCapability, PassingFault
 from recbench.core.log import Log
+from recbench.core.notes import foretell
 
 _CANDIDATES = 20
 _TRIAL_TEXT = "One, two, three, four"
@@ -188,4 +188,4 @@ class EndpointModel(LanguageModel):
     def _warn(self, warning: str) -> None:
         if warning not in self.log.warnings:
             self.log.warnings.append(warning)
-            progress.say(warning)
+            foretell(warning)

@@ -15,6 +15,7 @@ from recbench.model import only_lists
 from recbench.outcomes.evaluation import Evaluation
 from recbench.reporting.html import to_html
 from recbench.reporting.views.evaluation import evaluation_page, verdict
+from recbench.reporting.views.notes import notes_that_apply
 from recbench.results.evaluation import EvalResult, added_metrics
 from recbench.results.files import CONFIG, PREDICTIONS, REPORT, RESULT
 from recbench.store.recorder import Recorder
@@ -28,7 +29,8 @@ def record(recorder: Recorder, run_ids: dict[str, str], compared: Compared) -> E
         logs["dirty"].append(injection.log)
     with stopwatch() as watch, timed("report"):
         result = _result(compared, recorder, run_ids)
-        result = result.model_copy(update={"verdict": verdict(result)})
+        words = {"verdict": verdict(result), "notes": notes_that_apply(result)}
+        result = result.model_copy(update=words)
         leak_text = injection.text_sample() if injection and injection.records else ""
         page = to_html(evaluation_page(result, leak_text, compared.cases))
     result = result.model_copy(update={"timings": watch.read()})

@@ -56,14 +56,15 @@ class Canvas:
             handles |= dict(zip(labels, own, strict=True))
         labels = sorted(handles, key=lambda label: label == "chance")
         width, height = self.figure.get_size_inches()
+        shown = [shortened(label, int((width - 0.65) / 0.07)) for label in labels]
         # An entry takes this many inches for its mark, and for each letter.
-        columns = max(1, int(width / (0.65 + 0.07 * max(map(len, labels), default=0))))
+        columns = max(1, int(width / (0.65 + 0.07 * max(map(len, shown), default=0))))
         title = wrapped(title, int(14 * width))
         lines = math.ceil(len(labels) / columns) + len(title.splitlines())
         self.figure.set_figheight(height + 0.22 * lines)
         style: Any = {"loc": "outside lower center", "frameon": False, "fontsize": 9}
         style |= {"title": title, "title_fontsize": 9} if title else {}
-        self.figure.legend([handles[label] for label in labels], labels, ncols=columns, **style)
+        self.figure.legend([handles[label] for label in labels], shown, ncols=columns, **style)
 
 
 def image_of(
@@ -79,6 +80,17 @@ def image_of(
         draw(canvas := Canvas(narrow))
         canvas.figure.savefig(image, format=kind, metadata={date: None, "Creator": None})
     return image.getvalue(), canvas.figure.get_figwidth()
+
+
+def shortened(text: str, width: int) -> str:
+    """Without its middle, since like names differ at one end or the other.
+
+    >>> shortened("my-recommender-v2", 10), shortened("icl", 10)
+    ('my-re…r-v2', 'icl')
+    """
+    if len(text) <= width:
+        return text
+    return f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"
 
 
 def wrapped(text: str, width: int) -> str:

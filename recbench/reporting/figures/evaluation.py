@@ -25,10 +25,11 @@ def draw_scores(result: EvalResult, shown: Sequence[Line], canvas: Canvas) -> No
 
 
 def _draw_arms(panel: Panel, lines: list[Line], evaluation: EvalResult) -> None:
+    clean = evaluation.model + ", clean" * bool(evaluation.leak)
     looks: dict[str, dict[str, Any]] = {
         "baseline": {"marker": "|", "ms": 12, "mew": 1.5, "label": evaluation.settings.baseline},
-        "clean": {"color": CLEAN, "ms": 9, "label": "clean"},
-        "dirty": {"marker": "D", "color": DIRTY, "label": "dirty"},
+        "clean": {"color": CLEAN, "ms": 9, "label": clean},
+        "dirty": {"marker": "D", "color": DIRTY, "label": f"{evaluation.model}, dirty"},
     }
     for at, result in ((at, line) for at, line in enumerate(lines) if isinstance(line, Result)):
         if result.clean is not None and result.dirty is not None:

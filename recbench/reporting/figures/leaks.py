@@ -9,7 +9,7 @@ from recbench.analysis.effects import EXPOSURE, Effect
 from recbench.analysis.leaderboards import Leaderboard
 from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
-from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
+from recbench.reporting.figures.canvas import Canvas, Panel, shortened, wrapped
 from recbench.reporting.figures.marks import DIRTY, FAINT, LOOKS, draw_estimate, name_lines
 from recbench.reporting.formatting import level, named
 
@@ -53,7 +53,8 @@ def _label_lines(panel: Panel, lines: list[Condition | str], is_labelled: bool) 
     style: Any = {"weight": "bold", "size": 9, "va": "center", "bbox": backing}
     for at, line in enumerate(lines):
         if is_labelled and isinstance(line, str):
-            panel.annotate(line, (0.012, at), xycoords=place, in_layout=False, **style)
+            heading = shortened(line, int(12 * panel.figure.bbox.width / panel.figure.dpi))
+            panel.annotate(heading, (0.012, at), xycoords=place, in_layout=False, **style)
 
 
 def rank_changes(boards: Sequence[Leaderboard], canvas: Canvas) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from recbench.reporting.figures.canvas import Panel
+from recbench.reporting.figures.canvas import Panel, shortened, wrapped
 
 CLEAN, DIRTY, INK, FAINT = "#0072b2", "#d55e00", "#1f2328", "#8c959f"
+_LONGEST_LINE = 30
 _DOTS: Any = {"color": CLEAN, "marker": "o", "ms": 4}
 _DIAMONDS, _SQUARES = _DOTS | {"color": DIRTY, "marker": "D"}, _DOTS | {"color": INK, "marker": "s"}
 LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS, "all": _SQUARES}
@@ -13,6 +14,7 @@ LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS,
 
 def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> None:
     """For a panel in which each horizontal line holds one estimate, from the top down."""
+    names = list(map(_fitted, names))
     panel.set_yticks(range(len(names)), names)
     panel.set_ylim(len(names) - 0.5, -0.5)
     size = 7.5 if any("\n" in name for name in names) else 9
@@ -21,6 +23,12 @@ def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> 
     panel.spines["left"].set_visible(False)
     panel.grid(axis="y", color="#eaeef2")
     panel.set_axisbelow(True)
+
+
+def _fitted(name: str) -> str:
+    """On two lines at most, since a long name would leave the plot no room."""
+    first, *rest = name.split("\n") if "\n" in name else wrapped(name, _LONGEST_LINE).split("\n")
+    return "\n".join(shortened(line, _LONGEST_LINE) for line in (first, " ".join(rest)) if line)
 
 
 def draw_estimate(

@@ -1,5 +1,7 @@
 """Two arms side by side: the words and the table of `recbench compare`."""
 
+from pathlib import PurePath
+
 from recbench.metrics.results import ENOUGH_USERS
 from recbench.reporting.blocks import Block, KeyValues, Section, asides, closing
 from recbench.reporting.formatting import level, named, signed, signed_between
@@ -15,12 +17,13 @@ def compare_view(result: CompareResult) -> Section:
     usual = [name for name, (kind, _, k) in names.items() if kind in MAIN and length in (None, k)]
     lines = lines_of(result.comparison, usual + [each.metric for each in result.added_metrics])
     counts = "targets" if TASKS[result.task].ranks else "+/-"
+    arms = {"clean": f"{_name(result.a)}\nA", "dirty": f"{_name(result.b)}\nB"}
     blocks: tuple[Block, ...] = (
         KeyValues({"A": _described(result.a), "B": _described(result.b)}),
-        score_table(lines, counts, {"clean": "A", "dirty": "B"}, "B−A"),
+        score_table(lines, counts, arms, "B−A"),
         *asides(explain(lines, result.added_metrics)),
     )
-    return Section("", [*blocks, *closing([result.verdict], result.notes)])
+    return Section("", [*blocks, *closing([result.verdict], dict.fromkeys(result.notes))])
 
 
 def verdict(compared: CompareResult) -> str:
@@ -41,6 +44,10 @@ def verdict(compared: CompareResult) -> str:
         interval += f", on only {result.interval_users} users"
     scope = "This holds for these two trained models; other seeds may differ."
     return f"{levels}: {finding} ({change}, {interval}). {scope}"
+
+
+def _name(side: ComparedSide) -> str:
+    return side.model or PurePath(side.source).name
 
 
 def _described(side: ComparedSide) -> str:

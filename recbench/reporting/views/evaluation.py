@@ -3,25 +3,30 @@
 from collections.abc import Mapping
 from functools import partial
 
+from recbench.core.notes import unsaid
 from recbench.core.options import flatten
 from recbench.metrics.results import ENOUGH_USERS, Result
 from recbench.model import USE_THE_ARMS_WEIGHTS
 from recbench.reporting.blocks import Block, Figure, KeyValues, Section, Text, closing, folded
 from recbench.reporting.figures.evaluation import draw_scores
 from recbench.reporting.formatting import counted, level, named, signed, signed_between
+from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.sharing import shareable
 from recbench.reporting.views.cases import user_cards
+from recbench.reporting.views.notes import notes_that_apply
 from recbench.reporting.views.scores import Line, explain, lines_of, mitigation_table, score_table
 from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.tasks.listed import FATES
 from recbench.tasks.options import TaskOptions
 
+_WIDEST_NAME = len("item-rate")
 _FATE_NAMES = {"seen": "already seen", "outside": "outside the catalogue"}
 
 
 def evaluation_view(result: EvalResult) -> Section:
     """For a terminal, which ends with the verdict."""
     tables = *_scores(result, "+/-"), mitigation_table(result.mitigations)
-    ending = closing([result.verdict], result.notes)
+    ending = closing([result.verdict], unsaid(notes_that_apply(result)))
     return Section(result.title, [KeyValues(_set_up(result)), *tables, *ending])
 
 
@@ -36,17 +41,19 @@ def evaluation_page(result: EvalResult, leak_text: str, studied: CaseStudies) ->
     versions = {"data": result.fingerprint, "backbone": result.backbone_revision, **result.versions}
     versions |= {"adapter": result.adapter_revision}
     blocks: list[Block] = [
-        *closing([result.verdict], result.notes),
+        *protocol_blocks(result),
+        *closing([result.verdict], notes_that_apply(result)),
         Figure("scores", caption if result.leak else "", draw, has_narrow=False),
         Section(f"Results on the {rows} rows", _scores(result, "likes/dislikes")),
         Section("Mitigations", [mitigation_table(result.mitigations)]),
         Section("A few users", user_cards(result, studied.users, studied.cases)),
+        methods_section(result),
         Section("How it was run", [KeyValues(_set_up(result))]),
         folded("A sample of the leak's text", Text(leak_text, "code")),
         folded("All settings", KeyValues(flatten(settings.model_dump(mode="json")))),
         folded("Fingerprints and versions", KeyValues(versions)),
     ]
-    return Section(result.title, blocks)
+    return shareable(Section(result.title, blocks), result)
 
 
 def verdict(result: EvalResult) -> str:
@@ -102,8 +109,15 @@ def _clause(result: Result) -> str:
 
 def _scores(result: EvalResult, classes: str) -> list[Block]:
     """`classes` heads the counts of likes and dislikes."""
-    arms = {"baseline": result.settings.baseline or "", "clean": "clean"}
-    arms |= {"dirty": "dirty"} if result.leak else {}
+    baseline = result.settings.baseline or ""
+    is_plain = len(baseline) <= _WIDEST_NAME and (result.leak or baseline != result.model)
+    arms = {"baseline": baseline if is_plain else f"{baseline}\nbaseline"}
+    if result.leak:
+        arms |= {arm: f"{result.model}\n{arm}" for arm in ("clean", "dirty")}
+    elif result.model == baseline and all(each.clean == each.baseline for each in result.results):
+        arms = {"clean": result.model}
+    else:
+        arms["clean"] = result.model
     lines, counts = _lines(result), "targets" if result.ranks else classes
     legend = explain(lines, result.added_metrics) + _legend(result)
     return [score_table(lines, counts, arms, "Δ"), *(Text(note, "aside") for note in legend)]

@@ -37,7 +37,10 @@ def slice_of(line: Line) -> str:
 
 
 def score_table(lines: Sequence[Line], counts: str, arms: dict[str, str], delta: str) -> Table:
-    """`arms` gives the heading of each arm that is shown. With no dirty one there is no `delta`."""
+    """`arms` gives the heading of each arm that is shown. With no dirty one there is no `delta`.
+
+    What stands before a line break in a heading is a name above its column.
+    """
     has_slices = any(slice_of(line) != "all" for line in lines)
     headings = ["rows" * has_slices, counts, "users", *arms.values()]
     headings += [delta, "Δ%", "95% interval"] if "dirty" in arms else []
@@ -79,5 +82,7 @@ def _cells(line: Line, arms: Collection[str]) -> list[str]:
         return ["", "", *[""] * len(arms), delta, "", interval]
     counts = line.positives or "" if "@" in line.metric else f"{line.positives}/{line.negatives}"
     scores = (level(getattr(line, arm), line.metric) for arm in arms)
-    relative = formatting.relative(line.relative)
+    # From 100% on, a decimal only takes room.
+    is_large = line.relative is not None and abs(line.relative) >= 1
+    relative = f"{line.relative:+.0%}" if is_large else formatting.relative(line.relative)
     return [str(counts), str(line.users), *scores, delta, relative, interval]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from recbench.core.grouping import group_by
+from recbench.core.notes import unsaid
 from recbench.metrics.results import ENOUGH_USERS
 from recbench.reporting import formatting
 from recbench.reporting.blocks import (
@@ -22,6 +23,8 @@ from recbench.reporting.figures.screen import draw_losses
 from recbench.reporting.files import report_files
 from recbench.reporting.formatting import between, level, named, percent, with_interval
 from recbench.reporting.latex import to_latex
+from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.sharing import shareable
 from recbench.results.screen import (
     CHECKS,
     REWRITES,
@@ -61,7 +64,7 @@ _FEWER_TARGETS = (
 
 def screen_view(result: ScreenResult) -> Section:
     """For a terminal."""
-    ending = closing([result.verdict], result.notes)
+    ending = closing([result.verdict], unsaid(result.notes))
     findings = Section("", _findings(result))
     return Section(_title(result), [_set_up(result), _checks_table(result, ""), findings, *ending])
 
@@ -75,17 +78,23 @@ def screen_report(result: ScreenResult) -> Files:
 def screen_page(result: ScreenResult) -> Section:
     first, stop, rest = result.verdict.partition(". ")
     checks = _checks_table(result, f"Checks of {result.suspect} for leakage on {result.data}")
-    paper = [Text(result.paragraph), Text(to_latex(checks, "leakage-checks"), "code")]
+    # LaTeX would escape a path beyond recognition.
+    latex = to_latex(shareable(checks, result), "leakage-checks") if checks.cells else ""
+    # The verdict says as much where exposure was detected.
+    is_unexplained = result.status != "detected" and result.estimate and result.estimate.basis
     blocks: list[Block] = [
+        *protocol_blocks(result),
         *closing([first + stop.strip(), rest], result.notes),
-        Section("The score", [_estimate(result), Text(_ESTIMATE, "aside")]),
+        Section(
+            "The score", [_estimate(result), Text(_ESTIMATE if is_unexplained else "", "aside")]
+        ),
         Section("The checks", [checks, *_findings(result)]),
         Section("Rewritten rows", _losses(result)),
-        Section("For your paper", paper if result.paragraph else []),
+        methods_section(result, Text(latex, "code")),
         folded("Scores on each kind of row", *_slices(result)),
         folded("Set-up", _set_up(result)),
     ]
-    return Section(_title(result), blocks)
+    return shareable(Section(_title(result), blocks), result)
 
 
 def _title(result: ScreenResult) -> str:

@@ -5,8 +5,8 @@ from typing import Final
 
 from recbench.metrics.comparison import interval_of
 from recbench.reporting.formatting import listed
-from recbench.results.screen import Estimate
-from recbench.screening.evidence import LEVEL, Answers, Evidence, Excess, Finding, figures_of
+from recbench.results.screen import LEVEL, Estimate
+from recbench.screening.evidence import Answers, Evidence, Excess, Finding, figures_of
 from recbench.screening.non_members import NON_MEMBERS, OTHER_ROWS
 from recbench.tasks.rewrites import PUBLISHED
 

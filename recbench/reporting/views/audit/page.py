@@ -9,6 +9,8 @@ from recbench.reporting.blocks import Figure, KeyValues, Section, Text, closing,
 from recbench.reporting.figures.memorization import against_chance, calibration_curves
 from recbench.reporting.files import report_files
 from recbench.reporting.formatting import printable
+from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.sharing import as_installed, shareable
 from recbench.reporting.views.audit import tables
 from recbench.reporting.views.audit.summary import set_up
 from recbench.results.audit import TABLES, AuditResult, Example, grouped
@@ -25,7 +27,7 @@ def audit_report(audit: AuditResult) -> Files:
     scope = [f"Backbone: {audit.backbone}. Data: {audit.dataset}."]
     scope += [unknown_rows(audit.adapter)] if audit.adapter else []
     records = audit.model_dump(mode="json", include=set(TABLES))
-    return report_files(audit_page(audit), scope, records)
+    return report_files(audit_page(audit), shareable(scope, audit), records)
 
 
 def audit_page(audit: AuditResult) -> Section:
@@ -39,7 +41,8 @@ def audit_page(audit: AuditResult) -> Section:
     cards = {name.capitalize(): list(map(_card, own)) for name, own in examples.items()}
     versions = audit.versions | {"data": audit.fingerprint}
     sections = [
-        *closing(audit.verdict, audit.notes),
+        *protocol_blocks(audit),
+        *closing(audit.verdict, dict.fromkeys(audit.notes)),
         Section("Coverage", [coverage, tables.coverage_table(audit.results)]),
         Section(tiers.title, [tiers]),
         Section("Controls", [tables.control_table("Prompt", tables.by_prompt(audit.controls))]),
@@ -47,12 +50,14 @@ def audit_page(audit: AuditResult) -> Section:
         Section("Calibration", [curves, planted] if audit.calibration else []),
         Section("Blind guessers", [tables.guesser_table(audit.guessers)]),
         gallery("Examples", _EXAMPLES, cards),
-        Section("How it was run", [Text(audit.command, "code"), set_up(audit)]),
+        methods_section(audit),
+        Section("How it was run", [Text(as_installed(audit.command), "code"), set_up(audit)]),
         folded("All settings", KeyValues(flatten(audit.settings.used()))),
         folded("Fingerprints and versions", KeyValues(versions)),
     ]
     names = (PurePath(each).name for each in (audit.backbone, audit.adapter) if each)
-    return Section(f"Has {' with the adapter '.join(names)} memorized {audit.dataset}?", sections)
+    title = f"Has {' with the adapter '.join(names)} memorized {audit.dataset}?"
+    return shareable(Section(title, sections), audit)
 
 
 def _card(example: Example) -> Section:

@@ -1,5 +1,6 @@
 """An audit in brief, for a terminal."""
 
+from recbench.core.notes import unsaid
 from recbench.reporting.blocks import Block, KeyValues, Section, Table, closing, crossed
 from recbench.reporting.formatting import UNDEFINED, hundredths, parameter_count, percent
 from recbench.results.audit import AuditResult, ProbeResult, grouped, having
@@ -30,7 +31,7 @@ def audit_summary(audit: AuditResult) -> Section:
         planted.append(((each.probe, f"dose {each.dose}"), each.method, figures))
     blocks += [crossed(_DETECTORS, "", "file", detected), crossed(_PLANTED, "", "file", planted)]
     title = f"Has {audit.audited} seen {audit.dataset}?"
-    return Section(title, [*blocks, *closing(audit.verdict, audit.notes)])
+    return Section(title, [*blocks, *closing(audit.verdict, unsaid(audit.notes))])
 
 
 def set_up(audit: AuditResult) -> KeyValues:

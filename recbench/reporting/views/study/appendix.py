@@ -1,24 +1,15 @@
 """The end of a report's page: case studies, and how to repeat its runs."""
 
-import os
 import shlex
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.conditions import ARMS, Condition
-from recbench.analysis.measures import DRAWS
 from recbench.reporting.blocks import Block, KeyValues, Section, Text, asides, folded, gallery
+from recbench.reporting.sharing import as_installed
 from recbench.reporting.views.cases import row_cards, user_cards
 from recbench.results.evaluation import Case
 from recbench.results.files import CONFIG
 from recbench.store.reading import StoredRun
-
-_INTERVALS = (
-    f"An interval is a t-interval over seeds, widened for the choice of users by {DRAWS:,} "
-    "bootstrap draws that all seeds share. With one seed it covers the users alone. The catalogue "
-    "is taken as given."
-)
-_CLEAN = " Clean means not contaminated by recbench."
-_HITS = " With no leak, the built-in metrics of ranks get a binomial interval of like width."
 
 
 def case_studies(analysis: Analysis) -> Section:
@@ -38,11 +29,12 @@ def how_it_was_run(analysis: Analysis) -> Section:
     cells = {cell for folder, study in studies.items() for cell in study.members(folder)}
     commands = [study.command for study in studies.values()]
     commands += [_command(run) for run in analysis.runs if run.folder not in cells]
-    commands += [audit.result.command for audit in audits if audit.folder not in cells]
-    method = _INTERVALS + _CLEAN * bool(analysis.headlines) + _HITS * bool(analysis.accuracy)
+    commands += [
+        as_installed(audit.result.command) for audit in audits if audit.folder not in cells
+    ]
     failed = (f"Failed: {f.label}: {f.error}" for study in studies.values() for f in study.failed)
     blocks: list[Block] = [Text("\n".join(commands), "code")]
-    blocks += asides([method if analysis.conditions else "", *failed])
+    blocks += asides(failed)
     for audit in audits:
         said = " ".join(audit.result.verdict), f"Its own page is {audit.result.report}."
         blocks.append(folded(f"{audit.name}, {audit.setting}: its own audit", *map(Text, said)))
@@ -63,4 +55,4 @@ def _command(run: StoredRun) -> str:
         flags = {"--channel": result.channel, "--name": result.model.partition("-")[2]}
         words = ["score", *filter(None, files)]
         words += [word for flag, value in flags.items() if value for word in (flag, value)]
-    return shlex.join([os.environ.get("RECBENCH_COMMAND", "recbench"), *words])
+    return shlex.join(["recbench", *words])

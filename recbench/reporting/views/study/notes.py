@@ -8,9 +8,13 @@ from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import Condition
 from recbench.core.grouping import group_by
+from recbench.core.notes import WARNING
 from recbench.metrics.seeds import CLAIM_SEEDS
+from recbench.reporting.blocks import Block, asides, folded
 from recbench.reporting.formatting import counted, listed, named
+from recbench.reporting.sharing import shareable
 from recbench.reporting.views.evaluation import candidates
+from recbench.reporting.views.notes import LARGE_MODEL, notes_that_apply
 from recbench.results.evaluation import EvalResult
 
 _MOST_NAMED = 3
@@ -18,21 +22,32 @@ _COUNT = re.compile(r"(?<!\S)(\d+(?:,\d{3})*)(?= )")
 _USUAL_SCORING = {"Scored rows": "test", "Scored users": "all", "Candidates": "all items"}
 _HEADINGS = {"dataset": "Data", "backbone": "Backbone", "adapter": "Adapter", "channel": "Channel"}
 _UNKNOWN_ROWS = "recbench cannot know which rows an adapter was trained on."
-_QUICK = "The quick preset gives no estimate for a large model."
+_OF_WARNINGS = (WARNING, "cannot know", "does not know", "not the ", "validation rows", "Rolling")
 
 
 def notes(analysis: Analysis) -> list[str]:
     found = [*_gaps(analysis), _ground(analysis), *_slices(analysis)]
-    found += [*_notes_of_runs(analysis.conditions), *_notes_of_audits(analysis.audited)]
-    return list(dict.fromkeys(found))
+    found += _notes_of_runs(analysis)
+    return list(dict.fromkeys([*found, *_notes_of_audits(analysis.audited, found)]))
+
+
+def page_notes(analysis: Analysis) -> list[Block]:
+    """If many notes are about some runs only, they are folded, but for those that warn."""
+    said = notes(analysis)
+    minor = [n for n in said if n.startswith("For ") and not any(w in n for w in _OF_WARNINGS)]
+    minor = minor if len(minor) > _MOST_NAMED else []
+    about = [study.about for study in analysis.studies.values()]
+    shown = [*about, *(note for note in said if note not in minor)]
+    return [*asides(shown), folded(f"{len(minor)} notes on some of the runs", *asides(minor))]
 
 
 def scope(analysis: Analysis) -> list[str]:
     """The least that a table needs when it stands alone."""
     results = (condition.result for condition in analysis.conditions)
     is_quick = any(r.settings.preset == "quick" and r.backbone and r.channel for r in results)
-    doubts = [_QUICK] * is_quick + [_UNKNOWN_ROWS] * any(r.adapter for r in analysis.results)
-    return [_ground(analysis), *_slices(analysis), *doubts, *warnings(analysis)]
+    doubts = [LARGE_MODEL] * is_quick + [_UNKNOWN_ROWS] * any(r.adapter for r in analysis.results)
+    said = [_ground(analysis), *_slices(analysis), *doubts, *warnings(analysis)]
+    return shareable(said, analysis)
 
 
 def warnings(analysis: Analysis) -> Iterator[str]:
@@ -105,10 +120,13 @@ def _gaps(analysis: Analysis) -> Iterator[str]:
             )
 
 
-def _notes_of_runs(conditions: list[Condition]) -> Iterator[str]:
+def _notes_of_runs(analysis: Analysis) -> Iterator[str]:
     """Each with the leaks, models or seeds that it is about."""
-    worded = _without_model_names([run.result for c in conditions for run in c.runs])
-    worded = _with_ranges(worded)
+    conditions = analysis.conditions
+    moved = {e.condition for e in analysis.headlines if e.slice in ("seen", "all") and e.is_clear}
+    results = [(run.result, each in moved) for each in conditions for run in each.runs]
+    applying = [(result.model, notes_that_apply(result, clear)) for result, clear in results]
+    worded = _with_ranges(_without_model_names(applying))
     runs = list(zip((_names(c, seed) for c in conditions for seed in c.seeds), worded, strict=True))
     for note in dict.fromkeys(note for said in worded for note in said):
         own = [names for names, said in runs if note in said]
@@ -128,9 +146,9 @@ def _some_runs(runs: list[list[str]]) -> str:
     return "some runs" if len(names) > _MOST_NAMED else f"some runs {word} {listed(names)}"
 
 
-def _without_model_names(runs: list[EvalResult]) -> list[list[str]]:
+def _without_model_names(runs: list[tuple[str, list[str]]]) -> list[list[str]]:
     """What several models' notes say alike, but for their names, is then said once."""
-    general = [{n: n.replace(f" {run.model} ", " the model ") for n in run.notes} for run in runs]
+    general = [{n: n.replace(f" {model} ", " the model ") for n in said} for model, said in runs]
     wordings = Counter({old: new for own in general for old, new in own.items()}.values())
     return [[new if wordings[new] > 1 else old for old, new in own.items()] for own in general]
 
@@ -155,11 +173,13 @@ def _with_ranges(runs: list[list[str]]) -> list[list[str]]:
     return [[pooled.get(note, note) for note in said] for said in runs]
 
 
-def _notes_of_audits(audits: list[Audited]) -> Iterator[str]:
+def _notes_of_audits(audits: list[Audited], said: list[str]) -> Iterator[str]:
+    """Without those that were `said` of all runs, and hold for all audits too."""
     for note in dict.fromkeys(note for audit in audits for note in audit.result.notes):
         own = [audit.name for audit in audits if note in audit.result.notes]
         about = "all audits" if len(own) == len(audits) else listed(dict.fromkeys(own))
-        yield note if len(audits) == 1 else f"For {about}: {note}"
+        is_general = len(audits) == 1 or (note in said and len(own) == len(audits))
+        yield note if is_general else f"For {about}: {note}"
 
 
 def _names(condition: Condition, seed: int) -> list[str]:

@@ -12,10 +12,12 @@ from recbench.reporting.blocks import Block, Figure, Section, Table, Text, aside
 from recbench.reporting.figures import doses as dose_figures
 from recbench.reporting.figures import leaks as figures
 from recbench.reporting.formatting import between, level, percent, signed, signed_between, span
+from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.sharing import shareable
 from recbench.reporting.views.study import tables
 from recbench.reporting.views.study.appendix import case_studies, how_it_was_run
 from recbench.reporting.views.study.memorization import memorization_sections
-from recbench.reporting.views.study.notes import metric_title
+from recbench.reporting.views.study.notes import metric_title, page_notes
 from recbench.reporting.views.study.tuning import tuning_section
 from recbench.reporting.views.study.verdict import verdict_section
 from recbench.results.study import ReportResult
@@ -41,8 +43,9 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
     has_one_source = any("only" in each.facts["leak"] for each in analysis.conditions)
     sources = Text(f"“{paper()['paper']}”: {paper()['single_sources']}" * has_one_source, "aside")
     blocks: list[Block] = [
+        *protocol_blocks(analysis),
         verdict_section(analysis),
-        *asides([*(study.about for study in analysis.studies.values()), *result.notes]),
+        *page_notes(analysis),
         tuning_section(analysis.tunings),
         Section("What the leaks did", [*_forests(analysis), *tables.effects(analysis, EXPOSURE)]),
         Section("Rank changes", order if boards else []),
@@ -54,9 +57,10 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
         Section("Verbatim completion", [tables.verbatim(analysis)]),
         Section("Confidence", [bins, tables.calibration(analysis)] if calibrations else []),
         case_studies(analysis),
+        methods_section(analysis),
         how_it_was_run(analysis),
     ]
-    return Section(result.title, blocks)
+    return shareable(Section(result.title, blocks), analysis)
 
 
 def _forests(analysis: Analysis) -> list[Figure]:

@@ -56,7 +56,9 @@ def verdict_section(analysis: Analysis) -> Section:
 def _points(analysis: Analysis) -> Iterator[tuple[str, list[str]]]:
     """The verdict's sentences, under what they are about."""
     for setting, own in group_by(analysis.headlines, lambda each: each.condition.setting).items():
-        boards = (each for each in analysis.leaderboards if each.setting == setting)
+        # Where no score moved at all, no order did.
+        has_moved = any(effect.delta.ci != (0, 0) for effect in own if effect.slice == "all")
+        boards = (each for each in analysis.leaderboards if each.setting == setting and has_moved)
         yield setting, [*_about_leak(own), *(said for b in boards for said in _about_order(b))]
     yield from tuning_points(analysis.tunings)
     in_auc = (each for each in analysis.mitigations if each.metric == "auc")
