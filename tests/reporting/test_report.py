@@ -4,15 +4,20 @@ from dataclasses import replace
 
 import pytest
 from rich.console import Console
+from typer.testing import CliRunner
 
-from recbench import compare
+from recbench import compare, evaluate
+from recbench.cli import app
 from recbench.core import progress
 from recbench.experiment import warnings
+from recbench.experiment.outcome import record
 from recbench.reporting.console import to_terminal
+from recbench.reporting.views.compare import compare_view
 from recbench.reporting.views.evaluation import evaluation_view, verdict
+from recbench.reporting.views.notes import notes_that_apply
 from recbench.settings import resolve_settings
 from support.ratings import TITLES, generate, write_ratings
-from support.reports import IGNORES_ITS_BACKBONE
+from support.reports import IGNORES_ITS_BACKBONE, skip_figures
 
 
 def with_seen(result, **changes):
@@ -56,6 +61,8 @@ def test_the_page_needs_nothing_beside_it(main_run):
 
 
 def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, neox, monkeypatch):
+    monkeypatch.setattr(record, "notes_that_apply", lambda result: result.notes)
+
     def notes(options, model="icl"):
         evaluation = run(model, "in-domain", options | {"cases": 0})
         return " ".join(evaluation.to_dict()["notes"])
@@ -68,7 +75,63 @@ def test_only_the_presets_own_dose_is_called_a_positive_control(run, main_run, n
     assert "the leak did not take" in notes({"leak.training.epochs": 1})
     untuned = default_dose | {"model.training.epochs": 0}
     assert "is a positive control" in notes(untuned, "d3")
-    assert "the leak did not take" in notes(untuned | {"model.align": False}, "lc-rec")
+    of_ids = notes(untuned | {"model.align": False}, "lc-rec")
+    assert "not worded in what this model writes" in of_ids
+    assert "positive control" not in of_ids
+
+
+def test_the_leak_is_doubted_only_where_it_did_nothing_and_is_no_control(main_run):
+    def notes(seen, **changes):
+        result = with_seen(main_run._result, ci=seen)
+        results = [replace(r, ci=(-1, 1)) if r.slice == "all" else r for r in result.results]
+        said = [warnings._OFF_CONTROL, warnings._POSITIVE_CONTROL, "Warning: kept."] * 2
+        return notes_that_apply(
+            result.model_copy(update={"results": results, "notes": said} | changes)
+        )
+
+    assert len(notes((-0.1, 0.3))) == len(notes(None)) == 3
+    assert notes((0.1, 0.3)) == [warnings._POSITIVE_CONTROL, "Warning: kept."]
+    assert notes((-0.1, 0.3), leak="shuffled") == ["Warning: kept."]
+
+
+def test_a_command_says_each_note_once_and_python_says_all_before_the_run(
+    ratings, workspace, capsys, monkeypatch
+):
+    skip_figures(monkeypatch)
+    words = ["eval", "--model=item-rate", f"--data={ratings}", f"--workspace={workspace}"]
+    done = CliRunner().invoke(app, [*words, "--set=task.k=3"])
+    counts = [
+        [" ".join(stream.split()).count(note) for stream in (done.stderr, done.stdout)]
+        for note in ("not the published MovieLens-100K", "task.k is unused")
+    ]
+    assert counts == [[0, 1], [1, 0]]
+    evaluate("item-rate", data=ratings, workspace=workspace)
+    assert "not the published MovieLens-100K" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["icl", "a-plugin-with-quite-a-long-name", "x" * 70 + "-v2"])
+def test_columns_carry_the_models_name_within_80_columns(small_run, name):
+    def table(view):
+        screen = io.StringIO()
+        to_terminal(view, Console(file=screen, width=80))
+        return next(part for part in screen.getvalue().split("\n\n") if "──\n" in part).splitlines()
+
+    control = small_run("successor", "train-only", task="topn")
+    result = control._result.model_copy(update={"model": name})
+    large = [replace(r, relative=4.97, ci=(0.1, 0.2), interval_users=9) for r in result.results]
+    paired = table(evaluation_view(result.model_copy(update={"results": large})))
+    alone = table(evaluation_view(result.model_copy(update={"leak": None})))
+    compared = compare(control, f"{control.folder}:baseline")._result
+    compared = compared.model_copy(update={"a": compared.a.model_copy(update={"model": name})})
+    sides = table(compare_view(compared))
+    for lines in (paired, alone, sides):
+        assert max(map(len, lines)) <= 80
+        assert name[:5] in lines[0]
+        assert name[-3:] in lines[0]
+    assert paired[0].index(name[:3]) >= paired[1].index(" clean")
+    assert "+497%" in paired[4]
+    assert "clean" not in alone[0]
+    assert sides[0].endswith(" mostpop")
 
 
 def test_a_backbone_that_the_model_cannot_use_is_pointed_out(run):

@@ -233,7 +233,7 @@ def test_an_outside_model_competes_with_built_in_ones(run, ratings, report, work
     board = found.tables["leaderboards"]
     assert set(board.model) == {"itemknn", "outside"}
     assert set(board.setting) == {"in-domain (training-data channel)"}
-    assert f"recbench score {tmp_path / 'split'}" in found.page.read_text(encoding="utf-8")
+    assert "recbench score …/split" in found.page.read_text(encoding="utf-8")
 
 
 def test_new_metrics_and_slices_come_from_saved_predictions(plant, report):

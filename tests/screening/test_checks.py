@@ -168,10 +168,10 @@ def test_the_command_gives_one_page_and_one_document(liker, workspace, tmp_path)
 
     page, score = result.report.read_text(), f"{result.estimate.score:.3f}"
     assert score in result.paragraph
-    assert result.paragraph.startswith("We screened the model for leakage of the test set of ml-")
+    assert "we screened the model for leakage of the test rows" in result.paragraph
     assert "we trained item-rate, successor and sasrec" in result.paragraph
     assert score in page
-    assert "It is not the score of a clean twin" in page
+    assert "That is not what a clean backbone would score" in page
     assert page.count("Not run, for lack of") == 4
     assert "<b>answers" not in page
     [table] = result.report.parent.glob("tables/checks-*.tex")

@@ -167,7 +167,7 @@ def test_memory_that_needs_no_history_is_not_cleared(liker):
         screening = liker.screen(given_)
         assert screening.verdict.startswith("The screen abstains: no check could run")
         assert lack in check(screening, NAME)["lacks"]
-        assert screening.to_dict()["paragraph"] == ""
+        assert "no check could run" in screening.to_dict()["paragraph"]
         assert screening.to_dict()["estimate"]["score"] is None
 
 

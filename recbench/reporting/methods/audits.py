@@ -6,7 +6,7 @@ from recbench.backbones.endpoint.refusals import SAMPLED
 from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed
 from recbench.reporting.methods.rows import data_name
-from recbench.reporting.methods.weights import language_model
+from recbench.reporting.methods.software import language_model, software
 from recbench.results.audit import AuditResult
 
 _FLAGS = (
@@ -26,7 +26,7 @@ def protocol_line(audit: AuditResult) -> str:
 def paragraphs(audits: Sequence[AuditResult]) -> list[str]:
     """Those that were asked alike share one."""
     return [
-        f"With recbench {listed(dict.fromkeys(audit.versions['recbench'] for audit in own))}, we "
+        f"With {software(own)}, we "
         f"audited {listed(dict.fromkeys(str(language_model(audit)) for audit in own))} {design}"
         for design, own in group_by(audits, lambda audit: " ".join(_design(audit))).items()
     ]

@@ -9,7 +9,7 @@ from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed, named
 from recbench.reporting.methods import leaks
 from recbench.reporting.methods.rows import history_sentence, rows_sentences
-from recbench.reporting.methods.weights import language_model
+from recbench.reporting.methods.software import language_model, software
 from recbench.results.evaluation import EvalResult
 
 _BEAMS = re.compile(r" searched with (\d+) beams")
@@ -94,8 +94,8 @@ def _models(experiments: Sequence[Seeds]) -> str:
         listed(dict.fromkeys(each.model for each in own)) + (f" on {weights}" if weights else "")
         for weights, own in group_by(experiments, lambda e: language_model(e.first)).items()
     ]
-    versions = dict.fromkeys(r.versions["recbench"] for each in experiments for r in each.runs)
-    return f"With recbench {listed(versions)}, we evaluated {'; and '.join(clauses)}."
+    runs = (run for each in experiments for run in each.runs)
+    return f"With {software(runs)}, we evaluated {'; and '.join(clauses)}."
 
 
 def _baseline(each: Seeds) -> str:

@@ -59,7 +59,7 @@ def data_name(result: Measured) -> str:
 def rows_sentences(result: Scored) -> str:
     settings = result.settings
     sentences = [f"We used {data_name(result)}.", *_filters(settings), *_split(result)]
-    if isinstance(result, EvalResult):
+    if isinstance(result, EvalResult) and result.rows:
         counts = (f"{n:,} {PART_NAMES[part]}" for part, n in result.rows.items() if n)
         sentences.append(f"That gave {listed(counts)} rows.")
     return " ".join([*sentences, *_task(settings)])
@@ -119,7 +119,8 @@ def _split(result: Scored) -> Iterator[str]:
     split = result.settings.split
     yield _cut(split)
     if split.test:
-        yield f"{'Training' if split.name == 'file-order' else 'Held-out'} counts were rounded down."
+        rounded = "Training" if split.name == "file-order" else "Held-out"
+        yield f"{rounded} counts were rounded down."
     is_timeless = any(note.startswith("The data has no times") for note in result.notes)
     if is_timeless:
         yield "The data has no times, so its own order counted."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recbench.reporting.formatting import listed, p_value
 from recbench.reporting.methods.rows import PART_NAMES, history_sentence, rows_sentences
-from recbench.reporting.methods.weights import language_model
+from recbench.reporting.methods.software import language_model, software
 from recbench.results.screen import LEVEL, ScreenResult
 
 _METHODS = {
@@ -41,7 +41,7 @@ def _checks(result: ScreenResult) -> Iterator[str]:
     settings, weights = result.settings, language_model(result)
     suspect = result.suspect + (f" on {weights}" if weights else "")
     opening = (
-        f"With recbench {result.versions['recbench']} (seed {settings.seed}), we screened "
+        f"With {software([result])} (seed {settings.seed}), we screened "
         f"{suspect} for leakage of the {PART_NAMES[settings.score_on]} rows"
     )
     ran: list[str] = [check.name for check in result.checks if check.p is not None]

@@ -1,9 +1,17 @@
-"""Which language model answered."""
+"""Which software measured, and which language model answered."""
 
+from collections.abc import Iterable
+
+from recbench.reporting.formatting import listed
 from recbench.reporting.methods.citations import Measured
 from recbench.results.audit import AuditResult
 
 _REVISION_LENGTH = 12
+
+
+def software(results: Iterable[Measured]) -> str:
+    versions = dict.fromkeys(each.versions.get("recbench", "") for each in results)
+    return f"recbench {listed(versions)}".strip()
 
 
 def language_model(result: Measured) -> str | None:
