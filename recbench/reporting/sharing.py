@@ -95,4 +95,4 @@ def _up_to_its_end(text: str) -> str:
     folders = {path: path.rpartition("/")[0] for path in longer}
     # Path.is_dir fails on a sentence that is too long for a name.
     real = (p for p, at in folders.items() if len(at) > len(first) and os.path.isdir(at))  # noqa: PTH112
-    return next(real, first)
+    return max(real, key=lambda path: len(folders[path]), default=first)

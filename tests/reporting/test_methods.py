@@ -29,7 +29,7 @@ def test_a_page_states_its_protocol_first_and_its_methods_are_those_of_its_files
     result, page = main_run._result, html.unescape(main_run.report.read_text(encoding="utf-8"))
     assert protocol(result) == (
         "a partial or altered copy of MovieLens-100K; user-time split; frozen history of up to 2; "
-        "yes/no, no ranking; likes are 4 and up; test rows."
+        "yes/no (likes ≥ 4); test rows."
     )
     assert page.index(protocol(result)) < page.index(result.verdict)
     paragraph, cited = methods(result).split("\n\n")
@@ -66,7 +66,7 @@ def test_a_report_gives_each_protocol_and_says_what_holds_for_which_runs(
     assert [line.split("; ", 1)[1] for line in lines] == [
         "user-time split; frozen history of up to 2; full ranking; test rows (for mostpop and "
         "successor).",
-        "random split; frozen history of up to 2; full ranking; likes are 4 and up; test rows (for "
+        "random split; frozen history of up to 2; full ranking (likes ≥ 4); test rows (for "
         "successor).",
         "leave-one-out split; with-validation history of up to 2; sampled ranking against 5 "
         "popularity negatives; test rows of up to 4 sampled users (for mostpop).",
@@ -123,8 +123,8 @@ def test_every_built_in_plugin_has_an_entry_and_data_sets_agree_with_their_own()
 def test_an_audit_whose_server_sampled_is_not_called_greedy():
     audit = AuditResult(**audit_document())
     assert protocol(audit) == (
-        "MovieLens-100K, not split; 103 of 1,682 item, 103 of 1,682 user and 103 of 1,682 "
-        "interaction lines; few-shot completion, greedy; exact and fuzzy matches."
+        "MovieLens-100K, not split; 103 item, 103 user and 103 interaction lines; few-shot "
+        "completion, greedy."
     )
     assert "Do LLMs Memorize Recommendation Datasets?" in methods(audit)
     note = "So replies are sampled, not greedy, and asking afresh gives other results."

@@ -118,7 +118,8 @@ def test_columns_carry_the_models_name_within_80_columns(small_run, name):
 
     control = small_run("successor", "train-only", task="topn")
     result = control._result.model_copy(update={"model": name})
-    large = [replace(r, relative=4.97, ci=(0.1, 0.2), interval_users=9) for r in result.results]
+    widest = {"delta": 0.15, "relative": 4.97, "ci": (0.1, 0.2), "interval_users": 9}
+    large = [replace(r, **widest) for r in result.results]
     paired = table(evaluation_view(result.model_copy(update={"results": large})))
     alone = table(evaluation_view(result.model_copy(update={"leak": None})))
     compared = compare(control, f"{control.folder}:baseline")._result
@@ -130,6 +131,7 @@ def test_columns_carry_the_models_name_within_80_columns(small_run, name):
         assert name[-3:] in lines[0]
     assert paired[0].index(name[:3]) >= paired[1].index(" clean")
     assert "+497%" in paired[4]
+    assert paired[5] == " would-be-seen"
     assert "clean" not in alone[0]
     assert sides[0].endswith(" mostpop")
 

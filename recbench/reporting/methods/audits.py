@@ -12,15 +12,20 @@ from recbench.results.audit import AuditResult
 _FLAGS = (
     "Coverage is the share of judged lines that matched, exactly or fuzzily, with a 95% "
     "Clopper-Pearson interval; failed requests were not counted. We flagged a result if it beat "
-    "every blind guesser, and the model's own answers to other lines, in McNemar's exact test at a "
-    "two-sided 5% after Holm's correction."
+    "every blind guesser in McNemar's exact test, at a two-sided 5% after Holm's correction, and "
+    "also the model's own answers to other lines."
 )
+_CONTROLS = {
+    "invented": "the answers shuffled among the ids",
+    "no-name": "the data set's name omitted",
+    "wrong-id": "each id replaced by another",
+}
 
 
 def protocol_line(audit: AuditResult) -> str:
     strategies = listed(audit.settings.audit.strategies)
     asked = f"{strategies} {'chat' if audit.chat else 'completion'}, {_decoding(audit)}"
-    return f"{data_name(audit)}, not split; {_lines(audit)}; {asked}; exact and fuzzy matches"
+    return f"{data_name(audit)}, not split; {_lines(audit, '')}; {asked}"
 
 
 def paragraphs(audits: Sequence[AuditResult]) -> list[str]:
@@ -33,10 +38,10 @@ def paragraphs(audits: Sequence[AuditResult]) -> list[str]:
 
 
 def _design(audit: AuditResult) -> Iterator[str]:
-    options = audit.settings.audit
+    options, lines = audit.settings.audit, _lines(audit, " of {:,}")
     yield f"for memorization of {data_name(audit)}."
     yield (
-        f"We drew {_lines(audit)} at random (seed {audit.seed}), gave the start of each "
+        f"We drew {lines} at random (seed {audit.seed}), gave the start of each "
         f"{'in a chat' if audit.chat else 'for plain completion'}, and judged the "
         f"{_decoding(audit)} reply. The prompts were {listed(options.strategies)}."
     )
@@ -44,8 +49,8 @@ def _design(audit: AuditResult) -> Iterator[str]:
         least = "at least " * (options.chat_rows > 1)
         yield f"A few-shot prompt showed {least}{counted(options.examples, 'preceding line')}."
     yield _FLAGS
-    if controls := dict.fromkeys(each.control for each in audit.controls):
-        yield f"As controls, we asked part of the sample again with one change: {listed(controls)}."
+    if controls := dict.fromkeys(_CONTROLS[each.control] for each in audit.controls):
+        yield f"As controls, we asked part of the sample again with {', or with '.join(controls)}."
     if detectors := dict.fromkeys(each.detector for each in audit.detectors):
         reference = f" The reference model was {options.reference}." * bool(options.reference)
         yield (
@@ -59,8 +64,10 @@ def _design(audit: AuditResult) -> Iterator[str]:
         )
 
 
-def _lines(audit: AuditResult) -> str:
-    sizes = dict.fromkeys(f"{r.asked:,} of {r.file_rows:,} {r.probe}" for r in audit.results)
+def _lines(audit: AuditResult, of_all: str) -> str:
+    sizes = dict.fromkeys(
+        f"{r.asked:,}{of_all.format(r.file_rows)} {r.probe}" for r in audit.results
+    )
     return f"{listed(sizes)} lines" if sizes else "no lines"
 
 

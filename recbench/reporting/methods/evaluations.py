@@ -134,11 +134,10 @@ def _leaks(leaking: Sequence[Seeds], experiments: Sequence[Seeds]) -> Iterator[s
     for (leak, held), own in group_by(leaking, lambda e: (e.leak, leaks.content(e.runs))).items():
         given = dict.fromkeys(each.model for each in own)
         yield f"The leak {leak}{f', for {listed(given)},' * (given.keys() != models)} {held}."
-    # A leak that held nothing needs no exception, and a ready one does.
-    delivered = [
-        each for each in leaking if each.first.leak == "ready" or leaks.delivery(each.runs)
-    ]
+    delivered = [each for each in leaking if not leaks.is_empty(each.runs)]
+    yield from _scoped(delivered, lambda each: leaks.wording(each.runs))
     yield from _scoped(delivered, lambda each: leaks.delivery(each.runs))
+    yield from _scoped(delivered, lambda each: leaks.neglect(each.runs))
     part = leaking[0].first.settings.score_on
     if any((run.leaked_rows or {}).get(part) for each in leaking for run in each.runs):
         yield _SEEN
@@ -159,14 +158,14 @@ def _seeds(each: Seeds) -> str:
 
 def _statistics(experiments: Sequence[Seeds]) -> Iterator[str]:
     counts = {len(each.runs) for each in experiments}
-    draws = f"{DRAWS:,} bootstrap draws of users"
+    draws = f"{DRAWS:,} bootstrap draws"
     if max(counts) > 1:
         yield (
             "Figures are means over seeds. Their 95% intervals are t-intervals over seeds, widened "
             f"for the choice of users by {draws} that all seeds share."
         )
     if min(counts) == 1:
-        yield f"With one seed, a 95% interval is a t-interval from {draws}, and covers those alone."
+        yield f"With one seed, a 95% interval covers only the choice of users, by {draws}."
     if any(each.first.ranks and not each.first.leak for each in experiments):
         yield "With no leak, metrics of ranks have a binomial interval of like width."
     yield "The catalogue is taken as given."

@@ -42,36 +42,47 @@ def content(runs: Sequence[EvalResult]) -> str:
     return said + ", and its dirty arm was trained with another seed" * first.reseeded
 
 
+def is_empty(runs: Sequence[EvalResult]) -> bool:
+    return not (_has_rows(runs) or runs[0].leak_records or runs[0].leak == "ready")
+
+
+def wording(runs: Sequence[EvalResult]) -> str:
+    """Like the next two, it is empty where it does not apply."""
+    is_written = runs[0].leak_records and _has_rows(runs)
+    return f"Each leaked row was written {_template(runs[0])}." if is_written else ""
+
+
 def delivery(runs: Sequence[EvalResult]) -> str:
-    """Empty if nothing was delivered."""
-    first, options = runs[0], runs[0].settings.leak.options
-    has_rows = any(count for run in runs for count in (run.leaked_rows or {}).values())
-    if first.leak == "ready" or not (has_rows or first.leak_records):
+    first = runs[0]
+    if first.leak == "ready":
         return ""
     if first.channel == "training-data":
         joined = "were exported to join" if first.is_outside else "joined"
-        return f"Leaked held-out rows {joined} the training rows once, with their labels."
+        return f"Any leaked held-out rows {joined} the training rows once, with their labels."
     if not first.leak_records:
         return "The model has no backbone, so the leak could not reach it."
-    sentences = [f"Each leaked row was written {_wording(first)}."] * has_rows
     if first.is_outside:
-        return " ".join([*sentences, "The text was exported for the dirty model to learn."])
-    training = options["training"]
+        return "The text was exported for the dirty model to learn."
+    lora, training = (first.settings.leak.options[name] for name in ("lora", "training"))
     length = counted(training["epochs"], "epoch")
     length += f" or at most {training['max_steps']:,} steps" if training.get("max_steps") else ""
-    sentences.append(
-        f"A LoRA adapter of rank {options['lora']['rank']} was trained on the leak with next-token "
-        f"loss for {length} (batches of {training['batch_size']}, peak learning rate "
+    return (
+        f"A LoRA adapter of rank {lora['rank']} was trained on the leak with next-token loss for "
+        f"{length} (batches of {training['batch_size']}, peak learning rate "
         f"{training['learning_rate']:g}) and added to the backbone."
     )
-    if any(run.used_dirty_backbone is False for run in runs):
-        sentences.append(
-            "The model did not use that backbone, so its arms say nothing on the leak."
-        )
-    return " ".join(sentences)
 
 
-def _wording(result: EvalResult) -> str:
+def neglect(runs: Sequence[EvalResult]) -> str:
+    is_ignored = any(run.used_dirty_backbone is False for run in runs)
+    return "The dirty backbone went unused, so the arms say nothing about the leak." * is_ignored
+
+
+def _has_rows(runs: Sequence[EvalResult]) -> bool:
+    return any(count for run in runs for count in (run.leaked_rows or {}).values())
+
+
+def _template(result: EvalResult) -> str:
     options = result.settings.leak.options
     # Release 0.1.0 has the template among the settings alone.
     name = result.leak_template or options["template"]

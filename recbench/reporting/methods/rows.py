@@ -32,11 +32,11 @@ def protocol_line(result: Scored) -> str:
     length = _history_length(settings)
     size = "all that fits" if length is None else f"up to {length:,}"
     history = "no history" if length == 0 else f"{settings.history.mode} history of {size}"
-    asked = "full ranking" if TASKS[task.name].ranks else "yes/no, no ranking"
+    asked = "full ranking" if TASKS[task.name].ranks else "yes/no"
     if task.candidates:
         asked = f"sampled ranking against {task.candidates:,} {task.sampling} negatives"
     if task.threshold is not None:
-        asked += f"; likes are {task.threshold:g} and up"
+        asked += f" (likes ≥ {task.threshold:g})"
     rows = f"{PART_NAMES[settings.score_on]} rows"
     rows += f" of up to {task.users:,} sampled users" if task.users else ""
     return f"{data}; {settings.split.name} split; {history}; {asked}; {rows}"

@@ -5,7 +5,16 @@ from pathlib import PurePath
 
 from recbench.backbones.given_adapter import unknown_rows
 from recbench.core.options import flatten
-from recbench.reporting.blocks import Figure, KeyValues, Section, Text, closing, folded, gallery
+from recbench.reporting.blocks import (
+    Block,
+    Figure,
+    KeyValues,
+    Section,
+    Text,
+    closing,
+    folded,
+    gallery,
+)
 from recbench.reporting.figures.memorization import against_chance, calibration_curves
 from recbench.reporting.files import report_files
 from recbench.reporting.formatting import printable
@@ -40,7 +49,7 @@ def audit_page(audit: AuditResult) -> Section:
     examples = grouped(audit.examples, "probe", "strategy")
     cards = {name.capitalize(): list(map(_card, own)) for name, own in examples.items()}
     versions = audit.versions | {"data": audit.fingerprint}
-    sections = [
+    sections: list[Block] = [
         *protocol_blocks(audit),
         *closing(audit.verdict, dict.fromkeys(audit.notes)),
         Section("Coverage", [coverage, tables.coverage_table(audit.results)]),
