@@ -49,7 +49,7 @@ def test_outputs_name_the_adapter_and_what_is_unknown(tallrec, neox, adapter):
     assert "usual prompt" not in notes
     assert "takes the place of the quick preset's EleutherAI/pythia-14m" in notes
     assert "not tuned further, so model.text.epochs is unused" in notes
-    assert UNKNOWN.format(adapter) in (tallrec.folder / "report.html").read_text()
+    assert UNKNOWN.format("…/lora") in (tallrec.folder / "report.html").read_text()
 
 
 def test_the_stored_config_repeats_the_run(tallrec, adapter, workspace, monkeypatch):
@@ -159,7 +159,7 @@ def test_an_audit_asks_the_adapted_model_beside_a_bare_reference(
     result = audit.to_dict()
     assert (result["backbone"], result["adapter"]) == (str(neox), str(adapter))
     assert f"with the adapter {adapter}" in audit.verdict[0]
-    assert UNKNOWN.format(adapter) in audit.report.read_text()
+    assert UNKNOWN.format("…/lora") in audit.report.read_text()
     # Against itself, a model would give every line the same ratio.
     assert result["detectors"][0]["auroc"] != 0.5
     with pytest.raises(InputError, match="an endpoint gives none"):

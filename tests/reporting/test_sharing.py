@@ -145,3 +145,5 @@ def test_long_options_and_names_leave_a_figure_room():
     name_lines(panel, [f"llm-topn on served ({one}, {bodies[0]})", "x" * 200])
     canvas.figure.draw_without_rendering()
     assert panel.get_position().width > 0.6
+    name_lines(panel, [f"{'a' * 50}{n}{'z' * 50}" for n in (1, 2)])
+    assert len({label.get_text() for label in panel.get_yticklabels()}) == 2

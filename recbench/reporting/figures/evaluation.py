@@ -13,7 +13,7 @@ from recbench.results.evaluation import EvalResult
 
 def draw_scores(result: EvalResult, shown: Sequence[Line], canvas: Canvas) -> None:
     lines = [line for line in shown if line.metric.partition("@")[0] in MAIN]
-    names = [f"{named(line.metric)}, {slice_of(line)}" for line in lines]
+    names = [named(line.metric) + f", {slice_of(line)}" * bool(result.leak) for line in lines]
     titles = ["", ""] if result.leak else [""]
     panels = canvas.panels(titles, len(titles), 1.1 + 0.3 * len(lines))
     _draw_arms(panels[0], lines, result)
@@ -26,8 +26,9 @@ def draw_scores(result: EvalResult, shown: Sequence[Line], canvas: Canvas) -> No
 
 def _draw_arms(panel: Panel, lines: list[Line], evaluation: EvalResult) -> None:
     clean = evaluation.model + ", clean" * bool(evaluation.leak)
+    baseline = evaluation.settings.baseline
     looks: dict[str, dict[str, Any]] = {
-        "baseline": {"marker": "|", "ms": 12, "mew": 1.5, "label": evaluation.settings.baseline},
+        "baseline": {"marker": "|", "ms": 12, "mew": 1.5, "label": f"{baseline} (baseline)"},
         "clean": {"color": CLEAN, "ms": 9, "label": clean},
         "dirty": {"marker": "D", "color": DIRTY, "label": f"{evaluation.model}, dirty"},
     }

@@ -1,6 +1,7 @@
 """The colours and marks that all figures share."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 from recbench.reporting.figures.canvas import Panel, shortened, wrapped
@@ -14,7 +15,9 @@ LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS,
 
 def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> None:
     """For a panel in which each horizontal line holds one estimate, from the top down."""
-    names = list(map(_fitted, names))
+    # Two lines must not come to look alike.
+    tries = ([_fitted(name, width) for name in names] for width in count(_LONGEST_LINE, 4))
+    names = next(own for own in tries if len({*own}) >= len({" ".join(n.split()) for n in names}))
     panel.set_yticks(range(len(names)), names)
     panel.set_ylim(len(names) - 0.5, -0.5)
     size = 7.5 if any("\n" in name for name in names) else 9
@@ -25,10 +28,10 @@ def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> 
     panel.set_axisbelow(True)
 
 
-def _fitted(name: str) -> str:
+def _fitted(name: str, width: int) -> str:
     """On two lines at most, since a long name would leave the plot no room."""
-    first, *rest = name.split("\n") if "\n" in name else wrapped(name, _LONGEST_LINE).split("\n")
-    return "\n".join(shortened(line, _LONGEST_LINE) for line in (first, " ".join(rest)) if line)
+    first, *rest = name.split("\n") if "\n" in name else wrapped(name, width).split("\n")
+    return "\n".join(shortened(line, width) for line in (first, " ".join(rest)) if line)
 
 
 def draw_estimate(
