@@ -13,6 +13,7 @@ from recbench.detection.options import AuditSettings, CalibrationOptions
 from recbench.experiment.request import Data, differing, flags_and_frames
 from recbench.experiment.unused import inert_in_audit, unused_notes
 from recbench.outcomes.audit import Audit
+from recbench.results.labels import Labels
 from recbench.settings import Values, users_layer, with_adapters_base
 from recbench.store.workspace import Workspace
 
@@ -32,6 +33,9 @@ def audit(
     config: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    experiment: str | None = None,
     workspace: str | Path | None = None,
     plugins: Folders = (),
     progress: bool = True,
@@ -41,6 +45,7 @@ def audit(
     The arguments are the flags of `recbench audit`. `options` is `--set`, such as
     `{"audit.rows": 500}`. With an `endpoint`, `backbone` names the model to ask it for.
     """
+    place = Workspace.at(workspace, Labels.checked(run_name, tags, experiment))
     named = {"backbone": backbone, "endpoint.url": endpoint, "dataset": dataset, "seed": seed}
     named |= {"backbone.adapter": adapter, "calibrate": calibrate or None, "device": device}
     flags, frames = flags_and_frames(named, data, items)
@@ -52,7 +57,7 @@ def audit(
         unused = unused_notes(dict.fromkeys([*typed, *changed]), inert_in_audit(settings, registry))
         from recbench.audits.running import run_audit
 
-        return run_audit(settings, registry, Workspace.at(workspace), frames, unused=unused)
+        return run_audit(settings, registry, place, frames, unused=unused)
 
 
 def resolve_audit_settings(file: Path | None, flags: Values, assignments: Values) -> AuditSettings:

@@ -6,6 +6,7 @@ from recbench.backbones.given_adapter import unknown_rows
 from recbench.core.options import flatten
 from recbench.detection.options import AuditSettings
 from recbench.results.audit import AuditResult
+from recbench.results.headline import headline_data
 from recbench.results.logged import NOTE, RunData, as_params, with_interval
 
 _ASKED = ("probe", "strategy", "match")
@@ -40,4 +41,5 @@ def run_data(result: AuditResult) -> RunData:
                     curves[prefix + name].append((getattr(record, "dose", 0), value))
     said = [*result.verdict, *([unknown_rows(result.adapter)] if result.adapter else [])]
     tags = {NOTE: "\n\n".join(said), "model_version": ", ".join(result.model_versions)}
-    return RunData(metrics=curves, tags=tags | {"flagged": str(result.flagged).lower()})
+    tags["flagged"] = str(result.flagged).lower()
+    return headline_data(result, "audit") | RunData(metrics=curves, tags=tags)

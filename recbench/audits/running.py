@@ -47,7 +47,9 @@ def run_audit(
     progress.say(*unused)
     with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):
         opening = RunData(params_of(target.settings), tags={"arm": "audit", "pair": recorder.name})
-        run_id, folder = recorder.open(f"audit {target.name}", opening), recorder.folder("audit")
+        dataset = target.dataset.name, target.data.fingerprint
+        title = recorder.labels.run_name or f"audit {target.dataset.name} {target.name}"
+        run_id, folder = recorder.open(title, opening, dataset), recorder.folder("audit")
 
         model, reference = target.open_models(workspace, log := Log())
         answered = findings.ask_probes(target, model)
@@ -89,7 +91,8 @@ def run_audit(
             replies=folder / REPLIES,
             report=folder / REPORT,
             mlflow_run=run_id,
-            mlflow_url=recorder.link("pair", recorder.name),
+            mlflow_url=recorder.link("pair"),
+            **recorder.labels.to_dict(),
         )
         said = [*notes(result, target), *unused, *log.warnings]
         words = {"verdict": verdict(result, target.called), "notes": said}

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 
 from recbench.core.progress import say
 from recbench.data.options import SplitName
+from recbench.results.labels import parse_tags
 from recbench.settings import parse_assignments
 
 Command = Callable[..., None]
@@ -71,6 +72,9 @@ _FLAGS = {
     "device": optional(str, "D", "auto (the default), cpu, cuda or cuda:N."),
     "dry_run": Annotated[bool, typer.Option("--dry-run", help=_DRY_RUN)],
     "tflops": optional(float, "N", "For --dry-run: the device's TFLOP/s. An A100 reaches 150."),
+    "run_name": optional(str, "NAME", "Call the run this, in MLflow and in its result."),
+    "tags": optional(list[str], "KEY=VALUE", "Tag the runs and the result. Repeatable.", "--tag"),
+    "experiment": optional(str, "NAME", "The MLflow experiment for the runs. Default: recbench."),
     "workspace": WorkspaceFlag,
     "plugins": PluginsFlag,
     "as_json": JsonFlag,
@@ -98,6 +102,7 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
     def decorate(report: Command) -> Command:
         def command(**given: Any) -> None:
             given["options"] = parse_assignments(given.get("options") or [])
+            given["tags"] = parse_tags(given.get("tags") or [])
             arguments = {name: given[name] for name in taken if given.get(name) is not None}
             try:
                 # Whatever a plugin prints must not end up inside a JSON document.

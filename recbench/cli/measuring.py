@@ -21,6 +21,7 @@ from recbench.reporting.views.screen import screen_view
 from recbench.results.files import REPORT
 from recbench.results.study import Plan
 from recbench.screening.api import screen
+from recbench.store.pages import comparison_url
 
 
 @command_for(
@@ -41,7 +42,8 @@ def eval_command(outcome: Evaluation | Plan, workspace: Path | None, as_json: bo
 
 def print_evaluation(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
     result = evaluation._result
-    closing = links(result.report, result.mlflow_url, workspace, Time=_time_line(result.timings))
+    comparison, time = comparison_url(result) if result.leak else "", _time_line(result.timings)
+    closing = links(result.report, result.mlflow_url, workspace, comparison, Time=time)
     show(result, as_json, evaluation_view(result), closing)
 
 

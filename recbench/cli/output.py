@@ -7,12 +7,14 @@ import shlex
 import sys
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from rich.console import Console
 
 from recbench.reporting.blocks import Block, KeyValues, Section
 from recbench.reporting.console import to_terminal
 from recbench.results.base import Document
+from recbench.store.ports import served_ports
 from recbench.store.workspace import Workspace
 
 
@@ -29,11 +31,17 @@ def command_line(*words: str, workspace: Path | None = None) -> str:
     return shlex.join([os.environ.get("RECBENCH_COMMAND", "recbench"), *words, *place])
 
 
-def links(report: Path, mlflow_url: str, workspace: Path | None, **more: str) -> Section:
+def links(
+    report: Path, mlflow_url: str, workspace: Path | None, comparison: str = "", **more: str
+) -> Section:
     """The closing lines of a command that has recorded a result."""
     lines = {"Report": str(report), "MLflow": mlflow_url}
-    if Workspace.at(workspace).uses_sqlite:
-        lines[""] = f"(start it with: {command_line('ui', workspace=workspace)})"
+    lines |= {"Compare": comparison} if comparison else {}
+    place, port = Workspace.at(workspace), urlsplit(mlflow_url).port
+    if place.uses_sqlite and port not in served_ports(place):
+        lines[""] = (
+            f"(start it with: {command_line('ui', '--port', str(port), workspace=workspace)})"
+        )
     return Section("", [KeyValues(lines | more)])
 
 

@@ -13,14 +13,17 @@ from recbench.cli.flags import JsonFlag, WorkspaceFlag, argument, flag
 from recbench.cli.output import show
 from recbench.core.errors import InputError, unknown
 from recbench.reporting.blocks import Table, Text
+from recbench.reporting.formatting import printable
 from recbench.results.audit import grouped
 from recbench.results.data import CacheResult
-from recbench.store.server import PORT, settle
-from recbench.store.ui import landing_url, require_free, serve
+from recbench.store.ports import choose_port, served_ports
+from recbench.store.server import settle
+from recbench.store.ui import add_headlines, landing_urls, require_free, serve
 from recbench.store.workspace import Workspace
 
 _NAMES = "Only these, such as tuning or replies."
 _PRUNE = "Remove them. Replies go only if they are named."
+_PORT = "The port, on loopback. Default: the one last used, or the first free one from 5000."
 _DAY = 24 * 3600
 # An empty cache is no reason to refuse these.
 _BUILT_IN = {"completions", "hash", "leak", "planted", "precision", "recbole", "scores", "tuning"}
@@ -80,13 +83,20 @@ def _size(entries: list[Entry]) -> int:
 
 
 def ui_command(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = PORT,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help=_PORT)] = None,
     workspace: WorkspaceFlag = None,
 ) -> None:
     """Open MLflow on this workspace's runs."""
     place = Workspace.at(workspace)
-    url = landing_url(place, port)
-    require_free(port)
+    port = port or choose_port(place)
+    if not (is_running := port in served_ports(place)):
+        require_free(port)
     settle(place)
-    print(f"MLflow will be ready in a few seconds; Ctrl-C stops it.\n{url}", flush=True)
-    serve(place, port)
+    add_headlines(place)
+    starting = "will be ready in a few seconds; Ctrl-C stops it"
+    print(f"MLflow {'is running already' if is_running else starting}.")
+    urls = landing_urls(place, port)
+    for name, url in urls.items():
+        print(f"{printable(name)}: {url}" if len(urls) > 1 else url, flush=True)
+    if not is_running:
+        serve(place, port)

@@ -11,8 +11,8 @@ from pathlib import Path
 from recbench.core.errors import InputError
 from recbench.settings import Settings
 from recbench.store import database
-from recbench.store.connection import connect
-from recbench.store.workspace import Workspace
+from recbench.store.connection import connect, require_active
+from recbench.store.workspace import EXPERIMENT, Workspace
 
 _SHOWN = ("recbench", "torch", "transformers", "peft", "lightning", "mlflow")
 _LEAST_FREE_BYTES = 10**9
@@ -76,22 +76,21 @@ def disk(workspace: str | Path | None) -> str:
 
 def store(workspace: Workspace) -> str:
     if not workspace.uses_sqlite:
-        connect(workspace)
+        require_active(connect(workspace)[1], workspace)
         return f"{workspace.store_name} answers"
     if not database.exists(file := workspace.database):
         return f"none yet; the first run makes {file}"
     # MLflow's client may write on opening, which a compute node must not do over a network disk.
-    query = """SELECT lifecycle_stage,
-               (SELECT count(*) FROM runs WHERE experiment_id = experiments.experiment_id)
-               FROM experiments WHERE name = ?"""
+    query = """SELECT (SELECT lifecycle_stage FROM experiments WHERE name = ?),
+               (SELECT count(*) FROM tags WHERE key = ?)"""
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as opened:
-            stage, runs = opened.execute(query, [database.EXPERIMENT]).fetchone() or ("active", 0)
+            stage, runs = opened.execute(query, [EXPERIMENT, database.OWNER]).fetchone()
     except sqlite3.Error as error:
         cure = "If it is damaged, move it away; results/ holds every result."
         raise InputError(f"Cannot read {file}: {error}. {cure}") from None
-    if stage != "active":
-        raise InputError(f"The MLflow experiment '{database.EXPERIMENT}' in {file} was deleted.")
+    if stage not in (None, "active"):
+        raise InputError(f"The MLflow experiment '{EXPERIMENT}' in {file} was deleted.")
     if not os.access(file, os.W_OK):
         raise InputError(f"Cannot write to {file}. Name another --workspace.")
     return f"{file} holds {runs:,} runs"

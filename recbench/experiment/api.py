@@ -15,6 +15,7 @@ from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_model_request
 from recbench.experiment.warnings import data_warnings
 from recbench.outcomes.evaluation import Evaluation
+from recbench.results.labels import Labels
 from recbench.results.study import Plan
 from recbench.store.workspace import Workspace
 
@@ -57,6 +58,9 @@ def evaluate(
     device: str | None = None,
     dry_run: bool = False,
     tflops: float | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    experiment: str | None = None,
     workspace: str | Path | None = None,
     plugins: Folders = (),
     progress: bool = True,
@@ -67,9 +71,11 @@ def evaluate(
     `options` is `--set`, such as `{"leak.template": "next-item"}`. Raises `InputError` for a fault
     in what was asked, and `RunError` when the run can give no trustworthy number.
 
+    `run_name`, `tags` and `experiment` label the MLflow runs and the result, and change no number.
     With `dry_run` it trains nothing, and returns a `Plan`, whose `estimate` holds the cost.
     """
     started, rates = perf_counter(), rates_for(dry_run, tflops, workspace)
+    labels = Labels.checked(run_name, tags, experiment)
     if dirty_backbone is not None and leak not in (None, "ready"):
         raise InputError(f"--dirty-backbone stands in for a leak. Leave out --leak {leak}.")
     named: dict[str, Any] = {"model": model, "task": task, "split": split, "dataset": dataset}
@@ -89,11 +95,11 @@ def evaluate(
             return plan_evaluation(request, registry, Workspace.at(workspace), rates, started)
 
         with timed("set-up"):
-            experiment = prepare_request(request, registry)
-        warnings = data_warnings(experiment)
-        say(f"Device: {experiment.device.description}", *registry.problems, *warnings)
+            prepared = prepare_request(request, registry)
+        warnings = data_warnings(prepared)
+        say(f"Device: {prepared.device.description}", *registry.problems, *warnings)
 
         with timed("set-up"):
             from recbench.experiment.run import run_experiment
 
-        return run_experiment(experiment, Workspace.at(workspace))
+        return run_experiment(prepared, Workspace.at(workspace, labels))

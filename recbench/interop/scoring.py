@@ -1,5 +1,6 @@
 """`score`: outside predictions, measured and recorded as any evaluation is."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -21,6 +22,7 @@ from recbench.model import Context
 from recbench.outcomes.evaluation import Evaluation
 from recbench.readers.predictions import PredictionFile
 from recbench.results.evaluation import EvalResult
+from recbench.results.labels import Labels
 from recbench.settings import Settings
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
@@ -42,6 +44,9 @@ def score(
     name: str | None = None,
     data: Data | None = None,
     items: Data | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    experiment: str | None = None,
     workspace: str | Path | None = None,
     plugins: Folders = (),
     progress: bool = True,
@@ -51,6 +56,7 @@ def score(
     `dirty` are those that it made after learning the export's leak through `channel`. The labels
     are rebuilt from the data; give `data` and `items` if those have moved, or were DataFrames.
     """
+    labels = Labels.checked(run_name, tags, experiment)
     exported, (paths, frames) = Exported(folder), paths_and_frames(data, items)
     settings = Settings.parse(exported.manifest.settings)
     dataset = Choice(**settings.dataset.model_dump() | paths)
@@ -59,11 +65,11 @@ def score(
     with quiet_libraries(progress):
         sources = {"clean": clean} | ({} if dirty is None else {"dirty": dirty})
         files = {arm: PredictionFile(source, *COLUMNS) for arm, source in sources.items()}
-        experiment = prepare_outside(Request(settings, frames, {}), WithStandIn(plugins, name))
-        exported.require_same(experiment)
+        prepared = prepare_outside(Request(settings, frames, {}), WithStandIn(plugins, name))
+        exported.require_same(prepared)
         origin = {"export": str(exported.folder)}
         origin |= {arm: file.source for arm, file in files.items()}
-        return _record(experiment, files, origin, Workspace.at(workspace))
+        return _record(prepared, files, origin, Workspace.at(workspace, labels))
 
 
 def _leak(settings: Settings, is_pair: bool, channel: str | None) -> Choice:

@@ -11,8 +11,9 @@ from recbench.core.grouping import group_by
 from recbench.core.options import is_null
 from recbench.detection.options import AuditSettings
 from recbench.metrics.results import Interval
-from recbench.results.base import Document, Part
+from recbench.results.base import Part
 from recbench.results.files import CONFIG, REPLIES, REPORT
+from recbench.results.labels import Labelled
 
 TABLES = ("results", "tiers", "controls", "guessers", "detectors", "calibration")
 """The fields of an `AuditResult` that list figures."""
@@ -122,7 +123,7 @@ class CalibrationResult(Part):
     flagged: bool | None = None
 
 
-class AuditResult(Document):
+class AuditResult(Labelled):
     """All that is known about one audit. Every output is written from this."""
 
     format: int = 1
@@ -166,6 +167,11 @@ class AuditResult(Document):
     def audited(self) -> str:
         """The backbone, and any adapter."""
         return f"{self.backbone} with the adapter {self.adapter}" if self.adapter else self.backbone
+
+    @property
+    def run_ids(self) -> list[str]:
+        """Of its MLflow runs."""
+        return [self.mlflow_run]
 
     @field_serializer("settings")
     def _only_used(self, settings: AuditSettings) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from recbench.metrics.mitigation import MitigationResult
 from recbench.metrics.results import Comparison, ExposureEffect, Result
 from recbench.results.base import Document, Part
 from recbench.results.files import PREDICTIONS, REPORT
+from recbench.results.labels import Labelled
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS
 
@@ -66,7 +67,7 @@ class StageUse(Part):
     reused: bool
 
 
-class EvalResult(Document):
+class EvalResult(Labelled):
     """All that is known about one evaluation. Every output is written from this."""
 
     format: int = 1

@@ -9,6 +9,7 @@ from recbench.metrics.results import Interval
 
 NOTE = "mlflow.note.content"
 """The tag that MLflow shows as a run's description."""
+LONGEST_TEXT = 5000
 
 Curve: TypeAlias = Sequence[tuple[int, float]]
 Figures: TypeAlias = dict[str, float | Curve | None]
@@ -22,6 +23,10 @@ class RunData:
     metrics: Mapping[str, float | Curve | None] = field(default_factory=dict)
     """A number, or a curve of (step, value)."""
     tags: Mapping[str, str | None] = field(default_factory=dict)
+
+    def __or__(self, other: "RunData") -> "RunData":
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return RunData(*({**own, **more} for own, more in parts))
 
 
 def as_params(settings: Mapping[str, Any]) -> dict[str, object]:

@@ -8,9 +8,10 @@ from pydantic import Field, model_serializer
 from recbench.core.options import Options
 from recbench.leakage.templates import Template
 from recbench.metrics.results import Interval
-from recbench.results.base import Document, Part
+from recbench.results.base import Part
 from recbench.results.evaluation import OUTSIDE
 from recbench.results.files import REPORT, SCREENED_ROWS
+from recbench.results.labels import Labelled
 from recbench.settings import Settings
 
 Status = Literal["abstained", "detected", "not-detected"]
@@ -125,7 +126,7 @@ class Estimate(Part):
     basis: Literal["all-rows", "held-back-rows", "rewritten-rows"] | None = None
 
 
-class ScreenResult(Document):
+class ScreenResult(Labelled):
     """All that is known about one screen. Every output is written from this."""
 
     format: int = 1

@@ -8,6 +8,7 @@ from pydantic import Field, computed_field
 
 from recbench.results.base import Document, Part
 from recbench.results.estimate import Estimate
+from recbench.results.labels import Labelled
 
 NAME_A_SERVER = "Name one with --set endpoint.url=URL; until then none is contacted."
 MODULES = "modules.json"
@@ -21,7 +22,7 @@ class Failure(Part):
     error: str
 
 
-class StudyResult(Document):
+class StudyResult(Labelled):
     """A study that has run. Each of its cells has a result of its own."""
 
     format: int = 1

@@ -23,6 +23,7 @@ from recbench.metrics.measure import resolve_metrics
 from recbench.outcomes.audit import Audit
 from recbench.outcomes.screening import Screening
 from recbench.readers.predictions import PredictionFile
+from recbench.results.labels import Labels
 from recbench.results.screen import ScreenOptions
 from recbench.screening.answers import choose_references
 from recbench.screening.checks.memorization import recited_items
@@ -75,6 +76,9 @@ def screen(
     config: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    experiment: str | None = None,
     workspace: str | Path | None = None,
     plugins: Folders = (),
     progress: bool = True,
@@ -86,6 +90,7 @@ def screen(
     The folder `export` gives the data and its split. `options` also takes the detector's own, such
     as `{"detector.share": 0.1}`.
     """
+    labels = Labels.checked(run_name, tags, experiment)
     moment = None if after is None else unix_seconds(after)
     if predictions is not None and (model or backbone or adapter or endpoint):
         raise InputError("--predictions take the place of a model. Give one or the other.")
@@ -113,15 +118,15 @@ def screen(
 
     with quiet_libraries(progress):
         file = None if predictions is None else PredictionFile(predictions, *COLUMNS, "rewrite")
-        experiment = _prepare(request, registry, file)
-        export_notes = _check_export(experiment, exported, file)
-        known, known_notes = known_non_members(experiment, moment, non_members)
-        tossed, coin_notes = _coins(experiment, key, coins, exported)
-        notes = [*data_warnings(experiment), *export_notes, *known_notes, *coin_notes]
-        notes += unused_notes(experiment.set_by_user, _INERT)
-        classic = choose_references(references, experiment, registry)
-        recited = None if audit is None else recited_items(audit, experiment)
-        [metric] = resolve_metrics([experiment.task.criterion], registry)
+        prepared = _prepare(request, registry, file)
+        export_notes = _check_export(prepared, exported, file)
+        known, known_notes = known_non_members(prepared, moment, non_members)
+        tossed, coin_notes = _coins(prepared, key, coins, exported)
+        notes = [*data_warnings(prepared), *export_notes, *known_notes, *coin_notes]
+        notes += unused_notes(prepared.set_by_user, _INERT)
+        classic = choose_references(references, prepared, registry)
+        recited = None if audit is None else recited_items(audit, prepared)
+        [metric] = resolve_metrics([prepared.task.criterion], registry)
         complete = {
             "after": moment,
             "detector_options": chosen.options.model_dump(mode="json"),
@@ -129,9 +134,9 @@ def screen(
             "coins": tossed and len(tossed.heads),
         }
         own = own.model_copy(update=complete)
-        say(f"Device: {experiment.device.description}", *registry.problems, *notes)
-        given = experiment, own, metric, file, classic, chosen, known, recited, tossed, notes
-        return run_screen(Screen(*given), Workspace.at(workspace))
+        say(f"Device: {prepared.device.description}", *registry.problems, *notes)
+        given = prepared, own, metric, file, classic, chosen, known, recited, tossed, notes
+        return run_screen(Screen(*given), Workspace.at(workspace, labels))
 
 
 def _prepare(request: Request, registry: Registry, file: PredictionFile | None) -> Experiment:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from recbench.cache.code import library_versions
 from recbench.core.arrays import Mask
+from recbench.core.log import metric_name
 from recbench.core.options import flatten
 from recbench.core.progress import say
 from recbench.detection.scoring import ChosenDetector
@@ -21,6 +22,7 @@ from recbench.readers.predictions import PredictionFile
 from recbench.reporting.formatting import listed
 from recbench.reporting.views.screen import screen_report
 from recbench.results.files import REPORT, SCREENED_ROWS, SCREENING
+from recbench.results.headline import headline_data
 from recbench.results.logged import NOTE, RunData, as_params, with_interval
 from recbench.results.screen import (
     ScreenCounts,
@@ -68,10 +70,11 @@ def run_screen(screen: Screen, workspace: Workspace) -> Screening:
     context, threads = clean_context(experiment, workspace.stages), experiment.settings.threads
     with Recorder.start(workspace, ScreenResult) as recorder, deterministic(threads):
         tags = {"arm": "screen", "screen": recorder.name}
-        run_id = recorder.open(f"screen {name}", RunData(tags=tags))
+        dataset = experiment.dataset.name, experiment.interactions.fingerprint
+        title = recorder.labels.run_name or f"screen {name} {experiment.dataset.name}"
+        run_id = recorder.open(title, RunData(tags=tags), dataset)
         folder = recorder.folder("screen", name)
-        links = {"mlflow_run": run_id, "mlflow_url": recorder.link("screen", recorder.name)}
-        result, rows = _screened(screen, context, folder, links)
+        result, rows = _screened(screen, context, folder, recorder, run_id)
         # Beside a release, the true rows would show which of its answers are coins.
         stored = rows.iloc[:0] if screen.coins else rows
         recorder.publish(
@@ -82,7 +85,7 @@ def run_screen(screen: Screen, workspace: Workspace) -> Screening:
 
 
 def _screened(
-    screen: Screen, context: Context, folder: Path, links: dict[str, str]
+    screen: Screen, context: Context, folder: Path, recorder: Recorder, run_id: str
 ) -> tuple[ScreenResult, pd.DataFrame]:
     experiment, known, coins = screen.experiment, screen.known, screen.coins
     # A faulty detector must fail before the model trains.
@@ -122,6 +125,7 @@ def _screened(
 
     backbone = experiment.backbone
     adapter = backbone and backbone.given_adapter
+    unexposed = metric_name(f"{screen.metric.name}_unexposed")
     result = ScreenResult(
         model=experiment.model.name,
         dataset=experiment.dataset.name,
@@ -138,7 +142,9 @@ def _screened(
         notes=list(dict.fromkeys([*screen.notes, *notes])),
         screened_rows=folder / SCREENED_ROWS,
         report=folder / REPORT,
-        **links,
+        mlflow_run=run_id,
+        mlflow_url=recorder.link("screen", f"metrics.`{unexposed}`"),
+        **recorder.labels.to_dict(),
         device=experiment.device.description,
         fingerprint=experiment.interactions.fingerprint,
         settings=experiment.settings,
@@ -188,4 +194,5 @@ def run_data(result: ScreenResult) -> RunData:
     asked = result.settings.model_dump(mode="json") | {"screen": result.screen.model_dump()}
     params = {name: value for name, value in as_params(asked).items() if value != []}
     note = " ".join([result.verdict, *result.notes])
-    return RunData(params, figures, {"status": result.status, NOTE: note})
+    tags = {"status": result.status, NOTE: note}
+    return headline_data(result, "screen") | RunData(params, figures, tags)

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from recbench.core.errors import InputError
-from recbench.store.database import EXPERIMENT
 from recbench.store.faults import StoreFault, cause_of, want_of_space
 from recbench.store.outages import Client, ask, waiting
 from recbench.store.workspace import Workspace
@@ -38,7 +37,7 @@ def require_writable(place: str, client: Client, workspace: Workspace) -> None:
                 if want_of_space(fault):
                     raise
                 with waiting():
-                    client.get_experiment_by_name(EXPERIMENT)
+                    client.get_experiment_by_name(workspace.experiment)
                 if is_last:
                     raise _unwritable(place, fault, workspace) from None
         # A bucket may forbid deleting.

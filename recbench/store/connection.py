@@ -6,7 +6,6 @@ from typing import Any
 from recbench.core.errors import InputError, RecbenchError, RunError
 from recbench.store import database
 from recbench.store.address import Server
-from recbench.store.database import EXPERIMENT
 from recbench.store.faults import StoreFault, cause_of, want_of_space
 from recbench.store.outages import Client, ask
 from recbench.store.workspace import Workspace
@@ -18,22 +17,25 @@ _displaced: dict[str, tuple[str, str]] = {}
 
 
 def connect(workspace: Workspace) -> tuple[Client, Any]:
-    """A client, and recbench's experiment if there is one."""
+    """A client, and the command's experiment if there is one."""
     server, name = workspace.server, workspace.store_name
     if server and server.refusal:
         raise InputError(server.refusal)
     try:
         client = Client(name, ask(name, _open, workspace))
-        found = client.get_experiment_by_name(EXPERIMENT)
+        return client, client.get_experiment_by_name(workspace.experiment)
     except StoreFault as fault:
         raise _explained(fault.__cause__ or fault, workspace) from None
-    if found and found.lifecycle_stage != "active":
-        cure = "Restore it" if server else "Name another --workspace, or restore it"
+
+
+def require_active(experiment: Any, workspace: Workspace) -> None:
+    if experiment and experiment.lifecycle_stage != "active":
+        name = workspace.store_name
         raise InputError(
-            f"The MLflow experiment '{EXPERIMENT}' in {name} was deleted. {cure}: "
-            f"MLFLOW_TRACKING_URI={name} mlflow experiments restore -x {found.experiment_id}"
+            f"The MLflow experiment '{experiment.name}' in {name} was deleted. Name another "
+            f"--experiment, or restore it: MLFLOW_TRACKING_URI={name} mlflow experiments restore "
+            f"-x {experiment.experiment_id}"
         )
-    return client, found
 
 
 def _open(workspace: Workspace) -> Any:

@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping
 
 from recbench.results.base import Document, Part
-from recbench.results.logged import RunData
+from recbench.results.logged import LONGEST_TEXT, RunData
 
 JOURNAL = "mlflow-runs.json"
-LONGEST_TEXT = 5000
 
 
 class Entry(Part):

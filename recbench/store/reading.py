@@ -83,8 +83,10 @@ class Stored:
 
 def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
     """The folder of an evaluation's run, and its arm."""
-    # A server's runs are in no database here, but their results are.
-    for folder in _folders_with(RESULT, workspace) if workspace.server else ():
+    artifacts = workspace.artifacts / run_id / "artifacts"
+    # A server, or an experiment made by others, keeps its files elsewhere. The results are here.
+    is_elsewhere = workspace.server or not artifacts.is_dir()
+    for folder in _folders_with(RESULT, workspace) if is_elsewhere else ():
         with suppress(InputError):
             for name, own in EvalResult.read(folder / RESULT).mlflow.items():
                 if own == run_id:
@@ -94,13 +96,12 @@ def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str]:
         raise InputError(
             f"{workspace.root} has no MLflow run {run_id}. Name the --workspace that holds it."
         )
-    folder = workspace.artifacts / run_id / "artifacts"
-    if status != "FINISHED" or arm not in ("clean", "dirty") or not folder.is_dir():
+    if status != "FINISHED" or arm not in ("clean", "dirty") or not artifacts.is_dir():
         raise InputError(
             f"The MLflow run {run_id} ({status.lower()}) has no predictions. Name a finished "
             "clean or dirty run."
         )
-    return folder, str(arm)
+    return artifacts, str(arm)
 
 
 def written_at(folder: Path) -> float:

@@ -11,7 +11,9 @@ from recbench.results.audit import AuditResult
 from recbench.results.base import Document
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import AUDIT, RESULT
+from recbench.results.labels import Labels
 from recbench.results.logged import RunData
+from recbench.store import pages
 from recbench.store.faults import at_work, cause_of, explained
 from recbench.store.journal import JOURNAL, Entry, Journal, JournalRun
 from recbench.store.outages import waiting
@@ -34,35 +36,47 @@ class Recorder(Store):
     """
 
     @timed("mlflow")
-    def __init__(self, workspace: Workspace, document: type[Document], cell: str | None) -> None:
+    def __init__(
+        self, workspace: Workspace, document: type[Document], cell: str | None, is_copy: bool
+    ) -> None:
         self.workspace, self._is_cell = workspace, cell is not None
         self.name, self._format = cell or fresh_name(), document.current_format()
+        self.labels = Labels() if cell else workspace.labels
+        """For the result's document, and the name of its runs."""
         self._scope = ExitStack()
+        self._views: dict[str, str] = {}
         self._open: list[str] = []
         self._published: list[Path] = []
         self._journal: dict[str, JournalRun] = {}
-        self._connect(cell)
+        self._connect(cell, is_copy)
 
-    def _connect(self, cell: str | None) -> None:
+    def _connect(self, cell: str | None, is_copy: bool) -> None:
         super().__init__(self.workspace)
         self.check_artifact_store()
-        for run in self.runs("trial_of", cell) + self.runs("pair", cell) if cell else ():
-            if run.info.status == "RUNNING":
-                self.close(run.info.run_id, "KILLED")
-            self.client.delete_run(run.info.run_id)
+        for tag in ("trial_of", "pair") if cell else ():
+            for run in self.runs(tag, self.name, anywhere=not is_copy):
+                if run.info.status == "RUNNING":
+                    self.close(run.info.run_id, "KILLED")
+                self.client.delete_run(run.info.run_id)
 
     @classmethod
     @contextmanager
     def start(
-        cls, workspace: Workspace, document: type[Document], cell: str | None = None
+        cls,
+        workspace: Workspace,
+        document: type[Document],
+        cell: str | None = None,
+        is_copy: bool = False,
     ) -> Iterator["Recorder"]:
         """Finds out at once whether the workspace and its store can take a `document`.
 
         A study's `cell` becomes the recorder's `name`, and the runs of earlier attempts, which
-        have it as their tag `pair` or `trial_of`, are deleted.
+        have it as their tag `pair` or `trial_of`, are deleted. For a copy of runs that another
+        experiment holds, that happens only in this one.
         """
         with stopwatch(), at_work(workspace):
-            recorder = (_Unlogged if workspace.is_shard else cls)(workspace, document, cell)
+            kind = _Unlogged if workspace.is_shard else cls
+            recorder = kind(workspace, document, cell, is_copy)
             try:
                 with waiting(), recorder._scope:
                     yield recorder
@@ -91,14 +105,31 @@ class Recorder(Store):
         """The id of an earlier run of this workspace, which `finish` can add to."""
         return next((str(run.info.run_id) for run in self.runs(tag, value)), None)
 
-    def gather(self, tag: str, run_ids: Collection[str]) -> str:
-        """Give the tag to these runs and no others, and link to them."""
-        tagged = {run.info.run_id for run in self.runs(tag, "true")}
-        for run_id in tagged.difference(run_ids):
+    def gather(self, tag: str, run_ids: Collection[str], former: Mapping[str, str]) -> str:
+        """Give the tag to these runs and no others, and link to them.
+
+        They also get the user's tags, in place of the `former` ones.
+        """
+        tagged = {run.info.run_id: run.data.tags for run in self.runs(tag, "true")}
+        wanted = {tag: "true", **self.labels.tags}
+        for run_id in tagged.keys() - run_ids:
             self.client.delete_tag(run_id, tag)
-        for run_id in set(run_ids) - tagged:
-            self.client.set_tag(run_id, tag, "true")
-        return self.link(tag, "true")
+        for run_id in run_ids:
+            own = tagged.get(run_id, {})
+            for key, _ in (own.items() & former.items()) - wanted.items():
+                self.client.delete_tag(run_id, key)
+            if not wanted.items() <= own.items():
+                self.log(run_id, RunData(tags=wanted))
+        return self._link(tag, f"tags.{tag}='true'", ())
+
+    def link(self, tag: str, *columns: str) -> str:
+        """The table of the runs whose tag is the recorder's `name`, with further columns."""
+        return self._link(self.name, f"tags.{tag}='{self.name}'", columns)
+
+    def _link(self, key: str, search: str, columns: Sequence[str]) -> str:
+        # An outage must not come between the training and its files, so `finish` saves the view.
+        self._views[key] = pages.view(search, columns)
+        return self.table_url(key)
 
     def folder(self, *words: str | None) -> Path:
         """The place for this result, under the recorder's `name` followed by `words`."""
@@ -115,6 +146,8 @@ class Recorder(Store):
 
     def finish(self, runs: Mapping[str, RunData], status: str = "FINISHED") -> None:
         """Give each run a copy of the published files, and its data. Then end them all."""
+        for key, view in self._views.items():
+            self.client.set_experiment_tag(self.experiment_id, pages.view_tag(key), view)
         for run_id, data in runs.items():
             self.add_files(run_id, *self._published)
             self.log(run_id, data)
@@ -150,16 +183,27 @@ class _Unlogged(Recorder):
     def create_run(self, title: str, tags: Mapping[str, object]) -> str:
         return f"unlogged-{len(self._journal) + 1}"
 
-    def link(self, tag: str, value: str) -> str:
+    def link(self, tag: str, *columns: str) -> str:
         return ""
 
 
 def log_stored(
     workspace: Workspace, cell: str, folder: Path, result: EvalResult | AuditResult
 ) -> None:
-    """Make a finished cell's runs from its journal, and put their ids into its result."""
-    journal = Journal.read(folder / JOURNAL)
-    with Recorder.start(workspace, type(result), cell) as recorder:
+    """Make a finished cell's runs from its journal, and put their ids into its result.
+
+    If they are in another experiment they stay there, and this one gets copies, once.
+    """
+    journal, store = Journal.read(folder / JOURNAL), Store(workspace)
+    logged = store.runs("pair", cell, anywhere=True)
+    finished = [run for run in logged if run.info.status == "FINISHED"]
+    is_copy = {run.info.run_id for run in finished}.issuperset(result.run_ids)
+    here = (run for run in finished if run.info.experiment_id == store.experiment_id)
+    copies = {run.data.tags["arm"]: run.info.run_id for run in here}
+    if is_copy and len(copies) == len(result.run_ids):
+        _name_runs(folder, result, copies, store.table_url(cell))
+        return
+    with Recorder.start(workspace, type(result), cell, is_copy) as recorder:
         new_ids: dict[str, str] = {}
         arms, closings = {}, {}
         for former, run in journal.runs.items():
@@ -171,14 +215,20 @@ def log_stored(
                 arms[tags["arm"]], closings[run_id] = run_id, RunData(**vars(run.closing))
             else:
                 recorder.close(run_id, run.status)
-        links: dict[str, object] = {"mlflow_url": recorder.link("pair", cell)}
-        if isinstance(result, EvalResult):
-            name, links["mlflow"] = RESULT, result.mlflow | arms
-        else:
-            name, links["mlflow_run"] = AUDIT, arms["audit"]
-        replace_file(folder / name, result.model_copy(update=links))
+        _name_runs(folder, result, arms, recorder.link("pair"))
         recorder._published = [folder / file for file in journal.files]
         recorder.finish(closings)
+
+
+def _name_runs(
+    folder: Path, result: EvalResult | AuditResult, arms: dict[str, str], url: str
+) -> None:
+    links: dict[str, object] = {"mlflow_url": url}
+    if isinstance(result, EvalResult):
+        name, links["mlflow"] = RESULT, result.mlflow | arms
+    else:
+        name, links["mlflow_run"] = AUDIT, arms["audit"]
+    replace_file(folder / name, result.model_copy(update=links))
 
 
 def attach(workspace: Workspace, run_id: str, files: Sequence[Path], data: RunData) -> bool:

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,18 +16,18 @@ from recbench.core.errors import RecbenchError
 from recbench.core.log import metric_name
 from recbench.core.quiet import quiet_libraries
 from recbench.results.logged import RunData
-from recbench.store import database
+from recbench.store import database, pages
 from recbench.store.artifacts import names_at, require_writable, upload
-from recbench.store.connection import connect
-from recbench.store.database import EXPERIMENT
+from recbench.store.connection import connect, require_active
+from recbench.store.database import OWNER
 from recbench.store.faults import StoreFault, explained
 from recbench.store.journal import as_texts
 from recbench.store.outages import ask, waiting
-from recbench.store.workspace import Workspace
+from recbench.store.ports import home_of
+from recbench.store.workspace import EXPERIMENT, Workspace
 
-HOST, PORT = "127.0.0.1", 5000
-
-_OWNER, _SESSION = "recbench.workspace", "recbench.session"
+_SESSION = "recbench.session"
+_MARK = pages.view_tag(pages.ALL_RUNS)
 
 
 def fresh_name() -> str:
@@ -35,7 +36,7 @@ def fresh_name() -> str:
 
 
 class Store:
-    """The experiment that holds a workspace's runs, made if there is none.
+    """A workspace's runs. New ones go to the command's experiment, made when it is first needed.
 
     Opening it marks as killed the runs whose process has died.
     """
@@ -43,16 +44,18 @@ class Store:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         with FileLock(workspace.mlruns / ".lock"):
-            self.client, found = connect(workspace)
-            with waiting():
-                self._experiment = found or self._create_experiment()
-            self.experiment_id = str(self._experiment.experiment_id)
+            self.client, self._found = connect(workspace)
             self._owner = workspace.identity()
         with waiting():
             self._close_abandoned()
 
+    @property
+    def experiment_id(self) -> str:
+        return str(self._experiment.experiment_id)
+
     def create_run(self, title: str, tags: Mapping[str, object]) -> str:
-        own = as_texts({**tags, _OWNER: self._owner, _SESSION: current_session()})
+        origin = {OWNER: self._owner, _SESSION: current_session()}
+        own = as_texts({**self.workspace.labels.tags, **tags, **origin})
         return str(self.client.create_run(self.experiment_id, None, own, title[:200]).info.run_id)
 
     def log(self, run_id: str, data: RunData, known: Mapping[str, float] = {}) -> None:
@@ -78,12 +81,12 @@ class Store:
     def end_run(self, run_id: str, status: str) -> None:
         self.client.set_terminated(run_id, status)
 
-    def runs(self, tag: str, value: str) -> list[Any]:
+    def runs(self, tag: str, value: str, anywhere: bool = False) -> list[Any]:
         """This workspace's runs that have the tag, and are not deleted."""
-        return self._search(f"tags.`{tag}` = '{value}'")
+        return self._search(f"tags.`{tag}` = '{value}'", anywhere)
 
     def owns(self, run_id: str) -> bool:
-        return bool(self._search(f"attributes.run_id = '{quote(run_id)}'"))
+        return bool(self._search(f"attributes.run_id = '{quote(run_id)}'", anywhere=True))
 
     def add_files(self, run_id: str, *paths: Path) -> None:
         """Files or folders, in place of any of the same names."""
@@ -95,17 +98,35 @@ class Store:
         """Files go there only after all training, so a test file goes first."""
         require_writable(self._experiment.artifact_location, self.client, self.workspace)
 
-    def link(self, tag: str, value: str) -> str:
-        """The address of MLflow's page of the runs that have the tag."""
-        home = self.workspace.web_server or f"http://{HOST}:{PORT}"
-        return runs_url(home, self.experiment_id, f"tags.{tag}='{value}'")
+    def add_view_of_all_runs(self, experiment_id: str) -> None:
+        self.client.set_experiment_tag(experiment_id, _MARK, pages.view_of_all_runs())
 
-    def _search(self, condition: str) -> list[Any]:
-        only = f"{condition} and tags.`{_OWNER}` = '{self._owner}'"
-        return list(self.client.search_runs([self.experiment_id], only, max_results=50_000))
+    def table_url(self, key: str) -> str:
+        return pages.table_url(home_of(self.workspace), self.experiment_id, key)
+
+    @cached_property
+    def _experiment(self) -> Any:
+        with waiting():
+            with FileLock(self.workspace.mlruns / ".lock"):
+                experiment = self._found or self._create_experiment()
+            require_active(experiment, self.workspace)
+            if _MARK not in experiment.tags:
+                self.add_view_of_all_runs(experiment.experiment_id)
+        return experiment
+
+    def _all_experiments(self) -> list[str]:
+        """A shared server has many others. Release 0.1.0 left its own unmarked."""
+        marked = self.client.search_experiments(filter_string=f"tags.`{_MARK}` != ''")
+        found = filter(None, [*marked, self.client.get_experiment_by_name(EXPERIMENT)])
+        return list({each.experiment_id for each in found if each.lifecycle_stage == "active"})
+
+    def _search(self, condition: str, anywhere: bool) -> list[Any]:
+        among = self._all_experiments() if anywhere else [self.experiment_id]
+        only = f"{condition} and tags.`{OWNER}` = '{self._owner}'"
+        return list(self.client.search_runs(among, only, max_results=50_000)) if among else []
 
     def _close_abandoned(self) -> None:
-        if not (running := self._search("attributes.status = 'RUNNING'")):
+        if not (running := self._search("attributes.status = 'RUNNING'", anywhere=True)):
             return
         with live_sessions(self.workspace.stages) as live:
             dead = [run.info.run_id for run in running if run.data.tags.get(_SESSION) not in live]
@@ -118,8 +139,11 @@ class Store:
         # An MLflow server keeps the artifacts where it sees fit.
         own = None if self.workspace.web_server else self.workspace.artifacts.as_uri()
         tags = {"mlflow.experimentKind": "custom_model_development"}
+        name = self.workspace.experiment
+        if found := self.client.get_experiment_by_name(name):
+            return found
         try:
-            return self.client.get_experiment(self.client.create_experiment(EXPERIMENT, own, tags))
+            return self.client.get_experiment(self.client.create_experiment(name, own, tags))
         except StoreFault:
             # Another workspace that shares the store may have been quicker.
             if found := connect(self.workspace)[1]:
@@ -128,7 +152,7 @@ class Store:
 
 
 def logged_files(workspace: Workspace, run_ids: Sequence[str]) -> set[str]:
-    """The first run's artifacts; none unless all the runs are there and finished."""
+    """The first run's artifacts; none unless all the runs are finished and in the experiment."""
     if workspace.uses_sqlite and not workspace.database.is_file():
         return set()
     client, experiment = connect(workspace)
@@ -145,14 +169,8 @@ def settle(workspace: Workspace) -> None:
     if not (workspace.uses_sqlite and workspace.mlruns.is_dir()):
         return
     try:
-        if database.former_place(workspace) or database.has_running_runs(workspace.database):
+        if database.former_places(workspace) or database.has_running_runs(workspace.database):
             with quiet_libraries(), explained(workspace):
                 Store(workspace)
     except (RecbenchError, OSError) as error:
         progress.say(f"The MLflow store could not be brought up to date: {error}", always=True)
-
-
-def runs_url(home: str, experiment_id: str, search: str | None = None) -> str:
-    """Without `workflowType`, MLflow opens its GenAI view, which shows no runs."""
-    only = f"searchFilter={quote(search)}&" if search else ""
-    return f"{home}/#/experiments/{experiment_id}/runs?{only}workflowType=machine_learning"

@@ -1,16 +1,30 @@
 """MLflow's own pages on a workspace's database, served on loopback."""
 
 import os
-import socket
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
-from recbench.core.errors import InputError
-from recbench.core.quiet import PRIVATE_ENVIRONMENT
-from recbench.store import database
-from recbench.store.server import HOST, runs_url
+from recbench.core import progress
+from recbench.core.errors import InputError, RecbenchError
+from recbench.core.quiet import PRIVATE_ENVIRONMENT, quiet_libraries
+from recbench.results.audit import AuditResult
+from recbench.results.evaluation import EvalResult
+from recbench.results.files import AUDIT, RESULT, SCREENING
+from recbench.results.headline import METRIC, headline_data
+from recbench.results.logged import RunData
+from recbench.results.screen import ScreenResult
+from recbench.store import database, pages, ports
+from recbench.store.faults import explained
+from recbench.store.ports import HOST
+from recbench.store.server import Store
 from recbench.store.workspace import Workspace
 
+_DOCUMENTS: dict[str, type[EvalResult | AuditResult | ScreenResult]] = {
+    RESULT: EvalResult,
+    AUDIT: AuditResult,
+    SCREENING: ScreenResult,
+}
 _VIEWER_ONLY = {
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -21,10 +35,10 @@ _VIEWER_ONLY = {
 }
 
 
-def landing_url(workspace: Workspace, port: int) -> str:
-    """The page with this workspace's runs."""
-    if found := database.experiment_id(workspace.database):
-        return runs_url(f"http://{HOST}:{port}", found)
+def _experiments_in(workspace: Workspace) -> dict[str, str]:
+    """Their ids by name, the latest run's first."""
+    if found := database.experiments(workspace.database):
+        return found
     if (server := workspace.server) and not server.file:
         is_web = workspace.web_server is not None
         how = "Open that" if is_web else "Give that to `mlflow ui --backend-store-uri`"
@@ -36,14 +50,49 @@ def landing_url(workspace: Workspace, port: int) -> str:
     )
 
 
-def require_free(port: int) -> None:
+def landing_urls(workspace: Workspace, port: int) -> dict[str, str]:
+    """The table of each experiment's runs."""
+    home, urls = f"http://{HOST}:{port}", {}
+    for name, number in _experiments_in(workspace).items():
+        urls[name] = pages.table_url(
+            home, number, pages.ALL_RUNS if _has_view(workspace, number) else None
+        )
+    return urls
+
+
+def add_headlines(workspace: Workspace) -> None:
+    """Release 0.1.0 logged neither the table's view nor the figures that it shows."""
+    bare = [each for each in _experiments_in(workspace).values() if not _has_view(workspace, each)]
+    headlines: dict[str, RunData] = {}
+    for run_id, arm in database.arms_without(workspace.database, METRIC).items():
+        for name, kind in _DOCUMENTS.items():
+            # A run has at most one of them.
+            with suppress(InputError):
+                result = kind.read(workspace.artifacts / run_id / "artifacts" / name)
+                headlines[run_id] = headline_data(result, arm)
+    if not (bare or headlines):
+        return
     try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
+        with quiet_libraries(), explained(workspace):
+            store = Store(workspace)
+            for run_id, data in headlines.items():
+                store.log(run_id, data)
+            for experiment_id in bare:
+                store.add_view_of_all_runs(experiment_id)
+    except (RecbenchError, OSError) as error:
+        progress.say(f"Older runs could not be given their columns: {error}", always=True)
+
+
+def _has_view(workspace: Workspace, experiment_id: str) -> bool:
+    return database.has_tag(workspace.database, experiment_id, pages.view_tag(pages.ALL_RUNS))
+
+
+def require_free(port: int) -> None:
+    if reason := ports.refusal(port):
         raise InputError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. If `recbench ui` is "
-            "not running already, choose another --port."
-        ) from None
+            f"Cannot listen on port {port}: {reason}. Choose another --port, or leave that out "
+            "to get a free one."
+        )
 
 
 def serve(workspace: Workspace, port: int) -> NoReturn:
@@ -54,5 +103,9 @@ def serve(workspace: Workspace, port: int) -> NoReturn:
     command += ["--uvicorn-opts", "--log-level warning"]
     environment = PRIVATE_ENVIRONMENT | dict(os.environ) | _VIEWER_ONLY
     environment.pop("MLFLOW_TRACKING_URI", None)
+    try:
+        ports.claim(workspace, port)
+    except OSError as error:
+        progress.say(f"Other commands' links will not know this port: {error}", always=True)
     os.chdir(workspace.database.parent)
     os.execve(sys.executable, command, environment)

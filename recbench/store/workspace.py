@@ -6,13 +6,15 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from recbench.core.errors import InputError
+from recbench.results.labels import Labels
 from recbench.store.address import WEB, Server, sqlite_uri
 from recbench.store.publishing import replace_file
 
+EXPERIMENT = "recbench"
 _ID, _PLACE, _PLACE_FORMAT = ".id", ".place", 1
 
 
@@ -23,12 +25,19 @@ class Workspace:
     """Takes the runs in place of the workspace's own database."""
     is_shard: bool = False
     """Other machines are at work in it, so this process leaves MLflow and shared SQLite alone."""
+    labels: Labels = field(default_factory=Labels, compare=False)
+    """For the runs that this command logs."""
 
     @classmethod
-    def at(cls, folder: str | Path | None) -> "Workspace":
+    def at(cls, folder: str | Path | None, labels: Labels | None = None) -> "Workspace":
         named = folder or os.environ.get("RECBENCH_WORKSPACE") or "."
         own, server = cls(Path(named).expanduser().resolve()), Server.from_environment()
-        return own if server and server.file == own.database.resolve() else cls(own.root, server)
+        is_own = server and server.file == own.database.resolve()
+        return cls(own.root, None if is_own else server, labels=labels or Labels())
+
+    @property
+    def experiment(self) -> str:
+        return self.labels.experiment or EXPERIMENT
 
     @property
     def stages(self) -> Path:

@@ -19,6 +19,7 @@ from recbench.costs.rates import rates_for
 from recbench.outcomes.sweep import Sweep
 from recbench.reporting import api as reporting
 from recbench.results.cluster import Fetched, ShardResult
+from recbench.results.labels import Labels
 from recbench.results.study import Plan
 from recbench.store.faults import at_work
 from recbench.store.outages import waiting
@@ -53,6 +54,9 @@ def sweep(
     data: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
     device: str | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    experiment: str | None = None,
     workspace: str | Path | None = None,
     plugins: Folders = (),
     progress: bool = True,
@@ -70,12 +74,13 @@ def sweep(
     _not_both(workers=workers is not None, scheduler=scheduler is not None)
     _not_both(shard=shard is not None, scheduler=scheduler is not None)
     _not_both(dry_run=dry_run, fetch=fetch)
+    labels = Labels.checked(run_name, tags, experiment)
     rates = rates_for(dry_run, tflops, workspace)
     part = None if shard is None else Shard.parse(shard)
     axes = {"model": models, "dataset": datasets, "backbone": backbones}
     only = {axis: list(map(str, as_list(names))) for axis, names in axes.items() if names}
     flags = _flags(options or {}, preset, data, device)
-    chosen, place = Study(study, flags.pop("preset", None)), Workspace.at(workspace)
+    chosen, place = Study(study, flags.pop("preset", None)), Workspace.at(workspace, labels)
     named = [plugins] if isinstance(plugins, str | Path) else plugins
     folders = [Path(folder).expanduser().resolve() for folder in named]
     registry = Registry(folders)

@@ -17,7 +17,6 @@ from recbench.core.digests import digest
 from recbench.core.errors import InputError, RecbenchError, RunError, account
 from recbench.core.registry import Registry
 from recbench.results.audit import AuditResult
-from recbench.results.evaluation import EvalResult
 from recbench.results.study import MODULES, NAME_A_SERVER, CellModules, PlannedStage
 from recbench.store.faults import explained
 from recbench.store.journal import JOURNAL, Journal
@@ -101,7 +100,7 @@ def _gather(cell: Checked, workspace: Workspace) -> Path | None:
     folder = finished(cell, workspace)
     if folder and not workspace.is_shard:
         result = cell.read(folder)
-        if not logged_files(workspace, run_ids(result)):
+        if not logged_files(workspace, result.run_ids):
             log_stored(workspace, cell.key, folder, result)
     return folder
 
@@ -127,10 +126,6 @@ def finished(cell: Checked, workspace: Workspace) -> Path | None:
     if changed_modules(modules) or any(_PASSING & each.failures.keys() for each in probes):
         return None
     return folder if all((folder / file).exists() for file in files) else None
-
-
-def run_ids(result: EvalResult | AuditResult) -> list[str]:
-    return result.run_ids if isinstance(result, EvalResult) else [result.mlflow_run]
 
 
 def _lock(key: str, workspace: Workspace) -> FileLock:

@@ -22,7 +22,6 @@ from recbench.settings import VERBATIM
 from recbench.store.reading import written_at
 from recbench.store.recorder import Recorder
 from recbench.store.workspace import Workspace
-from recbench.studies.cells import run_ids
 from recbench.studies.file import Study
 from recbench.studies.grid import Cell
 from recbench.studies.parts import Only, Shard
@@ -45,7 +44,8 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
             kept = "The finished cells are kept; the same command goes on."
             raise RunError(f"{error} {kept}") from None
         opening = RunData(tags={"arm": "study", "study": name})
-        run_id = recorder.find("study", name) or recorder.open(f"study {study.name}", opening)
+        title = recorder.labels.run_name or f"study {study.name}"
+        run_id = recorder.find("study", name) or recorder.open(title, opening)
         result = StudyResult(
             name=study.name,
             title=study.title,
@@ -57,16 +57,18 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
             failed=failed,
             mlflow_run=run_id,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            **recorder.labels.to_dict(),
         )
-        is_outdated = _has_news(result, folder)
+        is_outdated, former = _has_news(result, folder), _former_tags(folder)
         recorder.publish(folder, {"study.yaml": study.text, STUDY: result}, keep_others=True)
         if is_outdated:
             # An earlier report must not pass for that of these cells.
             remove_report(folder)
         # A cell may be in several studies, so each has a tag of its own.
-        runs = [run_id, *(run for _, each in finished for run in run_ids(each))]
-        link = recorder.gather(f"study_{asked}", runs)
-        recorder.finish({run_id: RunData(tags={"cells": link})}, "FAILED" if failed else "FINISHED")
+        runs = [run_id, *(run for _, each in finished for run in each.run_ids)]
+        link = recorder.gather(f"study_{asked}", runs, former)
+        closing = RunData(tags={"cells": link, "mlflow.runName": title})
+        recorder.finish({run_id: closing}, "FAILED" if failed else "FINISHED")
     return Sweep(folder, result, finished, link)
 
 
@@ -94,6 +96,13 @@ def _has_news(study: StudyResult, folder: Path) -> bool:
     return before.members(folder) != members or any(
         written_at(member) > written_at(folder) for member in members
     )
+
+
+def _former_tags(folder: Path) -> dict[str, str]:
+    try:
+        return StudyResult.read(folder / STUDY).tags
+    except InputError:
+        return {}
 
 
 def _as_released(cell: Cell) -> dict[str, Any]:

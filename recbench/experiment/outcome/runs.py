@@ -7,6 +7,7 @@ from recbench.cache.code import library_versions
 from recbench.core.log import Log
 from recbench.experiment.chosen import Experiment
 from recbench.results.evaluation import EvalResult, SearchResult
+from recbench.results.headline import headline_data
 from recbench.results.logged import NOTE, Figures, RunData, as_params, with_interval
 from recbench.store.recorder import Recorder
 
@@ -16,10 +17,13 @@ def open_runs(recorder: Recorder, experiment: Experiment) -> dict[str, str]:
     settings, search, run_ids = experiment.settings, experiment.search, {}
     params = _params(experiment) | {"trials": search and len(search.trials)}
     dataset = str(settings.dataset.name), experiment.interactions.fingerprint
+    name = recorder.labels.run_name or " ".join(
+        filter(None, [settings.model.name, settings.leak.name])
+    )
     for arm in ("clean", "dirty") if experiment.leak else ("clean",):
-        title = " ".join(filter(None, [settings.model.name, settings.leak.name, arm]))
         data = RunData({"arm": arm, **params}, tags={"arm": arm, "pair": recorder.name})
-        run_ids[arm] = recorder.open(title, data, dataset)
+        # The arm comes first, since MLflow cuts a name short.
+        run_ids[arm] = recorder.open(f"{arm} {name}", data, dataset)
     if search:
         _record_trials(recorder, search, run_ids["clean"])
     return run_ids
@@ -47,7 +51,8 @@ def run_data(result: EvalResult, arm: str, logs: Sequence[Log]) -> RunData:
         figures |= log.curves | log.values
     served = result.backbone_revision if result.endpoint else None
     params = {"channel": result.channel, "endpoint.version": served}
-    return RunData(params, figures, {NOTE: " ".join([result.verdict, *result.notes])})
+    note = " ".join([result.verdict, *result.notes])
+    return headline_data(result, arm) | RunData(params, figures, {NOTE: note})
 
 
 def _params(experiment: Experiment) -> dict[str, object]:
