@@ -49,6 +49,7 @@ nav:
       - guides/sweeps.md
       - guides/reports.md
       - guides/outputs.md
+      - guides/mlflow.md
       - guides/audit.md
       - guides/screening.md
       - guides/endpoints.md

@@ -5,22 +5,24 @@ from recbench.results.evaluation import EvalResult
 from recbench.results.logged import RunData
 from recbench.results.screen import ScreenResult
 
-# MLflow sorts capitals first, so its pages show these before all other metrics.
-SCORE, DELTA = "Score", "Score delta"
-METRIC = "metric"
-"""The tag that says what they measure."""
+SCORE, DELTA, METRIC = "Score", "Score delta", "metric"
+"""The columns of a table of runs: two metrics, and the tag that says what they measure."""
+
+Measured = EvalResult | AuditResult | ScreenResult
 
 
-def headline_data(result: EvalResult | AuditResult | ScreenResult, arm: str) -> RunData:
-    """Rounded, since MLflow's table cuts a long number short, and its exponent with it."""
-    metric, *figures = _headline(result, arm)
-    rounded = (None if value is None else round(value, 4) + 0.0 for value in figures)
-    return RunData(metrics=dict(zip((SCORE, DELTA), rounded, strict=True)), tags={METRIC: metric})
+def headline_data(result: Measured, arm: str) -> RunData:
+    """Copies of figures that the run also has under other names."""
+    metric, score, delta, *details = _headline(result, arm)
+    # MLflow sorts capitals first, and its charts with a prefix before those without.
+    figures = {f"Headline/{metric}": score, f"Headline/{metric}_delta": delta}
+    figures |= {SCORE: _rounded(score), DELTA: _rounded(delta)}
+    return RunData(metrics=figures, tags={METRIC: " ".join([metric, *details])})
 
 
 def _headline(
-    result: EvalResult | AuditResult | ScreenResult, arm: str
-) -> tuple[str, float | None, float | None]:
+    result: Measured, arm: str
+) -> tuple[str, float | None, float | None, *tuple[str, ...]]:
     if isinstance(result, ScreenResult):
         return result.overall.metric, result.overall.score, None
     if isinstance(result, EvalResult):
@@ -30,4 +32,9 @@ def _headline(
     if not (judged := [each for each in result.results if each.n]):
         return "coverage", None, None
     best = max(judged, key=lambda each: (each.flagged, each.match == "exact", each.excess))
-    return f"coverage/{best.probe}_{best.strategy}_{best.match}", best.coverage, best.excess
+    return "coverage", best.coverage, best.excess, best.probe, best.strategy, best.match
+
+
+def _rounded(value: float | None) -> float | None:
+    """The table would cut a long number short, and its exponent with it."""
+    return None if value is None else round(value, 4) + 0.0

@@ -6,9 +6,8 @@ experiment, and an address can name that.
 
 import json
 from collections.abc import Sequence
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
-from recbench.core.log import metric_name
 from recbench.results.evaluation import EvalResult
 from recbench.results.headline import DELTA, METRIC, SCORE
 
@@ -16,11 +15,11 @@ ALL_RUNS = "recbench"
 """The key of the view that each experiment has in which recbench logs."""
 
 # In pixels. Those up to the delta fit between MLflow's two side panels on a screen of 1366.
-_FIXED = {"runDateAndNestInfo": 36, "attributes.`Run Name`": 130}
+_FIXED = {"runDateAndNestInfo": 44, "attributes.`Run Name`": 130}
 _COLUMNS = {
     "params.`model`": 76,
     "params.`leak`": 84,
-    "tags.`arm`": 58,
+    "tags.`arm`": 68,
     "params.`seed`": 52,
     f"tags.`{METRIC}`": 76,
     f"metrics.`{SCORE}`": 66,
@@ -62,11 +61,9 @@ def table_url(home: str, experiment_id: str, key: str | None) -> str:
 
 
 def comparison_url(result: EvalResult) -> str:
-    """Both arms on the headline metric."""
+    """MLflow's comparison of the arms. It plots their first metric, which is the headline."""
     home, _, page = result.mlflow_url.partition("/#/experiments/")
-    metric = metric_name(f"{result.headline}_all")
-    # MLflow finds the runs only if they come first.
-    asked = {"runs": result.run_ids, "metric": metric, "plot_metric_keys": [metric]}
-    asked["experiments"] = [page.partition("/")[0]]
-    texts = {name: json.dumps(value, separators=(",", ":")) for name, value in asked.items()}
-    return f"{home}/#/metric?{urlencode(texts, safe=',', quote_via=quote)}"
+    # It finds the runs only if they come first.
+    asked = {"runs": result.run_ids, "experiments": [page.partition("/")[0]]}
+    texts = {name: json.dumps(ids, separators=(",", ":")) for name, ids in asked.items()}
+    return f"{home}/#/compare-runs?{urlencode(texts, safe=',')}"

@@ -11,7 +11,7 @@ from recbench.core.quiet import PRIVATE_ENVIRONMENT, quiet_libraries
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import AUDIT, RESULT, SCREENING
-from recbench.results.headline import METRIC, headline_data
+from recbench.results.headline import METRIC, Measured, headline_data
 from recbench.results.logged import RunData
 from recbench.results.screen import ScreenResult
 from recbench.store import database, pages, ports
@@ -20,7 +20,7 @@ from recbench.store.ports import HOST
 from recbench.store.server import Store
 from recbench.store.workspace import Workspace
 
-_DOCUMENTS: dict[str, type[EvalResult | AuditResult | ScreenResult]] = {
+_DOCUMENTS: dict[str, type[Measured]] = {
     RESULT: EvalResult,
     AUDIT: AuditResult,
     SCREENING: ScreenResult,

@@ -102,8 +102,10 @@ def test_a_person_sees_table_verdict_and_links_in_any_locale(ratings, workspace)
         PYTHONIOENCODING="ascii",
     )
     assert done.returncode == 0, done.stderr
-    for words in ("95% interval", "training-data", "trained pair", "http://127.0.0.1:5000/#/"):
+    for words in ("95% interval", "training-data", "trained pair"):
         assert words in done.stdout
+    [port] = set(re.findall(r"http://127.0.0.1:(\d+)/#/", done.stdout))
+    assert f"(start it with: recbench ui --port {port})" in done.stdout
     assert f"{workspace}/results/" in done.stdout
     assert done.stderr.startswith("Device: ")
     assert re.fullmatch(r"Time +\d+ s: .+", done.stdout.splitlines()[-1])

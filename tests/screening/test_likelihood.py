@@ -322,7 +322,7 @@ def test_a_planted_leak_is_detected_and_its_clean_backbone_is_not(common, neox, 
     leaked = generate(users=40).query("15 <= timestamp <= 17").astype(str)
     pretrain(neox, leaked.agg("\t".join, axis=1).tolist(), tmp_path / "dirty")
     asked = {"template": "raw", "false_positives": 0.1, "references": ["successor"], **common}
-    dirty = recbench.screen("icl", tmp_path / "dirty", after=17, **asked)
+    dirty = recbench.screen("icl", tmp_path / "dirty", after=17, run_name="mine", **asked)
     document, rows = dirty.to_dict(), dirty.rows
 
     assert document["status"] == document["checks"][2]["status"] == "detected"
@@ -335,6 +335,9 @@ def test_a_planted_leak_is_detected_and_its_clean_backbone_is_not(common, neox, 
     client = MlflowClient(f"sqlite:///{common['workspace']}/mlruns/mlflow.db")
     run = client.get_run(document["mlflow_run"])
     assert run.info.status == "FINISHED"
+    assert run.info.run_name == document["run_name"] == "mine"
+    assert run.inputs.dataset_inputs[0].dataset.digest == document["fingerprint"][:8]
+    assert run.data.metrics["Headline/auc"] == pytest.approx(auc_of(rows))
     assert run.data.metrics["auc_unflagged"] == pytest.approx(auc_of(rows[~rows["flagged"]]))
 
     named = tmp_path / "later.csv"

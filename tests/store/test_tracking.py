@@ -21,7 +21,7 @@ from recbench.results.base import Document
 from recbench.results.logged import RunData
 from recbench.store.recorder import attach
 from recbench.store.server import Store, fresh_name
-from recbench.store.ui import landing_url
+from recbench.store.ui import landing_urls
 from recbench.store.workspace import Workspace
 from support.reports import skip_figures
 
@@ -294,7 +294,7 @@ def test_another_database_takes_the_runs_and_a_copy_leaves_them_alone(
     assert not (tmp_path / "one/mlruns/mlflow.db").exists()
     for place in ("one", "elsewhere"):
         assert recbench.compare(clean, clean, workspace=place).results["delta"][0] == 0
-    assert "/experiments/1/" in landing_url(Workspace.at("one"), 5000)
+    assert "/experiments/1/" in landing_urls(Workspace.at("one"), 5000)["recbench"]
 
     shutil.copytree("one", "copy")
     assert not Store(Workspace.at("copy")).owns(clean)

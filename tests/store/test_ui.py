@@ -1,5 +1,10 @@
-"""`recbench ui`, in a real browser."""
+"""`recbench ui`, in a real browser.
 
+To renew the manual's screenshot, name the folder of a real evaluation with a leak in
+SCREENSHOT_OF. The browser's test then repeats that one, from its workspace's cache.
+"""
+
+import json
 import os
 import re
 import select
@@ -9,6 +14,7 @@ import subprocess
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 
 import psutil
 import pytest
@@ -17,6 +23,10 @@ from typer.testing import CliRunner
 from recbench import InputError
 from recbench.cli import app
 from support.commands import RECBENCH
+from support.reports import skip_figures
+
+SCREENSHOT_OF = os.environ.get("SCREENSHOT_OF")
+SCREENSHOT = Path(__file__).parents[2] / "docs/figures/mlflow.png"
 
 
 @pytest.fixture(scope="module")
@@ -87,32 +97,92 @@ def test_a_taken_port_is_explained(port, workspace, monkeypatch):
         CliRunner().invoke(app, words, catch_exceptions=False)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_link_shows_both_runs_and_compare_lines_them_up(main_run, port):
+def printed(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+
+def test_a_second_ui_only_gives_the_link(port, moved):
+    said = printed("ui", "--workspace", moved)
+    assert said.startswith("MLflow is running already.")
+    assert f"http://127.0.0.1:{port}/#/experiments/1/runs?" in said
+
+
+@pytest.fixture
+def page(port):
+    """A laptop's screen, as a first-time visitor gets it."""
     from playwright.sync_api import expect, sync_playwright
 
-    document, home = main_run.to_dict(), f"http://127.0.0.1:{port}/"
+    home = f"http://127.0.0.1:{port}/"
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
-        page = browser.new_page(viewport={"width": 1500, "height": 2400})
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
         # MLflow's assistant panel may ask the server to look for language model services.
         page.route(
             lambda url: not url.startswith(home) or "/assistant/" in url, lambda r: r.abort()
         )
-        page.goto(document["mlflow_url"].replace("http://127.0.0.1:5000/", home))
-        names = page.get_by_role("link", name="binllm mixed")
-        expect(names).to_have_text(["binllm mixed dirty", "binllm mixed clean"])
+        yield page
 
-        page.locator(".ag-header-select-all input:visible").first.click()
-        page.get_by_role("button", name="Compare", exact=True).click()
-        metric = page.get_by_role("link", name="auc_all", exact=True)
-        expect(metric).to_be_visible()
-        # Names and values are separate tables, so a line is found by its height on the page.
-        numbers = page.get_by_text(re.compile(r"^0\.\d+$")).all()
-        line = metric.bounding_box()["y"]
-        beside = [n for n in numbers if (box := n.bounding_box()) and abs(box["y"] - line) < 12]
-        overall = document["results"][0]
-        expected = pytest.approx([overall["dirty"], overall["clean"]], abs=5.1e-4)
-        assert [float(number.inner_text()) for number in beside] == expected
+
+def expect_line(page, run_id, name, cells):
+    """Each cell is whole and in sight."""
+    from playwright.sync_api import expect
+
+    line = page.locator(f'.ag-row[row-id="{run_id}"]')
+    expect(line.get_by_role("link", name=name, exact=True)).to_be_in_viewport()
+    for column, value in cells.items():
+        cell = line.locator(f'[col-id$=".`{column}`"]')
+        text = f"{round(value, 4) + 0.0:g}" if isinstance(value, float) else str(value)
+        expect(cell).to_have_text(text)
+        expect(cell).to_be_in_viewport(ratio=0.99)
+        assert cell.evaluate("cell => cell.scrollWidth <= cell.clientWidth"), column
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_the_printed_links_show_the_headline_with_no_click(page, moved, ratings, monkeypatch):
+    from playwright.sync_api import expect
+
+    skip_figures(monkeypatch)
+    asked = [
+        "--model=item-rate",
+        "--leak=in-domain",
+        "--set=bootstrap_draws=100",
+        "--data",
+        ratings,
+    ]
+    if SCREENSHOT_OF:
+        (moved / ".recbench").mkdir(exist_ok=True)
+        cache = Path(SCREENSHOT_OF).resolve().parents[1] / ".recbench/stages"
+        shutil.copytree(cache, moved / ".recbench/stages", dirs_exist_ok=True)
+        asked = ["--config", Path(SCREENSHOT_OF, "config.yaml")]
+    said = printed("eval", *asked, "--workspace", moved)
+    assert "start it with" not in said
+    table, comparison = re.findall(r"^(?:MLflow|Compare) +(\S+)$", said, re.MULTILINE)
+    [file] = moved.glob("results/*/result.json")
+    document = json.loads(file.read_bytes())
+    overall, facts = document["results"][0], {k: document[k] for k in ("model", "leak", "seed")}
+    assert overall["delta"] == pytest.approx(overall["dirty"] - overall["clean"])
+    assert abs(overall["delta"]) > 1e-3
+
+    def expect_pair():
+        for arm, run_id in document["mlflow"].items():
+            figures = {"metric": "auc", "Score": overall[arm], "Score delta": overall["delta"]}
+            name = f"{arm} {facts['model']} {facts['leak']}"
+            expect_line(page, run_id, name, facts | {"arm": arm} | figures)
+
+    page.goto(table)
+    expect_pair()
+    expect(page.get_by_text("2 matching runs")).to_be_visible()
+    if SCREENSHOT_OF:
+        page.screenshot(path=SCREENSHOT, clip={"x": 0, "y": 0, "width": 1016, "height": 480})
+
+    page.goto(comparison)
+    expect(page.locator(".axis-title")).to_have_text(["arm", "Headline/auc"])
+    ends = page.locator(".axis-extent-top-text, .axis-extent-bottom-text")
+    expect(ends.last).to_be_in_viewport()
+    shown = sorted(float(text) for text in ends.all_text_contents() if text)
+    assert shown == pytest.approx(sorted([overall["clean"], overall["dirty"]]), abs=1e-4)
+
+    page.goto(printed("ui", "--workspace", moved).split()[-1])
+    expect_pair()
