@@ -83,7 +83,7 @@ def test_the_run_holds_the_figures_and_the_version_that_answered(famous, workspa
     assert run.info.status == "FINISHED"
     assert run.data.metrics["coverage/item_few-shot_exact"] == document["results"][0]["coverage"]
     [used] = run.inputs.dataset_inputs
-    assert (used.dataset.name, used.dataset.digest) == ("file", document["fingerprint"][:8])
+    assert (used.dataset.name, used.dataset.digest) == ("ml-1m", document["fingerprint"][:8])
     assert "mock-2025" in run.data.tags["model_version"]
     assert {"audit.json", "report.html", "tables"} <= {
         f.path for f in client.list_artifacts(run.info.run_id)
