@@ -76,7 +76,12 @@ class Store:
     def log_dataset(self, run_id: str, name: str, fingerprint: str) -> None:
         from mlflow.entities import Dataset, DatasetInput
 
-        self.client.log_inputs(run_id, [DatasetInput(Dataset(name, fingerprint[:8], "code", "{}"))])
+        inputs = [DatasetInput(Dataset(name, fingerprint[:8], "code", "{}"))]
+        try:
+            self.client.log_inputs(run_id, inputs)
+        except StoreFault:
+            # Of two runs that bring a new data set at once, MLflow refuses one.
+            self.client.log_inputs(run_id, inputs)
 
     def end_run(self, run_id: str, status: str) -> None:
         self.client.set_terminated(run_id, status)
@@ -106,9 +111,8 @@ class Store:
 
     @cached_property
     def _experiment(self) -> Any:
-        with waiting():
-            with FileLock(self.workspace.mlruns / ".lock"):
-                experiment = self._found or self._create_experiment()
+        with waiting(), FileLock(self.workspace.mlruns / ".lock"):
+            experiment = self._found or self._create_experiment()
             require_active(experiment, self.workspace)
             if _MARK not in experiment.tags:
                 self.add_view_of_all_runs(experiment.experiment_id)
@@ -139,6 +143,7 @@ class Store:
         # An MLflow server keeps the artifacts where it sees fit.
         own = None if self.workspace.web_server else self.workspace.artifacts.as_uri()
         tags = {"mlflow.experimentKind": "custom_model_development"}
+        tags[_MARK] = pages.view_of_all_runs()
         name = self.workspace.experiment
         if found := self.client.get_experiment_by_name(name):
             return found

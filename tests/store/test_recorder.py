@@ -54,6 +54,18 @@ def test_a_result_is_published_and_logged_and_can_be_added_to(place):
     assert (logged_files(place, [run_id]), logged_files(place, [again, "0" * 32])) == (set(), set())
 
 
+def test_a_run_that_loses_the_race_for_a_new_data_set_still_names_it(place, monkeypatch):
+    def lose(*_):
+        monkeypatch.undo()
+        raise RuntimeError("UNIQUE constraint failed")
+
+    monkeypatch.setattr(MlflowClient, "log_inputs", lose)
+    with Recorder.start(place, Third) as recorder:
+        run_id = recorder.open("own", RunData(), ("films", "0123456789"))
+    [used] = MlflowClient(place.database_uri).get_run(run_id).inputs.dataset_inputs
+    assert (used.dataset.name, used.dataset.digest) == ("films", "01234567")
+
+
 @pytest.mark.parametrize(
     ("fault", "status", "error"),
     [(ValueError("the cause"), "FAILED", "the cause"), (KeyboardInterrupt(), "KILLED", None)],
