@@ -1,9 +1,10 @@
 """All that a set of stored runs shows. Every table, figure and sentence is written from this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from recbench.analysis.accuracy import Accuracy, accuracy_metrics
 from recbench.analysis.audited import gather_audits
+from recbench.analysis.columns import chosen_columns, usual_columns
 from recbench.analysis.conditions import Condition, gather
 from recbench.analysis.confidence import (
     Calibration,
@@ -14,7 +15,15 @@ from recbench.analysis.confidence import (
 from recbench.analysis.doses import dose_curves, one_of_each, tuning_curves
 from recbench.analysis.effects import EXPOSURE, Effect, correct, correct_tables, measure_effects
 from recbench.analysis.leaderboards import leaderboards
-from recbench.analysis.measures import Metrics, OwnSlice, Sample, further_metrics, usual_metrics
+from recbench.analysis.measures import (
+    Asked,
+    Metrics,
+    OwnSlice,
+    Sample,
+    further_metrics,
+    names_in,
+    usual_metrics,
+)
 from recbench.analysis.mitigations import measure_mitigations
 from recbench.analysis.published import beside_published
 from recbench.analysis.trends import find_trends
@@ -25,10 +34,18 @@ from recbench.store.reading import Stored
 
 
 class Analysis:
-    """The `stored` runs and audits, measured in their usual metrics and in further `metrics`."""
+    """The `stored` runs and audits, measured in their usual metrics and in further `metrics`.
+
+    `columns` chooses the metrics of the main table.
+    """
 
     def __init__(
-        self, stored: Stored, metrics: Metrics, slices: Mapping[str, OwnSlice], registry: Registry
+        self,
+        stored: Stored,
+        metrics: Metrics,
+        slices: Mapping[str, OwnSlice],
+        registry: Registry,
+        columns: Iterable[str] = (),
     ) -> None:
         def chosen(usual: list[str], condition: Condition) -> list[ChosenMetric]:
             every = [*resolve_metrics(usual, registry), *further[condition]]
@@ -42,13 +59,22 @@ class Analysis:
         self.results = [each.result for own in (self.conditions, self.audited) for each in own]
         """One for each condition and audit."""
 
-        further, self.left_out = further_metrics(self.conditions, metrics, registry)
+        asked: Asked = metrics if isinstance(metrics, Mapping) else dict.fromkeys(names_in(metrics))
+        further, self.left_out = further_metrics(self.conditions, asked, registry)
         self.further = {metric.name: metric for own in further.values() for metric in own}
         """The metrics beyond the usual ones."""
-        self.lower_is_better = [n for n, m in self.further.items() if not m.plugin.higher_is_better]
 
         # One that ignored its dirty backbone gets no effects, so that it cannot pass for a null.
         sound = [condition for condition in self.conditions if not condition.ignored_backbone]
+        self.tabled = [condition for condition in sound if condition.has_leak] or sound
+        """The conditions of the main table."""
+        if given := names_in(columns):
+            self.columns = chosen_columns(given, self.tabled, asked, self.further, registry)
+        else:
+            self.columns = usual_columns(self.tabled, asked, further)
+        every = self.further | {m.name: m for own in self.columns for m in own.wanted.values()}
+        self.lower_is_better = [name for name, m in every.items() if not m.plugin.higher_is_better]
+
         measured = {own: chosen(usual_metrics(own), own) for own in sound}
         self.effects: list[Effect] = []
         self.accuracy: list[Accuracy] = []
@@ -65,6 +91,8 @@ class Analysis:
         correct(self.accuracy)
 
         self.of_leaks = [e for e in self.effects if e.family == EXPOSURE and e.condition.has_leak]
+        for column in self.columns:
+            column.fill(self.of_leaks, [s for s in self.accuracy if s.condition in self.tabled])
         self.headlines = [e for e in self.of_leaks if e.metric == e.condition.result.headline]
         """The leaks' effects by exposure, in each condition's first metric."""
         self.doses = dose_curves(self.headlines)

@@ -23,6 +23,8 @@ from recbench.tasks.choice import TASKS
 OwnMetric: TypeAlias = Callable[..., float]
 OwnSlice: TypeAlias = Callable[[pd.DataFrame], Any]
 Metrics: TypeAlias = Iterable[str] | Mapping[str, OwnMetric]
+Asked: TypeAlias = Mapping[str, OwnMetric | None]
+"""Further metrics by name, each with its function if it is no plugin."""
 Masks: TypeAlias = dict[str, pd.Series]
 
 DRAWS = 1000
@@ -75,8 +77,13 @@ def usual_metrics(condition: Condition) -> list[str]:
     return [result.headline, f"hr@{result.settings.task.k[-1]}" if result.ranks else "uauc"]
 
 
+def names_in(given: Iterable[str]) -> list[str]:
+    """One name may stand alone."""
+    return [given] if isinstance(given, str) else list(given)
+
+
 def further_metrics(
-    conditions: Sequence[Condition], asked: Metrics, registry: Registry
+    conditions: Sequence[Condition], asked: Asked, registry: Registry
 ) -> tuple[dict[Condition, list[ChosenMetric]], dict[str, str]]:
     """Each condition's metrics from its runs' `task.metrics` and from `asked`.
 
@@ -101,25 +108,35 @@ def further_metrics(
             except RecbenchError as error:
                 left_out[name] = str(error)
 
-    names = [asked] if isinstance(asked, str) else asked
-    for name, function in (asked if isinstance(asked, Mapping) else dict.fromkeys(names)).items():
-        suited = [
-            (condition, by_name.get(metric.name, metric))
-            for condition in conditions
-            for metric in _resolve(name, function, registry, condition.result.settings.task.k)
-            if metric.needs in TASKS[condition.result.task].contains
-            and (metric.needs != "probabilities" or condition.has_confidences)
-            and metric.applies(condition.has_leak)
-        ]
-        if not suited:
-            raise InputError(
-                f"The metric {name} suits none of these runs. One of ranks or lists is for topn, "
-                "and one of scores for like; one of probabilities needs an LLM recommender, and "
-                "one that compares the arms needs a leak."
-            )
-        for condition, metric in suited:
-            found[condition].append(_measurable(metric, condition))
+    for name in asked:
+        for condition, metric in suited_metrics(name, asked, conditions, by_name, registry):
+            found[condition].append(metric)
     return found, left_out
+
+
+def suited_metrics(
+    name: str,
+    asked: Asked,
+    conditions: Sequence[Condition],
+    known: Mapping[str, ChosenMetric],
+    registry: Registry,
+) -> list[tuple[Condition, ChosenMetric]]:
+    """What `name` stands for in each condition that it suits. `known` ones keep their options."""
+    suited = [
+        (condition, known.get(metric.name, metric))
+        for condition in conditions
+        for metric in _resolve(name, asked.get(name), registry, condition.result.settings.task.k)
+        if metric.needs in TASKS[condition.result.task].contains
+        and (metric.needs != "probabilities" or condition.has_confidences)
+        and metric.applies(condition.has_leak)
+    ]
+    if not suited:
+        raise InputError(
+            f"The metric {name} suits none of these runs. One of ranks or lists is for topn, "
+            "and one of scores for like; one of probabilities needs an LLM recommender, and "
+            "one that compares the arms needs a leak."
+        )
+    return [(condition, _measurable(metric, condition)) for condition, metric in suited]
 
 
 def other_slices(table: pd.DataFrame, own: Mapping[str, OwnSlice]) -> Masks:

@@ -75,7 +75,7 @@ _FLAGS = {
     "plugins": PluginsFlag,
     "as_json": JsonFlag,
 }
-_LISTS, _PYTHON_ONLY = ("sources", "metrics"), ("progress", "slices")
+_LISTS, _PYTHON_ONLY = ("sources", "metrics", "columns"), ("progress", "slices")
 _INTERRUPTED = "Interrupted. The same command goes on from the last checkpoint."
 
 

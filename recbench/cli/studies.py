@@ -14,6 +14,7 @@ from recbench.reporting.blocks import KeyValues, Section
 from recbench.reporting.report import Report
 from recbench.reporting.views.cluster import fetched_view, shard_view
 from recbench.reporting.views.plan import plan_view
+from recbench.reporting.views.study.main_table import MAIN_TABLE
 from recbench.reporting.views.study.sections import report_summary
 from recbench.results.cluster import Fetched, ShardResult
 from recbench.results.study import Failure, Plan
@@ -21,17 +22,21 @@ from recbench.studies.api import sweep
 
 _SOURCES = "Studies by name; runs or audits by folder or MLflow run id. Default: all."
 _METRIC = "A further metric, such as brier, coverage@20 or your own. Repeatable."
+_COLUMNS = "The main table's metrics, in order, such as HR@10,nDCG@10. Repeatable."
 
 
 @command_for(
     build_report,
     sources=Annotated[list[str] | None, argument("[RUN or STUDY]...", _SOURCES)],
     metrics=optional(list[str], "NAME", _METRIC, "--metric"),
+    columns=optional(list[str], "NAMES", _COLUMNS),
     output=optional(Path, "FOLDER", "A new or empty folder for the report."),
 )
 def report_command(report: Report, workspace: Path | None, as_json: bool) -> None:
     """Write one page, with tables and figures for a paper, from stored runs. Nothing is trained."""
-    link = Section("", [KeyValues({"Report": report.page})])
+    table = report.folder / "tables" / f"{MAIN_TABLE}.tex"
+    paths = {"Report": report.page, "Main table": table if table.is_file() else None}
+    link = Section("", [KeyValues(paths)])
     show(report._result, as_json, report_summary(report._analysis, report._result), link)
 
 

@@ -1,6 +1,6 @@
 """`build_report`: one page about stored runs, with nothing trained."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from recbench.analysis.analysis import Analysis
@@ -25,6 +25,7 @@ from recbench.store.workspace import Workspace
 def build_report(
     *sources: Source,
     metrics: Metrics = (),
+    columns: Iterable[str] = (),
     slices: Mapping[str, OwnSlice] | None = None,
     output: str | Path | None = None,
     workspace: str | Path | None = None,
@@ -38,6 +39,8 @@ def build_report(
             default, all of the workspace's.
         metrics: Further metrics: names such as `coverage@20`, or a mapping from names to functions
             that are called as scikit-learn's are. The runs' own `task.metrics` need no naming.
+        columns: The metrics of the main table, in order, such as `["HR@10", "nDCG@10"]` or
+            `"hr@10,ndcg@10"`. By default, the usual two and any `metrics`.
         slices: Further slices, each a function that gives True or False for each of a run's rows.
         output: A new or empty folder for the report.
         workspace: The folder that holds the runs.
@@ -49,13 +52,13 @@ def build_report(
         stored = Stored(sources, place)
         # One study's usual report is that study's own; any other gets a new folder.
         home = next(iter(stored.studies)) if len(stored.studies) == len(sources) == 1 else None
-        own = None if output or metrics or slices else home
+        own = None if output or metrics or columns or slices else home
         fresh = place.results / f"{fresh_name()}-report"
         folder = Path(own or output or fresh).expanduser().absolute()
         if not own:
             with writing_to(folder):
                 require_unused(folder)
-        analysis = Analysis(stored, metrics, slices or {}, registry)
+        analysis = Analysis(stored, metrics, slices or {}, registry, columns)
         say(*registry.problems)
         result = report_result(analysis, folder, stored.studies[home].title if home else None)
         page = report_page(analysis, result)

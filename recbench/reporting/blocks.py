@@ -61,9 +61,14 @@ class Table:
     caption: str
     headings: Sequence[str]
     groups: Mapping[str, Sequence[Sequence[Cell | str]]]
-    """Lines under their heading, which may be empty. Each line's first cell names it."""
+    """Lines under their heading, which may be empty. Each line's first cell names it, or is empty
+    to go on with the line above."""
     align: str = "l"
     """`l` or `r` for the first columns. The others are aligned right."""
+    spans: Sequence[tuple[str, int]] = ()
+    """A row above the headings: texts, each with the number of columns that it covers."""
+    name: str = ""
+    """Of its LaTeX file, if that is not to follow the title."""
 
     @property
     def cells(self) -> dict[str, list[list[Cell]]]:

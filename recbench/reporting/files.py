@@ -3,7 +3,6 @@
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ def report_files(
 ) -> Files:
     """A view's page, its figures as PDF, its tables as LaTeX, and `records` as CSV.
 
-    In a paper, a table stands without the notes of its page, so `scope` joins each caption.
+    In a paper, a table stands without the notes of its page, so `scope` is set below each.
     """
     page, figures, tables = to_html(view), dict[str, bytes](), dict[str, bytes]()
     for block in walk(shown(view)):
@@ -43,9 +42,8 @@ def report_files(
             name = _unused(block.name, ".pdf", figures)
             figures[f"{name}.pdf"], _ = image_of(block.draw, "pdf")
         elif isinstance(block, Table) and block.title:
-            name = _unused(block.title, ".tex", tables)
-            table = replace(block, caption=" ".join([block.caption, *scope]))
-            tables[f"{name}.tex"] = to_latex(table, name).encode(errors="replace")
+            name = _unused(block.name or block.title, ".tex", tables)
+            tables[f"{name}.tex"] = to_latex(block, name, " ".join(scope)).encode()
     csv = {f"{name}.csv": pd.DataFrame(map(flat, rows)) for name, rows in records.items() if rows}
     return {REPORT: page, "csv": csv, "figures": figures, "tables": tables}
 

@@ -5,6 +5,14 @@ from collections.abc import Iterable, Sequence
 
 UNDEFINED = "n/a"
 FEW_USERS_MARK = "*"
+HOLM_MARK, HOLM_MARK_BELOW = "†", "‡"
+_METRICS = {
+    name.lower(): name
+    for name in (
+        *("AUC", "UAUC", "LogLoss", "Brier", "HR", "nDCG", "Recall", "MRR", "Precision", "MAP"),
+        *("Coverage", "Popularity", "Gini", "Tail-share", "Overlap"),
+    )
+}
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -33,6 +41,18 @@ def signed_between(ci: Sequence[float] | None, metric: str, has_few_users: bool 
     if ci is None:
         return UNDEFINED
     return " to ".join(signed(end, metric) for end in ci) + FEW_USERS_MARK * has_few_users
+
+
+def bracketed(ci: Sequence[float] | None, metric: str, has_few_users: bool = False) -> str:
+    """An interval in a column of its own.
+
+    >>> bracketed((-0.01, 0.2), "auc"), bracketed((0, 0), "auc")
+    ('[-0.010, 0.200]', '[0, 0]')
+    """
+    if ci is None:
+        return UNDEFINED
+    ends = ", ".join(level(end, metric) if end else "0" for end in ci)
+    return f"[{ends}]" + FEW_USERS_MARK * has_few_users
 
 
 def sized(value: float | None, ci: Sequence[float] | None, metric: str) -> str:
@@ -118,8 +138,13 @@ def listed(names: Iterable[str]) -> str:
 
 
 def named(metric: str) -> str:
-    is_an_initialism = metric.partition("@")[0] in ("auc", "uauc", "hr", "ndcg", "mrr", "map")
-    return metric.upper().replace("NDCG", "nDCG") if is_an_initialism else metric
+    """A built-in metric as papers write it. Any other keeps the name that its author gave it.
+
+    >>> named("ndcg@10"), named("recall@10"), named("myMetric@5")
+    ('nDCG@10', 'Recall@10', 'myMetric@5')
+    """
+    name, at, cutoff = metric.partition("@")
+    return _METRICS.get(name, name) + at + cutoff
 
 
 def _number(value: float | None, form: str) -> str:

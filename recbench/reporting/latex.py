@@ -1,57 +1,71 @@
-"""A table for a paper. It needs the package booktabs."""
+"""A table for a two-column paper, with plain cells. It needs the package booktabs."""
 
-import re
+from collections.abc import Iterator
+from itertools import accumulate
 
-from recbench.reporting.blocks import Cell, Table
-
-_ESCAPES = str.maketrans(
-    {
-        **{char: f"\\{char}" for char in "&%$#_{}"},
-        **{char: f"{{{char}}}" for char in "[]*"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "Δ": r"$\Delta$",
-        "−": "$-$",
-        "→": r"$\to$",
-        "“": "``",
-        "”": "''",
-        "\n": " ",
-    }
-)
-_NEGATIVE = re.compile(r"(?<![\w)])-(?=\d)")
+from recbench.core.grouping import group_by
+from recbench.reporting.blocks import Table
+from recbench.reporting.formatting import HOLM_MARK, HOLM_MARK_BELOW
+from recbench.reporting.latex_layout import FONT_SIZE, ROW_HEIGHT, Line, Panel, Rows, fitted
+from recbench.reporting.latex_text import escaped, paragraph
 
 
-def to_latex(table: Table, label: str) -> str:
-    width = len(table.sides)
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table*}",
-        r"\centering\footnotesize",
-        rf"\caption{{{_text(table.title)}. {_text(table.caption)}}}",
-        rf"\label{{tab:{label}}}\smallskip",
-        rf"\begin{{tabular}}{{{table.sides}}}",
-        r"\toprule",
-        " & ".join(map(_text, table.headings)) + r" \\",
-    ]
-    for heading, own in table.cells.items():
-        lines.append(r"\midrule")
-        if heading:
-            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_text(heading)}}}}} \\")
-        lines += [" & ".join(map(_cell, line, table.sides)) + r" \\" for line in own]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""])
+def to_latex(table: Table, label: str, note: str = "") -> str:
+    """One float, or as many as the table needs. The `note` stands at the foot of each."""
+    caption = f"{table.title}. {table.caption}"
+    floats, is_wide = fitted(table, caption, note)
+    kind, lines = "table*" if is_wide else "table", [r"% Needs \usepackage{booktabs}."]
+    for at, panels in enumerate(floats):
+        continued = rf"{paragraph(table.title)}, continued from Table~\ref{{tab:{label}}}."
+        lines += [
+            rf"\begin{{{kind}}}",
+            rf"\caption{{{continued if at else paragraph(caption)}}}",
+            rf"\label{{tab:{label}{f':{at + 1}' if at else ''}}}",
+            # Unlike \footnotesize, this takes the same room in every class.
+            rf"\centering\fontsize{{{FONT_SIZE}}}{{{ROW_HEIGHT}}}\selectfont",
+            *(line for panel in panels for line in _tabular(panel)),
+            *[rf"\par\smallskip {paragraph(note)}\par"] * bool(note),
+            rf"\end{{{kind}}}",
+        ]
+    return "\n".join([*lines, ""])
 
 
-def _cell(cell: Cell, side: str) -> str:
-    text = rf"\textbf{{{_text(cell.text)}}}" if cell.is_strong else _text(cell.text)
-    if not cell.below:
-        return text
-    stacked = r" \\ ".join([text, *(rf"{{\scriptsize {_text(line)}}}" for line in cell.below)])
-    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+def _tabular(panel: Panel) -> Iterator[str]:
+    yield rf"\par\smallskip\setlength{{\tabcolsep}}{{{int(10 * panel.padding) / 10:g}pt}}"
+    yield rf"\begin{{tabular}}{{{panel.sides}}}"
+    yield r"\toprule"
+    yield from _spans(panel)
+    yield from _rows(panel.headings)
+    for group, entries in group_by(panel.entries, lambda entry: entry.group).items():
+        yield r"\midrule"
+        for text in panel.heading_of(group):
+            yield rf"\multicolumn{{{len(panel.sides)}}}{{l}}{{\emph{{{escaped(text)}}}}} \\"
+        for at, entry in enumerate(entries):
+            yield from [r"\addlinespace[3pt]"] * bool(at and panel.is_spaced)
+            yield from _rows(entry.rows)
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
 
 
-def _text(text: str) -> str:
-    return _NEGATIVE.sub("−", text).translate(_ESCAPES)
+def _spans(panel: Panel) -> Iterator[str]:
+    covered = [columns for _, columns in panel.spans]
+    for texts in panel.span_rows:
+        pairs = zip(covered, map(escaped, texts), strict=True)
+        yield " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{text}}}" for n, text in pairs) + r" \\"
+    if panel.spans:
+        ends = zip(panel.spans, accumulate(covered), strict=True)
+        yield " ".join(rf"\cmidrule(lr){{{end - n + 1}-{end}}}" for (text, n), end in ends if text)
+
+
+def _rows(rows: Rows) -> Iterator[str]:
+    for row in rows:
+        yield " & ".join(map(_cell, row)) + r" \\"
+
+
+def _cell(line: Line) -> str:
+    # A mark hangs outside its column, so that the digits stay aligned.
+    mark = line.text[-1] if line.text.endswith((HOLM_MARK, HOLM_MARK_BELOW)) else ""
+    text = escaped(line.text.removesuffix(mark)) + rf"\rlap{{{escaped(mark)}}}" * bool(mark)
+    if text and line.is_strong:
+        return rf"\textbf{{{text}}}"
+    return rf"\scriptsize {text}" if text and line.is_small else text

@@ -30,11 +30,13 @@ _LONGEST_PART = 50
 
 def records(analysis: Analysis) -> dict[str, Rows]:
     boards, audits = analysis.leaderboards, analysis.audited
+    effects = analysis.effects + [each for own in analysis.columns for each in own.new_effects]
+    scores = analysis.accuracy + [each for own in analysis.columns for each in own.new_scores]
     return {
-        "effects": list(map(_effect, analysis.effects)),
+        "effects": list(map(_effect, effects)),
         "seeds": [
             _names(each.condition) | _of(each, "metric", "slice") | {"seed": seed, "delta": delta}
-            for each in analysis.effects
+            for each in effects
             for seed, delta in zip(each.condition.seeds, each.delta.per_seed, strict=True)
         ],
         "leaderboards": [
@@ -62,7 +64,7 @@ def records(analysis: Analysis) -> dict[str, Rows]:
             for each in analysis.calibrations
         ],
         "published": list(map(_beside, analysis.published)),
-        "accuracy": list(map(_accuracy, analysis.accuracy)),
+        "accuracy": list(map(_accuracy, scores)),
         "coverage": [_audited(a, each) for a in audits for each in a.result.results],
         "tiers": [_audited(a, each) for a in audits for each in a.result.tiers],
         "detectors": [_audited(a, each) for a in audits for each in a.result.detectors],

@@ -14,6 +14,7 @@ from recbench.reporting.figures import leaks as figures
 from recbench.reporting.formatting import between, level, percent, signed, signed_between, span
 from recbench.reporting.views.study import tables
 from recbench.reporting.views.study.appendix import case_studies, how_it_was_run
+from recbench.reporting.views.study.main_table import main_section
 from recbench.reporting.views.study.memorization import memorization_sections
 from recbench.reporting.views.study.notes import metric_title
 from recbench.reporting.views.study.tuning import tuning_section
@@ -43,6 +44,7 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
     blocks: list[Block] = [
         verdict_section(analysis),
         *asides([*(study.about for study in analysis.studies.values()), *result.notes]),
+        main_section(analysis),
         tuning_section(analysis.tunings),
         Section("What the leaks did", [*_forests(analysis), *tables.effects(analysis, EXPOSURE)]),
         Section("Rank changes", order if boards else []),
@@ -76,8 +78,10 @@ def report_summary(analysis: Analysis, result: ReportResult) -> Section:
 
 def _brief_tables(analysis: Analysis) -> Iterator[Table]:
     """Of the first metric, and of those that were asked for."""
-    effects = analysis.of_leaks
-    shown = (e for e in effects if e.metric in (e.condition.result.headline, *analysis.further))
+    columns = analysis.columns
+    asked = [*analysis.further, *(column.metric for column in columns if column.wanted)]
+    effects = analysis.of_leaks + [each for column in columns for each in column.new_effects]
+    shown = (e for e in effects if e.metric in (e.condition.result.headline, *asked))
     groups = group_by(shown, lambda effect: (effect.condition.setting, effect.metric))
     for (setting, metric), own in groups.items():
         title = f"{setting}: {metric_title(metric, analysis)}"
@@ -91,7 +95,8 @@ def _brief_tables(analysis: Analysis) -> Iterator[Table]:
         ]
         headings = ["", "probe", "coverage", "95% interval", "chance"]
         yield Table(f"{setting}: exact coverage", "", headings, {"": lines}, "ll")
-    scores = (s for s in analysis.accuracy if s.is_headline or s.metric in analysis.further)
+    accuracy = analysis.accuracy + [each for column in columns for each in column.new_scores]
+    scores = (score for score in accuracy if score.is_headline or score.metric in asked)
     for (setting, m), same in group_by(scores, lambda s: (s.setting, s.metric)).items():
         lines = [
             [s.condition.model, level(s.value, m), between(s.ci, m), level(s.baseline, m)]
