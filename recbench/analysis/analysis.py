@@ -72,8 +72,12 @@ class Analysis:
             self.columns = chosen_columns(given, self.tabled, asked, self.further, registry)
         else:
             self.columns = usual_columns(self.tabled, asked, further)
-        every = self.further | {m.name: m for own in self.columns for m in own.wanted.values()}
-        self.lower_is_better = [name for name, m in every.items() if not m.plugin.higher_is_better]
+        wanted = {metric.name: metric for own in self.columns for metric in own.wanted.values()}
+        self.named_metrics = self.further | wanted
+        """The further ones, and the columns that were chosen."""
+        self.lower_is_better = [
+            name for name, own in self.named_metrics.items() if not own.plugin.higher_is_better
+        ]
 
         measured = {own: chosen(usual_metrics(own), own) for own in sound}
         self.effects: list[Effect] = []

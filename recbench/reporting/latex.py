@@ -5,7 +5,6 @@ from itertools import accumulate
 
 from recbench.core.grouping import group_by
 from recbench.reporting.blocks import Table
-from recbench.reporting.formatting import HOLM_MARK, HOLM_MARK_BELOW
 from recbench.reporting.latex_layout import FONT_SIZE, ROW_HEIGHT, Line, Panel, Rows, fitted
 from recbench.reporting.latex_text import escaped, paragraph
 
@@ -23,7 +22,8 @@ def to_latex(table: Table, label: str, note: str = "") -> str:
             rf"\label{{tab:{label}{f':{at + 1}' if at else ''}}}",
             # Unlike \footnotesize, this takes the same room in every class.
             rf"\centering\fontsize{{{FONT_SIZE}}}{{{ROW_HEIGHT}}}\selectfont",
-            *(line for panel in panels for line in _tabular(panel)),
+            r"\smallskip",
+            "\n\\par\\bigskip\n".join("\n".join(_tabular(panel)) for panel in panels),
             *[rf"\par\smallskip {paragraph(note)}\par"] * bool(note),
             rf"\end{{{kind}}}",
         ]
@@ -31,7 +31,7 @@ def to_latex(table: Table, label: str, note: str = "") -> str:
 
 
 def _tabular(panel: Panel) -> Iterator[str]:
-    yield rf"\par\smallskip\setlength{{\tabcolsep}}{{{int(10 * panel.padding) / 10:g}pt}}"
+    yield rf"\setlength{{\tabcolsep}}{{{int(10 * panel.padding) / 10:g}pt}}"
     yield rf"\begin{{tabular}}{{{panel.sides}}}"
     yield r"\toprule"
     yield from _spans(panel)
@@ -59,13 +59,14 @@ def _spans(panel: Panel) -> Iterator[str]:
 
 def _rows(rows: Rows) -> Iterator[str]:
     for row in rows:
-        yield " & ".join(map(_cell, row)) + r" \\"
+        text = " & ".join(map(_cell, row))
+        # The end of the row above would take either for its own argument.
+        yield "{}" * text.startswith(("[", "*")) + text + r" \\"
 
 
 def _cell(line: Line) -> str:
-    # A mark hangs outside its column, so that the digits stay aligned.
-    mark = line.text[-1] if line.text.endswith((HOLM_MARK, HOLM_MARK_BELOW)) else ""
-    text = escaped(line.text.removesuffix(mark)) + rf"\rlap{{{escaped(mark)}}}" * bool(mark)
+    mark = line.text.removeprefix(line.unmarked)
+    text = escaped(line.unmarked) + rf"\rlap{{{escaped(mark)}}}" * bool(mark)
     if text and line.is_strong:
         return rf"\textbf{{{text}}}"
     return rf"\scriptsize {text}" if text and line.is_small else text

@@ -11,13 +11,14 @@ from math import ceil, inf
 from typing import NamedTuple
 
 from recbench.reporting.blocks import Cell, Table
+from recbench.reporting.formatting import HOLM_MARK, HOLM_MARK_BELOW
 from recbench.reporting.latex_text import settable, width, wrapped
 
 # The page of the class article. Those of acmart and IEEEtran are larger.
-PAGE_WIDTH, COLUMN_WIDTH, PAGE_HEIGHT = 469, 229, 550
+_PAGE_WIDTH, _COLUMN_WIDTH, _PAGE_HEIGHT = 469, 229, 550
 FONT_SIZE, ROW_HEIGHT = 8, 9.5
 _CAPTION_SIZE, _CAPTION_LINE = 10, 12
-_AROUND_A_CAPTION, _AROUND_A_PANEL, _RULE, _BETWEEN_ENTRIES = 25, 16, 6, 3
+_AROUND_A_CAPTION, _AROUND_A_PANEL, _RULE, _BETWEEN_ENTRIES = 20, 24, 6, 3
 _LEAST_PADDING, _USUAL_PADDING = 2.5, 6
 _LONGEST_WORD = 100
 # The room for the first column and for any other. Text is wrapped only to save a panel.
@@ -30,6 +31,12 @@ class Line(NamedTuple):
     text: str = ""
     is_strong: bool = False
     is_small: bool = False
+
+    @property
+    def unmarked(self) -> str:
+        """A mark at its end hangs outside the column, so that the digits stay aligned."""
+        is_marked = self.text.endswith((HOLM_MARK, HOLM_MARK_BELOW))
+        return self.text[:-1] if is_marked else self.text
 
 
 Rows = list[tuple[Line, ...]]
@@ -52,10 +59,14 @@ class Panel:
     entries: list[Entry]
     widths: list[float]
 
+    def fits(self, across: float) -> bool:
+        return sum(self.widths) + 2 * _LEAST_PADDING * len(self.widths) <= across
+
     @property
     def padding(self) -> float:
-        """On either side of the gap between two columns."""
-        return min(_USUAL_PADDING, (PAGE_WIDTH - sum(self.widths)) / (2 * len(self.widths)))
+        """On either side of each column."""
+        across = _COLUMN_WIDTH if self.fits(_COLUMN_WIDTH) else _PAGE_WIDTH
+        return min(_USUAL_PADDING, (across - sum(self.widths)) / (2 * len(self.widths)))
 
     @property
     def width(self) -> float:
@@ -75,7 +86,7 @@ class Panel:
 
     def heading_of(self, group: str) -> list[str]:
         """A heading wider than the panel would push its last column away from the others."""
-        room = max(self.width, COLUMN_WIDTH) - 2 * self.padding
+        room = max(self.width, _COLUMN_WIDTH) - 2 * self.padding
         return wrapped(group, room, 0, is_strong=True) if group.strip() else []
 
     @property
@@ -90,10 +101,10 @@ class Panel:
 def fitted(table: Table, caption: str, note: str) -> tuple[list[list[Panel]], bool]:
     """The panels of each float, and whether it needs both columns of the page."""
     panels = _panels(table)
-    is_narrow = len(panels) == 1 and panels[0].width <= COLUMN_WIDTH
-    if is_narrow and panels[0].height <= _room(caption, note, COLUMN_WIDTH):
+    is_narrow = len(panels) == 1 and panels[0].fits(_COLUMN_WIDTH)
+    if is_narrow and panels[0].height <= _room(caption, note, _COLUMN_WIDTH):
         return [panels], False
-    room, floats = _room(caption, note, PAGE_WIDTH), [list[Panel]()]
+    room, floats = _room(caption, note, _PAGE_WIDTH), [list[Panel]()]
     for part in (part for panel in panels for part in _parts(panel, room)):
         if floats[-1] and sum(each.height for each in [*floats[-1], part]) > room:
             floats.append([])
@@ -109,7 +120,7 @@ def _room(caption: str, note: str, across: float) -> float:
         return ceil(1.1 * width(settable(text)) * size / FONT_SIZE / across)
 
     used = _CAPTION_LINE * lines(f"Table 10: {caption}", _CAPTION_SIZE)
-    return PAGE_HEIGHT - _AROUND_A_CAPTION - used - ROW_HEIGHT * lines(note, FONT_SIZE)
+    return _PAGE_HEIGHT - _AROUND_A_CAPTION - used - ROW_HEIGHT * lines(note, FONT_SIZE)
 
 
 def _parts(panel: Panel, room: float) -> Iterator[Panel]:
@@ -139,7 +150,7 @@ def _panels(table: Table) -> list[Panel]:
             cuts = pairwise(ceil(len(blocks) * at / parts) for at in range(parts + 1))
             chosen = ([column for block in blocks[a:b] for column in block] for a, b in cuts)
             panels = [_panel(table, [*range(names), *own], names, rooms) for own in chosen]
-            if all(panel.padding >= _LEAST_PADDING for panel in panels):
+            if all(panel.fits(_PAGE_WIDTH) for panel in panels):
                 return [panel for panel in panels if panel.entries]
     return panels
 
@@ -169,7 +180,7 @@ def _panel(table: Table, columns: list[int], names: int, rooms: tuple[float, flo
     headings = rows_of([[Cell(table.headings[at]) for at in columns]]) if table.headings else []
     rows = [*headings, *(row for entry in entries for row in entry.rows)]
     widths = [
-        max((width(row[at].text, row[at].is_strong) for row in rows), default=0)
+        max((width(row[at].unmarked, row[at].is_strong) for row in rows), default=0)
         for at in range(len(columns))
     ]
     owners = [at for at, (_, covered) in enumerate(table.spans) for _ in range(covered)]

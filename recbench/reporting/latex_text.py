@@ -8,9 +8,10 @@ from functools import cache
 _GREEK = {char: unicodedata.name(char).split()[-1].lower() for char in "αβγδεζηθικμνξπρστυφχψω"}
 _IN_MATH = {char: f"\\{name}" for char, name in (_GREEK | {"λ": "lambda", "Δ": "Delta"}).items()}
 _IN_MATH |= {"−": "-", "→": r"\to", "×": r"\times", "±": r"\pm", "≤": r"\le", "≥": r"\ge"}
-_IN_MATH |= {"†": r"^\dagger", "‡": r"^\ddagger", "<": "<", ">": ">", "|": "|"}
+_IN_MATH |= {"†": r"^\dagger", "‡": r"^\ddagger", "↓": r"\downarrow"}
+_IN_MATH |= {"<": "<", ">": ">", "|": "|", "$": r"\$"}
 _WRITTEN = {char: f"${command}$" for char, command in _IN_MATH.items()}
-_WRITTEN |= {char: f"\\{char}" for char in "&%$#_{}"}
+_WRITTEN |= {char: f"\\{char}" for char in "&%#_{}"}
 _WRITTEN |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _WRITTEN |= {"“": "``", "”": "''", '"': "''", "`": "{}`", "\u2018": "{}`", "\u2019": "'"}
 _WRITTEN |= {"\N{EN DASH}": r"\textendash{}", "—": r"\textemdash{}", "…": r"\dots{}"}
@@ -26,14 +27,15 @@ _BREAKS = re.compile(r"(?<=[ /])|(?<=\w-)(?=\w)")
 _WIDTHS = {
     char: 8.5 * ems
     for chars, ems in {
-        ".,:;!'`il[]|": 0.28,
-        " -fj": 0.34,
-        "()Irst": 0.4,
-        "cez": 0.45,
+        ".,:;'`il[]|": 0.28,
+        " -!fj": 0.34,
+        "()Irst": 0.42,
+        "cez": 0.46,
         "0123456789ago*/_$": 0.5,
         "bdhknpquvxyJS†‡": 0.56,
         "ABCDEFGHKLNOPQRTUVXYZw+−<>=@&": 0.79,
         "m%#Δ": 0.84,
+        "…": 1.4,
     }.items()
     for char in chars
 }
@@ -53,9 +55,7 @@ def settable(text: str) -> str:
 
 def escaped(text: str) -> str:
     """Of text that is `settable`. None of it is read as markup, nor joined into a dash."""
-    written = re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
-    # The end of the row above would take it for its own argument.
-    return "{}" * written.startswith(("[", "*")) + written
+    return re.sub("-(?=-)", "-{}", text.translate(_ESCAPES))
 
 
 def paragraph(text: str) -> str:

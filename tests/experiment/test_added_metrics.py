@@ -71,7 +71,7 @@ def test_a_stored_result_shows_it_without_its_plugin(measured):
     assert stored == measured._result
     to_terminal(evaluation_view(stored), Console(file=screen, width=200))
     lines = [line.strip() for line in screen.getvalue().splitlines()]
-    assert {"HR@20", "recall@10", "mean-id@10"} < set(lines)
+    assert {"HR@20", "Recall@10", "mean-id@10"} < set(lines)
     assert "mean-id@5" not in lines
     assert LEGEND in lines
 

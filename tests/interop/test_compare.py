@@ -157,7 +157,7 @@ def test_lists_are_not_judged_beyond_the_length_that_both_were_asked_for(built_i
 def test_the_command_shows_recall_as_eval_does(built_in):
     folder = built_in("mostpop", "in-domain", "topn", seed=1).folder
     printed = CliRunner().invoke(app, ["compare", f"{folder}:clean", f"{folder}:dirty"]).stdout
-    assert "recall@10" in printed
+    assert "Recall@10" in printed
 
 
 def test_the_command(built_in, workspace, tmp_path):

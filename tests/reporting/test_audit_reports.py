@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from recbench.core.registry import Registry
 from recbench.metrics.bootstrap import with_draws
 from recbench.reporting.blocks import Figure, Section
 from recbench.reporting.console import to_terminal
-from recbench.reporting.files import write_report
+from recbench.reporting.files import report_files
 from recbench.reporting.formatting import parameter_count
 from recbench.reporting.views.audit.page import audit_report
 from recbench.reporting.views.audit.summary import audit_summary
@@ -32,6 +33,7 @@ from recbench.store.publishing import write
 from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 from support.audits import DETECTORS, audit_document, write_audit
+from support.latex import cells, faults, needs_pdflatex
 
 USERS = 100
 UNSET = ("channel", "leak", "leaked_rows", "leak_records", "lists", "search", "endpoint")
@@ -184,10 +186,9 @@ def test_a_size_that_rounds_up_to_a_billion_is_one_billion():
     assert list(counts) == ["14.1 million", "1 billion", "1,800 billion"]
 
 
-def test_figures_whose_long_names_begin_alike_each_get_a_file(tmp_path):
+def test_figures_whose_long_names_begin_alike_each_get_a_file():
     plots = [Figure("long " * 20 + end, "", lambda canvas: None) for end in "ab"]
-    write_report(Section("", plots), [], {}, tmp_path)
-    assert len(list(tmp_path.glob("figures/*.pdf"))) == 2
+    assert len(report_files(Section("", plots), [], {})["figures"]) == 2
 
 
 def test_the_users_over_an_auc_are_said_to_be_those_with_the_rarer_class(tmp_path):
@@ -228,8 +229,9 @@ def test_published_figures_stand_beside_the_same_model_alone(report):
         table = report.folder / "tables" / f"{name}-beside-the-published-figures.tex"
         return table.read_text(encoding="utf-8").splitlines()
 
-    [ours] = (line for line in lines("coverage") if "paper 80.76" in line)
-    assert ours.startswith(r"gpt-4o & \begin{tabular}[t]{@{}r@{}}\textbf{62.0\%}")
+    coverage = cells("\n".join(lines("coverage")))
+    ours = next(at for at, line in enumerate(coverage) if line[0] == "gpt-4o")
+    assert [line[1] for line in coverage[ours : ours + 5 : 4]] == [r"62.0\%", r"paper 80.76\%"]
     assert r"GPT-4o mini & 8.47\% & 13.34\% & 7.17\% \\" in lines("coverage")
     beside = [re.findall(r"paper (0\.\d+)", line)[-1:] for line in lines("accuracy")]
     assert list(filter(None, beside)) == [["0.1948"], ["0.0251"]]
@@ -276,10 +278,18 @@ def page(tmp_path_factory):
     return folder / "report.html"
 
 
+@needs_pdflatex
+def test_the_tables_of_audits_fit_a_two_column_page(page, report, tmp_path):
+    for folder in (page.parent, report.folder):
+        assert faults(folder.glob("tables/*.tex"), tmp_path) == []
+
+
 def test_an_audits_files_have_each_coverage_beside_its_chance(page):
     table = (page.parent / "tables" / "coverage.tex").read_text(encoding="utf-8")
-    item, _, user, _, interaction, _ = (line for line in table.splitlines() if "few-shot" in line)
-    assert re.search(r"50\.0.*40\.4.*59\.6.*\}2\.0.*previous line.*flagged", item)
+    rows = [" ".join(line) for line in cells(table)]
+    entries = (" ".join(pair) for pair in pairwise(rows) if pair[0].startswith("few-shot"))
+    item, _, user, _, interaction, _ = entries
+    assert re.search(r"50\.0\\% 2\.0.*flagged.*40\.4.*59\.6.*previous line", item)
     assert ("no row scored" in user, "not detected" in user) == (True, False)
     assert "not detected" in interaction
     first = pd.read_csv(page.parent / "csv" / "results.csv").iloc[0]

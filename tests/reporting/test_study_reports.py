@@ -15,11 +15,10 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import recbench
 from recbench.analysis.published import paper
 from recbench.core.options import merge
-from recbench.reporting.blocks import Cell, Table
 from recbench.reporting.figures.canvas import Canvas
 from recbench.reporting.figures.doses import tuning
-from recbench.reporting.latex import to_latex
 from support.files import save
+from support.latex import cells, faults, needs_pdflatex, spans
 from support.ratings import TITLES
 from support.reports import skip_figures
 from support.surface import printed
@@ -468,12 +467,90 @@ def test_a_missing_damaged_or_newer_run_is_refused(plant, report):
         report(run)
 
 
-def test_latex_keeps_text_as_text():
-    line = [Cell(r"a_b & \input{x}"), Cell("-0.5", ("[1] 5% → x-1",), is_strong=True)]
-    text = to_latex(Table("Δ #1", "", ["Model", "All"], {"$": [line]}), "label")
-    assert r"a\_b \& \textbackslash{}input\{x\}" in text
-    assert r"\textbf{$-$0.5} \\ {\scriptsize {[}1{]} 5\% $\to$ x-1}" in text
-    assert r"\caption{$\Delta$ \#1. }" in text
+def main_table(report):
+    return (report.folder / "tables" / "main-table.tex").read_text(encoding="utf-8")
+
+
+def test_the_main_table_has_each_models_scores_interval_and_mark(contest):
+    runs, report = contest
+    effects = report.tables["effects"].set_index(["model", "slice", "metric"])
+    _, headings, *lines = cells(main_table(report))
+    assert spans(main_table(report)) == ["AUC", "UAUC"]
+    assert headings == ["Model", "Rows", *["Clean", "Dirty", r"\Delta", r"95\% CI"] * 2]
+    assert [line[:2] for line in lines[1:4]] == [["a", "all"], ["", "seen"], ["b", "all"]]
+    seen = [read(run).query("exposure == 'seen'") for run in runs["b"]]
+    clean, dirty = (
+        np.mean([roc_auc_score(rows.label, rows[arm]) for rows in seen])
+        for arm in ("clean", "dirty")
+    )
+    interval = "[{0.ci_low:.3f}, {0.ci_high:.3f}]".format(effects.loc["b", "seen", "auc"])
+    assert lines[4][2:6] == [f"{clean:.3f}", f"{dirty:.3f}", f"{dirty - clean:+.3f}†", interval]
+    assert ["†" in line[4] for line in lines[1::2]] == [True, True, False, False]
+    # Four models, each on three slices and in its exposure.
+    assert "across each metric's 16 tests" in main_table(report)
+    assert "averaged over 5 seeds" in main_table(report)
+    assert 'colspan="4" style="text-align: center">UAUC' in report.page.read_text(encoding="utf-8")
+
+
+@needs_pdflatex
+def test_the_tables_of_a_five_seed_study_fit_a_two_column_page(contest, tmp_path):
+    tables = sorted(contest[1].folder.glob("tables/*.tex"))
+    assert {"main-table", "auc-by-exposure", "winners"} <= {table.stem for table in tables}
+    assert faults(tables, tmp_path) == []
+    assert main_table(contest[1]).count(r"\begin{tabular}") == 1
+
+
+def test_columns_choose_the_main_tables_metrics_and_metrics_add_to_them(plant, report):
+    run, own = plant(0, dirty=2), {"Hit rate": accuracy}
+    added = report(run, metrics=own)
+    assert spans(main_table(added)) == ["AUC", "UAUC", "Hit rate"]
+    chosen = report(run, metrics=own, columns=["BRIER, hit RATE", "auc", "Brier"])
+    assert spans(main_table(chosen)) == [r"Brier $\downarrow$", "Hit rate", "AUC"]
+    rows, line = read(run), cells(main_table(chosen))[3]
+    assert line[3] == f"{brier_score_loss(rows.label, 1 / (1 + np.exp(-rows.dirty))):.3f}"
+    effects = chosen.tables["effects"]
+    pd.testing.assert_frame_equal(effects[effects.metric != "brier"], added.tables["effects"])
+    assert set(effects[effects.metric == "brier"].slice) == {"all", "seen", "unseen", "exposure"}
+
+
+def test_a_column_that_only_some_runs_had_leaves_their_corrected_p_values(plant, report):
+    own = model("a") | {"task": {"metrics": [{"name": "brier"}]}}
+    runs = plant(0, dirty=2, settings=own), plant(0, dirty=2, settings=model("b"))
+    usual, chosen = report(*runs), report(*runs, columns="brier")
+    before, after = (each.to_dict()["effects"] for each in (usual, chosen))
+    assert after[: len(before)] == before
+    assert {(each["model"], each["metric"]) for each in after[len(before) :]} == {("b", "brier")}
+    assert "across Brier's 8 tests" in main_table(chosen)
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ("AUC,UAUK", "Unknown metric 'UAUK'. Did you mean 'uauc'"),
+        ("HR@10", "hr@10 suits none of these runs"),
+        ("AUC@10", "takes no cutoff"),
+        ("AUC,", "A column has no name"),
+    ],
+)
+def test_a_bad_column_is_refused_before_any_measuring(plant, report, monkeypatch, columns, said):
+    monkeypatch.delattr("recbench.analysis.analysis.measure_effects")
+    with pytest.raises(recbench.InputError, match=said):
+        report(plant(0), columns=columns)
+
+
+def test_with_no_leak_the_main_table_marks_leads_over_the_baseline(plant, report):
+    def run(name, clean):
+        settings = model(name) | {"leak": {"name": None}}
+        return plant(0, clean, settings=settings, channel=None, leak_records=None)
+
+    runs = run("better", 2), run("worse", -1), run("alike", 0.5)
+    table = main_table(report(*runs, columns="logloss,auc"))
+    assert spans(table) == [r"LogLoss $\downarrow$", "AUC"]
+    lines = cells(table)[3:]
+    for line, rows, mark in zip(lines, map(read, runs), ("†", "‡", ""), strict=True):
+        assert line[1] == f"{log_loss(rows.label, 1 / (1 + np.exp(-rows.clean))):.3f}"
+        assert line[3] == f"{roc_auc_score(rows.label, rows.clean):.3f}{mark}"
+    assert "across 3 tests" in table
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

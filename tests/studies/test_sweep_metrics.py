@@ -1,10 +1,13 @@
 """A metric plugin, and a model that ignores its leak, in a sweep and in its report."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
 import recbench
+from support.latex import cells, spans
 from support.reports import IGNORES_ITS_BACKBONE, skip_figures
 from support.surface import printed
 
@@ -96,6 +99,19 @@ def test_report_finds_a_metric_by_flag_or_environment(swept, workspace, plugins,
     assert logged(swept, workspace, "mean-id_at_3")["delta", "all"] == by_flag["all"]["delta"]
     monkeypatch.setenv("RECBENCH_PLUGINS", str(plugins))
     assert effects(printed(*report, "--metric=mean-id@3"), "mean-id@3") == by_flag
+
+
+def test_columns_get_a_new_folder_and_the_names_that_papers_use(swept, workspace):
+    own = {file: file.read_bytes() for file in swept.folder.glob("tables/*")}
+    flags = "--columns=recall@10,HR@10", "--columns=NDCG@10", f"--workspace={workspace}"
+    found = printed("report", swept.folder, *flags)
+    assert {file: file.read_bytes() for file in swept.folder.glob("tables/*")} == own
+    table = Path(found["report"]).with_name("tables") / "main-table.tex"
+    latex = table.read_text(encoding="utf-8")
+    assert spans(latex) == ["Recall@10", "HR@10", "nDCG@10"]
+    recall = swept.results.query("metric == 'recall@10' and slice == 'all'").dirty.mean()
+    assert cells(latex)[3][3] == f"{recall:.4f}"
+    assert effects(found, "ndcg@10") == effects(swept.to_dict()["findings"], "ndcg@10")
 
 
 def test_a_report_measures_coverage_at_20_as_a_run_with_that_length_does(run, workspace):

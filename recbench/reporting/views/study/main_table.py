@@ -22,16 +22,16 @@ from recbench.reporting.formatting import (
     named,
     signed,
 )
-from recbench.reporting.views.study.notes import metric_title
 
 MAIN_TABLE = "main-table"
 _ROWS = {
     "all": "",
-    "seen": "Seen rows are the scored rows that leaked.",
+    "seen": "Seen rows leaked.",
     WOULD_BE_SEEN: "Would-be-seen rows are those that in-domain leaks.",
 }
 _OF_AN_EFFECT = ("Clean", "Dirty", "Δ", "95% CI")
 _OF_A_SCORE = ("Score", "95% CI")
+_INTERVALS = "Intervals cover users and any seeds, and are not corrected."
 _SURVIVES = f"p < {LEVEL} after Holm's correction"
 
 
@@ -54,9 +54,11 @@ def _effects(analysis: Analysis) -> Table:
                 groups[condition.setting].append([name, rows, *cells])
                 name = ""
     caption = [
-        f"Δ is dirty − clean{_seeds(analysis)}.",
+        f"Δ is dirty − clean, {_over_seeds(analysis)}.",
         *(text for rows, text in _ROWS.items() if any(each.slice == rows for each in shown)),
+        _about_lists(analysis) * any(each.slice != "all" for each in shown),
         _family(columns),
+        _INTERVALS,
         few_users_note(SMALLEST_SLICE) * any(each.is_small for each in shown),
     ]
     names = ("Model", "Rows")
@@ -72,6 +74,12 @@ def _effect(effect: Effect | None) -> list[str]:
     return [*levels, change, bracketed(delta.ci, metric, effect.is_small)]
 
 
+def _about_lists(analysis: Analysis) -> str:
+    metrics = (analysis.named_metrics.get(column.metric) for column in analysis.columns)
+    names = [named(metric.name) for metric in metrics if metric and metric.needs == "lists"]
+    return f"In {listed(names)}, rows stand for their users' whole lists." if names else ""
+
+
 def _family(columns: Sequence[Column]) -> str:
     """It has more tests than the table shows, so the caption counts and names them."""
     tests = [each for column in columns for each in column.effects if each.p is not None]
@@ -79,7 +87,8 @@ def _family(columns: Sequence[Column]) -> str:
         return ""
     sizes = {metric: len(own) for metric, own in group_by(tests, lambda e: e.metric).items()}
     if len(set(sizes.values())) == 1:
-        family = f"each metric's {counted(max(sizes.values()), 'test')}"
+        whose = "each metric's" if len(sizes) > 1 else f"{named(tests[0].metric)}'s"
+        family = f"{whose} {counted(max(sizes.values()), 'test')}"
     else:
         family = f"each metric's tests ({', '.join(f'{named(m)}: {n}' for m, n in sizes.items())})"
     slices = dict.fromkeys(each.slice for each in tests)
@@ -87,7 +96,7 @@ def _family(columns: Sequence[Column]) -> str:
     exposure = ", and Δseen − Δunseen" * (EXPOSURE in slices)
     return (
         f"{HOLM_MARK}: {_SURVIVES} across {family}: every model and leak's Δ on {rows} "
-        f"rows{exposure}. Intervals are not corrected."
+        f"rows{exposure}."
     )
 
 
@@ -99,7 +108,7 @@ def _scores(analysis: Analysis) -> Table:
             cells = (cell for score in line for cell in _score(score))
             setting = next(filter(None, line)).setting
             groups[setting].append([_name(condition, analysis), *cells])
-    caption = [f"Scores{_seeds(analysis)}.", *_against_baselines(analysis)]
+    caption = [f"Scores {_over_seeds(analysis)}.", *_against_baselines(analysis), _INTERVALS]
     return _table("Accuracy with no leak", caption, ("Model",), _OF_A_SCORE, groups, analysis)
 
 
@@ -117,8 +126,8 @@ def _against_baselines(analysis: Analysis) -> Iterator[str]:
         metrics = listed(dict.fromkeys(named(each.metric) for each in tests))
         yield (
             f"{HOLM_MARK} above and {HOLM_MARK_BELOW} below the baseline {baselines}, paired by "
-            f"user: {_SURVIVES} across {counted(len(tests), 'test')}, one for each model that "
-            f"differs from it. Only {metrics} is tested. Intervals are not corrected."
+            f"user: {_SURVIVES} across {counted(len(tests), 'test')}, one for each model whose "
+            f"scores are not the baseline's. Only {metrics} is tested."
         )
 
 
@@ -131,9 +140,10 @@ def _table(
     analysis: Analysis,
 ) -> Table:
     """`names` head the columns that name a line, and `parts` those of each metric."""
-    metrics = [(metric_title(column.metric, analysis), len(parts)) for column in analysis.columns]
+    chosen, lower = [column.metric for column in analysis.columns], analysis.lower_is_better
+    metrics = [(named(metric) + " ↓" * (metric in lower), len(parts)) for metric in chosen]
     headings, spans = [*names, *[*parts] * len(metrics)], [("", len(names)), *metrics]
-    text = " ".join(filter(None, caption))
+    text = " ".join(filter(None, [*caption, "↓: lower is better." * bool({*chosen} & {*lower})]))
     return Table(title, text, headings, groups, "l" * len(names), spans, MAIN_TABLE)
 
 
@@ -142,12 +152,9 @@ def _common_seeds(analysis: Analysis) -> int | None:
     return counts.pop() if len(counts) == 1 else None
 
 
-def _seeds(analysis: Analysis) -> str:
+def _over_seeds(analysis: Analysis) -> str:
     seeds = _common_seeds(analysis)
-    if seeds == 1:
-        return " of one seed, with a 95% interval over users"
-    several = counted(seeds, "seed") if seeds else "seeds"
-    return f", averaged over {several}, with a 95% interval over users and seeds"
+    return "in one seed" if seeds == 1 else f"averaged over {seeds or 'the'} seeds"
 
 
 def _name(condition: Condition, analysis: Analysis) -> Cell:

@@ -78,8 +78,7 @@ def report_summary(analysis: Analysis, result: ReportResult) -> Section:
 
 def _brief_tables(analysis: Analysis) -> Iterator[Table]:
     """Of the first metric, and of those that were asked for."""
-    columns = analysis.columns
-    asked = [*analysis.further, *(column.metric for column in columns if column.wanted)]
+    columns, asked = analysis.columns, analysis.named_metrics
     effects = analysis.of_leaks + [each for column in columns for each in column.new_effects]
     shown = (e for e in effects if e.metric in (e.condition.result.headline, *asked))
     groups = group_by(shown, lambda effect: (effect.condition.setting, effect.metric))
