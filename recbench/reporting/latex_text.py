@@ -95,5 +95,5 @@ def _cut(word: str, room: float, is_strong: bool) -> Iterator[str]:
 def _can_be_set(char: str) -> bool:
     if " " <= char <= "~" or char in _WRITTEN or char in _LETTERS:
         return True
-    letter, *accents = unicodedata.normalize("NFD", char)
-    return char <= "ž" and letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS
+    parts = unicodedata.normalize("NFD", char)
+    return char <= "ž" and len(parts) == 2 and parts[0].isascii() and parts[1] in _ACCENTS
