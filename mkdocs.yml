@@ -47,7 +47,9 @@ nav:
       - guides/wording.md
       - guides/mitigations.md
       - guides/sweeps.md
+      - guides/results.md
       - guides/reports.md
+      - guides/papers.md
       - guides/outputs.md
       - guides/mlflow.md
       - guides/audit.md

@@ -53,6 +53,9 @@ class Inspection(Displayed):
     def _view(self) -> Section:
         return user_view(self._user, self._result)
 
+    def _source(self) -> EvalResult:
+        return self._result
+
     def __repr__(self) -> str:
         return to_text(self._view())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from recbench.analysis.analysis import Analysis
 from recbench.reporting.blocks import Section, Text
 from recbench.reporting.display import Plotted
 from recbench.reporting.report import Report
@@ -67,6 +68,11 @@ class Sweep(Plotted):
         """What the study shows, in a paragraph for each leak, mitigation and set of audits."""
         return self._report.verdict if self._report else []
 
+    @property
+    def methods(self) -> str:
+        """Methods paragraphs for a paper, and the works to cite. Empty if every cell failed."""
+        return self._report.methods if self._report else ""
+
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench sweep --json` prints."""
         return self._result.to_dict() | {
@@ -82,6 +88,9 @@ class Sweep(Plotted):
         failures = [Text(f"Failed: {each.label}: {each.error}") for each in self._result.failed]
         summary = self._report._view() if self._report else Section(self._result.title)
         return replace(summary, blocks=[*summary.blocks, Section("", failures)])
+
+    def _source(self) -> Analysis | StudyResult:
+        return self._report._source() if self._report else self._result
 
     def _plots(self) -> Section:
         return self._report._plots() if self._report else Section("")

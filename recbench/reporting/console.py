@@ -1,8 +1,8 @@
 """Blocks in a terminal."""
 
 import io
-from collections.abc import Iterator
-from itertools import accumulate, chain, groupby, zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, zip_longest
 
 import rich.text
 from rich.console import Console
@@ -67,8 +67,7 @@ def _print_pairs(block: KeyValues, console: Console) -> None:
 
 def _print_table(block: Table, console: Console) -> None:
     """A narrow window may wrap the lines, but must never cut a number short."""
-    parted = [heading.rpartition("\n") for heading in block.headings]
-    headings = [_literal(shortened(own, _LONGEST_HEADING), "bold") for *_, own in parted]
+    headings = [_literal(shortened(own, _LONGEST_HEADING), "bold") for own in block.headings]
     groups = {
         heading: [line for cells in lines for line in _lines(cells, " " * bool(heading))]
         for heading, lines in block.cells.items()
@@ -76,7 +75,7 @@ def _print_table(block: Table, console: Console) -> None:
     lines = [headings, *chain(*groups.values())]
     widths = [max(cell.cell_len for cell in own if cell is not None) for own in zip_longest(*lines)]
     excess = sum(widths) + len(widths) - 1 - max(console.width, _PAGE_WIDTH)
-    if any(name for name, *_ in parted) and 0 < excess <= widths[0] - len("unseen "):
+    if block.spans and 0 < excess <= widths[0] - len("unseen "):
         widths[0] -= excess
 
     def show(line: rich.text.Text) -> None:
@@ -92,7 +91,7 @@ def _print_table(block: Table, console: Console) -> None:
         show(rich.text.Text(" ").join(cells))
 
     rule = "-" if console.options.ascii_only else "─"
-    if above := _names_above([name for name, *_ in parted], widths, rule):
+    if above := _names_above(block.spans, widths, rule):
         show(_literal(above, "bold"))
     if headings:
         show_cells(headings)
@@ -117,12 +116,11 @@ def _lines(cells: list[Cell], indent: str) -> Iterator[list[rich.text.Text]]:
         yield [_literal(indent) + name, *(cell.copy() for cell in others)]
 
 
-def _names_above(names: list[str], widths: list[int], rule: str) -> str:
-    """Neighbours share a name. If it is too long, the last runs on right, and any other left."""
+def _names_above(spans: Sequence[tuple[str, int]], widths: list[int], rule: str) -> str:
+    """If a name is too long for its columns, the last runs on to the right, and any other left."""
     ends = [0, *accumulate(width + 1 for width in widths)]
-    runs = [
-        (name, list(own)) for name, own in groupby(range(len(names)), names.__getitem__) if name
-    ]
+    lasts = accumulate(count for _, count in spans)
+    runs = [(name, range(at - n, at)) for (name, n), at in zip(spans, lasts, strict=True) if name]
     line = ""
     for name, columns in runs:
         start, end = ends[columns[0]], ends[columns[-1] + 1] - 1

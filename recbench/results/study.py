@@ -155,6 +155,8 @@ class ReportResult(Document):
     published_memorization: Rows
     lower_is_better: list[str]
     """The metrics that a leak inflates by lowering them."""
+    metrics: list[str] = Field([])
+    """The further ones that were asked for by name."""
     runs: list[Path]
     audits: list[Path]
     report: Path

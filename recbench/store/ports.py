@@ -27,6 +27,12 @@ def home_of(workspace: Workspace) -> str:
     return workspace.web_server or f"http://{HOST}:{port}"
 
 
+def served_now(url: str, workspace: Workspace) -> str:
+    """A stored link, on today's port. One that leads to an MLflow server stays as it is."""
+    is_own = workspace.uses_sqlite and url.startswith(f"http://{HOST}:")
+    return f"{home_of(workspace)}/#{url.partition('/#')[2]}" if is_own else url
+
+
 def choose_port(workspace: Workspace) -> int:
     """That of a running server; else the one last used, if it is free; else the first free one."""
     if running := served_ports(workspace):

@@ -105,8 +105,8 @@ class Recorder(Store):
         """The id of an earlier run of this workspace, which `finish` can add to."""
         return next((str(run.info.run_id) for run in self.runs(tag, value)), None)
 
-    def gather(self, tag: str, run_ids: Collection[str], former: Mapping[str, str]) -> str:
-        """Give the tag to these runs and no others, and link to them.
+    def gather(self, tag: str, run_ids: Collection[str], former: Mapping[str, str]) -> None:
+        """Give the tag to these runs and no others.
 
         They also get the user's tags, in place of the `former` ones.
         """
@@ -120,6 +120,8 @@ class Recorder(Store):
                 self.client.delete_tag(run_id, key)
             if not wanted.items() <= own.items():
                 self.log(run_id, RunData(tags=wanted))
+
+    def link_to_gathered(self, tag: str) -> str:
         return self._link(tag, f"tags.{tag}='true'", ())
 
     def link(self, tag: str, *columns: str) -> str:

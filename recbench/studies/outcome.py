@@ -46,6 +46,8 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
         opening = RunData(tags={"arm": "study", "study": name})
         title = recorder.labels.run_name or f"study {study.name}"
         run_id = recorder.find("study", name) or recorder.open(title, opening)
+        # A cell may be in several studies, so each has a tag of its own.
+        tag = f"study_{asked}"
         result = StudyResult(
             name=study.name,
             title=study.title,
@@ -58,7 +60,7 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
             mlflow_run=run_id,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             cell_labels={at: cell.label for (cell, _), (_, at) in zip(done, members, strict=True)},
-            mlflow_url=recorder.link(f"study_{asked}", "true"),
+            mlflow_url=recorder.link_to_gathered(tag),
             **recorder.labels.to_dict(),
         )
         is_outdated, former = _has_news(result, folder), _former_tags(folder)
@@ -66,10 +68,9 @@ def record_study(study: Study, command: str, outcomes: Outcomes, workspace: Work
         if is_outdated:
             # An earlier report must not pass for that of these cells.
             remove_report(folder)
-        # A cell may be in several studies, so each has a tag of its own.
         runs = [run_id, *(run for _, each in finished for run in each.run_ids)]
-        link = recorder.gather(f"study_{asked}", runs, former)
-        closing = RunData(tags={"cells": link, "mlflow.runName": title})
+        recorder.gather(tag, runs, former)
+        closing = RunData(tags={"cells": result.mlflow_url, "mlflow.runName": title})
         recorder.finish({run_id: closing}, "FAILED" if failed else "FINISHED")
     return Sweep(folder, result, finished)
 

@@ -17,7 +17,7 @@ def compare_view(result: CompareResult) -> Section:
     usual = [name for name, (kind, _, k) in names.items() if kind in MAIN and length in (None, k)]
     lines = lines_of(result.comparison, usual + [each.metric for each in result.added_metrics])
     counts = "targets" if TASKS[result.task].ranks else "+/-"
-    arms = {"clean": f"{_name(result.a)}\nA", "dirty": f"{_name(result.b)}\nB"}
+    arms = {"clean": (_name(result.a), "A"), "dirty": (_name(result.b), "B")}
     blocks: tuple[Block, ...] = (
         KeyValues({"A": _described(result.a), "B": _described(result.b)}),
         score_table(lines, counts, arms, "B−A"),

@@ -111,13 +111,13 @@ def _scores(result: EvalResult, classes: str) -> list[Block]:
     """`classes` heads the counts of likes and dislikes."""
     baseline = result.settings.baseline or ""
     is_plain = len(baseline) <= _WIDEST_NAME and (result.leak or baseline != result.model)
-    arms = {"baseline": baseline if is_plain else f"{baseline}\nbaseline"}
+    arms = {"baseline": ("", baseline) if is_plain else (baseline, "baseline")}
     if result.leak:
-        arms |= {arm: f"{result.model}\n{arm}" for arm in ("clean", "dirty")}
+        arms |= {arm: (result.model, arm) for arm in ("clean", "dirty")}
     elif result.model == baseline and all(each.clean == each.baseline for each in result.results):
-        arms = {"clean": result.model}
+        arms = {"clean": ("", result.model)}
     else:
-        arms["clean"] = result.model
+        arms["clean"] = "", result.model
     lines, counts = _lines(result), "targets" if result.ranks else classes
     legend = explain(lines, result.added_metrics) + _legend(result)
     return [score_table(lines, counts, arms, "Δ"), *(Text(note, "aside") for note in legend)]
