@@ -19,7 +19,9 @@ def difference_figure(result: CompareResult) -> Figure:
 
 def screened_scores(result: ScreenResult) -> Figure:
     metric, estimate = result.overall.metric, result.estimate
-    own = (each for each in result.results if each.metric == metric)
+    # A slice that holds no row, or every row, says nothing.
+    own = (each for each in result.results if each.metric == metric and each.n)
+    own = (each for each in own if each.slice == "all" or each.n < result.overall.n)
     scores = {f"{each.slice} rows": (each.score, each.ci) for each in own}
     if estimate and estimate.score is not None:
         scores["unexposed rows, estimated"] = estimate.score, estimate.ci
