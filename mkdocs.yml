@@ -47,8 +47,11 @@ nav:
       - guides/wording.md
       - guides/mitigations.md
       - guides/sweeps.md
+      - guides/results.md
       - guides/reports.md
+      - guides/papers.md
       - guides/outputs.md
+      - guides/mlflow.md
       - guides/audit.md
       - guides/screening.md
       - guides/endpoints.md

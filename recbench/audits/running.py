@@ -13,6 +13,7 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.log import Log
+from recbench.core.notes import foretell
 from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
@@ -44,10 +45,12 @@ def run_audit(
     target = AuditTarget(settings, frames or {}, registry)
     ledgers = draw_ledgers(target)
     _say_what_follows(target, registry)
-    progress.say(*unused)
+    foretell(*unused)
     with Recorder.start(workspace, AuditResult, cell) as recorder, deterministic(settings.threads):
         opening = RunData(params_of(target.settings), tags={"arm": "audit", "pair": recorder.name})
-        run_id, folder = recorder.open(f"audit {target.name}", opening), recorder.folder("audit")
+        dataset = target.dataset.name, target.data.fingerprint
+        title = recorder.labels.run_name or f"audit {target.dataset.name} {target.name}"
+        run_id, folder = recorder.open(title, opening, dataset), recorder.folder("audit")
 
         model, reference = target.open_models(workspace, log := Log())
         answered = findings.ask_probes(target, model)
@@ -89,7 +92,8 @@ def run_audit(
             replies=folder / REPLIES,
             report=folder / REPORT,
             mlflow_run=run_id,
-            mlflow_url=recorder.link("pair", recorder.name),
+            mlflow_url=recorder.link("pair"),
+            **recorder.labels.to_dict(),
         )
         said = [*notes(result, target), *unused, *log.warnings]
         words = {"verdict": verdict(result, target.called), "notes": said}
@@ -104,7 +108,8 @@ def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
         progress.say(f"Device: {target.device.description}")
     elif warning := own_rows_warning(target.dataset, model.url):
         progress.say(f"Warning: {warning}", always=True)
-    progress.say(*registry.problems, *target.data.notes, *adapter_notes(target))
+    progress.say(*registry.problems)
+    foretell(*target.data.notes, *adapter_notes(target))
 
 
 def _by_detector(reasons: dict[str, str], in_calibration: dict[str, str]) -> dict[str, str]:

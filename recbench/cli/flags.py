@@ -11,8 +11,10 @@ from typing import Annotated, Any, get_args
 import typer
 from typer.core import TyperCommand
 
+from recbench.core.notes import table_follows
 from recbench.core.progress import say
 from recbench.data.options import SplitName
+from recbench.results.labels import parse_tags
 from recbench.settings import parse_assignments
 
 Command = Callable[..., None]
@@ -71,11 +73,14 @@ _FLAGS = {
     "device": optional(str, "D", "auto (the default), cpu, cuda or cuda:N."),
     "dry_run": Annotated[bool, typer.Option("--dry-run", help=_DRY_RUN)],
     "tflops": optional(float, "N", "For --dry-run: the device's TFLOP/s. An A100 reaches 150."),
+    "run_name": optional(str, "NAME", "Call the run this, in MLflow and in its result."),
+    "tags": optional(list[str], "KEY=VALUE", "Tag the runs and the result. Repeatable.", "--tag"),
+    "experiment": optional(str, "NAME", "The MLflow experiment for the runs. Default: recbench."),
     "workspace": WorkspaceFlag,
     "plugins": PluginsFlag,
     "as_json": JsonFlag,
 }
-_LISTS, _PYTHON_ONLY = ("sources", "metrics"), ("progress", "slices")
+_LISTS, _PYTHON_ONLY = ("sources", "metrics", "columns"), ("progress", "slices")
 _INTERRUPTED = "Interrupted. The same command goes on from the last checkpoint."
 
 
@@ -96,8 +101,10 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
     ]
 
     def decorate(report: Command) -> Command:
+        @table_follows()
         def command(**given: Any) -> None:
             given["options"] = parse_assignments(given.get("options") or [])
+            given["tags"] = parse_tags(given.get("tags") or [])
             arguments = {name: given[name] for name in taken if given.get(name) is not None}
             try:
                 # Whatever a plugin prints must not end up inside a JSON document.

@@ -1,9 +1,10 @@
 """`recbench runs` and `recbench show`: finding a stored result, and looking into it."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from recbench.cli.flags import JsonFlag, PluginsFlag, WorkspaceFlag, argument, flag
-from recbench.cli.output import print_json, show
+from recbench.cli.output import links, print_json, show
 from recbench.core.errors import InputError
 from recbench.outcomes.evaluation import Evaluation
 from recbench.outcomes.listing import find_runs
@@ -11,6 +12,9 @@ from recbench.outcomes.loading import load
 from recbench.reporting.blocks import KeyValues, Section
 from recbench.reporting.views.listing import runs_view
 from recbench.results.files import REPORT
+from recbench.results.labels import parse_tags
+from recbench.store.pages import comparison_url
+from recbench.store.ports import served_now
 from recbench.store.workspace import Workspace
 
 _RUN = "An id from `recbench runs`, a result's folder, or the name of a run or a study."
@@ -34,7 +38,7 @@ def runs_command(
     """List this workspace's finished runs, with their headline scores."""
     wanted = {"kind": kind, "model": model, "leak": leak, "dataset": dataset, "study": study}
     wanted |= {"run_name": run_name, "experiment": experiment}
-    result = find_runs(wanted, dict(t.split("=", 1) for t in tags or ()), Workspace.at(workspace))
+    result = find_runs(wanted, parse_tags(tags or ()), Workspace.at(workspace))
     show(result, as_json, runs_view(result))
 
 
@@ -55,6 +59,16 @@ def show_command(
     elif as_json:
         print_json(outcome.to_dict())
     else:
-        page = outcome.folder / REPORT
-        closing = KeyValues({"Report": page} if page.is_file() else {"Folder": outcome.folder})
-        show(outcome._result, False, outcome._view(), Section("", [closing]))
+        show(outcome._result, False, outcome._view(), _links(outcome, workspace))
+
+
+def _links(outcome: Any, workspace: Path | None) -> Section:
+    page = outcome.folder / REPORT
+    file, place = page if page.is_file() else outcome.folder, Workspace.at(workspace)
+    url = getattr(outcome._result, "mlflow_url", None)
+    # A folder from elsewhere has no runs in this workspace's store.
+    if not url or outcome.folder.parent != place.results.resolve():
+        return Section("", [KeyValues({"Report": file})])
+    here = outcome._result.model_copy(update={"mlflow_url": served_now(url, place)})
+    is_pair = isinstance(outcome, Evaluation) and here.leak
+    return links(file, here.mlflow_url, workspace, comparison_url(here) if is_pair else "")

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 
 from recbench.core.errors import InputError
+from recbench.core.notes import foretell
 from recbench.core.progress import say
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
@@ -13,9 +14,10 @@ from recbench.core.timing import stopwatch, timed
 from recbench.costs.rates import rates_for
 from recbench.experiment.prepare import prepare_request
 from recbench.experiment.request import Data, resolve_model_request
-from recbench.experiment.warnings import data_warnings
+from recbench.experiment.warnings import data_warnings, opening_lines
 from recbench.model import Model
 from recbench.outcomes.evaluation import Evaluation
+from recbench.results.labels import Labels
 from recbench.results.study import Plan
 from recbench.store.workspace import Workspace
 
@@ -58,6 +60,9 @@ def evaluate(
     device: str | None = None,
     dry_run: bool = False,
     tflops: float | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    experiment: str | None = None,
     workspace: str | Path | None = None,
     plugins: Folders = (),
     progress: bool = True,
@@ -66,12 +71,14 @@ def evaluate(
 
     The arguments are the flags of `recbench eval`. `model` may also be a class, and `data` and
     `items` DataFrames. `options` is `--set`, such as `{"leak.template": "next-item"}`.
-    Raises `InputError` for a fault in what was asked, and
-    `RunError` when the run can give no trustworthy number.
+    Raises `InputError` for a fault in what was asked, and `RunError` when the run can give no
+    trustworthy number.
 
+    `run_name`, `tags` and `experiment` label the MLflow runs and the result, and change no number.
     With `dry_run` it trains nothing, and returns a `Plan`, whose `estimate` holds the cost.
     """
     started, rates = perf_counter(), rates_for(dry_run, tflops, workspace)
+    labels = Labels.checked(run_name, tags, experiment)
     if dirty_backbone is not None and leak not in (None, "ready"):
         raise InputError(f"--dirty-backbone stands in for a leak. Leave out --leak {leak}.")
     named: dict[str, Any] = {"model": model, "task": task, "split": split, "dataset": dataset}
@@ -91,11 +98,11 @@ def evaluate(
             return plan_evaluation(request, registry, Workspace.at(workspace), rates, started)
 
         with timed("set-up"):
-            experiment = prepare_request(request, registry)
-        warnings = data_warnings(experiment)
-        say(f"Device: {experiment.device.description}", *registry.problems, *warnings)
+            prepared = prepare_request(request, registry)
+        say(*opening_lines(prepared), *registry.problems)
+        foretell(*data_warnings(prepared))
 
         with timed("set-up"):
             from recbench.experiment.run import run_experiment
 
-        return run_experiment(experiment, Workspace.at(workspace))
+        return run_experiment(prepared, Workspace.at(workspace, labels))

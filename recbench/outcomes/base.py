@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar, cast
 import pandas as pd
 
 from recbench.reporting.display import Plotted
+from recbench.reporting.methods.api import methods
+from recbench.results.base import Document
 
 Verdict = TypeVar("Verdict", str, list[str])
 
@@ -34,5 +36,17 @@ class Outcome(Plotted, Generic[Verdict]):
         """The document that the command prints with `--json`."""
         return dict(self._result.to_dict())
 
+    def _source(self) -> Document:
+        return cast(Document, self._result)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.verdict}>"
+
+
+class Recorded(Outcome[Verdict]):
+    """One that has a folder and a page."""
+
+    @property
+    def methods(self) -> str:
+        """A methods paragraph for a paper, and the works to cite."""
+        return methods(self._result)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from recbench.cache.stages import Stage
-from recbench.outcomes.base import Outcome
+from recbench.outcomes.base import Recorded
 from recbench.outcomes.inspection import Inspection, inspect_user
 from recbench.reporting.blocks import Section
 from recbench.reporting.views.evaluation import evaluation_page, evaluation_view
@@ -16,7 +16,7 @@ from recbench.results.files import TRANSCRIPT
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Outcome[str]):
+class Evaluation(Recorded[str]):
     """A finished evaluation, as `evaluate` and `score` return it."""
 
     predictions: pd.DataFrame

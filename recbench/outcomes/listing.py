@@ -1,5 +1,6 @@
 """`list_runs`: a workspace's results as one table."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ from recbench.results.screen import ScreenResult
 from recbench.results.study import StudyResult
 from recbench.results.tables import frame
 from recbench.store.finding import RUN_ID, SHORT_ID, Recorded, recorded, run_ids, written_at
-from recbench.store.workspace import Workspace
+from recbench.store.workspace import EXPERIMENT, Workspace
 
 _NUMBERS = ("clean", "dirty", "delta", "ci_low", "ci_high", "delta_seen")
 
@@ -75,17 +76,15 @@ def find_runs(
 
 def _listed(folder: Path, result: Recorded, studies: list[StudyResult]) -> ListedRun:
     """Of two studies that label a cell, the later counts."""
-    run_id, labelled = next(iter(run_ids(result))), [result, *studies]
-    labels: dict[str, Any] = {"tags": {}}
-    for each in labelled:
-        own = each.model_dump(include={"run_name", "experiment", "tags"}, exclude_none=True)
-        labels |= own | {"tags": labels["tags"] | own.get("tags", {})}
+    run_id, labelled = next(iter(run_ids(result))), [*studies[::-1], result]
     return ListedRun(
         id=run_id[:SHORT_ID] if RUN_ID.fullmatch(run_id) else folder.name,
         written=datetime.fromtimestamp(written_at(folder), UTC),
         studies=list(dict.fromkeys(study.name for study in studies)),
         folder=folder,
-        **labels,
+        run_name=next(filter(None, (each.run_name for each in labelled)), None),
+        experiment=next(filter(None, (each.experiment for each in labelled)), EXPERIMENT),
+        tags=dict(ChainMap(*(each.tags for each in labelled))),
         **_facts(result),
     )
 

@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
+from recbench.analysis.analysis import Analysis
 from recbench.core.errors import InputError, unknown
 from recbench.reporting.blocks import Figure, Section, shown, walk
 from recbench.reporting.figures.canvas import figure_of
 from recbench.reporting.html import to_fragment
+from recbench.reporting.sharing import shareable
+from recbench.results.base import Document
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -17,8 +20,12 @@ class Displayed(ABC):
     def _view(self) -> Section:
         """As in a terminal."""
 
+    @abstractmethod
+    def _source(self) -> Document | Analysis:
+        """What the view is made from."""
+
     def _repr_html_(self) -> str:
-        return to_fragment(self._view())
+        return to_fragment(shareable(self._view(), self._source()))
 
 
 class Plotted(Displayed):

@@ -13,13 +13,15 @@ from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
 from recbench.reporting.blocks import Section
 from recbench.reporting.display import Plotted
+from recbench.reporting.methods.api import methods
 from recbench.reporting.records import records
 from recbench.reporting.views.study.notes import notes
 from recbench.reporting.views.study.sections import report_page, report_summary
 from recbench.reporting.views.study.verdict import title, verdict
-from recbench.results.files import REPORT
+from recbench.results.files import REPORT, STUDY
 from recbench.results.study import ReportResult
 from recbench.results.tables import frame
+from recbench.store.finding import document_in
 from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 
@@ -56,6 +58,11 @@ class Report(Plotted):
         """`effects`, `seeds`, `leaderboards` and the rest, as in the CSV files."""
         return {name: frame(rows) for name, rows in self._result.tables.items()}
 
+    @property
+    def methods(self) -> str:
+        """Methods paragraphs for a paper, and the works to cite."""
+        return methods(self._analysis)
+
     def to_dict(self) -> dict[str, Any]:
         """The document that `recbench report --json` prints."""
         return self._result.to_dict()
@@ -66,6 +73,9 @@ class Report(Plotted):
 
     def _view(self) -> Section:
         return report_summary(self._analysis, self._result)
+
+    def _source(self) -> Analysis:
+        return self._analysis
 
     def _plots(self) -> Section:
         return report_page(self._analysis, self._result)
@@ -78,9 +88,11 @@ def reopened(result: ReportResult, workspace: Workspace, registry: Registry) -> 
     """Its tables and verdict are stored. Only to be shown or plotted does it read its runs."""
 
     def analyse() -> Analysis:
-        stored = Stored([*result.runs, *result.audits], workspace)
+        is_a_studys = document_in(result.report.parent) == STUDY
+        sources = [result.report.parent] if is_a_studys else [*result.runs, *result.audits]
+        stored = Stored(sources, workspace)
         with quiet_libraries():
-            return Analysis(stored, (), {}, registry)
+            return Analysis(stored, result.metrics, {}, registry)
 
     return Report(result, analyse)
 
@@ -93,6 +105,7 @@ def report_result(analysis: Analysis, folder: Path, own_title: str | None) -> Re
         notes=notes(analysis),
         **records(analysis),
         lower_is_better=analysis.lower_is_better,
+        metrics=analysis.asked_by_name,
         runs=[run.folder for run in analysis.runs],
         audits=[audit.folder for audit in analysis.audited],
         report=folder / REPORT,

@@ -98,7 +98,7 @@ def find(source: Source, workspace: Workspace) -> Path:
     names = {name, path.stem} if path.suffix in (".yaml", ".yml") else {name}
     if latest := [at for at in studies if studies[at] in names][-1:]:
         return latest[0]
-    if named := [at for at, own in results.items() if getattr(own, "run_name", None) == name]:
+    if named := [at for at, own in results.items() if own.run_name == name]:
         return _only(named, f"are named {name}")
     if RUN_ID.fullmatch(name):
         return find_mlflow_run(name, workspace)[0]

@@ -33,11 +33,11 @@ def made(place, ratings, neox):
     with pytest.MonkeyPatch.context() as patch:
         skip_figures(patch)
         results = {
-            "like": recbench.evaluate("item-rate", **asked),
+            "like": recbench.evaluate("item-rate", run_name="first try", tags={"v": 2}, **asked),
             "topn": recbench.evaluate("successor", "in-domain", task="topn", **asked),
             "screen": recbench.screen("item-rate", references=["successor"], **asked),
             "audit": recbench.audit(backbone=neox, data=ratings, options=probes, **here),
-            "study": recbench.sweep(study, workers=0, **asked),
+            "study": recbench.sweep(study, workers=0, experiment="thesis", tags={"v": 3}, **asked),
         }
         results["report"] = recbench.build_report(results["topn"], metrics=["gini@10"], **here)
     return results
@@ -145,16 +145,40 @@ def test_the_list_has_each_runs_headline(made, place):
         ({"model": "item-rate"}, 4),
         ({"model": "item-rate", "leak": "in-domain"}, 2),
         ({"study": "small"}, 5),
+        ({"run_name": "first try"}, 1),
+        ({"experiment": "thesis"}, 5),
+        ({"experiment": "recbench", "kind": "eval"}, 2),
         ({"dataset": "ml-1m"}, 0),
     ],
 )
 def test_the_list_is_filtered_alike_in_python_and_a_terminal(wanted, count, made, place):
     runs, every = (recbench.list_runs(workspace=place, **own) for own in (wanted, {}))
-    flags = (f"--{name}={value}" for name, value in wanted.items())
+    flags = (f"--{name.replace('_', '-')}={value}" for name, value in wanted.items())
     listed = printed("runs", "--workspace", place, *flags)["runs"]
     assert len(runs) == count
     assert list(runs.id) == [run["id"] for run in listed]
     assert runs.dtypes.equals(every.dtypes)
+
+
+def test_labels_find_a_run_and_a_studys_cells_have_its_tags(made, place):
+    assert recbench.load("first try", workspace=place).folder == made["like"].folder
+    assert list(recbench.list_runs(tags={"v": 2}, workspace=place).run_name) == ["first try"]
+    tagged = printed("runs", "--tag", "v=3", "--workspace", place)["runs"]
+    assert [run["kind"] for run in tagged] == [*["eval"] * 4, "study"]
+
+
+def test_show_links_to_the_port_of_today(made, place, monkeypatch):
+    monkeypatch.setattr("recbench.store.ports.choose_port", lambda _: 5432)
+    text = shown("show", made["topn"].folder, "--workspace", place)
+    assert text.count("http://127.0.0.1:5432/#/") == 2
+    assert "ui --port 5432" in text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_notebook_shows_no_local_path_and_has_the_methods(kind, made, tmp_path_factory):
+    shared = made[kind]._repr_html_() + made[kind].methods
+    assert str(tmp_path_factory.getbasetemp()) not in shared
+    assert "MovieLens" in made[kind].methods
 
 
 def test_a_false_zero_is_not_listed_as_a_difference(made, copy):

@@ -1,11 +1,13 @@
 """The colours and marks that all figures share."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
-from recbench.reporting.figures.canvas import Panel
+from recbench.reporting.figures.canvas import Panel, shortened, wrapped
 
 CLEAN, DIRTY, INK, FAINT = "#0072b2", "#d55e00", "#1f2328", "#8c959f"
+_LONGEST_LINE = 30
 _DOTS: Any = {"color": CLEAN, "marker": "o", "ms": 4}
 _DIAMONDS, _SQUARES = _DOTS | {"color": DIRTY, "marker": "D"}, _DOTS | {"color": INK, "marker": "s"}
 LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS, "all": _SQUARES}
@@ -13,6 +15,9 @@ LOOKS = {"clean": _DOTS, "dirty": _DIAMONDS, "unseen": _DOTS, "seen": _DIAMONDS,
 
 def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> None:
     """For a panel in which each horizontal line holds one estimate, from the top down."""
+    # Two lines must not come to look alike.
+    tries = ([_fitted(name, width) for name in names] for width in count(_LONGEST_LINE, 4))
+    names = next(own for own in tries if len({*own}) >= len({" ".join(n.split()) for n in names}))
     panel.set_yticks(range(len(names)), names)
     panel.set_ylim(len(names) - 0.5, -0.5)
     size = 7.5 if any("\n" in name for name in names) else 9
@@ -21,6 +26,12 @@ def name_lines(panel: Panel, names: Sequence[str], is_labelled: bool = True) -> 
     panel.spines["left"].set_visible(False)
     panel.grid(axis="y", color="#eaeef2")
     panel.set_axisbelow(True)
+
+
+def _fitted(name: str, width: int) -> str:
+    """On two lines at most, since a long name would leave the plot no room."""
+    first, *rest = name.split("\n") if "\n" in name else wrapped(name, width).split("\n")
+    return "\n".join(shortened(line, width) for line in (first, " ".join(rest)) if line)
 
 
 def draw_estimate(

@@ -1,6 +1,7 @@
 """The tables of two arms' scores and their difference, for eval and compare."""
 
 from collections.abc import Collection, Sequence
+from itertools import groupby
 from typing import TypeAlias
 
 from recbench.metrics.mitigation import MitigationResult
@@ -36,16 +37,23 @@ def slice_of(line: Line) -> str:
     return line.slice if isinstance(line, Result) else _EXPOSURE
 
 
-def score_table(lines: Sequence[Line], counts: str, arms: dict[str, str], delta: str) -> Table:
-    """`arms` gives the heading of each arm that is shown. With no dirty one there is no `delta`."""
+def score_table(
+    lines: Sequence[Line], counts: str, arms: dict[str, tuple[str, str]], delta: str
+) -> Table:
+    """`arms` has the name above each arm's column, if any, and its heading.
+
+    With no dirty arm there is no `delta`.
+    """
     has_slices = any(slice_of(line) != "all" for line in lines)
-    headings = ["rows" * has_slices, counts, "users", *arms.values()]
+    headings = ["rows" * has_slices, counts, "users", *(heading for _, heading in arms.values())]
     headings += [delta, "Δ%", "95% interval"] if "dirty" in arms else []
     groups = Groups()
     for line in lines:
         name = slice_of(line) if has_slices else named(line.metric)
         groups[named(line.metric) * has_slices].append([name, *_cells(line, arms)][: len(headings)])
-    return Table("", "", headings, groups)
+    names = ["", "", "", *(name for name, _ in arms.values()), "", "", ""][: len(headings)]
+    spans = [(name, len(list(own))) for name, own in groupby(names)] if any(names) else []
+    return Table("", "", headings, groups, spans=spans)
 
 
 def mitigation_table(mitigations: Sequence[MitigationResult]) -> Table:
@@ -79,5 +87,7 @@ def _cells(line: Line, arms: Collection[str]) -> list[str]:
         return ["", "", *[""] * len(arms), delta, "", interval]
     counts = line.positives or "" if "@" in line.metric else f"{line.positives}/{line.negatives}"
     scores = (level(getattr(line, arm), line.metric) for arm in arms)
-    relative = formatting.relative(line.relative)
+    # From 100% on, a decimal only takes room.
+    is_large = line.relative is not None and abs(line.relative) >= 1
+    relative = f"{line.relative:+.0%}" if is_large else formatting.relative(line.relative)
     return [str(counts), str(line.users), *scores, delta, relative, interval]

@@ -12,10 +12,13 @@ from recbench.reporting.blocks import Block, Figure, Section, Table, Text, aside
 from recbench.reporting.figures import doses as dose_figures
 from recbench.reporting.figures import leaks as figures
 from recbench.reporting.formatting import between, level, percent, signed, signed_between, span
+from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.sharing import shareable
 from recbench.reporting.views.study import tables
 from recbench.reporting.views.study.appendix import case_studies, how_it_was_run
+from recbench.reporting.views.study.main_table import main_section
 from recbench.reporting.views.study.memorization import memorization_sections
-from recbench.reporting.views.study.notes import metric_title
+from recbench.reporting.views.study.notes import metric_title, page_notes
 from recbench.reporting.views.study.tuning import tuning_section
 from recbench.reporting.views.study.verdict import verdict_section
 from recbench.results.study import ReportResult
@@ -41,8 +44,10 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
     has_one_source = any("only" in each.facts["leak"] for each in analysis.conditions)
     sources = Text(f"“{paper()['paper']}”: {paper()['single_sources']}" * has_one_source, "aside")
     blocks: list[Block] = [
+        *protocol_blocks(analysis),
         verdict_section(analysis),
-        *asides([*(study.about for study in analysis.studies.values()), *result.notes]),
+        *page_notes(analysis),
+        main_section(analysis),
         tuning_section(analysis.tunings),
         Section("What the leaks did", [*_forests(analysis), *tables.effects(analysis, EXPOSURE)]),
         Section("Rank changes", order if boards else []),
@@ -54,9 +59,10 @@ def report_page(analysis: Analysis, result: ReportResult) -> Section:
         Section("Verbatim completion", [tables.verbatim(analysis)]),
         Section("Confidence", [bins, tables.calibration(analysis)] if calibrations else []),
         case_studies(analysis),
+        methods_section(analysis),
         how_it_was_run(analysis),
     ]
-    return Section(result.title, blocks)
+    return shareable(Section(result.title, blocks), analysis)
 
 
 def _forests(analysis: Analysis) -> list[Figure]:
@@ -76,8 +82,9 @@ def report_summary(analysis: Analysis, result: ReportResult) -> Section:
 
 def _brief_tables(analysis: Analysis) -> Iterator[Table]:
     """Of the first metric, and of those that were asked for."""
-    effects = analysis.of_leaks
-    shown = (e for e in effects if e.metric in (e.condition.result.headline, *analysis.further))
+    columns, asked = analysis.columns, analysis.named_metrics
+    effects = analysis.of_leaks + [each for column in columns for each in column.new_effects]
+    shown = (e for e in effects if e.metric in (e.condition.result.headline, *asked))
     groups = group_by(shown, lambda effect: (effect.condition.setting, effect.metric))
     for (setting, metric), own in groups.items():
         title = f"{setting}: {metric_title(metric, analysis)}"
@@ -91,7 +98,8 @@ def _brief_tables(analysis: Analysis) -> Iterator[Table]:
         ]
         headings = ["", "probe", "coverage", "95% interval", "chance"]
         yield Table(f"{setting}: exact coverage", "", headings, {"": lines}, "ll")
-    scores = (s for s in analysis.accuracy if s.is_headline or s.metric in analysis.further)
+    accuracy = analysis.accuracy + [each for column in columns for each in column.new_scores]
+    scores = (score for score in accuracy if score.is_headline or score.metric in asked)
     for (setting, m), same in group_by(scores, lambda s: (s.setting, s.metric)).items():
         lines = [
             [s.condition.model, level(s.value, m), between(s.ci, m), level(s.baseline, m)]
