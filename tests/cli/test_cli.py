@@ -32,7 +32,8 @@ from recbench.cli import app
 for words in ("--help", "eval --help", "list", "list models"):
     app(words.split(), standalone_mode=False)
     print("=====")
-print(sorted({"torch", "transformers", "mlflow", "recbole", "matplotlib"} & set(sys.modules)))
+heavy = {"torch", "transformers", "mlflow", "recbole", "matplotlib", "openai"}
+print(sorted(heavy & set(sys.modules)))
 """
     *outputs, heavy = python(code).split("=====\n")
     assert [len(output.splitlines()) > 5 for output in outputs] == [True] * 4

@@ -11,7 +11,8 @@ import numpy as np
 from recbench.backbones.encoding import shared_length
 from recbench.backbones.endpoint.connection import Body, Failure
 from recbench.backbones.endpoint.identity import Endpoint
-from recbench.backbones.endpoint.refusals import SAMPLED, explain
+from recbench.backbones.endpoint.options import SAMPLED
+from recbench.backbones.endpoint.refusals import explain
 from recbench.backbones.endpoint.responses import Response
 from recbench.backbones.endpoint.sending import Sender
 from recbench.backbones.endpoint.spending import RESUMING

@@ -17,6 +17,8 @@ _SECRET_FIELD = re.compile(
     re.IGNORECASE,
 )
 
+SAMPLED = "replies are sampled, not greedy, and asking afresh gives other results"
+
 
 class EndpointOptions(Options):
     url: str | None = Field(None, min_length=1)

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from recbench.backbones.endpoint.connection import Body, Failure
+from recbench.backbones.endpoint.options import SAMPLED
 from recbench.core import progress
 
 Changes = Mapping[str, int | None]
 """For each refused field, the lower number that stands for it, or None if it is not sent."""
 
-SAMPLED = "replies are sampled, not greedy, and asking afresh gives other results"
 _COUNTS = ("top_logprobs", "logprobs")
 _USUAL_COUNT = 5
 # In this order, since a server that takes only one of the two should keep the temperature.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from recbench.backbones.endpoint.refusals import SAMPLED
+from recbench.backbones.endpoint.options import SAMPLED
 from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed
 from recbench.reporting.methods.rows import data_name
