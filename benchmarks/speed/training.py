@@ -12,17 +12,22 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PrinterCallback, Trainer, TrainingArguments
 
 from benchmarks.speed.timing import Row, agreement, race
-from benchmarks.speed.workload import PYTHIA, backbone, experiment, plain_model
+from benchmarks.speed.workload import PYTHIA, SMOLLM, backbone, experiment, plain_model
+from recbench.backbones.backbone import resolve_backbone
 from recbench.backbones.local.adapters import attach
 from recbench.backbones.local.finetuning import Finetuning, train_adapter
 from recbench.leakage.injection import as_text
 from recbench.llm import Lora, Prompt
+from recbench.settings import resolve_settings
 from recbench.training import Training
 from recbench.training.devices import deterministic
 from recbench.training.plan import Batches, warm_cosine
 
 Texts = Sequence[tuple[Prompt, str]]
+_RIVAL = "Transformers Trainer with PEFT"
 _SEED = 0
+_OF_THE_LARGER = 7
+"""The larger backbone trains on one in so many records."""
 _IGNORED = -100
 _BRIEF_AND_GENTLE = {"epochs": 1, "learning_rate": 2e-5}
 """At the leak's own rate, rounding alone parts any two loss curves within eight steps."""
@@ -37,38 +42,76 @@ def leak_texts() -> tuple[Texts, Lora, Training]:
 
 
 def lora() -> Row:
+    ratio, detail = _compare(PYTHIA, *leak_texts())
+    return Row("LoRA training, pythia-14m", _RIVAL, ratio, 3, detail)
+
+
+def checkpointed() -> Row:
+    """With the adapter of the `paper` preset, on a backbone whose layers are like its Vicuna's too.
+
+    Pythia has queries, keys and values in one layer, so there all its attention is adapted.
+    """
+    texts, _, training = leak_texts()
+    paper = resolve_settings(None, {"preset": "paper", "leak": "mixed"}, {})
+    adapter = Lora.parse(paper.leak.options["lora"])
+    of_pythia = adapter.model_copy(update={"layers": "attention"})
+    ratio, detail = _compare(PYTHIA, texts, of_pythia, training, checkpoints=True)
+    few = texts[::_OF_THE_LARGER]
+    larger, more = _compare(SMOLLM, few, adapter, training, checkpoints=True, rounds=1)
+    name = "LoRA with dropout and checkpointing, pythia-14m"
+    return Row(name, _RIVAL, ratio, 2.5, f"{detail} SmolLM2-135M gives {larger:.1f}×: {more}")
+
+
+def _compare(
+    name: str,
+    texts: Texts,
+    adapter: Lora,
+    training: Training,
+    checkpoints: bool = False,
+    rounds: int = 3,
+) -> tuple[float, str]:
     """Both sides load, tokenize, train and save."""
-    texts, *how = leak_texts()
-    sides = {"ours": with_recbench, "theirs": _with_trainer}
+    how = {"adapter": adapter, "training": training, "name": name, "checkpoints": checkpoints}
+    sides = {"ours": partial(with_recbench, **how), "theirs": partial(_with_trainer, **how)}
     for side in sides.values():
-        side(texts[:100], *how)
-    times, losses = race({name: partial(side, texts, *how) for name, side in sides.items()})
+        side(texts[:16])
+    times, losses = race({side: partial(sides[side], texts) for side in sides}, rounds)
     agreement("The first losses of training", losses["ours"][:3], losses["theirs"][:3], 0.005)
     # Adam magnifies rounding: our plain pass drifts from the Trainer too, by 0.035.
     apart = agreement("The losses of training", losses["ours"], losses["theirs"], 0.1)
+    usual, _ = race({"all": partial(sides["theirs"], texts, keeps_all_logits=True)}, rounds=1)
     first, *_, last = losses["ours"]
-    return Row(
-        "LoRA training, pythia-14m",
-        "Transformers Trainer with PEFT",
-        times["theirs"] / times["ours"],
-        3,
-        f"{len(texts):,} records in {times['ours']:.1f} s, against {times['theirs']:.1f} s; the "
+    return times["theirs"] / times["ours"], (
+        f"{len(texts):,} records in {times['ours']:.1f} s, against {times['theirs']:.1f} s, or "
+        f"{usual['all']:.1f} s ({usual['all'] / times['ours']:.1f}×) without logits_to_keep; the "
         f"loss goes from {first:.2f} to {last:.2f}, at each of {len(losses['ours'])} steps within "
-        f"{apart:.1g}.",
+        f"{apart:.1g}."
     )
 
 
-def with_recbench(texts: Texts, adapter: Lora, training: Training) -> list[float]:
+def with_recbench(
+    texts: Texts, adapter: Lora, training: Training, name: str = PYTHIA, checkpoints: bool = False
+) -> list[float]:
+    options = backbone(name).options.model_copy(update={"gradient_checkpointing": checkpoints})
+    job = Finetuning(resolve_backbone(options), adapter, training, _SEED, texts)
     with TemporaryDirectory() as folder, deterministic():
-        facts = train_adapter(
-            Finetuning(backbone(PYTHIA), adapter, training, _SEED, texts), "cpu", Path(folder)
-        )
+        facts = train_adapter(job, "cpu", Path(folder))
     return [loss for _, loss in facts["loss"]]
 
 
-def _with_trainer(texts: Texts, adapter: Lora, training: Training) -> list[float]:
+def _with_trainer(
+    texts: Texts,
+    adapter: Lora,
+    training: Training,
+    name: str,
+    checkpoints: bool,
+    keeps_all_logits: bool = False,
+) -> list[float]:
     """It gets our first weights, schedule and batches, which are grouped by length."""
-    model, tokenizer = plain_model(PYTHIA)
+    model, tokenizer = plain_model(name)
+    if checkpoints:
+        model.activation_checkpointing_enable({"use_reentrant": False})
+        model.disable_input_require_grads()
     adapted = attach(model, adapter, _SEED)
     prompts = tokenizer([prompt.text() for prompt, _ in texts])["input_ids"]
     wholes = tokenizer([prompt.text() + target for prompt, target in texts])["input_ids"]
@@ -79,7 +122,10 @@ def _with_trainer(texts: Texts, adapter: Lora, training: Training) -> list[float
         labels = [[_IGNORED] * (len(prompts[r]) - 1) + wholes[r][len(prompts[r]) :] for r in rows]
         # Padding on the right needs no attention mask, and is quicker without one.
         tokens = _padded([wholes[row][:-1] for row in rows], 0)
-        return {"input_ids": tokens, "labels": _padded(labels, _IGNORED), "use_cache": False}
+        first = 0 if keeps_all_logits else min(len(prompts[row]) for row in rows) - 1
+        kept = {"labels": _padded(labels, _IGNORED)[:, first:]}
+        kept |= {"logits_to_keep": tokens.shape[1] - first}
+        return {"input_ids": tokens, **kept, "use_cache": False}
 
     weights = [weight for weight in adapted.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(

@@ -1,5 +1,7 @@
 """The command line: thin commands over the Python API."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib.metadata import version
@@ -66,6 +68,9 @@ def _root(version: Annotated[bool, _VERSION] = False) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     keep_private()
+    # The libraries load a million lasting objects, which Python would scan again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="recbench")
     except RecbenchError as error:

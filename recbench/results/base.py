@@ -16,7 +16,9 @@ class Part(BaseModel):
     """A part of a document. A field that is added after a release needs a default."""
 
     # A NaN is left as it is, so that writing it fails, and does not pass for an undefined value.
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True, ser_json_inf_nan="constants")
+    model_config = ConfigDict(
+        frozen=True, serialize_by_alias=True, ser_json_inf_nan="constants", defer_build=True
+    )
 
     def to_dict(self) -> dict[str, Any]:
         """As plain JSON values."""

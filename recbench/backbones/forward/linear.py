@@ -101,8 +101,9 @@ class _Projection(torch.autograd.Function):
             # Merged again, since keeping it would double the backbone's memory.
             of_states = _product(slope, _merged(weight, down, up).T)
         if any(ctx.needs_input_grad[3:]):
-            of_down = _product(_product(slope, up.T).T, states.T)
-            of_up = _product(_product(states, down).T, slope.T).T
+            # oneDNN would first copy the transposed side, and these products are too thin for that.
+            of_down = _product(slope, up.T).T @ states
+            of_up = (_product(states, down).T @ slope).T
         return of_states, None, None, of_down, of_up
 
 

@@ -88,9 +88,10 @@ class Network:
     def target_losses(self, completions: Sequence[Completion]) -> Tensor:
         """Each completion's mean next-token loss, over its target alone."""
         losses = token_losses(self.head, *self._targets(completions), self._cap)
-        lengths = [len(completion.tokens) - completion.target_start for completion in completions]
-        means = torch.stack([own.mean() for own in losses.split(lengths)])
-        return means.to(entrance(self.model))
+        lengths = torch.tensor([len(each.tokens) - each.target_start for each in completions])
+        rows = torch.repeat_interleave(lengths).to(losses.device)
+        sums = losses.new_zeros(len(lengths)).index_add(0, rows, losses)
+        return (sums / lengths.to(sums)).to(entrance(self.model))
 
     def target_logits(self, completions: Sequence[Completion]) -> tuple[Tensor, Tensor]:
         """For each token of each target in turn: the logits that predict it, and the token."""

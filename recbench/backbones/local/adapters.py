@@ -65,7 +65,7 @@ def fit_adapter(
     training, options, whole = job.training, job.backbone.options, torch.nn.ModuleList(modules)
     weights = [weight for weight in whole.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(
-        weights, lr=training.learning_rate, weight_decay=training.weight_decay, foreach=True
+        weights, lr=training.learning_rate, weight_decay=training.weight_decay, fused=True
     )
     plan = Plan(
         label,
