@@ -12,6 +12,7 @@ from recbench.backbones.backbone import Backbone
 from recbench.backbones.counting import computed_tokens
 from recbench.backbones.encoding import Completion
 from recbench.backbones.language_model import Choices, Generation, Request, TokenLogprobs
+from recbench.backbones.local.choosing import prompts_at_once
 from recbench.backbones.local.greedy import MOST_ROWS
 from recbench.backbones.local.likelihoods import BATCH_TOKENS
 from recbench.backbones.local.loading import load_network
@@ -23,7 +24,7 @@ from recbench.core.digests import generator
 from recbench.core.rehearsal import StandIns
 from recbench.costs.absent import NoWeights, shape_of
 from recbench.costs.counting import Count, count_reading
-from recbench.costs.tally import Tally
+from recbench.costs.tally import Tally, is_packed
 from recbench.results.throughput import Work
 
 
@@ -79,7 +80,7 @@ class CountedAsking:
         n: int,
         choices: Sequence[Choices] | None,
     ) -> list[list[Generation]]:
-        """Each prompt is searched alone, with a pass for each token."""
+        """A pass for each token, which the prompts of a batch share."""
 
         @lru_cache(maxsize=4)
         def trie(whole: Choices) -> tuple[float, float, int]:
@@ -96,9 +97,13 @@ class CountedAsking:
             free = [(n * each.max_tokens, each.max_tokens) for each in requests]
             costs = list(map(cost, choices)) if choices else free
             prompts = _prompts(model, [each.wording(model.is_chat) for each in requests], False)
-            tokens, passes = (sum(own[at] for own in costs) for at in (0, 1))
-            # The beams of a pass read their prompt's keys and values together.
-            writing = _writing(prompts, tokens, passes, prompts.length * passes / (tokens or 1))
+            tokens, steps = (sum(own[at] for own in costs) for at in (0, 1))
+            passes = steps
+            if choices and is_packed(model.backbone):
+                at_once = prompts_at_once(min(n, max(1, *map(len, choices))))
+                passes *= math.ceil(len(requests) / at_once) / len(requests)
+            # The beams of a step read their prompt's keys and values together.
+            writing = _writing(prompts, tokens, passes, prompts.length * steps / (tokens or 1))
             self._add("searching", model, prompts, writing)
             found = [_some_of(own, n) for own in choices] if choices else [["?"]] * len(requests)
         return [[Generation(text, logprob=-self._random.random()) for text in own] for own in found]

@@ -9,6 +9,8 @@ from transformers import GenerationConfig, LlamaConfig
 
 from recbench import RunError
 from recbench.backbones.backbone import resolve_backbone
+from recbench.backbones.forward.branches import Branches
+from recbench.backbones.forward.network import Network
 from recbench.backbones.local import choosing, stepping
 from recbench.backbones.opening import open_model
 from recbench.backbones.options import BackboneOptions
@@ -19,6 +21,10 @@ from support.ratings import TITLES
 # Of many lengths, with shared starts. Some are the start of others.
 NAMES = [f" {title}{tail}" for title in TITLES.values() for tail in ("", " 2", ": Blue Night")]
 PROMPTS = ["Liked:", 'User 1 liked "Red River", "Cold Storm". Next:', "a"]
+# They end alike, and so share a trie. Some are equally long.
+USERS = [
+    f"{start} Next:" for start in ("a", "b", "c", "Liked Red.", "Liked Red River.", PROMPTS[1])
+]
 WINDOW = {"sliding_window": 4, "num_key_value_heads": 1}
 CAPS = {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0}
 KINDS = {
@@ -127,6 +133,89 @@ def test_beams_that_copy_their_prompt_keep_to_the_cache(architecture, shape, tmp
     [found] = llm.generate(PROMPTS[1:2], n=len(NAMES), choices=Choices(NAMES))
     assert_same(found, brute_force(llm.load(), PROMPTS[1], NAMES))
     assert 300 < max(held) <= 400
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The prompts of each batch in the packed pass."""
+    seen = []
+
+    def noted(network, prompts):
+        seen.append(prompts)
+        return Branches(network, prompts)
+
+    monkeypatch.setattr(choosing, "Branches", noted)
+    return seen
+
+
+@pytest.fixture
+def opened(tmp_path):
+    """Models of different seeds store their answers under different keys, as the arms do."""
+    (tmp_path / "model").mkdir()
+    name = str(backbones.save("llama", tmp_path / "model"))
+    backbone = resolve_backbone(BackboneOptions(name=name))
+    return lambda seed: open_model(backbone, "cpu", tmp_path / "replies", seed)
+
+
+def test_prompts_of_any_length_share_a_batch_and_each_gets_its_own_list(llm, batches):
+    loaded, whole = llm.load(), Choices(NAMES)
+    unseen = [NAMES[at :: at + 1] for at in range(len(USERS) - 1)] + [NAMES[:3]]
+    found = llm.generate(USERS, n=3, choices=[whole.only(own) for own in unseen])
+    assert list(map(len, batches)) == ([len(USERS)] if llm._network.decoder else [])
+    for prompt, strings, own in zip(USERS, unseen, found, strict=True):
+        assert_same(own, by_transformers(loaded, prompt, strings, 3))
+
+
+def test_both_arms_batch_alike_within_the_cache(opened, batches, monkeypatch):
+    monkeypatch.setattr(choosing, "cache_tokens", lambda model: 400)
+    for seed in (0, 1):
+        opened(seed).generate(USERS, n=3, choices=Choices(NAMES))
+    assert batches[: len(batches) // 2] == batches[len(batches) // 2 :]
+    tokenizer = opened(0).load()[1]
+    depth = max(len(tokenizer.encode(name)) for name in NAMES)
+    assert 1 < max(map(len, batches)) < len(USERS)
+    assert all(len(own) * (max(map(len, own)) + 3 * depth) <= 400 for own in batches)
+
+
+def test_an_interrupted_search_goes_on_with_the_same_batches(opened, batches, monkeypatch):
+    def first(steps, read=Branches.first):
+        if len(batches) == 5:
+            raise KeyboardInterrupt
+        return read(steps)
+
+    monkeypatch.setattr(choosing, "_MOST_PROMPTS", 2)
+    monkeypatch.setattr(Branches, "first", first)
+    whole = opened(0).generate(USERS, n=3, choices=Choices(NAMES))
+    with pytest.raises(KeyboardInterrupt):
+        opened(1).generate(USERS, n=3, choices=Choices(NAMES))
+    resumed = opened(1).generate(USERS, n=3, choices=Choices(NAMES))
+    assert batches[5:] == batches[1:3]
+    assert [list(map(vars, own)) for own in resumed] == [list(map(vars, own)) for own in whole]
+
+
+def test_a_search_that_runs_out_of_memory_takes_fewer_prompts(opened, batches, monkeypatch):
+    def first(steps, read=Branches.first):
+        if len(batches[-1]) > 2:
+            raise MemoryError
+        return read(steps)
+
+    whole = opened(0).generate(USERS, n=3, choices=Choices(NAMES))
+    monkeypatch.setattr(Branches, "first", first)
+    found = opened(1).generate(USERS, n=3, choices=Choices(NAMES))
+    for own, expected in zip(found, whole, strict=True):
+        assert_same(own, {each.text: each.logprob for each in expected})
+
+
+@pytest.mark.parametrize("logit", [torch.nan, torch.inf])
+def test_one_broken_logit_stops_the_search(opened, monkeypatch, logit):
+    def broken(network, states, sound=Network.logits):
+        logits = sound(network, states)
+        logits[-1, -1] = logit
+        return logits
+
+    monkeypatch.setattr(Network, "logits", broken)
+    with pytest.raises(RunError, match="NaN or infinite"):
+        opened(0).generate(USERS, n=3, choices=Choices(NAMES))
 
 
 def test_the_cache_takes_half_of_what_the_weights_leave_of_a_gpu(monkeypatch):

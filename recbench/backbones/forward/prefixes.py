@@ -43,6 +43,8 @@ class PrefixTree:
         stretch = Rows if fuses else Tiles
         self.all: Stretch = stretch(paths, shared, lengths, device)
         back = np.argsort(order)
+        self.paths = paths[back]
+        """Each sequence's nodes, and then some filling."""
         self.wanted: Stretch = stretch(paths[back], np.array(starts), lengths[back], device)
         self.slots = torch.as_tensor(paths[back][((grid == SLOT) & is_token)[back]], device=device)
         """The nodes of vectors, sequence by sequence."""

@@ -157,11 +157,10 @@ class LocalModel(LanguageModel):
         self, requests: Sequence[Request], n: int, choices: Sequence[Choices] | None
     ) -> list[list[Generation]]:
         def search(new: dict[str, Any]) -> Iterator[dict[str, list[Generation]]]:
-            for key, (request, _, among) in new.items():
-                if among:
-                    yield {key: self._chooser.search(request, n, by_key[among])}
-                else:
-                    yield {key: self._generator.search(request, n)}
+            if choices:
+                asked = {key: (request, by_key[among]) for key, (request, _, among) in new.items()}
+                return self._chooser.search(asked, n)
+            return ({key: self._generator.search(own[0], n)} for key, own in new.items())
 
         by_key = {own.key: own for own in choices or ()}
         keys = [own.key for own in choices] if choices else [None] * len(requests)
