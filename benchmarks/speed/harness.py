@@ -4,24 +4,32 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from lm_eval.api.instance import Instance
-from lm_eval.models.huggingface import HFLM
 
-from benchmarks.speed.timing import Row, agreement, race
+from benchmarks.speed.timing import Row, Unavailable, agreement, race
 from benchmarks.speed.workload import (
     PROMPTS,
     PYTHIA,
     SMOLLM,
     TOLERANCE,
     Scorer,
+    backbone,
     best_batch_size,
     default_prompts,
     plain_model,
 )
 from recbench.backbones.prompt import NO, YES, Prompt
 
+try:
+    from lm_eval.api.instance import Instance
+    from lm_eval.models.huggingface import HFLM
+except ModuleNotFoundError as error:
+    raise Unavailable(
+        f"It needs lm-evaluation-harness: run `pip install lm-eval`. {error}."
+    ) from None
+
 
 def both_backbones() -> Row:
+    backbone(SMOLLM)  # If it is missing, say so before pythia-14m is measured.
     ratios, details = zip(*map(_compare, (PYTHIA, SMOLLM)), strict=True)
     name = "Scoring the same prompts, both backbones"
     return Row(name, "lm-evaluation-harness", min(ratios), 1.5, " ".join(details))
@@ -43,7 +51,7 @@ def _compare(name: str) -> tuple[float, str]:
 
 
 def _log_odds(harness: HFLM, prompts: Sequence[Prompt], size: int) -> np.ndarray:
-    """The harness answers both requests of a prompt from one forward pass."""
+    """The harness sorts by length, and answers both requests of a prompt from one forward pass."""
     harness.batch_size_per_gpu = size
     requests = [
         Instance("loglikelihood", {}, (prompt.text(), answer), 0)

@@ -1,4 +1,4 @@
-"""Scoring yes/no prompts: against a plain loop, itself without prefix reuse, and the processor."""
+"""Scoring yes/no prompts: against Transformers, itself without prefix reuse, and the processor."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.speed.timing import Row, agreement, race
 from benchmarks.speed.workload import (
@@ -28,11 +29,11 @@ _SQUARE, _PRODUCTS = 2048, 8
 
 
 def small_backbone() -> Row:
-    return _against_a_plain_loop(PYTHIA, "pythia-14m", goal=7)
+    return _against_a_loop(PYTHIA, "pythia-14m", goal=7)
 
 
 def larger_backbone() -> Row:
-    return _against_a_plain_loop(SMOLLM, "SmolLM2-135M", goal=2)
+    return _against_a_loop(SMOLLM, "SmolLM2-135M", goal=2)
 
 
 def candidates() -> Row:
@@ -74,34 +75,38 @@ def share_of_matmul() -> Row:
     )
 
 
-def _against_a_plain_loop(name: str, label: str, goal: float) -> Row:
+def _against_a_loop(name: str, label: str, goal: float) -> Row:
     ours, prompts = Scorer(name), default_prompts(PROMPTS[name])
-    plain = partial(_plain_loop, *plain_model(name))
+    plain = partial(_loop, *plain_model(name))
     size = best_batch_size(plain, prompts)
     ours(prompts)
     times, scores = race({"ours": partial(ours, prompts), "plain": partial(plain, prompts, size)})
     apart = agreement(label, scores["ours"], scores["plain"], TOLERANCE[name])
     return Row(
         f"Scoring yes/no prompts, {label}",
-        "a plain Transformers loop",
+        "a tuned Transformers loop",
         times["plain"] / times["ours"],
         goal,
         f"{len(prompts)} prompts in {times['ours']:.2f} s, against {times['plain']:.2f} s in "
-        f"batches of {size}; scores within {apart:.1g}.",
+        f"batches of {size}; scores within {apart:.1g}. "
+        f"Our time goes to {_profile(partial(ours, prompts))}.",
     )
 
 
 @torch.inference_mode()
-def _plain_loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> list[float]:
+def _loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> list[float]:
+    """Sorted by length, and with only two rows of the head, which beats `logits_to_keep`."""
     [yes], [no] = (tokenizer.encode(answer, add_special_tokens=False) for answer in (YES, NO))
-    scores = []
-    for start in range(0, len(prompts), size):
-        texts = [prompt.text() for prompt in prompts[start : start + size]]
-        batch = tokenizer(texts, padding=True, padding_side="right", return_tensors="pt")
-        logits = model(**batch, use_cache=False).logits
-        last = logits[range(len(texts)), batch["attention_mask"].sum(dim=1) - 1]
-        scores += (last[:, yes] - last[:, no]).tolist()
-    return scores
+    answers = model.get_output_embeddings().weight[[yes, no]]
+    tokens = [torch.tensor(own) for own in tokenizer([own.text() for own in prompts])["input_ids"]]
+    lengths, scores = torch.tensor([len(own) for own in tokens]), torch.empty(len(tokens))
+    for rows in lengths.argsort().split(size):
+        # No token attends to the padding on its right, so there is no need for a mask.
+        batch = pad_sequence([tokens[row] for row in rows], batch_first=True)
+        states = model.base_model(batch).last_hidden_state
+        logits = states[range(len(rows)), lengths[rows] - 1] @ answers.T
+        scores[rows] = logits[:, 0] - logits[:, 1]
+    return scores.tolist()
 
 
 def _reuse(ours: Scorer, history: int) -> tuple[float, str]:

@@ -1,18 +1,19 @@
 """The default data's prompts and leak, and recbench's way of scoring them."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils.logging import disable_progress_bar
 
-from benchmarks.speed.timing import race
+from benchmarks.speed.timing import Unavailable, race
 from recbench.backbones.backbone import Backbone, resolve_backbone
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.options import BackboneOptions
 from recbench.backbones.prompt import Prompt
+from recbench.core.errors import InputError
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
@@ -26,14 +27,17 @@ PYTHIA, SMOLLM = "EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = {PYTHIA: 450, SMOLLM: 60}
 TOLERANCE = {PYTHIA: 1e-2, SMOLLM: 1e-3}
 """In a score. Pythia magnifies rounding: padding alone moves its plain scores by 1e-3."""
-_BATCH_SIZES = (4, 8, 16, 32, 64)
+_BATCH_SIZES = (4, 8, 16, 32, 64, 128)
 
 
 @cache
 def experiment(history: int | None = None) -> Experiment:
     flags = {"model": "tallrec", "leak": "mixed", "device": "cpu"}
     options = {"history.length": history} if history else {}
-    return prepare_experiment(resolve_settings(None, flags, options), {}, Registry())
+    try:
+        return prepare_experiment(resolve_settings(None, flags, options), {}, Registry())
+    except InputError as error:
+        raise Unavailable(f"It needs the default run's data and backbone. {error}") from None
 
 
 def default_prompts(count: int) -> list[Prompt]:
@@ -42,7 +46,14 @@ def default_prompts(count: int) -> list[Prompt]:
 
 
 def backbone(name: str) -> Backbone:
-    return resolve_backbone(BackboneOptions(name=name))
+    """With its weights on the disk."""
+    try:
+        found = resolve_backbone(BackboneOptions(name=name))
+        if not found.is_downloaded:
+            load_encoder(found), load_network(found, "cpu")
+    except InputError as error:
+        raise Unavailable(f"It needs a backbone: run `hf download {name}`. {error}") from None
+    return found
 
 
 def plain_model(name: str) -> tuple[Any, Any]:
@@ -51,7 +62,10 @@ def plain_model(name: str) -> tuple[Any, Any]:
     tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     how = {"revision": revision, "dtype": "float32", "use_kernels": False}
-    return AutoModelForCausalLM.from_pretrained(name, **how), tokenizer
+    model = AutoModelForCausalLM.from_pretrained(name, **how)
+    # Scoring has no use for one, and the harness leaves it to the config.
+    model.config.use_cache = False
+    return model, tokenizer
 
 
 class Scorer:
@@ -70,10 +84,11 @@ class Scorer:
             return to_scores(scorer.read(), "yes-minus-no")
 
 
-def best_batch_size(score: Callable[[Sequence[Prompt], int], Any], prompts: list[Prompt]) -> int:
+def best_batch_size(
+    score: Callable[[Any, int], Any], prompts: list[Any], sizes: Sequence[int] = _BATCH_SIZES
+) -> int:
     """By a trial of each size, which also warms the contender up."""
-    trial = prompts[: max(32, len(prompts) // 3)]
-    score(trial[:8], 8)
-    sizes = [size for size in _BATCH_SIZES if size <= len(trial)]
-    times, _ = race({str(size): lambda size=size: score(trial, size) for size in sizes}, rounds=1)
+    score(prompts[:8], 8)
+    sizes = [size for size in sizes if size < 2 * len(prompts)]
+    times, _ = race({str(size): partial(score, prompts, size) for size in sizes}, rounds=1)
     return int(min(times, key=times.__getitem__))

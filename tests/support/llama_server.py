@@ -56,12 +56,12 @@ def _add_tokenizer(writer, tokenizer, splitting):
 
 
 @contextmanager
-def llama_server(file):
+def llama_server(file, options=("--threads", "1", "--device", "none", "-fa", "off")):
     """Its address. The cache is in fp32 too, so that it rounds as little as a local backbone."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["llama-server", "--model", file, "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--threads", "1", "--device", "none", "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
+    command += ["-ctk", "f32", "-ctv", "f32", *options]
     log, url = file.with_suffix(".log"), f"http://127.0.0.1:{port}/v1"
     with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as process:
         try:
