@@ -77,24 +77,29 @@ def share_of_matmul() -> Row:
 
 def _against_a_loop(name: str, label: str, goal: float) -> Row:
     ours, prompts = Scorer(name), default_prompts(PROMPTS[name])
-    plain = partial(_loop, *plain_model(name))
-    size = best_batch_size(plain, prompts)
+    loaded = plain_model(name)
+    tuned, usual = partial(_tuned_loop, *loaded), partial(_usual_loop, *loaded)
+    size = best_batch_size(tuned, prompts)
     ours(prompts)
-    times, scores = race({"ours": partial(ours, prompts), "plain": partial(plain, prompts, size)})
-    apart = agreement(label, scores["ours"], scores["plain"], TOLERANCE[name])
+    rivals = {"tuned": partial(tuned, prompts, size)}
+    rivals["usual"] = partial(usual, prompts, best_batch_size(usual, prompts))
+    times, scores = race({"ours": partial(ours, prompts), **rivals})
+    agreement(label, scores["ours"], scores["usual"], TOLERANCE[name])
+    apart = agreement(label, scores["ours"], scores["tuned"], TOLERANCE[name])
     return Row(
         f"Scoring yes/no prompts, {label}",
         "a tuned Transformers loop",
-        times["plain"] / times["ours"],
+        times["tuned"] / times["ours"],
         goal,
-        f"{len(prompts)} prompts in {times['ours']:.2f} s, against {times['plain']:.2f} s in "
-        f"batches of {size}; scores within {apart:.1g}. "
+        f"{len(prompts)} prompts in {times['ours']:.2f} s, against {times['tuned']:.2f} s in "
+        f"batches of {size}; scores within {apart:.1g}. With all logits at every position, it "
+        f"takes {times['usual']:.2f} s ({times['usual'] / times['ours']:.1f}×). "
         f"Our time goes to {_profile(partial(ours, prompts))}.",
     )
 
 
 @torch.inference_mode()
-def _loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> list[float]:
+def _tuned_loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> list[float]:
     """Sorted by length, and with only two rows of the head, which beats `logits_to_keep`."""
     [yes], [no] = (tokenizer.encode(answer, add_special_tokens=False) for answer in (YES, NO))
     answers = model.get_output_embeddings().weight[[yes, no]]
@@ -107,6 +112,19 @@ def _loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> l
         logits = states[range(len(rows)), lengths[rows] - 1] @ answers.T
         scores[rows] = logits[:, 0] - logits[:, 1]
     return scores.tolist()
+
+
+@torch.inference_mode()
+def _usual_loop(model: Any, tokenizer: Any, prompts: Sequence[Prompt], size: int) -> list[float]:
+    [yes], [no] = (tokenizer.encode(answer, add_special_tokens=False) for answer in (YES, NO))
+    scores = []
+    for start in range(0, len(prompts), size):
+        texts = [prompt.text() for prompt in prompts[start : start + size]]
+        batch = tokenizer(texts, padding=True, padding_side="right", return_tensors="pt")
+        logits = model(**batch, use_cache=False).logits
+        last = logits[range(len(texts)), batch["attention_mask"].sum(dim=1) - 1]
+        scores += (last[:, yes] - last[:, no]).tolist()
+    return scores
 
 
 def _reuse(ours: Scorer, history: int) -> tuple[float, str]:

@@ -33,7 +33,9 @@ class Greedy:
         """Generations under their prompts' names, as soon as they end."""
         starts = {name: tuple(each.tokens[:_FAMILY_TOKENS]) for name, each in prompts.items()}
         common = {own for own, count in Counter(starts.values()).items() if count >= _FAMILY_ROWS}
-        longest_first = sorted(prompts, key=lambda name: (-len(prompts[name].tokens), name))
+        # Not by name, which differs between the arms.
+        tokens = {name: each.tokens for name, each in prompts.items()}
+        longest_first = sorted(prompts, key=lambda name: (-len(tokens[name]), tokens[name]))
         families = group_by(longest_first, lambda name: starts[name] in common and starts[name])
         for names in families.values():
             longest_output = max(prompts[name].max_tokens for name in names)
