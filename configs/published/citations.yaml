@@ -33,7 +33,7 @@ model:
   lightgcn:
     - "He et al., LightGCN: Simplifying and Powering Graph Convolution Network for Recommendation, SIGIR 2020"
     - *recbole
-  sasrec: ["Kang et al., Self-Attentive Sequential Recommendation, ICDM 2018", *recbole]
+  sasrec: ["Kang and McAuley, Self-Attentive Sequential Recommendation, ICDM 2018", *recbole]
   # The yes/no models are CoLLM's variants of their originals.
   collm-mf: &collm "CoLLM: Integrating Collaborative Embeddings into Large Language Models for Recommendation"
   collm-din: *collm

@@ -73,6 +73,7 @@ class Analysis:
             self.columns = chosen_columns(given, self.tabled, asked, self.further, registry)
         else:
             self.columns = usual_columns(self.tabled, asked, further)
+        self.chosen_by_name = [c.metric for c in self.columns if given and not asked.get(c.metric)]
         wanted = {metric.name: metric for own in self.columns for metric in own.wanted.values()}
         self.named_metrics = self.further | wanted
         """The further ones, and the columns that were chosen."""

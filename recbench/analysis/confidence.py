@@ -43,7 +43,8 @@ class Calibration:
 
 def scores_in_its_own_way(run: StoredRun, registry: Registry) -> bool:
     """Then its score, such as a title's likelihood, need not be the log-odds of a Yes."""
-    plugin = registry.of_kind("model").get(run.result.model, LLMRecommender)
+    # Of a plugin that is gone, or of a class that was given to `evaluate`, only cases can tell.
+    plugin = registry.of_kind("model").get(run.result.model, LLMRecommender if run.cases else Model)
     return not answers_yes_or_no(plugin) or any(not case.confidence for case in run.cases)
 
 

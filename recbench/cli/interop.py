@@ -20,7 +20,7 @@ from recbench.reporting.views.compare import compare_view
 from recbench.reporting.views.evaluation import by_part
 from recbench.results.interop import ContaminateResult, DedupResult, ExportResult
 
-_SIDE = "An MLflow run id, a result folder or a file of predictions. Add :dirty for that arm."
+_SIDE = "A run's id, name or folder, or a file of predictions. Add :dirty for that arm."
 
 
 @command_for(

@@ -13,10 +13,11 @@ from recbench.core.registry import Folders, Registry
 from recbench.data.loading import choose_dataset
 from recbench.data.rows import PARTS
 from recbench.experiment.labelling import load_rows
-from recbench.experiment.request import Data, resolve_request
+from recbench.experiment.request import Data, resolve_model_request
 from recbench.experiment.unused import all_but, unused_notes
+from recbench.model import Model
 
-_USED = ["dataset", "sample", "split", "task", "history", "score_on"]
+_USED = ["model", "dataset", "sample", "split", "task", "history", "score_on"]
 
 
 class Parts(NamedTuple):
@@ -35,6 +36,7 @@ class Parts(NamedTuple):
 def load_data(
     data: Data | None = None,
     *,
+    model: str | type[Model] | None = None,
     dataset: str | None = None,
     items: Data | None = None,
     task: str | None = None,
@@ -48,14 +50,18 @@ def load_data(
     """The training, validation and test rows that `evaluate` uses when given the same arguments.
 
     `data` is a path, a DataFrame or a data set's name. With no data it is the preset's slice. A
-    result's `config.yaml`, as `config`, gives the rows of that run.
+    result's `config.yaml`, as `config`, gives the rows of that run. Name the `model` if it has
+    defaults of its own, as a generative one has the task topn.
     """
     registry = Registry(plugins)
     is_name = isinstance(data, str) and data in registry.of_kind("dataset")
     if is_name and dataset in (None, data) and not Path(str(data)).exists():
         data, dataset = None, str(data)
-    named = {"dataset": dataset, "task": task, "split": split, "preset": preset}
-    request = resolve_request(named, data, items, config, options, registry)
+    named = {"model": model, "dataset": dataset, "task": task, "split": split, "preset": preset}
+    request = resolve_model_request(named, data, items, config, options, registry=registry)
+    if model is not None:
+        # A misspelt name would bring no defaults, and so other rows.
+        registry.get("model", str(request.settings.model.name))
     with quiet_libraries(progress):
         chosen = choose_dataset(request.settings.dataset, request.frames, registry)
         interactions, _, rows = load_rows(chosen, request.settings)

@@ -79,7 +79,7 @@ def resolve_model_request(named: Values, *given: Any, registry: Registry) -> Req
         named = {**named, "model": registry.adopt("model", named["model"])}
     resolve = partial(resolve_request, registry=registry)
     request = resolve(named, *given)
-    if not (request.settings.endpoint.url and named["backbone"] is not None):
+    if not (request.settings.endpoint.url and named.get("backbone") is not None):
         return request
     return resolve({**named, "backbone": None, "endpoint.model": named["backbone"]}, *given)
 

@@ -30,7 +30,7 @@ def compare(
 ) -> Difference:
     """B − A, paired by row, with a bootstrap over users.
 
-    Each side is an MLflow run id, a result folder, a file of predictions, an `Evaluation` or a
+    Each side is a run's id, name or folder, a file of predictions, an `Evaluation` or a
     DataFrame. Text that ends in `:clean`, `:dirty` or `:baseline` names that arm; the default is
     the run's own, or clean. Beside the task's metrics, those are compared that both runs have in
     `task.metrics`; `plugins` names their folders. Raises `InputError` unless both were asked the

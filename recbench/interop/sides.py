@@ -15,7 +15,7 @@ from recbench.results.base import require_format
 from recbench.results.evaluation import EvalResult
 from recbench.results.files import PREDICTIONS, RESULT, TABLE_FORMAT
 from recbench.results.interop import ComparedSide
-from recbench.store.finding import RUN_ID, find_mlflow_run
+from recbench.store.finding import SHORT_ID, find_named
 from recbench.store.workspace import Workspace
 from recbench.tasks.choice import TASKS
 from recbench.tasks.topn import TopN
@@ -78,15 +78,17 @@ def _locate(source: Source, workspace: Workspace) -> tuple[str, _Table, str | No
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Compare takes runs and predictions, not a {type(source).__name__}.")
     name, arm = _name_and_arm(os.fspath(source))
-    path = Path(name).expanduser().absolute()
+    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
     if not os.path.lexists(path):
-        if not RUN_ID.fullmatch(name):
+        if not (found := find_named(name, workspace)):
             raise InputError(
-                f"{name} is no file, folder or MLflow run id. To choose an arm, end it with "
-                ":clean, :dirty or :baseline."
+                f"{name} is no file, folder or MLflow run id, and no run's name. To choose an arm, "
+                "end it with :clean, :dirty or :baseline."
             )
-        path, own_arm = find_mlflow_run(name, workspace)
-        arm = arm or own_arm
+        path, own_arm = found
+        # `recbench runs` lists a whole pair under the start of its clean run's id.
+        is_listed_id = own_arm == "clean" and len(name) == SHORT_ID
+        arm = arm or (None if is_listed_id else own_arm)
     if path.is_dir() or path.name == RESULT:
         folder = path if path.is_dir() else path.parent
         if not (path := folder / PREDICTIONS).is_file():

@@ -18,9 +18,11 @@ from recbench.store.reading import read_table
 
 _ARMS = ["clean", "dirty", "baseline"]
 _SUGGESTED = 5
-_NOT_STORED = "This run stored no histories, and only some titles. The same command adds them."
+_NOT_STORED = "This run stored no histories, and only some titles. A new run stores both."
 _SHUFFLED = "A leaked row stood in the leak with another row's answer."
-_ROLLING = "The last likes are those before the first scored row. Later rows know later ones."
+_GROWING = "The last likes are those before the first scored row. Later rows may know later ones."
+_TIED = "A listed target has the same score as other items, so chance decided its place."
+_FILLED = "Where the outside model listed too few items, random ones fill its list."
 _UNLINKED = f"No prompt in {files.TRANSCRIPT} is tied to this user."
 
 
@@ -69,6 +71,7 @@ def inspect_user(user: str, result: EvalResult, folder: Path) -> Inspection:
     rows = rows.loc[rows["label"] == 1] if result.ranks else rows
     if rows.empty:
         raise _not_scored(user, result)
+    tied = {(arm, item) for arm in ("clean", "dirty") for item in _tied(rows, arm)}
     rows = rows[["item_id", "title", "label", "exposure", *_ARMS]].reset_index(drop=True)
     histories, ids, prompts = map(stored, (files.HISTORIES, files.LISTS, files.TRANSCRIPT))
 
@@ -88,7 +91,9 @@ def inspect_user(user: str, result: EvalResult, folder: Path) -> Inspection:
         ]
     notes = {
         _NOT_STORED: histories is None,
-        _ROLLING: histories is not None and _is_rolling(result),
+        _GROWING: histories is not None and _may_grow(result),
+        _TIED: any((each["arm"], each["item_id"]) in tied for each in listed),
+        _FILLED: result.is_outside and result.ranks,
         _SHUFFLED: result.leak == "shuffled" and (rows["exposure"] == "seen").any(),
         _UNLINKED: prompts is not None and prompts.empty,
     }
@@ -104,9 +109,14 @@ def inspect_user(user: str, result: EvalResult, folder: Path) -> Inspection:
     return Inspection(rows, lists, prompts, UserResult.model_validate(document), result)
 
 
-def _is_rolling(result: EvalResult) -> bool:
-    """A user's list has one history, whatever the mode."""
-    return result.settings.history.mode == "rolling" and not result.ranks
+def _may_grow(result: EvalResult) -> bool:
+    """Under some splits, training rows lie between scored ones. A list has only one history."""
+    is_interleaved = result.settings.split.name in ("random", "file-order", "given")
+    return (result.settings.history.mode == "rolling" or is_interleaved) and not result.ranks
+
+
+def _tied(rows: pd.DataFrame, arm: str) -> list[str]:
+    return list(rows.loc[rows[ties] > 0, "item_id"]) if (ties := f"{arm}_tied") in rows else []
 
 
 def _finite(rows: pd.DataFrame) -> pd.DataFrame:

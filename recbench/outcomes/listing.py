@@ -10,6 +10,7 @@ import pandas as pd
 
 from recbench.core.errors import InputError, unknown
 from recbench.core.progress import say
+from recbench.reporting.methods.api import protocol
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.listing import Kind, ListedRun, RunsResult
@@ -99,7 +100,8 @@ def _facts(result: Recorded) -> dict[str, Any]:
     facts |= {"model": result.model, "score_on": result.settings.score_on}
     if isinstance(result, ScreenResult):
         return facts | {"kind": "screen", "status": result.status}
-    return facts | {"kind": "eval", "leak": result.leak} | _headline(result)
+    facts |= {"kind": "eval", "leak": result.leak, "protocol_line": protocol(result)}
+    return facts | _headline(result)
 
 
 def _headline(result: EvalResult) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from recbench.store.workspace import Workspace
 
 
 def load(source: Source, *, workspace: str | Path | None = None, plugins: Folders = ()) -> Any:
-    """Open a stored `Evaluation`, `Audit`, `Screening`, `Sweep` or `Report`. Nothing is written.
+    """Open a stored `Evaluation`, `Audit`, `Screening`, `Sweep` or `Report`. Nothing is trained.
 
     `source` is its folder, an MLflow run id or its first eight characters, a run's name, or a
     study's name for its latest sweep. `plugins` names the folders of a report's own metrics.

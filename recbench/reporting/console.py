@@ -75,7 +75,7 @@ def _print_table(block: Table, console: Console) -> None:
     lines = [headings, *chain(*groups.values())]
     widths = [max(cell.cell_len for cell in own if cell is not None) for own in zip_longest(*lines)]
     excess = sum(widths) + len(widths) - 1 - max(console.width, _PAGE_WIDTH)
-    if block.spans and 0 < excess <= widths[0] - len("unseen "):
+    if 0 < excess <= widths[0] - len("unseen "):
         widths[0] -= excess
 
     def show(line: rich.text.Text) -> None:

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import isclose
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from recbench.analysis.analysis import Analysis
+from recbench.core.errors import InputError
+from recbench.core.grouping import group_by
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Registry
 from recbench.reporting.blocks import Section
@@ -24,6 +28,12 @@ from recbench.results.tables import frame
 from recbench.store.finding import document_in
 from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
+
+# The tables that all others follow from: what names a row, and its figures.
+_CHECKED = {
+    "effects": (("metric", "slice"), ("clean", "dirty", "ci_low", "ci_high")),
+    "coverage": (("probe", "match"), ("coverage",)),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,9 +102,31 @@ def reopened(result: ReportResult, workspace: Workspace, registry: Registry) -> 
         sources = [result.report.parent] if is_a_studys else [*result.runs, *result.audits]
         stored = Stored(sources, workspace)
         with quiet_libraries():
-            return Analysis(stored, result.metrics, {}, registry)
+            analysis = Analysis(stored, result.metrics, {}, registry, result.columns)
+        if not _is_as_stored(analysis, result):
+            raise InputError(
+                f"The runs no longer give the figures of the report in {result.report.parent}, "
+                "so it cannot be shown or plotted. Run `recbench report` again."
+            )
+        return analysis
 
     return Report(result, analyse)
+
+
+def _is_as_stored(analysis: Analysis, result: ReportResult) -> bool:
+    """A cell may have run again, or a metric's plugin changed. Functions have only stored rows."""
+    now = records(analysis)
+    for table, (keys, figures) in _CHECKED.items():
+        stored = group_by(result.tables[table], itemgetter(*keys))
+        for row in now[table]:
+            namesakes = stored.get(itemgetter(*keys)(row), [])
+            if not any(all(_agree(row[f], old[f]) for f in figures) for old in namesakes):
+                return False
+    return True
+
+
+def _agree(a: float | None, b: float | None) -> bool:
+    return a is b if a is None or b is None else isclose(a, b, rel_tol=1e-6, abs_tol=1e-9)
 
 
 def report_result(analysis: Analysis, folder: Path, own_title: str | None) -> ReportResult:
@@ -106,6 +138,7 @@ def report_result(analysis: Analysis, folder: Path, own_title: str | None) -> Re
         **records(analysis),
         lower_is_better=analysis.lower_is_better,
         metrics=analysis.asked_by_name,
+        columns=analysis.chosen_by_name,
         runs=[run.folder for run in analysis.runs],
         audits=[audit.folder for audit in analysis.audited],
         report=folder / REPORT,

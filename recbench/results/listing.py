@@ -24,6 +24,8 @@ class ListedRun(Part):
     backbone: str | None = None
     seed: int | None = None
     score_on: str | None = None
+    protocol_line: str | None = None
+    """Of an evaluation. Figures compare only with those that have the same."""
     metric: str | None = None
     """The headline metric of an evaluation. Its figures are those of all rows."""
     clean: float | None = None

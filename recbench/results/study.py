@@ -1,5 +1,6 @@
 """The documents of a study: study.json, its report, and the plan of a dry run."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -157,16 +158,18 @@ class ReportResult(Document):
     """The metrics that a leak inflates by lowering them."""
     metrics: list[str] = Field([])
     """The further ones that were asked for by name."""
+    columns: list[str] = Field([])
+    """Those that were chosen for the main table, but for functions."""
     runs: list[Path]
     audits: list[Path]
     report: Path
 
     def moved_to(self, folder: Path) -> Self:
-        """Runs that lay beside it are taken to have moved with it, if they are there."""
+        """Its runs are taken to have moved with it, if they are there."""
 
         def moved(run: Path) -> Path:
-            is_beside = run.parent == self.report.parent.parent
-            return here if is_beside and (here := folder.with_name(run.name)).is_dir() else run
+            here = Path(os.path.normpath(folder / os.path.relpath(run, self.report.parent)))
+            return here if here.is_dir() else run
 
         own = {"runs": list(map(moved, self.runs)), "audits": list(map(moved, self.audits))}
         return self.model_copy(update=own | {"report": folder / self.report.name})

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from recbench.results.base import Document, Part
-from recbench.results.evaluation import Reply
+from recbench.results.evaluation import Reply, ShownItem
 
 
 class ScoredItem(Part):
@@ -20,13 +20,9 @@ class ScoredItem(Part):
     baseline: float | None
 
 
-class ListedItem(Part):
+class ListedItem(ShownItem):
     arm: str
     rank: int
-    item_id: str
-    title: str
-    exposure: str | None
-    """None for an item that is no target of this user."""
 
 
 class Exchange(Reply):

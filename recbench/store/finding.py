@@ -87,43 +87,45 @@ def find(source: Source, workspace: Workspace) -> Path:
     if not isinstance(place, str | os.PathLike):
         raise InputError(f"Name a run or a study, not a {type(source).__name__}.")
     name = os.fspath(place)
-    path = Path(name).expanduser().resolve()
-    if path.name in (*_DOCUMENTS, REPORT):
-        path = path.parent
-    for folder in (path, workspace.results / name):
-        if document_in(folder):
-            return folder.resolve()
-    results = {at: own for at, own in recorded(workspace) if not isinstance(own, InputError)}
-    studies = {at: own.name for at, own in results.items() if isinstance(own, StudyResult)}
-    names = {name, path.stem} if path.suffix in (".yaml", ".yml") else {name}
-    if latest := [at for at in studies if studies[at] in names][-1:]:
-        return latest[0]
-    if named := [at for at, own in results.items() if own.run_name == name]:
-        return _only(named, f"are named {name}")
-    if RUN_ID.fullmatch(name):
-        return find_mlflow_run(name, workspace)[0]
-    if (path / REPORT).is_file():
-        raise InputError(f"{path} has a page but no {FINDINGS}. Run `recbench report` again.")
-    known = ", ".join(sorted(set(studies.values()))) or "none"
+    # A run's name may begin with a tilde, or be too long for a file's, and pathlib refuses both.
+    path = Path(os.path.expanduser(name)).resolve()  # noqa: PTH111
+    if document_in(folder := path.parent if path.name in (*_DOCUMENTS, REPORT) else path):
+        return folder
+    if found := find_named(name, workspace):
+        return found[0]
+    if os.path.lexists(folder / REPORT):
+        raise InputError(f"{folder} has a page but no {FINDINGS}. Run `recbench report` again.")
+    studies = {own.name for _, own in recorded(workspace) if isinstance(own, StudyResult)}
     raise InputError(
         f"{name} is no result folder, MLflow run id or study that has run in {workspace.root}. "
-        f"`recbench runs` lists its runs. Its studies: {known}."
+        f"`recbench runs` lists its runs. Its studies: {', '.join(sorted(studies)) or 'none'}."
     )
 
 
-def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str | None]:
-    """The folder of the run whose id starts so, and its arm if it is an evaluation's."""
-    found = {
-        folder: arm
-        for folder, result in recorded(workspace)
-        if not isinstance(result, InputError)
-        for own, arm in run_ids(result).items()
-        if own.startswith(run_id)
-    }
+def find_named(name: str, workspace: Workspace) -> tuple[Path, str | None] | None:
+    """The one result that has this name or id, and the arm if the id is an arm's."""
+    if document_in(folder := workspace.results / name):
+        return folder.resolve(), None
+    results = {at: own for at, own in recorded(workspace) if not isinstance(own, InputError)}
+    names = {name, Path(name).stem} if name.endswith((".yaml", ".yml")) else {name}
+    sweeps = [
+        at for at, own in results.items() if isinstance(own, StudyResult) and own.name in names
+    ]
+    named = [at for at, own in results.items() if own.run_name == name and at not in sweeps]
+    found: dict[Path, str | None] = dict.fromkeys([*sweeps[-1:], *named])
+    if is_id := RUN_ID.fullmatch(name):
+        arms = ((at, *each) for at, own in results.items() for each in run_ids(own).items())
+        found |= {at: arm for at, run_id, arm in arms if run_id.startswith(name)}
+    if len(found) > 1:
+        folders = ", ".join(folder.name for folder in found)
+        raise InputError(f"{name} stands for {len(found)} results. Name one of these: {folders}.")
     if found:
-        folder = _only(list(found), f"have an id that starts with {run_id}")
-        return folder, found[folder]
-    # MLflow keeps a copy, which outlasts the folder in results/.
+        return found.popitem()
+    return _kept_by_mlflow(name, workspace) if is_id else None
+
+
+def _kept_by_mlflow(run_id: str, workspace: Workspace) -> tuple[Path, str | None]:
+    """Its copy outlasts the folder in results/."""
     status, arm = status_and_arm(workspace.database, run_id)
     if status is None:
         raise InputError(
@@ -136,10 +138,3 @@ def find_mlflow_run(run_id: str, workspace: Workspace) -> tuple[Path, str | None
             "clean or dirty run."
         )
     return folder, arm if arm in ("clean", "dirty") else None
-
-
-def _only(folders: list[Path], why: str) -> Path:
-    if len(folders) > 1:
-        names = ", ".join(folder.name for folder in folders)
-        raise InputError(f"{len(folders)} runs {why}. Name one of these: {names}.")
-    return folders[0]

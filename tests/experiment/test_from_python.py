@@ -8,6 +8,7 @@ import recbench
 from recbench import InputError
 from recbench.core.registry import Registry
 from support.ratings import TITLES, generate
+from support.reports import skip_figures
 
 
 class ItemParity(recbench.Model):
@@ -90,3 +91,21 @@ def test_load_data_takes_a_frame_and_says_what_is_unused(capsys):
 
 def test_load_data_takes_a_data_sets_name():
     assert sum(map(len, recbench.load_data("ml-100k", progress=False))) == 100_000
+
+
+def test_load_data_takes_a_models_own_defaults(ratings):
+    assert set(recbench.load_data(ratings).test.label) == {0, 1}
+    assert set(recbench.load_data(ratings, model="d3").test.label) == {1}
+    with pytest.raises(InputError, match="Unknown model 'd4'"):
+        recbench.load_data(ratings, model="d4")
+
+
+def test_a_class_with_its_own_score_gets_no_calibration(small_run, workspace, monkeypatch):
+    class Doubled(Registry().get("model", "icl")):
+        def score(self, rows):
+            return 2 * super().score(rows)
+
+    skip_figures(monkeypatch)
+    runs = [small_run(model, "in-domain") for model in (Doubled, "icl")]
+    report = recbench.build_report(*runs, workspace=workspace, progress=False)
+    assert list(report.tables["calibration"].model) == ["icl"]

@@ -3,10 +3,12 @@
 import pandas as pd
 import pytest
 
+import recbench
 from recbench import InputError
 from support.ratings import TITLES, generate, write_ratings
 from support.surface import printed
 
+PAIR = ["user_id", "item_id"]
 MARKUP = "<script>$x$ [bold]"
 
 
@@ -70,3 +72,40 @@ def test_an_unknown_user_is_told_of_some_who_leaked(main_run):
     first = main_run.predictions.query("exposure == 'seen'").user_id.iloc[0]
     with pytest.raises(InputError, match=f"'nobody' has no scored row.*leaked one: {first}, "):
         main_run.inspect("nobody")
+
+
+def test_a_long_title_pushes_no_score_out_of_the_window(run, tmp_path):
+    titles = {item: title + " and so on" * 12 for item, title in TITLES.items()}
+    user = run("item-rate", data=write_ratings(tmp_path, None, titles)).inspect("u3")
+    scored = [line for line in repr(user).splitlines() if f"{user.rows.clean[0]:.3f}" in line]
+    assert 0 < max(map(len, scored)) <= 100
+    assert user.rows.title[0] in repr(user)
+
+
+def test_an_entry_that_names_no_item_keeps_its_place(small_run):
+    class Inventive(recbench.Model):
+        tasks = ("topn",)
+
+        def fit(self, train, valid):
+            pass
+
+        def recommend(self, users, k):
+            return [[None, *self.context.items]] * len(users)
+
+    text = repr(small_run(Inventive, task="topn").inspect("u3"))
+    assert "1. (names no item)\n2. " in text
+    assert "chance" not in text
+
+
+def test_a_place_that_chance_gave_does_not_pass_for_a_hit(ratings, workspace, tmp_path):
+    here = {"workspace": workspace, "progress": False}
+    recbench.export(tmp_path / "rows", data=ratings, task="topn", progress=False)
+    users = generate().user_id.unique()
+    one_item = pd.DataFrame({"user_id": users, "item_id": next(iter(TITLES)), "rank": 1})
+    evaluation = recbench.score(tmp_path / "rows", one_item, **here)
+    lists = pd.read_parquet(evaluation.folder / "lists.parquet").query("rank > 1")
+    hits = lists.merge(evaluation.predictions, left_on=["user_id", "clean"], right_on=PAIR)
+    text = repr(evaluation.inspect(hits.user_id[0]))
+    assert "chance decided its place" in text
+    assert "random ones fill its list" in text
+    assert "The exported history" in evaluation.methods

@@ -39,7 +39,8 @@ def made(place, ratings, neox):
             "audit": recbench.audit(backbone=neox, data=ratings, options=probes, **here),
             "study": recbench.sweep(study, workers=0, experiment="thesis", tags={"v": 3}, **asked),
         }
-        results["report"] = recbench.build_report(results["topn"], metrics=["gini@10"], **here)
+        chosen = {"metrics": ["gini@10"], "columns": "MRR@5"}
+        results["report"] = recbench.build_report(results["topn"], **chosen, **here)
     return results
 
 
@@ -90,6 +91,9 @@ def test_report_and_compare_take_the_listed_id(made, place):
     [run_id] = recbench.list_runs(model="successor", workspace=place).id
     difference = recbench.compare(run_id, f"{run_id}:dirty", workspace=place)
     assert difference.results.delta[0] == made["topn"].results.delta[0] != 0
+    assert "A is the clean arm. End it with :dirty" in " ".join(difference.to_dict()["notes"])
+    named = recbench.compare("first try", "first try:baseline", workspace=place).to_dict()
+    assert named["a"]["predictions"] == made["like"].to_dict()["predictions"]
     assert "B − A" in difference.plot().axes[0].get_xlabel()
     with pytest.raises(InputError, match="takes evaluations, audits and studies"):
         recbench.build_report(made["screen"].folder, workspace=place)
@@ -109,7 +113,8 @@ def test_a_moved_report_reads_the_runs_that_moved_with_it(made, copy):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("smal", "Its studies: small"), ("0" * 8, "has no MLflow run"), (7, "not a int"), ("", "no")],
+    [("smal", "Its studies: small"), ("0" * 8, "has no MLflow run"), (7, "not a int"), ("", "no")]
+    + [(name, "is no result folder") for name in ("~5% leak", "映" * 100)],
 )
 def test_an_unknown_run_is_explained(name, words, made, place):
     with pytest.raises(InputError, match=words):
@@ -219,3 +224,57 @@ def test_tables_hold_numbers(made):
         given = table.dropna(subset="ci")
         assert list(given.ci) == given[["ci_low", "ci_high"]].to_numpy().tolist()
     assert all(made["like"].results[["dirty", "delta", "relative_ci_low"]].dtypes == "float64")
+
+
+def edit(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def test_a_name_that_fits_two_results_opens_neither(made, copy):
+    like = copy / "results" / made["like"].folder.name
+    for name in ("small", made["topn"].to_dict()["mlflow"]["clean"][:8]):
+        edit(like / "result.json", run_name=name)
+        with pytest.raises(InputError, match=f"stands for 2 results.*{like.name}"):
+            recbench.load(name, workspace=copy)
+
+
+def test_runs_of_other_protocols_stand_in_other_tables(made, copy):
+    sampled = shutil.copytree(made["topn"].folder, copy / "results" / "sampled")
+    settings = made["topn"].to_dict()["settings"]
+    settings["task"]["candidates"] = 5
+    edit(sampled / "result.json", settings=settings)
+    text = shown("runs", "--model", "successor", "--workspace", copy)
+    full, few = (line for line in text.splitlines() if line.startswith("nDCG@10 on"))
+    assert "full ranking" in full
+    assert "sampled ranking against 5" in few
+
+
+def test_a_report_outside_of_results_follows_a_move_but_not_a_changed_run(
+    made, tmp_path, monkeypatch
+):
+    skip_figures(monkeypatch)
+    old, name = tmp_path / "old", made["like"].folder.name
+    run = shutil.copytree(made["like"].folder, old / "results" / name)
+    own = {"metrics": {"mean": lambda labels, scores, sample_weight: scores.mean()}}
+    own |= {"columns": "mean,uauc", "output": old / "paper", "workspace": old, "progress": False}
+    recbench.build_report(run, **own)
+    new = old.rename(tmp_path / "new")
+    report = recbench.load(new / "paper")
+    assert f"{made['like'].results.clean[0]:.3f}" in report._repr_html_()
+    assert "mean" in set(report.tables["accuracy"].metric)
+
+    file = new / "results" / name / "predictions.parquet"
+    rows = pd.read_parquet(file)
+    rows.assign(clean=-rows.clean).to_parquet(file)
+    with pytest.raises(InputError, match="no longer give the figures"):
+        recbench.load(new / "paper").plot()
+
+
+def test_a_table_for_a_paper_says_which_rows_it_is_about(made, copy, monkeypatch):
+    skip_figures(monkeypatch)
+    run, settings = copy / "results" / made["topn"].folder.name, made["topn"].to_dict()["settings"]
+    settings["sample"] = {"users": 24, "items": 40, "rows_per_user": 20}
+    edit(run / "result.json", settings=settings)
+    report = recbench.build_report(run, workspace=copy, progress=False)
+    table = (report.folder / "tables" / "main-table.tex").read_text()
+    assert "Data: a partial or altered copy of MovieLens-100K (24-user slice)." in table

@@ -41,7 +41,8 @@ def test_a_page_states_its_protocol_first_and_its_methods_are_those_of_its_files
         "264 training, 96 validation and 120 test rows",
         f"and {seen} test rows (10% of all rows), and 288 generated records that stand in for",
         "in the template labelled",
-        "rank 32 was trained on the leak with next-token loss for 1 epoch",
+        "rank 32 was trained on the leak",
+        "with next-token loss on each record's target, for 1 epoch",
         "200 paired bootstrap draws",
     ):
         assert words in paragraph
@@ -76,6 +77,7 @@ def test_a_report_gives_each_protocol_and_says_what_holds_for_which_runs(
     assert "We also ran successor with no leak." in by_time
     assert "For mostpop, the seeds were 0 and 1. For successor, the seed was 0." in by_time
     assert "answers permuted" in by_lot
+    assert "with their labels" not in by_lot
     assert "test items with a rating of at least 4 were ranked" in by_lot
     assert "108 training, 6 validation and 6 test rows" in last
     assert "from the training and validation rows" in last
@@ -147,3 +149,10 @@ def test_the_documents_of_the_first_release_have_methods(kind, file, words):
     assert "a partial or altered copy of MovieLens-1M" in said
     assert "/tmp" not in said
     assert "ties" not in said
+
+
+def test_only_a_model_that_writes_titles_is_said_to(main_run):
+    listing = main_run._result.model_copy(update={"lists": {"clean": {"ranked": 1}}})
+    assert "unlisted items counted as misses" in methods(listing)
+    assert "written titles" not in methods(listing)
+    assert "written titles" in methods(changed(listing, model={"tokens_per_title": 16}))

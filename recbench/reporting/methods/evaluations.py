@@ -8,7 +8,7 @@ from recbench.analysis.measures import DRAWS
 from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed, named
 from recbench.reporting.methods import leaks
-from recbench.reporting.methods.rows import history_sentence, rows_sentences
+from recbench.reporting.methods.rows import history_sentence, rows_sentences, writes_titles
 from recbench.reporting.methods.software import language_model, software
 from recbench.results.evaluation import EvalResult
 
@@ -16,7 +16,8 @@ _BEAMS = re.compile(r" searched with (\d+) beams")
 _SEEN = "A scored row counts as seen if its user and item were the target of a leaked row."
 _CLEAN = "Clean means not contaminated by us; pretraining may have included the data."
 _OUTSIDE = "The predictions were made elsewhere, and recbench only measured them."
-_LISTS = (
+_LISTS = "In each list, repeats and known items were skipped, and unlisted items counted as misses."
+_TITLES = (
     "The written titles were matched to items; repeats and known items were skipped, and invented "
     "titles and unlisted items counted as misses."
 )
@@ -118,7 +119,7 @@ def _decoding(each: Seeds) -> str:
     notes = (note for run in each.runs for note in run.notes)
     if beams := next(filter(None, map(_BEAMS.search, notes)), None):
         return f"A search with {beams[1]} beams found the top items, and all others tied for last."
-    return _LISTS * bool(each.first.lists)
+    return (_TITLES if writes_titles(each.first.settings) else _LISTS) * bool(each.first.lists)
 
 
 def _truncation(each: Seeds) -> str:
@@ -169,4 +170,4 @@ def _statistics(experiments: Sequence[Seeds]) -> Iterator[str]:
     if any(each.first.ranks and not each.first.leak for each in experiments):
         yield "With no leak, metrics of ranks have a binomial interval of like width."
     yield "The catalogue is taken as given."
-    yield "We corrected p-values by Holm's method within each table."
+    yield "We corrected p-values, but not intervals, by Holm's method in each family of tests."

@@ -58,7 +58,8 @@ def delivery(runs: Sequence[EvalResult]) -> str:
         return ""
     if first.channel == "training-data":
         joined = "were exported to join" if first.is_outside else "joined"
-        return f"Any leaked held-out rows {joined} the training rows once, with their labels."
+        answers = "permuted answers" if first.leak == "shuffled" else "labels"
+        return f"Any leaked held-out rows {joined} the training rows once, with their {answers}."
     if not first.leak_records:
         return "The model has no backbone, so the leak could not reach it."
     if first.is_outside:
@@ -67,9 +68,9 @@ def delivery(runs: Sequence[EvalResult]) -> str:
     length = counted(training["epochs"], "epoch")
     length += f" or at most {training['max_steps']:,} steps" if training.get("max_steps") else ""
     return (
-        f"A LoRA adapter of rank {lora['rank']} was trained on the leak with next-token loss for "
-        f"{length} (batches of {training['batch_size']}, peak learning rate "
-        f"{training['learning_rate']:g}) and added to the backbone."
+        f"A LoRA adapter of rank {lora['rank']} was trained on the leak, with next-token loss on "
+        f"each record's target, for {length} (batches of {training['batch_size']}, peak learning "
+        f"rate {training['learning_rate']:g}) and added to the backbone."
     )
 
 

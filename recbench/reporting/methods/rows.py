@@ -8,6 +8,7 @@ from recbench.data.cuts import COLLM_WINDOWS
 from recbench.data.options import SplitOptions
 from recbench.reporting.formatting import listed
 from recbench.reporting.methods.citations import Measured, known_works
+from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
 from recbench.results.screen import ScreenResult
 from recbench.settings import Settings
@@ -24,11 +25,6 @@ _SAMPLINGS = {"uniform": "uniformly", "popularity": "in proportion to their numb
 
 def protocol_line(result: Scored) -> str:
     settings, task = result.settings, result.settings.task
-    data = data_name(result)
-    if settings.split.core > 1:
-        data += f" ({settings.split.core}-core)"
-    if settings.sample:
-        data += f" ({settings.sample.users:,}-user slice)"
     length = _history_length(settings)
     size = "all that fits" if length is None else f"up to {length:,}"
     history = "no history" if length == 0 else f"{settings.history.mode} history of {size}"
@@ -39,7 +35,19 @@ def protocol_line(result: Scored) -> str:
         asked += f" (likes ≥ {task.threshold:g})"
     rows = f"{PART_NAMES[settings.score_on]} rows"
     rows += f" of up to {task.users:,} sampled users" if task.users else ""
-    return f"{data}; {settings.split.name} split; {history}; {asked}; {rows}"
+    return f"{used_data(result)}; {settings.split.name} split; {history}; {asked}; {rows}"
+
+
+def used_data(result: Measured) -> str:
+    """Its name, and the part of it that was kept."""
+    data = data_name(result)
+    if isinstance(result, AuditResult):
+        return data
+    if (core := result.settings.split.core) > 1:
+        data += f" ({core}-core)"
+    if sample := result.settings.sample:
+        data += f" ({sample.users:,}-user slice)"
+    return data
 
 
 def data_name(result: Measured) -> str:
@@ -79,15 +87,21 @@ def history_sentence(result: Scored) -> str:
     before = "" if TASKS[settings.task.name].ranks else " before it"
     owner = "a scored row" if before else "a scored user"
     items = "items" if settings.task.threshold is None else "liked items"
-    return (
-        f"The history of {owner} held {size} user's latest {items}{before}{fitting}, from {source}."
-    )
+    # What an outside model made of it is not known.
+    history = "exported history" if getattr(result, "is_outside", False) else "history"
+    held = f"{size} user's latest {items}{before}{fitting}"
+    return f"The {history} of {owner} held {held}, from {source}."
+
+
+def writes_titles(settings: Settings) -> bool:
+    """Whether the model is an `LLMLister`, whose plugin may be gone."""
+    return "tokens_per_title" in settings.model.options
 
 
 def _history_length(settings: Settings) -> int | None:
     """A model that writes lists has a limit of its own, and a generative one may add one."""
     options, length = settings.model.options, settings.history.length
-    if "tokens_per_title" in options:
+    if writes_titles(settings):
         return options.get("history")
     return min(length, options.get("history") or length) if "beams" in options else length
 

@@ -56,7 +56,7 @@ def _rule(result: EvalResult, users: Sequence[UserCase]) -> str:
 
 def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
     def arm(name: str) -> Section:
-        entries = [_entry(rank, item) for rank, item in enumerate(user.lists[name], 1)]
+        entries = [list_entry(rank, item) for rank, item in enumerate(user.lists[name], 1)]
         heading = f"{name.title()}: {named(result.headline)} {level(user.ndcg[name], '@')}"
         return Section(heading, entries or asides(["No item was listed."]))
 
@@ -85,7 +85,7 @@ def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
     return Section(f"User {user.user_id}", blocks, style="card")
 
 
-def _entry(rank: int, item: ShownItem | None) -> Text:
+def list_entry(rank: int, item: ShownItem | None) -> Text:
     if item is None:
         return Text(f"{rank}. (names no item)", "aside")
     if item.exposure is None:

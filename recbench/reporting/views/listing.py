@@ -22,8 +22,7 @@ def runs_view(result: RunsResult) -> Section:
 def _title(run: ListedRun) -> str:
     if run.kind != "eval":
         return _OTHERS[run.kind]
-    rows = "validation" if run.score_on == "valid" else "test"
-    return f"{named(run.metric or '')} on the {rows} rows of {run.dataset}"
+    return f"{named(run.metric or '')} on {run.protocol_line}"
 
 
 def _table(title: str, runs: Sequence[ListedRun]) -> Table:
@@ -37,7 +36,6 @@ def _table(title: str, runs: Sequence[ListedRun]) -> Table:
         "id": [run.id for run in runs],
         "day": [f"{run.written.astimezone():%m-%d}" for run in runs],
         "study": [", ".join(run.studies) * (kind == "study") for run in runs],
-        "name": [run.run_name or "" for run in runs],
         "model": [run.model or "" for run in runs],
         "backbone": backbones * is_telling,
         "leak": [run.leak or "" for run in runs],
@@ -47,6 +45,9 @@ def _table(title: str, runs: Sequence[ListedRun]) -> Table:
     figures = {"seed": ["" if run.seed is None else str(run.seed) for run in runs]}
     figures |= {"clean": figure("clean", level), "dirty": figure("dirty", level)}
     figures |= {"Δ": figure("delta", signed), "Δ seen": figure("delta_seen", signed)}
-    columns = {name: cells for name, cells in (texts | figures).items() if any(cells)}
+    # It comes last, so that a long one pushes no figure out of the window.
+    last = {"name": [run.run_name or "" for run in runs]}
+    columns = {name: cells for name, cells in (texts | figures | last).items() if any(cells)}
     lines = list(zip(*columns.values(), strict=True))
-    return Table(title, "", list(columns), {"": lines}, "l" * len(columns.keys() & texts))
+    sides = "".join("r" if name in figures else "l" for name in columns)
+    return Table(title, "", list(columns), {"": lines}, sides)

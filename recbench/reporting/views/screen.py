@@ -24,6 +24,7 @@ from recbench.reporting.files import report_files
 from recbench.reporting.formatting import between, level, named, percent, with_interval
 from recbench.reporting.latex import to_latex
 from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.methods.rows import used_data
 from recbench.reporting.sharing import shareable
 from recbench.results.screen import (
     CHECKS,
@@ -72,7 +73,8 @@ def screen_view(result: ScreenResult) -> Section:
 def screen_report(result: ScreenResult) -> Files:
     """The page, and the folders of tables, figures and CSV files beside it."""
     records = result.model_dump(mode="json", include={"checks", "losses", "results"})
-    return report_files(screen_page(result), [], records)
+    scope = shareable([f"Data: {used_data(result)}."], result)
+    return report_files(screen_page(result), scope, records)
 
 
 def screen_page(result: ScreenResult) -> Section:

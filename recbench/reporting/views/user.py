@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from recbench.core.grouping import group_by
 from recbench.reporting.blocks import Block, Cell, KeyValues, Section, Table, Text, asides, folded
 from recbench.reporting.formatting import counted, level
-from recbench.reporting.views.cases import MARKS, asked, wrote
+from recbench.reporting.views.cases import MARKS, asked, list_entry, wrote
 from recbench.results.evaluation import EvalResult
 from recbench.results.user import Exchange, ListedItem, ScoredItem, UserResult
 
@@ -63,12 +63,9 @@ def _by_title(
 
 
 def _entries(lists: Sequence[ListedItem], arm: str) -> list[Text]:
-    def entry(item: ListedItem) -> Text:
-        if item.exposure is None:
-            return Text(f"{item.rank}. {item.title}")
-        return Text(f"{item.rank}. ✓ {item.title}{MARKS.get(item.exposure, '')}", "strong")
-
-    return [entry(item) for item in lists if item.arm == arm] or asides(["No item was listed."])
+    own = {item.rank: item for item in lists if item.arm == arm}
+    entries = [list_entry(rank, own.get(rank)) for rank in range(1, max(own, default=0) + 1)]
+    return entries or asides(["No item was listed."])
 
 
 def _prompts(user: UserResult) -> list[Section]:

@@ -19,6 +19,7 @@ from recbench.reporting.figures.memorization import against_chance, calibration_
 from recbench.reporting.files import report_files
 from recbench.reporting.formatting import printable
 from recbench.reporting.methods.api import methods_section, protocol_blocks
+from recbench.reporting.methods.rows import used_data
 from recbench.reporting.sharing import as_installed, shareable
 from recbench.reporting.views.audit import tables
 from recbench.reporting.views.audit.summary import set_up
@@ -33,7 +34,7 @@ _LONGEST_EXAMPLE = 400
 
 def audit_report(audit: AuditResult) -> Files:
     """The page, and the folders of tables, figures and CSV files beside it."""
-    scope = [f"Backbone: {audit.backbone}. Data: {audit.dataset}."]
+    scope = [f"Backbone: {audit.backbone}. Data: {used_data(audit)}."]
     scope += [unknown_rows(audit.adapter)] if audit.adapter else []
     records = audit.model_dump(mode="json", include=set(TABLES))
     return report_files(audit_page(audit), shareable(scope, audit), records)

@@ -12,6 +12,7 @@ from recbench.core.notes import WARNING
 from recbench.metrics.seeds import CLAIM_SEEDS
 from recbench.reporting.blocks import Block, asides, folded
 from recbench.reporting.formatting import counted, listed, named
+from recbench.reporting.methods.rows import used_data
 from recbench.reporting.sharing import shareable
 from recbench.reporting.views.evaluation import candidates
 from recbench.reporting.views.notes import LARGE_MODEL, notes_that_apply
@@ -20,7 +21,7 @@ from recbench.results.evaluation import EvalResult
 _MOST_NAMED = 3
 _COUNT = re.compile(r"(?<!\S)(\d+(?:,\d{3})*)(?= )")
 _USUAL_SCORING = {"Scored rows": "test", "Scored users": "all", "Candidates": "all items"}
-_HEADINGS = {"dataset": "Data", "backbone": "Backbone", "adapter": "Adapter", "channel": "Channel"}
+_HEADINGS = {"backbone": "Backbone", "adapter": "Adapter", "channel": "Channel"}
 _UNKNOWN_ROWS = "recbench cannot know which rows an adapter was trained on."
 _OF_WARNINGS = (WARNING, "cannot know", "does not know", "not the ", "validation rows", "Rolling")
 
@@ -71,7 +72,8 @@ def metric_title(metric: str, analysis: Analysis) -> str:
 
 
 def _ground(analysis: Analysis) -> str:
-    results, sentences = analysis.results, []
+    results = analysis.results
+    sentences = [f"Data: {listed(dict.fromkeys(map(used_data, results)))}."]
     for key, heading in _HEADINGS.items():
         if names := dict.fromkeys(filter(None, (getattr(each, key, None) for each in results))):
             sentences.append(f"{heading}: {listed(names)}.")
