@@ -10,6 +10,7 @@ from recbench.core.errors import InputError
 from recbench.reporting.blocks import Section
 from recbench.reporting.console import to_text
 from recbench.reporting.display import Displayed
+from recbench.reporting.views.cases import FILLED
 from recbench.reporting.views.user import user_view
 from recbench.results import files
 from recbench.results.evaluation import EvalResult
@@ -22,7 +23,6 @@ _NOT_STORED = "This run stored no histories, and only some titles. A new run sto
 _SHUFFLED = "A leaked row stood in the leak with another row's answer."
 _GROWING = "The last likes are those before the first scored row. Later rows may know later ones."
 _TIED = "A listed target has the same score as other items, so chance decided its place."
-_FILLED = "Where the outside model listed too few items, random ones fill its list."
 _UNLINKED = f"No prompt in {files.TRANSCRIPT} is tied to this user."
 
 
@@ -93,7 +93,7 @@ def inspect_user(user: str, result: EvalResult, folder: Path) -> Inspection:
         _NOT_STORED: histories is None,
         _GROWING: histories is not None and _may_grow(result),
         _TIED: any((each["arm"], each["item_id"]) in tied for each in listed),
-        _FILLED: result.is_outside and result.ranks,
+        FILLED: result.is_outside and result.ranks,
         _SHUFFLED: result.leak == "shuffled" and (rows["exposure"] == "seen").any(),
         _UNLINKED: prompts is not None and prompts.empty,
     }

@@ -121,7 +121,7 @@ def test_an_audit_hides_the_programs_own_path(home, flags, shared):
     audit = recbench.audit(home / "first" / "out" / "model", options=options, **flags)
     text = shared(audit.folder / "report.html")
     assert f"recbench audit --config '…/{audit.folder.name}/config.yaml'" in text
-    assert "Backbone: …/model" in text
+    assert r"Backbone: \dots{}/model" in text
 
 
 def test_relative_paths_and_servers_are_hidden_and_hub_ids_stay():

@@ -15,6 +15,7 @@ _ROWS = (
     "user's candidates."
 )
 MARKS = {"seen": " [leaked]", "hinted": " [in a leaked history]"}
+FILLED = "Where the outside model listed too few items, random ones fill its list."
 _MOST_TITLES = 12
 
 
@@ -33,7 +34,9 @@ def user_cards(
         notes.append("A row that is marked as leaked stood in the leak with another row's answer.")
     if result.lists:
         notes.append("A list leaves out repeats and known items, and ends at its last real title.")
-    if result.backbone and not result.is_outside:
+    if result.is_outside:
+        notes.append(FILLED)
+    elif result.backbone:
         unlinked = "" if any(each.replies for each in users) else "None is tied to these users. "
         notes.append(f"The run's {TRANSCRIPT} holds the prompts and replies. {unlinked}".strip())
     by_user = {row.user_id: row for row in rows}
