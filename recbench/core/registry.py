@@ -84,9 +84,10 @@ def register(kind: str, name: str) -> Callable[[P], P]:
     """Class decorator: offer a plugin to users under `name`."""
     if kind not in KINDS:
         raise unknown("plugin kind", kind, KINDS)
+    _check_name(name)
 
     def decorate(plugin: P) -> P:
-        _check(kind, name, plugin)
+        _check_class(kind, plugin)
         plugin.name = name
         _registered[plugin.__module__, plugin.__qualname__, name] = plugin
         return plugin
@@ -94,9 +95,12 @@ def register(kind: str, name: str) -> Callable[[P], P]:
     return decorate
 
 
-def _check(kind: str, name: str, plugin: type[Any]) -> None:
+def _check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InputError(f"The plugin name '{name}' may hold only a-z, 0-9, '-' and '_'.")
+
+
+def _check_class(kind: str, plugin: type[Any]) -> None:
     if getattr(plugin, "kind", None) != kind:
         raise InputError(f"{plugin.__name__} must subclass recbench.{KINDS[kind]}.")
     base = next(owner for owner in reversed(plugin.__mro__) if "kind" in vars(owner))
@@ -155,7 +159,8 @@ class Registry:
         words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z0-9]+", plugin.__name__)
         # An inherited name would let its runs pass for those of its parent.
         name = str(vars(plugin).get("name") or "-".join(words).lower())
-        _check(kind, name, plugin)
+        _check_name(name)
+        _check_class(kind, plugin)
         if (other := self._plugins[kind].get(name, plugin)).__qualname__ != plugin.__qualname__ or (
             _is_built_in(other) and other is not plugin
         ):
