@@ -15,6 +15,7 @@ _ROWS = (
     "user's candidates."
 )
 MARKS = {"seen": " [leaked]", "hinted": " [in a leaked history]"}
+FILLED = "Where the outside model listed too few items, random ones fill its list."
 _MOST_TITLES = 12
 
 
@@ -33,7 +34,9 @@ def user_cards(
         notes.append("A row that is marked as leaked stood in the leak with another row's answer.")
     if result.lists:
         notes.append("A list leaves out repeats and known items, and ends at its last real title.")
-    if result.backbone and not result.is_outside:
+    if result.is_outside:
+        notes.append(FILLED)
+    elif result.backbone:
         unlinked = "" if any(each.replies for each in users) else "None is tied to these users. "
         notes.append(f"The run's {TRANSCRIPT} holds the prompts and replies. {unlinked}".strip())
     by_user = {row.user_id: row for row in rows}
@@ -56,7 +59,7 @@ def _rule(result: EvalResult, users: Sequence[UserCase]) -> str:
 
 def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
     def arm(name: str) -> Section:
-        entries = [_entry(rank, item) for rank, item in enumerate(user.lists[name], 1)]
+        entries = [list_entry(rank, item) for rank, item in enumerate(user.lists[name], 1)]
         heading = f"{name.title()}: {named(result.headline)} {level(user.ndcg[name], '@')}"
         return Section(heading, entries or asides(["No item was listed."]))
 
@@ -85,7 +88,7 @@ def _user_card(result: EvalResult, user: UserCase, row: Case | None) -> Section:
     return Section(f"User {user.user_id}", blocks, style="card")
 
 
-def _entry(rank: int, item: ShownItem | None) -> Text:
+def list_entry(rank: int, item: ShownItem | None) -> Text:
     if item is None:
         return Text(f"{rank}. (names no item)", "aside")
     if item.exposure is None:
