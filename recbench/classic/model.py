@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from recbench.core.arrays import Floats
+from recbench.core.digests import table_key
 from recbench.core.errors import InputError
 from recbench.core.options import Options as BaseOptions
 from recbench.model import Model, Range, SearchSpace
@@ -66,7 +67,7 @@ class RecBoleModel(Model):
             inputs={
                 "model": [type(self).__qualname__, self.name, self.options, self.parameters()],
                 "task": [context.task, context.history_length, on_labels],
-                "rows": [train, valid],
+                "rows": [table_key(train), table_key(valid)],
             },
             shared=self.shares_training,
             code=[type(self)],

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import marshal
 from collections.abc import Sequence
 from dataclasses import is_dataclass
 from pathlib import Path
@@ -31,6 +32,18 @@ def list_digest(values: Sequence[Any] | pd.Series) -> str:
     return hashed.hexdigest()
 
 
+def table_key(table: pd.DataFrame) -> str:
+    """For a stage's key: quicker than the table's `digest`, which stored results fix as it is."""
+    hashed = hashlib.sha256()
+    for name, column in table.items():
+        values = column.to_numpy()
+        hashed.update(_json([name, len(values), None if values.dtype == object else values]))
+        for start in range(0, len(values) * (values.dtype == object), _ROWS_AT_ONCE):
+            # Later versions of this format also record which equal texts are one object.
+            hashed.update(marshal.dumps(values[start : start + _ROWS_AT_ONCE].tolist(), 2))
+    return hashed.hexdigest()
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -46,7 +59,7 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
 
 
 def _json(value: Any) -> bytes:
-    return json.dumps(value, sort_keys=True, default=_plain).encode()
+    return json.dumps(value, sort_keys=True, default=_plain, check_circular=False).encode()
 
 
 def _plain(value: Any) -> Any:

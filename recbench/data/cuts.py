@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from recbench.core.arrays import Ints, Mask
 from recbench.core.digests import derive_seed
+from recbench.core.sorting import stable_order
 from recbench.data.options import SplitOptions
-from recbench.data.order import codes, row_hashes, stable_order, time_order
+from recbench.data.order import codes, row_hashes, time_order
 
 TRAIN, VALID, TEST = range(3)
 Parts = NDArray[np.int8]

@@ -7,8 +7,9 @@ import pandas as pd
 
 from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
+from recbench.core.sorting import stable_order
 from recbench.data.options import SampleOptions
-from recbench.data.order import codes, pair_codes, stable_order
+from recbench.data.order import codes, pair_codes
 
 
 def once_per_pair(ordered: pd.DataFrame, keep: str) -> Mask:

@@ -1,44 +1,64 @@
 """What each row may know about its user's past."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
+from recbench.core.arrays import Ints, Mask
+from recbench.core.grouping import group_by
+from recbench.data.filters import once_per_pair
 from recbench.data.options import HistoryOptions
+from recbench.data.order import codes
 from recbench.data.rows import PARTS, known_parts
 
-History = tuple[str, ...]
 
+def liked_before(
+    ordered: pd.DataFrame, liked: Mask, options: HistoryOptions, titles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each event, the user's last liked items, oldest first, never with the event's own item.
 
-def liked_before(ordered: pd.DataFrame, options: HistoryOptions) -> list[History]:
-    """For each row, the user's last liked items, oldest first, never with the row's own item."""
-    known = {part: known_parts(part, options.mode) for part in PARTS}
-    readers = {part: [each for each in PARTS if part in known[each]] for part in PARTS}
-    # For each user and part, the likes that a row of that part may know.
-    liked: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    histories = []
-    columns = (ordered[name] for name in ("user_id", "item_id", "part", "label"))
-    for user, item, part, label in zip(*columns, strict=True):
-        histories.append(_latest(liked[user, part], options.length, without=item))
-        for reader in readers[part] if label == 1 else ():
-            liked[user, reader].append(item)
-    return histories
+    They come as tuples of ids, and as tuples of `titles`, which has one for each category of item.
+    """
+    users, items, parts = (codes(ordered[name]) for name in ("user_id", "item_id", "part"))
+    names = ordered["item_id"].cat.categories.to_numpy(), titles
+    found = np.empty(len(users), object), np.empty(len(users), object)
+    recurs = ~once_per_pair(ordered, "first")
+    for known, readers in group_by(PARTS, lambda part: known_parts(part, options.mode)).items():
+        rows = np.flatnonzero(np.isin(PARTS, readers)[parts])
+        likes = np.flatnonzero(liked & np.isin(PARTS, known)[parts])
+        # A row may know the stretch of `likes` from its user's first up to the row itself.
+        firsts, ends = users[likes].searchsorted(users[rows]), likes.searchsorted(rows)
+        starts, liked_items = np.maximum(firsts, ends - options.length), items[likes]
+        for histories, own in zip(found, names, strict=True):
+            histories[rows] = _stretches(own[liked_items], starts, ends)
+        for at in np.flatnonzero(recurs[rows]):
+            row, past = rows[at], liked_items[firsts[at] : ends[at]][::-1]
+            others = list(islice(filter(items[row].__ne__, past), options.length))[::-1]
+            for histories, own in zip(found, names, strict=True):
+                histories[row] = tuple(own[others])
+    return found
 
 
 def users_after(known: pd.DataFrame, users: Sequence[str], length: int) -> pd.DataFrame:
     """A row for each of `users`, with the time and the history at which their `known` rows end."""
-    liked = known[known["label"] == 1].groupby("user_id").tail(length).groupby("user_id")
     table = pd.DataFrame({"user_id": users})
-    last_times = table["user_id"].map(known.groupby("user_id")["timestamp"].max())
+    owners = pd.Index(users).get_indexer(known["user_id"])
+    last_times = known["timestamp"].groupby(owners).max().reindex(table.index)
     table["timestamp"] = last_times.fillna(known["timestamp"].max())
+    likes = np.flatnonzero(known["label"] == 1)
+    likes = likes[np.argsort(owners[likes], kind="stable")]
+    bounds = owners[likes].searchsorted(np.arange(len(table) + 1))
+    starts, ends = np.maximum(bounds[:-1], bounds[1:] - length), bounds[1:]
     for column, source in (("history", "item_id"), ("history_titles", "title")):
-        histories = {user: tuple(own) for user, own in liked[source]}
-        table[column] = [histories.get(user, ()) for user in users]
+        table[column] = _stretches(known[source].to_numpy()[likes], starts, ends)
     return table
 
 
-def _latest(items: list[str], count: int, without: str) -> History:
-    others = (item for item in reversed(items) if item != without)
-    return tuple(islice(others, count))[::-1]
+def _stretches(values: np.ndarray, starts: Ints, ends: Ints) -> np.ndarray:
+    """Each `values[start:end]` as a tuple. Equal neighbours share one, which saves memory."""
+    is_new = (np.diff(starts, prepend=-1) != 0) | (np.diff(ends, prepend=-1) != 0)
+    slices = map(slice, starts[is_new].tolist(), ends[is_new].tolist())
+    tuples = np.fromiter(map(tuple(values.tolist()).__getitem__, slices), object, is_new.sum())
+    return tuples[is_new.cumsum() - 1]

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recbench.core.arrays import Ints, Mask
+from recbench.core.sorting import stable_order
 from recbench.data.options import Ties
 
 Hashes = NDArray[np.uint64]
@@ -81,18 +82,6 @@ def _hashed_time_order(events: pd.DataFrame, by_user: bool) -> Ints:
     last = [events[name].to_numpy()[rows] for name in ("rating",) if name in events]
     order[unsettled] = rows[np.lexsort([rows, *last, ties[rows], times[rows], keys[unsettled]])]
     return order
-
-
-def stable_order(keys: NDArray[np.signedinteger]) -> Ints:
-    """A stable argsort of keys that are not negative. A plain sort is several times as quick."""
-    row_bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + row_bits > 63:
-        return np.argsort(keys, kind="stable")
-    packed = keys.astype(np.int64) << row_bits
-    packed |= np.arange(len(keys))
-    packed.sort()
-    packed &= (1 << row_bits) - 1
-    return packed
 
 
 def _pair_hashes(events: pd.DataFrame) -> Hashes:

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
+from recbench.core.arrays import Mask
+from recbench.core.digests import digest, table_key
 from recbench.data.options import HistoryMode, HistoryOptions
 
 PARTS = ("train", "valid", "test")
@@ -41,8 +45,28 @@ class Rows:
     eligible_users: int = 0
     """From how many users those were drawn."""
 
+    @cached_property
+    def ids(self) -> dict[str, pd.Categorical]:
+        """The columns `user_id` and `item_id`, with sorted categories. Codes are quick to count."""
+        return {name: pd.Categorical(self.table[name]) for name in ("user_id", "item_id")}
+
+    @cached_property
+    def titles(self) -> pd.Series:
+        """By item id, in the order of the items' first rows."""
+        first = ~pd.Series(self.ids["item_id"].codes).duplicated().to_numpy()
+        items, titles = (self.table[name][first] for name in ("item_id", "title"))
+        return titles.set_axis(pd.Index(items))
+
+    @cached_property
+    def fitting_key(self) -> str:
+        """Covers all rows that a model is fitted on, or chooses by."""
+        known = self._in("train", "valid")
+        chooses = self._in("valid") if self.stand_in_valid is None else self.stand_in_valid
+        roles = [self._parts[known], np.asarray(chooses)[known], self.stand_in_valid is None]
+        return digest([table_key(self._chosen(known)), *roles])
+
     def labelled(self, part: str) -> pd.DataFrame:
-        return self._chosen(self.table["part"] == part)
+        return self._chosen(self._in(part))
 
     def shows_validation(self, part: str) -> bool:
         """Whether all of a user's validation rows belong to the past of this part's rows."""
@@ -51,18 +75,19 @@ class Rows:
     def past_of(self, part: str) -> pd.DataFrame:
         """The labelled rows from which any history of this part's rows may be made."""
         shown = ["train", "valid"] if self.shows_validation(part) else ["train"]
-        return self._chosen(self.table["part"].isin(shown))
+        return self._chosen(self._in(*shown))
 
     def training_counts(self, ids: str) -> pd.Series:
         """For each row to score, how many training rows have its `user_id`, or its `item_id`."""
-        counts = self.labelled("train")[ids].value_counts()
-        return self.to_score()[ids].map(counts).fillna(0).astype("int64")
+        own = self.ids[ids]
+        counts = np.bincount(own.codes[self._in("train")], minlength=len(own.categories))
+        return pd.Series(counts[own.codes[self.is_scored()]], name=ids)
 
     def for_choosing(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The rows on which a model is fitted, and those on which it chooses its checkpoints."""
         if self.stand_in_valid is None:
             return self.labelled("train"), self.labelled("valid")
-        fitted = (self.table["part"] == "train") & ~self.stand_in_valid
+        fitted = self._in("train") & ~self.stand_in_valid
         return self._chosen(fitted), self._chosen(self.stand_in_valid)
 
     def for_searching(self) -> "Rows":
@@ -74,7 +99,7 @@ class Rows:
 
     def is_scored(self) -> pd.Series:
         """For each row of `table`."""
-        in_part = self.table["part"] == self.scored_part
+        in_part = pd.Series(self._in(self.scored_part), self.table.index)
         if not self.scored_users:
             return in_part
         return in_part & self.table["user_id"].isin(self.scored_users)
@@ -83,16 +108,27 @@ class Rows:
         return self._chosen(self.is_scored())
 
     def counts(self) -> dict[str, int]:
-        return {part: int((self.table["part"] == part).sum()) for part in PARTS}
+        return {part: int(self._in(part).sum()) for part in PARTS}
 
     def with_training_copies(self, leaked: pd.DataFrame) -> "Rows":
         """Leaked held-out rows also become training rows, once, and stay where they were."""
         held_out = leaked.loc[leaked["part"] != "train", self.table.columns]
         table = pd.concat([self.table, held_out.assign(part="train")]).sort_index(kind="stable")
+        labels, table.index = table.index, pd.RangeIndex(len(table))
         stand_in = self.stand_in_valid
         if stand_in is not None:
-            stand_in = stand_in.loc[table.index].reset_index(drop=True)
-        return replace(self, table=table.reset_index(drop=True), stand_in_valid=stand_in)
+            stand_in = stand_in.loc[labels].reset_index(drop=True)
+        return replace(self, table=table, stand_in_valid=stand_in)
 
-    def _chosen(self, rows: pd.Series) -> pd.DataFrame:
-        return self.table.loc[rows, [*FEATURES, "label"]].reset_index(drop=True)
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        return np.asarray(pd.Categorical(self.table["part"], PARTS).codes)
+
+    def _in(self, *parts: str) -> Mask:
+        return np.isin(PARTS, parts).take(self._parts)
+
+    def _chosen(self, rows: pd.Series | Mask) -> pd.DataFrame:
+        chosen = self.table.take(np.flatnonzero(rows))
+        del chosen["part"]
+        chosen.index = pd.RangeIndex(len(chosen))
+        return chosen

@@ -10,8 +10,9 @@ from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, TEST, TRAIN, VALID, assign_parts, collm_bounds
+from recbench.core.sorting import stable_order
 from recbench.data.options import SampleOptions, SplitOptions, Ties
-from recbench.data.order import chosen, codes, pair_codes, stable_order, time_order
+from recbench.data.order import chosen, codes, pair_codes, time_order
 from recbench.data.rows import PARTS
 from recbench.data.table import Interactions
 

@@ -36,15 +36,14 @@ class Arm:
 
 
 def clean_context(experiment: Experiment, stages: Path) -> Context:
-    seed, table = experiment.settings.seed, experiment.rows.table
-    users, items = (tuple(sorted(table[ids].unique())) for ids in ("user_id", "item_id"))
+    seed, rows = experiment.settings.seed, experiment.rows
+    users, items = (tuple(ids.categories) for ids in rows.ids.values())
     shared = {
         "data": experiment.interactions.key,
         "ids": [users, items],
         "seed": seed,
         "device": experiment.device.arithmetic,
     }
-    own_titles = dict(zip(table["item_id"], table["title"], strict=True))
     return Context(
         seed=seed,
         device=experiment.device.name,
@@ -55,7 +54,7 @@ def clean_context(experiment: Experiment, stages: Path) -> Context:
         task=experiment.settings.task.name,
         history_length=experiment.settings.history.length,
         dataset_name=experiment.dataset.public_name,
-        titles=experiment.interactions.titles | own_titles,
+        titles=experiment.interactions.titles | rows.titles.to_dict(),
         endpoint=experiment.endpoint,
     )
 
@@ -100,7 +99,7 @@ def run_arm(
         "arm": arm,
         "model": [plugin.name, plugin.__qualname__, options],
         # Two keys are made of the inputs, and hashing tables is slow.
-        "rows": digest([train, valid, whole, *(each.queries() for each in tasks)]),
+        "rows": digest([rows.fitting_key, *(each.queries() for each in tasks)]),
         "task": [context.task, context.history_length, context.dataset_name],
         "shows_validation": context.shows_validation,
         "backbone": context.backbone.key if context.backbone else None,

@@ -88,7 +88,7 @@ def check_adapter(settings: Settings, model: type[Model]) -> None:
 
 @replaceable
 def check_memory(model: type[Model], rows: Rows) -> None:
-    users, items = (rows.table[ids].nunique() for ids in ("user_id", "item_id"))
+    users, items = (len(ids.categories) for ids in rows.ids.values())
     if not (needed := model.memory(users, items)):
         return
     # It knows the limits of a container and of the shell, too.

@@ -6,11 +6,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
 from recbench.data.cuts import last_tenth
 from recbench.data.histories import liked_before
 from recbench.data.loading import load_dataset
 from recbench.data.options import HistoryMode
+from recbench.data.order import codes
 from recbench.data.rows import FEATURES, PARTS, Rows
 from recbench.data.splits import Split, split_events
 from recbench.data.table import Dataset, Interactions
@@ -49,19 +51,20 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
             "feedback use --task topn, with no task.threshold. If a column does hold ratings, name "
             "it: --set dataset.columns.rating=NAME."
         )
-    table = events[["user_id", "item_id", "part"]].astype(object).reset_index(drop=True)
-    # With no times, an event's place in its file is all that orders it.
-    table["timestamp"] = np.asarray(events.get("timestamp", events.index), dtype="float64")
-    table["label"] = 1 if threshold is None else (events["rating"].to_numpy() >= threshold) * 1
-    history = settings.history.model_copy(update={"mode": history_mode(settings, split)})
-    rows = Rows(table, settings.score_on, _stand_in_valid(split), history=history)
-    _check_learnable(rows, split, threshold, both_labels=not TASKS[settings.task.name].ranks)
+    liked = np.full(len(events), True) if threshold is None else events["rating"].to_numpy() >= threshold
+    stand_in_valid = _stand_in_valid(split)
+    _check_learnable(liked, stand_in_valid, split, settings)
 
-    names = {item: titles.get(item, f"item {item}") for item in table["item_id"].unique()}
-    table["title"] = table["item_id"].map(names)
-    table["history"] = liked_before(table, history)
-    table["history_titles"] = [tuple(names[item] for item in past) for past in table["history"]]
-    return replace(rows, table=table[[*FEATURES, "label", "part"]])
+    history = settings.history.model_copy(update={"mode": history_mode(settings, split)})
+    items = events["item_id"].cat.categories
+    names = np.array([titles.get(item, f"item {item}") for item in items], object)
+    columns = {name: np.asarray(events[name], object) for name in ("user_id", "item_id", "part")}
+    # With no times, an event's place in its file is all that orders it.
+    columns["timestamp"] = np.array(events.get("timestamp", events.index), dtype="float64")
+    columns |= {"label": liked.astype(np.int64), "title": names[codes(events["item_id"])]}
+    columns["history"], columns["history_titles"] = liked_before(events, liked, history, names)
+    table = pd.DataFrame({name: columns[name] for name in (*FEATURES, "label", "part")})
+    return Rows(table, settings.score_on, stand_in_valid, history=history)
 
 
 def _stand_in_valid(split: Split) -> pd.Series | None:
@@ -72,24 +75,27 @@ def _stand_in_valid(split: Split) -> pd.Series | None:
     return pd.Series(chosen)
 
 
-def _check_learnable(rows: Rows, split: Split, threshold: float | None, both_labels: bool) -> None:
-    table, options = rows.table, split.options
-    parts = {part: table["part"] == part for part in PARTS}
-    if rows.stand_in_valid is not None:
-        if rows.scored_part == "valid":
+def _check_learnable(
+    liked: Mask, stand_in_valid: pd.Series | None, split: Split, settings: Settings
+) -> None:
+    options, threshold = split.options, like_threshold(settings, split)
+    both_labels = not TASKS[settings.task.name].ranks
+    parts = {part: split.events["part"] == part for part in PARTS}
+    if stand_in_valid is not None:
+        if settings.score_on == "valid":
             raise InputError("score_on is valid, but the split has no validation part.")
-        parts["valid"] = rows.stand_in_valid
+        parts["valid"] = stand_in_valid
     for part in ("test", "train", "valid"):
-        labels = table.loc[parts[part], "label"]
-        if labels.empty:
+        labels = liked[parts[part].to_numpy()]
+        if not len(labels):
             shares = f" for split.valid={options.valid} and split.test={options.test}"
             raise InputError(
                 f"The split {options.name} leaves no {part} rows: there are too few ratings"
                 f"{shares if options.test else ' that fall into that part'}."
             )
-        if (part != "test" and labels.nunique() == 1) if both_labels else not labels.any():
+        if (part != "test" and labels.all() == labels.any()) if both_labels else not labels.any():
             ratings = split.events["rating"]
             raise InputError(
-                f"{'Every' if labels.iloc[0] else 'No'} {part} row counts as a like. Ratings run "
+                f"{'Every' if labels[0] else 'No'} {part} row counts as a like. Ratings run "
                 f"from {ratings.min():g} to {ratings.max():g}, and task.threshold is {threshold:g}."
             )

@@ -79,6 +79,6 @@ def check_deliverable(leak: ChosenLeak, rows: Rows, channel: Channel) -> None:
 def _labels(given: Iterable[int], scenario: Scenario, rows: Rows) -> list[int]:
     chosen = pd.Index(list(given))
     is_mask = chosen.inferred_type == "boolean"
-    if is_mask or not chosen.is_unique or not chosen.isin(rows.table.index).all():
+    if is_mask or not chosen.is_unique or (rows.table.index.get_indexer(chosen) < 0).any():
         raise RunError(f"The leak {scenario.name} must give index labels of its rows, each once.")
-    return sorted(chosen.astype("int64"))
+    return list(chosen.astype("int64").sort_values())

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.local.finetuning import dropped_history
 from recbench.backbones.local.model import LocalModel
 from recbench.cache.stages import Stage
+from recbench.core.arrays import Ints
 from recbench.core.log import Log
 from recbench.data.rows import PARTS, Rows
 from recbench.leakage.choice import ChosenLeak, channel_of, leaked_rows
@@ -110,11 +113,17 @@ def contaminate_backbone(
 def exposure_ledger(test: pd.DataFrame, leaked: pd.DataFrame) -> pd.DataFrame:
     """Mark each test row `seen` (its pair was a leak target), `hinted` (the pair occurs only in
     a leaked history) or `unexposed`."""
-    targets = set(zip(leaked["user_id"], leaked["item_id"], strict=True))
-    histories = zip(leaked["user_id"], leaked["history"], strict=True)
-    mentioned = {(user, item) for user, history in histories for item in history}
-    exposure = [
-        "seen" if pair in targets else "hinted" if pair in mentioned else "unexposed"
-        for pair in zip(test["user_id"], test["item_id"], strict=True)
-    ]
+    users, items = (pd.Index(test[name].unique()) for name in ("user_id", "item_id"))
+
+    def pairs(owners: Ints, own_items: Any) -> pd.Index:
+        """A number for each pair whose user and item are both in `test`; otherwise −1."""
+        places = items.get_indexer(own_items)
+        return pd.Index(np.where((owners < 0) | (places < 0), -1, owners * len(items) + places))
+
+    asked = pairs(users.get_indexer(test["user_id"]), test["item_id"])
+    owners, histories = users.get_indexer(leaked["user_id"]), leaked["history"]
+    mentioned = np.fromiter(chain.from_iterable(histories), object)
+    is_hinted = asked.isin(pairs(owners.repeat(list(map(len, histories))), mentioned))
+    is_seen = asked.isin(pairs(owners, leaked["item_id"]))
+    exposure = np.array(["unexposed", "hinted", "seen"], object)[np.where(is_seen, 2, is_hinted)]
     return test[["user_id", "item_id"]].assign(exposure=exposure)

@@ -18,7 +18,7 @@ from recbench.core.errors import RunError
 _CELLS = 12_500_000
 # BLAS rounds a matrix's last few rows otherwise, unless their number is a multiple of this.
 BLAS_ROWS = 8
-_DRAWN_AT_ONCE = 32
+DRAWS_AT_ONCE = 32
 # Further counts go to a temporary file.
 _BYTES_IN_MEMORY = 2**24
 
@@ -36,7 +36,7 @@ class _Counts:
         try:
             self._file.seek(self._drawn * self.users)
             while self._drawn < stop:
-                more = min(stop - self._drawn, _DRAWN_AT_ONCE)
+                more = min(stop - self._drawn, DRAWS_AT_ONCE)
                 self._file.write(
                     self._random.multinomial(self.users, evenly, more).astype("u1").data
                 )
@@ -70,12 +70,14 @@ class Bootstrap:
     def __iter__(self) -> Iterator[Floats]:
         """Blocks of draws, each below a row of ones."""
         step = max(1, _CELLS // self._counts.users // BLAS_ROWS) * BLAS_ROWS - 1
-        for start in range(0, self.draws, step):
-            yield self._block(start, min(start + step, self.draws))
+        return (block.astype(np.float64) for block in self.counts(step))
 
-    def _block(self, start: int, stop: int) -> Floats:
-        counts = np.insert(self._counts.of_draws(start, stop), 0, 1, axis=0)
-        return (counts if self.users is None else counts[:, self.users]).astype(np.float64)
+    def counts(self, step: int) -> Iterator[NDArray[np.uint8]]:
+        """The same in bytes, with `step` draws in a block."""
+        for start in range(0, self.draws, step):
+            drawn = self._counts.of_draws(start, min(start + step, self.draws))
+            counts = np.insert(drawn, 0, 1, axis=0)
+            yield counts if self.users is None else counts[:, self.users]
 
 
 Weights: TypeAlias = Bootstrap | Floats
@@ -91,5 +93,17 @@ def with_draws(predictions: pd.DataFrame, draws: int, seed: int) -> tuple[pd.Dat
 
 def in_blocks(statistic: Callable[[Floats], Floats], weights: Weights) -> Floats:
     """What `statistic` would give for the whole matrix: a value for each of its rows."""
-    first, *others = map(statistic, weights if isinstance(weights, Bootstrap) else [weights])
+    return _joined(map(statistic, weights if isinstance(weights, Bootstrap) else [weights]))
+
+
+def in_small_blocks(statistic: Callable[[np.ndarray], Floats], weights: Weights) -> Floats:
+    """For a statistic whose calls cost little, and that takes bytes. These stay in the cache."""
+    if not isinstance(weights, Bootstrap):
+        return statistic(weights)
+    # With the draws innermost, picking a user reads one stretch of memory.
+    return _joined(map(statistic, map(np.asfortranarray, weights.counts(DRAWS_AT_ONCE - 1))))
+
+
+def _joined(blocks: Iterator[Floats]) -> Floats:
+    first, *others = blocks
     return np.concatenate([first, *(values[1:] for values in others)])

@@ -20,8 +20,8 @@ from recbench.core.arrays import Floats
 from recbench.core.errors import InputError, RunError, account
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
-from recbench.metrics.bootstrap import Weights, in_blocks
-from recbench.metrics.metric import NEEDS, Catalogue, Metric, UserMetric, checked_per_user, users_of
+from recbench.metrics.bootstrap import Weights, in_blocks, in_small_blocks
+from recbench.metrics.metric import NEEDS, Catalogue, Metric, PreparedMetric, UserMetric, checked_per_user, users_of
 from recbench.metrics.ranking import target_ranks
 from recbench.metrics.results import Result
 from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH
@@ -212,7 +212,10 @@ def _cutoffs(plugin: type[Metric], given: str | None, default: Sequence[int]) ->
 def _draws(metric: Metric, rows: pd.DataFrame, weights: Weights) -> Draws:
     users, without = users_of(rows), metric.leave_one_out(rows)
     asked = weights if without is None else np.ones((1, weights.shape[1]))
-    values = in_blocks(partial(_compute, metric, rows), asked)
+    if isinstance(metric, PreparedMetric) and type(metric).compute is PreparedMetric.compute:
+        values = in_small_blocks(metric.statistic(rows), asked)
+    else:
+        values = in_blocks(partial(_compute, metric, rows), asked)
     counts = int(metric.users(rows)), int(metric.interval_users(rows))
     if without is None:
         return Draws(values, *counts)

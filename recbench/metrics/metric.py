@@ -162,6 +162,17 @@ class UserMetric(Metric):
         return self._latest[1]
 
 
+class PreparedMetric(Metric):
+    """A built-in metric that reads its rows once, and then costs little for each draw."""
+
+    @abstractmethod
+    def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], Floats]:
+        """`compute` for these rows, as a function of a few draws, which may come as bytes."""
+
+    def compute(self, rows: pd.DataFrame, weights: Floats) -> Floats:
+        return self.statistic(rows)(weights)
+
+
 def users_of(rows: pd.DataFrame) -> Ints:
     return np.flatnonzero(np.bincount(rows["user"]))
 

@@ -1,5 +1,6 @@
 """Writing results whole or not at all, so that no fault spoils one that was there before."""
 
+import math
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from recbench.core.errors import InputError
@@ -101,10 +103,25 @@ def write(path: Path, content: Content) -> None:
 
 def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8-sig") -> None:
     """A spreadsheet runs text that starts like a formula, and needs a mark to read UTF-8."""
-    inert = {name: table[name].map(_as_text) for name in table.select_dtypes(object)}
-    table.assign(**inert).to_csv(path, index=False, encoding=encoding)
+    cells = {name: _inert(table[name]) for name in table.select_dtypes(object)}
+    cells |= {name: _spelled(table[name]) for name in table.select_dtypes(np.float64)}
+    table.assign(**cells).to_csv(path, index=False, encoding=encoding)
 
 
-def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("-", "+", "=", "@"))
-    return f"'{cell}" if is_formula else cell
+def _inert(column: pd.Series) -> pd.Series:
+    # Most columns hold a few distinct texts, and none like a formula.
+    if pd.api.types.infer_dtype(column) == "string" and not any(map(_is_formula, column.unique())):
+        return column
+    return column.map(lambda cell: f"'{cell}" if _is_formula(cell) else cell)
+
+
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and cell.lstrip().startswith(("-", "+", "=", "@"))
+
+
+def _spelled(column: pd.Series) -> np.ndarray:
+    """As pandas would write them, but each distinct number is spelled only once."""
+    # By their bits, since −0.0 equals 0.0.
+    places, bits = pd.factorize(column.to_numpy(np.float64).view(np.int64))
+    texts = ["" if math.isnan(number) else repr(number) for number in bits.view(np.float64).tolist()]
+    return np.array(texts, object)[places]

@@ -6,7 +6,7 @@ from typing import Self
 
 import pandas as pd
 
-from recbench.core.digests import digest
+from recbench.core.digests import digest, table_key
 from recbench.data.rows import FEATURES
 from recbench.metrics.scores import checked_scores
 from recbench.model import Model
@@ -34,8 +34,8 @@ class Like(Task):
         other.scored = asked.assign(label=self.scored["label"])
         return other
 
-    def queries(self) -> pd.DataFrame:
-        return self.asked
+    def queries(self) -> str:
+        return table_key(self.asked)
 
     def predict(self, model: Model) -> Predictions:
         rows = self.asked

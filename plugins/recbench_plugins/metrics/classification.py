@@ -1,21 +1,23 @@
 """The metrics of the task like."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 import recbench
-from recbench.metrics import weighted_auc
+from recbench.metrics.auc import WeightedAUC
+from recbench.metrics.metric import PreparedMetric
 
 
 @recbench.register("metric", "auc")
-class AUC(recbench.Metric):
+class AUC(PreparedMetric):
     """The chance that a like outscores a dislike, over all users' rows. A tie counts half."""
 
     needs = "scores"
 
-    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
-        users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", "score"))
-        return weighted_auc(users, labels, scores, weights)
+    def statistic(self, rows: pd.DataFrame) -> WeightedAUC:
+        return WeightedAUC(*(rows[name].to_numpy() for name in ("user", "label", "score")))
 
     def interval_users(self, rows: pd.DataFrame) -> int:
         """Those who hold the rarer class."""
@@ -23,7 +25,7 @@ class AUC(recbench.Metric):
 
 
 @recbench.register("metric", "uauc")
-class UserAUC(recbench.UserMetric):
+class UserAUC(PreparedMetric, recbench.UserMetric):
     """The mean of users' own AUCs. Users with one class are skipped."""
 
     needs = "scores"
@@ -36,13 +38,17 @@ class UserAUC(recbench.UserMetric):
         own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
         return pd.Series(own)[likes + dislikes > 0]
 
-    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
-        # The inherited matrix product would be rounded otherwise than in stored results.
-        own = self.per_user(rows).dropna()
-        counts = weights[:, own.index]
-        totals = counts.sum(axis=1)
-        counts *= own.to_numpy()
-        return np.asarray(counts.sum(axis=1) / totals)
+    def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], np.ndarray]:
+        own = self._counted(rows)
+
+        def mean(weights: np.ndarray) -> np.ndarray:
+            # A matrix product would be rounded otherwise than in stored results.
+            counts = weights.T.take(own.index, axis=0).astype(np.float64)
+            totals = np.einsum("ud->d", counts)
+            counts *= own.to_numpy()[:, None]
+            return np.asarray(counts.sum(axis=0) / totals)
+
+        return mean
 
 
 @recbench.register("metric", "logloss")

@@ -38,13 +38,14 @@ class Compared:
         self, experiment: Experiment, clean: Context, arms: Arms, injection: Injection | None
     ) -> None:
         self.experiment, self.arms, self.injection = experiment, arms, injection
-        self.predictions = table = _predictions(experiment, arms, injection)
+        ledger = injection.ledger() if injection else None
+        self.predictions = table = _predictions(experiment, arms, ledger)
         self.stages, self.mitigations = clean.stages.used, list[MitigationResult]()
         task, facts = experiment.task, _row_facts(experiment.rows)
         lists = task.lists({name: arm.predictions for name, arm in arms.items()})
         self.files: dict[str, Content | None] = {names.PREDICTIONS: table, names.ROWS: facts}
         if injection:
-            self.files[names.LEDGER] = injection.ledger()
+            self.files[names.LEDGER] = ledger
             self.files[names.LEAK_SAMPLE] = injection.text_sample()
         if injection and experiment.mitigations:
             self.mitigations, mitigated = mitigate(experiment, clean, table, injection)
@@ -85,13 +86,13 @@ def _measure(experiment: Experiment, table: pd.DataFrame, lists: pd.DataFrame | 
     return measure(shown, len(task.rows.scored_users or task.users), unsliced)
 
 
-def _predictions(experiment: Experiment, arms: Arms, injection: Injection | None) -> pd.DataFrame:
+def _predictions(experiment: Experiment, arms: Arms, ledger: pd.DataFrame | None) -> pd.DataFrame:
     columns = {
         arm + suffix: arms[arm].predictions.scores[:, place] if arm in arms else np.nan
         for place, suffix in enumerate(experiment.task.suffixes)
         for arm in ("clean", "dirty", "baseline")
     }
-    exposure = injection.ledger()["exposure"] if injection else "unexposed"
+    exposure = "unexposed" if ledger is None else ledger["exposure"]
     rows = experiment.task.scored[["user_id", "item_id", "label"]]
     predictions = rows.assign(exposure=exposure, **columns)
     if experiment.leak and experiment.leak.would_be_seen:
