@@ -12,6 +12,7 @@ from recbole.data.dataloader import FullSortEvalDataLoader
 from recbole.sampler import Sampler
 from recbole.trainer import Trainer
 
+from benchmarks.speed.datasets import movielens_1m
 from benchmarks.speed.timing import Row, agreement, race
 from recbench.classic.contained import Config, Dataset
 from recbench.core.registry import Registry
@@ -23,15 +24,12 @@ from recbench.settings import resolve_settings
 CUTOFFS = [1, 5, 10]
 METRICS = {"hr": "Hit", "ndcg": "NDCG", "recall": "Recall", "mrr": "MRR"}
 NAMES = [(metric, k) for metric in METRICS for k in CUTOFFS]
-LARGER_BATCHES = 64, 256, 1024
-# Where the tests find it. Without that copy, it is where `recbench data ml-1m` has put it.
-_COPY = Path(__file__).resolve().parents[3] / "shared" / "data" / "ml-1m-no-timestamps"
+USERS_AT_ONCE = 128, 256, 512, 1024, 2048
 
 
 def full_ranking() -> Row:
     options = {"model.training": {"epochs": 1, "batch_size": 8192}, "task.k": CUTOFFS}
-    options |= {"dataset.path": str(_COPY)} if _COPY.is_dir() else {}
-    named = {"model": "bpr", "dataset.name": "ml-1m", "task": "topn", "split": "file-order"}
+    named = {"model": "bpr", "task": "topn", "split": "file-order", **movielens_1m()}
     experiment = prepare_experiment(resolve_settings(None, named, options), {}, Registry())
     task, train = experiment.task, experiment.rows.labelled("train")
     targets = task.scored[task.scored["label"] == 1]
@@ -52,18 +50,17 @@ def full_ranking() -> Row:
         model = experiment.model.plugin(experiment.model.options, context)
         model.fit(train, train.iloc[:0])
         evaluator = _evaluators(model._recommender, targets, folder)
-        contenders = {f"{users} users": evaluator(users) for users in LARGER_BATCHES}
-        seconds, answers = race({"ours": ours, "default": evaluator(None), **contenders})
-    apart = agreement("The full ranking", answers["ours"], answers["default"], 2e-4)
-    best = min(contenders, key=seconds.__getitem__)
+        rivals = {f"{users:,} users": evaluator(users) for users in USERS_AT_ONCE}
+        seconds, answers = race({"ours": ours, **rivals}, rounds=7)
+    best = min(rivals, key=seconds.__getitem__)
+    apart = agreement("The full ranking", answers["ours"], answers[best], 2e-4)
     detail = (
         f"{len(context.users):,} users × {len(context.items):,} items; {seconds['ours']:.2f} s "
-        f"against {seconds['default']:.2f} s, or {seconds[best]:.2f} s with RecBole's batch raised "
-        f"to {best} ({seconds[best] / seconds['ours']:.1f}×); {len(NAMES)} metrics differ by at "
-        f"most {apart:.0e}"
+        f"against {seconds[best]:.2f} s at RecBole's best batch of {best}; {len(NAMES)} metrics "
+        f"differ by at most {apart:.0e}"
     )
-    name, ratio = "Full-ranking evaluation, MovieLens-1M", seconds["default"] / seconds["ours"]
-    return Row(name, "RecBole's evaluator", ratio, 3, detail)
+    name, ratio = "Full-ranking evaluation, MovieLens-1M", seconds[best] / seconds["ours"]
+    return Row(name, "RecBole's evaluator at its best batch", ratio, 1.5, detail)
 
 
 def _evaluators(recommender: Any, targets: pd.DataFrame, folder: str) -> Callable[..., Any]:
@@ -73,11 +70,11 @@ def _evaluators(recommender: Any, targets: pd.DataFrame, folder: str) -> Callabl
     test = Dataset(recommender.config, context.positions(targets), users, items)
     sampler = Sampler(["train", "test"], [recommender.data, test]).set_phase("test")
 
-    def evaluator(users_at_once: int | None) -> Callable[[], list[float]]:
+    def evaluator(users_at_once: int) -> Callable[[], list[float]]:
         settings = {"metrics": list(METRICS.values()), "topk": CUTOFFS, "valid_metric": "MRR@10"}
         settings |= {"device": network.device, "checkpoint_dir": folder, "use_gpu": False}
         settings |= {"metric_decimal_place": 12}
-        settings |= {"eval_batch_size": users_at_once * test.item_num} if users_at_once else {}
+        settings |= {"eval_batch_size": users_at_once * test.item_num}
         config = Config(model=type(network), dataset="recbench", config_dict=settings)
         loader = FullSortEvalDataLoader(config, test, sampler)
         with patch("recbole.trainer.trainer.get_tensorboard"):

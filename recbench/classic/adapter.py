@@ -39,7 +39,7 @@ class Recommender:
         torch.set_anomaly_enabled(False)
         self.name, self.train, self.context = kind.__name__, train, context
         # RecBole reads any row as a sign of interest, so it gets the liked rows only.
-        self.liked = liked = train[train["label"] == 1]
+        self.liked = liked = train if train["label"].all() else train[train["label"] == 1]
         self.seed = derive_seed(context.seed, "recbole")
         self._reads_history = kind.type == ModelType.SEQUENTIAL
         self.is_closed_form = kind.type == ModelType.TRADITIONAL
@@ -102,6 +102,8 @@ class Recommender:
             rows = np.arange(start, min(start + _PAIRS_AT_ONCE, len(fields)))
             batch = fields[at_least_two(rows)].to(self.context.device)
             answers.append(ask(batch)[: len(rows)].cpu().numpy())
+        if len(answers) == 1:
+            return np.asarray(answers[0])
         return np.concatenate(answers) if answers else np.empty(0, np.float32)
 
     def _new_network(self) -> Any:

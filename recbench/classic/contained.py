@@ -56,10 +56,10 @@ class Dataset(recbole.data.dataset.Dataset):
 
     def _load_data(self, *_: Any) -> None:
         pairs, users, items = self._given
-        self.inter_feat = pd.DataFrame({"user_id": pairs[0], "item_id": pairs[1]}).astype(str)
+        self.inter_feat = pd.DataFrame({"user_id": pairs[0], "item_id": pairs[1]})
         # Listing every id gives cold users and items a place in the embedding tables.
-        self.user_feat = pd.DataFrame({"user_id": np.arange(users).astype(str)})
-        self.item_feat = pd.DataFrame({"item_id": np.arange(items).astype(str)})
+        self.user_feat = pd.DataFrame({"user_id": np.arange(users)})
+        self.item_feat = pd.DataFrame({"item_id": np.arange(items)})
         self.set_field_property("user_id", FeatureType.TOKEN, FeatureSource.USER_ID, 1)
         self.set_field_property("item_id", FeatureType.TOKEN, FeatureSource.ITEM_ID, 1)
 

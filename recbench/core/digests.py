@@ -34,13 +34,17 @@ def list_digest(values: Sequence[Any] | pd.Series) -> str:
 
 def table_key(table: pd.DataFrame) -> str:
     """For a stage's key: quicker than the table's `digest`, which stored results fix as it is."""
-    hashed = hashlib.sha256()
-    for name, column in table.items():
-        values = column.to_numpy()
-        hashed.update(_json([name, len(values), None if values.dtype == object else values]))
-        for start in range(0, len(values) * (values.dtype == object), _ROWS_AT_ONCE):
-            # Later versions of this format also record which equal texts are one object.
-            hashed.update(marshal.dumps(values[start : start + _ROWS_AT_ONCE].tolist(), 2))
+    return digest({name: _column_key(column.to_numpy()) for name, column in table.items()})
+
+
+def _column_key(values: np.ndarray) -> Any:
+    if values.dtype != object:
+        return values
+    places, distinct = pd.factorize(values)
+    hashed = hashlib.sha256(places.astype(np.int32).data)
+    for start in range(0, len(distinct), _ROWS_AT_ONCE):
+        # Later versions of this format also record which equal texts are one object.
+        hashed.update(marshal.dumps(distinct[start : start + _ROWS_AT_ONCE].tolist(), 2))
     return hashed.hexdigest()
 
 

@@ -60,13 +60,13 @@ class Rows:
     @cached_property
     def fitting_key(self) -> str:
         """Covers all rows that a model is fitted on, or chooses by."""
-        known = self._in("train", "valid")
-        chooses = self._in("valid") if self.stand_in_valid is None else self.stand_in_valid
+        known = self.is_in("train", "valid")
+        chooses = self.is_in("valid") if self.stand_in_valid is None else self.stand_in_valid
         roles = [self._parts[known], np.asarray(chooses)[known], self.stand_in_valid is None]
         return digest([table_key(self._chosen(known)), *roles])
 
     def labelled(self, part: str) -> pd.DataFrame:
-        return self._chosen(self._in(part))
+        return self._chosen(self.is_in(part))
 
     def shows_validation(self, part: str) -> bool:
         """Whether all of a user's validation rows belong to the past of this part's rows."""
@@ -75,19 +75,19 @@ class Rows:
     def past_of(self, part: str) -> pd.DataFrame:
         """The labelled rows from which any history of this part's rows may be made."""
         shown = ["train", "valid"] if self.shows_validation(part) else ["train"]
-        return self._chosen(self._in(*shown))
+        return self._chosen(self.is_in(*shown))
 
     def training_counts(self, ids: str) -> pd.Series:
         """For each row to score, how many training rows have its `user_id`, or its `item_id`."""
         own = self.ids[ids]
-        counts = np.bincount(own.codes[self._in("train")], minlength=len(own.categories))
+        counts = np.bincount(own.codes[self.is_in("train")], minlength=len(own.categories))
         return pd.Series(counts[own.codes[self.is_scored()]], name=ids)
 
     def for_choosing(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The rows on which a model is fitted, and those on which it chooses its checkpoints."""
         if self.stand_in_valid is None:
             return self.labelled("train"), self.labelled("valid")
-        fitted = self._in("train") & ~self.stand_in_valid
+        fitted = self.is_in("train") & ~self.stand_in_valid
         return self._chosen(fitted), self._chosen(self.stand_in_valid)
 
     def for_searching(self) -> "Rows":
@@ -97,9 +97,13 @@ class Rows:
         parts = self.table["part"].mask(self.stand_in_valid, "valid")
         return Rows(self.table.assign(part=parts), "valid", history=self.history)
 
+    def is_in(self, *parts: str) -> Mask:
+        """For each row of `table`."""
+        return np.any([self._parts == PARTS.index(part) for part in parts], axis=0)
+
     def is_scored(self) -> pd.Series:
         """For each row of `table`."""
-        in_part = pd.Series(self._in(self.scored_part), self.table.index)
+        in_part = pd.Series(self.is_in(self.scored_part), self.table.index)
         if not self.scored_users:
             return in_part
         return in_part & self.table["user_id"].isin(self.scored_users)
@@ -108,7 +112,7 @@ class Rows:
         return self._chosen(self.is_scored())
 
     def counts(self) -> dict[str, int]:
-        return {part: int(self._in(part).sum()) for part in PARTS}
+        return {part: int(self.is_in(part).sum()) for part in PARTS}
 
     def with_training_copies(self, leaked: pd.DataFrame) -> "Rows":
         """Leaked held-out rows also become training rows, once, and stay where they were."""
@@ -123,9 +127,6 @@ class Rows:
     @cached_property
     def _parts(self) -> np.ndarray:
         return np.asarray(pd.Categorical(self.table["part"], PARTS).codes)
-
-    def _in(self, *parts: str) -> Mask:
-        return np.isin(PARTS, parts).take(self._parts)
 
     def _chosen(self, rows: pd.Series | Mask) -> pd.DataFrame:
         chosen = self.table.take(np.flatnonzero(rows))

@@ -92,8 +92,6 @@ def run_arm(
     (plugin, options), tasks = chosen, [task, *more]
     context = replace(context, shows_validation=rows.shows_validation(rows.scored_part))
     context = task.complete(context)
-    train, valid = rows.for_choosing()
-    whole = None if rows.stand_in_valid is None else rows.labelled("train")
     inputs = {
         # With the arm's name in the key, even an empty leak trains twice, as a check should.
         "arm": arm,
@@ -108,7 +106,7 @@ def run_arm(
 
     owner = digest([inputs, code_digest([plugin])])
     own = with_llm(replace(context, log=Log(), stages=replace(context.stages, owner=owner)))
-    make = partial(fit_and_predict, plugin, options, own, (train, valid, whole), tasks)
+    make = partial(fit_and_predict, plugin, options, own, rows, tasks)
     code = [plugin, type(task), *([type(own.llm)] if own.llm else [])]
     backbone, failure = context.backbone, f"The model {plugin.name} failed in the {arm} arm."
     with progress.about(f"{plugin.name}, {arm}"), blaming(failure):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats, Ints
+from recbench.core.sorting import best_first
 from recbench.metrics.targets import CHOOSING_LENGTH, UNLISTED
 
 
@@ -15,8 +16,8 @@ def target_ranks(users: Ints, ranked: Floats) -> pd.DataFrame:
     1     7   3.0     0    2.0
     0     7   5.0     1    3.0
     """
-    order = np.lexsort([-ranked[:, 0], users])
-    users, (scores, above, tied) = users[order], ranked[order].T
+    order = best_first(users, ranked[:, 0])
+    users, (scores, above, tied) = users[order], ranked.T.take(order, axis=1)
     first, size = _runs(users, scores)
     above = np.where(above < UNLISTED, above, np.inf)
     rank = above + np.repeat(first, size) - np.repeat(*_runs(users)) + 1
@@ -32,7 +33,7 @@ def tie_groups(rows: pd.DataFrame, k: int) -> tuple[Ints, Ints, Ints, Ints]:
     group comes first. Some groups lie just beyond `k`, and a user may have none.
     """
     # Most targets lie far down, and only count toward their user's total.
-    near = rows["above"].to_numpy() < k
+    near = np.flatnonzero(rows["above"].to_numpy() < k)
     users, rank, ties = (rows[name].to_numpy()[near] for name in ("user", "rank", "ties"))
     first, targets = _runs(users, rank)
     return users[first], rank[first].astype(np.int64) - 1, ties[first] + 1, targets

@@ -5,7 +5,7 @@ Any subset of targets can be ranked from those.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -25,60 +25,84 @@ Pairs = tuple[Ints, Ints]
 
 # Bounds memory: users × items held at one time.
 _CELLS = 2_000_000
+_PAIR = "user_id", "item_id"
 
 
 def is_target(rows: pd.DataFrame, masked: pd.DataFrame) -> pd.Series:
     """The likes among `rows`. A masked item cannot be found, and one that recurs only once."""
-    pair = ["user_id", "item_id"]
-    liked = rows.loc[rows["label"] == 1, pair]
-    is_new = ~pd.concat([masked[pair], liked]).duplicated().iloc[len(masked) :]
-    return is_new.reindex(rows.index, fill_value=False)
+    users, items = (pd.factorize(pd.concat([rows[ids], masked[ids]]))[0] for ids in _PAIR)
+    pairs = pd.Series(users * (items.max(initial=0) + 1) + items)
+    own = pairs[: len(rows)].set_axis(rows.index).where(rows["label"] == 1, -1)
+    return (own >= 0) & ~own.duplicated() & ~own.isin(pairs[len(rows) :])
 
 
-class ByUser:
+class _ByUser:
     """Finds the pairs of a batch of users, without a pass over all pairs."""
 
-    def __init__(self, pairs: Pairs) -> None:
-        self._rows = np.argsort(pairs[0], kind="stable")
-        self._users, self._items = pairs[0][self._rows], pairs[1]
+    def __init__(self, pairs: Pairs, width: int) -> None:
+        self.rows, self._width = np.argsort(pairs[0], kind="stable"), width
+        self._users, self._items = (each.take(self.rows) for each in pairs)
 
-    def of(self, batch: Ints) -> tuple[Ints, Pairs]:
-        """Their rows among the pairs, and their cells in a table of `batch` × items."""
+    def of(self, batch: Ints) -> tuple[Ints, Ints]:
+        """Their places in `rows`, and their cells in a flat table of `batch` × items."""
         starts = self._users.searchsorted(batch)
         counts = self._users.searchsorted(batch, "right") - starts
-        places = np.repeat(np.arange(len(batch)), counts)
-        rows = self._rows[np.arange(len(places)) + (starts - counts.cumsum() + counts)[places]]
-        return rows, (places, self._items[rows])
+        places = np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+        return places, (np.arange(len(batch)) * self._width).repeat(counts) + self._items[places]
 
 
 def rank_targets(
-    score_catalogue: Callable[[Ints], Floats], targets: Pairs, masked: Pairs, items: int
+    score_catalogue: Callable[[Ints], Floats],
+    targets: Pairs,
+    masked: Pairs,
+    items: int,
+    threads: int = 1,
+    look: Callable[[Ints, Floats], None] = lambda users, scores: None,
 ) -> Floats:
-    """Targets × `RANK_COLUMNS`. `score_catalogue` gives users × items; `masked` never compete."""
-    users, found = np.unique(targets[0]), np.empty((len(targets[0]), len(RANK_COLUMNS)))
-    own_targets, own_masked = ByUser(targets), ByUser(masked)
-    step = max(1, _CELLS // items)
-    for start in range(0, len(users), step):
-        batch = users[start : start + step]
-        given, (rows, cells) = score_catalogue(batch), own_targets.of(batch)
-        scores = given.astype(np.result_type(given, np.float32))
-        own = scores[cells]
+    """Targets × `RANK_COLUMNS`. `score_catalogue` gives users × items; `masked` never compete.
+
+    `look` is shown some users and their scores, with −inf where masked, in any of the threads.
+    """
+    users = np.flatnonzero(np.bincount(targets[0]))
+    found = np.empty((len(targets[0]), len(RANK_COLUMNS)))
+    own_targets, own_masked = _ByUser(targets, items), _ByUser(masked, items)
+
+    def rank(batch: Ints, given: Floats) -> None:
+        scores = given.astype(np.result_type(given, np.float32), "C")
+        flat, (places, cells) = scores.ravel(), own_targets.of(batch)
+        own = flat[cells]
         # Below every target, these count as neither above nor tied.
-        scores[cells] = scores[own_masked.of(batch)[1]] = -np.inf
+        flat[own_masked.of(batch)[1]] = -np.inf
+        look(batch, scores)
+        flat[cells] = -np.inf
         scores.sort(axis=1)
-        found[rows] = np.column_stack([own, *_above_and_tied(scores, cells[0], own)])
+        counts = _above_and_tied(scores, cells // items, own)
+        found[own_targets.rows[places]] = np.column_stack([own, *counts])
+
+    step = max(1, _CELLS // items)
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(users), step):
+            batch = users[start : start + step]
+            both = batch, score_catalogue(batch)
+            list(pool.map(rank, *(np.array_split(each, min(threads, len(batch))) for each in both)))
     return found
 
 
-def _above_and_tied(negatives: Floats, places: Ints, own: Floats) -> tuple[Ints, Ints]:
-    """For each of `own`, in the sorted row of `negatives` that its place names."""
-    ends = places.searchsorted(np.arange(len(negatives) + 1)).tolist()
-    parts = [slice(*pair) for pair in pairwise(ends)]
-    below = np.concatenate(
-        [row.searchsorted(own[at]) for row, at in zip(negatives, parts, strict=True)]
-    )
+def _above_and_tied(negatives: Floats, rows: Ints, own: Floats) -> tuple[Ints, Ints]:
+    """For each of `own`, in its row of `negatives`, each of which is sorted."""
+    flat, width = negatives.ravel(), negatives.shape[1]
+
+    def count(is_before: np.ufunc, starts: Ints, values: Floats) -> Ints:
+        """A binary search in all rows at once."""
+        places, left = starts.copy(), width
+        while half := left // 2:
+            places += is_before(flat[half:].take(places), values) * half
+            left -= half
+        return np.asarray(places - starts + is_before(flat.take(places), values))
+
+    starts = rows * width
+    below = count(np.less, starts, own)
     not_above = below.copy()
-    is_tied = negatives[places, below.clip(max=negatives.shape[1] - 1)] == own
-    for place in np.unique(places[is_tied]):
-        not_above[parts[place]] = negatives[place].searchsorted(own[parts[place]], "right")
-    return negatives.shape[1] - not_above, not_above - below
+    if len(tied := np.flatnonzero(flat.take(starts + np.minimum(below, width - 1)) == own)):
+        not_above[tied] = count(np.less_equal, starts[tied], own[tied])
+    return width - not_above, not_above - below

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from recbench.core.digests import derive_seed, digest
 from recbench.core.options import Options
+from recbench.data.rows import Rows
 from recbench.model import Context, Model
 from recbench.tasks.base import Task
 from recbench.tasks.transcribing import transcribing
@@ -22,25 +22,21 @@ def fit_and_predict(
     plugin: type[Model],
     options: Options,
     context: Context,
-    rows: tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None],
+    rows: Rows,
     tasks: Sequence[Task],
     folder: Path,
 ) -> dict[str, Any]:
-    """`rows` are for training, for validation and, if there is one, for the refit.
-
-    Only the first of the `tasks` is transcribed.
-    """
+    """Only the first of the `tasks` is transcribed."""
     from recbench.training.devices import seeded
 
-    train, valid, whole = rows
     with seeded(derive_seed(context.seed, "model"), context.device):
         model = plugin(options, context)
-        # Copies, since a model may sort or change what it is given.
-        model.fit(train.copy(), valid.copy())
-        if whole is not None:
+        # These are copies, so a model may sort or change them.
+        model.fit(*rows.for_choosing())
+        if rows.stand_in_valid is not None:
             # Its stages must not pass for those of the first fit.
             context.stages.owner = digest([context.stages.owner, "refit"])
-            model.refit(whole.copy())
+            model.refit(rows.labelled("train"))
         with transcribing(folder / EXCHANGES) if plugin.uses_backbone else nullcontext():
             answers = [tasks[0].predict(model)]
         answers += [task.predict(model) for task in tasks[1:]]

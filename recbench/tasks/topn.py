@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from recbench.core.arrays import Floats, Ints
-from recbench.core.digests import digest, generator
+from recbench.core.digests import digest, generator, table_key
 from recbench.core.errors import InputError
 from recbench.data.histories import users_after
 from recbench.data.rows import FEATURES, Rows
 from recbench.metrics.scores import checked_catalogue, checked_scores
-from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH, ByUser, is_target, rank_targets
+from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH, is_target, rank_targets
 from recbench.model import Context, Model, only_lists
 from recbench.tasks.base import PAIR, Predictions, Task
 from recbench.tasks.candidates import item_counts, sample_candidates
@@ -39,19 +39,22 @@ class TopN(Task):
     def __post_init__(self) -> None:
         super().__post_init__()
         table, options = self.rows.table, self.options
+        users, items = self.rows.ids["user_id"], self.rows.ids["item_id"]
         self.masked = _masked(self.rows)
         self.scored["label"] = is_target(self.scored, self.masked).astype("int64")
         self._targets = self.scored.loc[self.scored["label"] == 1, PAIR]
         if self._targets.empty:
             raise InputError(f"Every {self._part} row repeats a known item, so none can be ranked.")
-        self.titles = table.drop_duplicates("item_id").set_index("item_id")["title"].sort_index()
-        train, users = table[table["part"] == "train"], sorted(table["user_id"].unique())
-        self.users = users_after(self.rows.past_of(self._part), users, self.rows.history.length)
+        self.titles = self.rows.titles.sort_index()
+        past = self.rows.past_of(self._part)
+        self.users = users_after(past, list(users.categories), self.rows.history.length)
         self.list_length = max(*options.k, CHOOSING_LENGTH, self.list_length)
         self._length = min(self.list_length, len(self.titles))
         self._kept = min(max(self.list_length, KEPT_LENGTH), len(self.titles))
-        likers = train.loc[train["label"] == 1, PAIR].drop_duplicates()["item_id"].value_counts()
-        self.popularity = likers.reindex(self.titles.index, fill_value=0) / len(self.users)
+        liked = self.rows.is_in("train") & (table["label"].to_numpy() == 1)
+        pairs = pd.unique(users.codes[liked].astype(np.int64) * len(self.titles) + items.codes[liked])
+        likers = np.bincount(pairs % len(self.titles), minlength=len(self.titles))
+        self.popularity = pd.Series(likers / len(self.users), self.titles.index, name="count")
         self.candidates: pd.DataFrame | None = None
         if options.candidates:
             pool = self._targets, self.masked, self.titles.index
@@ -91,35 +94,32 @@ class TopN(Task):
         return other
 
     def queries(self) -> Any:
-        return [self.protocol, self.users, self.titles, self._length]
+        return [self.protocol, table_key(self.users), self.titles, self._length]
 
     def complete(self, context: Context) -> Context:
         # A copy, and with no gaps in its index where the rows to score stand.
         return replace(context, seen=self.masked.reset_index(drop=True), list_length=self._length)
 
     def predict(self, model: Model) -> Predictions:
+        import torch
+
         if only_lists(type(model)):
             return self._recommended(model)
         context = model.context
         score = partial(self._catalogue, model) if self.candidates is None else self._sampled(model)
         targets, masked = self._positions
-        own_masked = ByUser(masked)
         lists = np.full((len(context.users), self._kept), NO_ITEM)
 
-        def score_and_list(users: Ints) -> Floats:
+        def keep_lists(users: Ints, scores: Floats) -> None:
             def lots(row: int) -> Floats:
                 user = context.users[users[row]]
                 return generator(context.seed, "ties", user).random(len(context.items))
 
-            scores = score(users).copy()
-            # No target is masked, so the ranks lose nothing by this.
-            scores[own_masked.of(users)[1]] = -np.inf
             lists[users] = top_lists(scores, lots, self._kept)
-            return scores
 
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
-        items = len(context.items)
-        found[self._targets.index] = rank_targets(score_and_list, targets, masked, items)
+        items, threads = len(context.items), torch.get_num_threads()
+        found[self._targets.index] = rank_targets(score, targets, masked, items, threads, keep_lists)
         return Predictions(found, lists)
 
     def lists(self, arms: Mapping[str, Predictions]) -> pd.DataFrame:
@@ -179,4 +179,4 @@ class TopN(Task):
 
 def _masked(rows: Rows) -> pd.DataFrame:
     known_parts = ["train", "valid"] if rows.scored_part == "test" else ["train"]
-    return rows.table.loc[rows.table["part"].isin(known_parts), PAIR]
+    return rows.table.loc[rows.is_in(*known_parts), PAIR]

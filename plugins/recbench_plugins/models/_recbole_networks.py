@@ -1,16 +1,39 @@
 """Networks that RecBole lacks, or builds otherwise than the papers, made from its own parts."""
 
 import warnings
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from recbole.model import general_recommender as general
 from recbole.model import sequential_recommender as sequential
 from recbole.model.abstract_recommender import GeneralRecommender
-from recbole.model.general_recommender.itemknn import ComputeSimilarity
 from recbole.model.layers import SequenceAttLayer
 from recbole.utils import InputType, ModelType
+from scipy.sparse import csr_matrix, vstack
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding_bag
+
+_COMPARED_AT_ONCE = 128
+
+
+def nearest(counts: Any, k: int, shrink: float) -> Any:
+    """Each row's cosines with its `k` nearest others, exactly as RecBole finds them one by one."""
+    squares = np.asarray(counts.power(2).sum(axis=1), np.float32).ravel()
+    norms, k, blocks = np.sqrt(squares), min(k, len(squares)), []
+    # No product of two rows exceeds the largest square, and narrow integers multiply quickest.
+    counts = counts.astype(np.min_scalar_type(int(squares.max())))
+    for start in range(0, len(norms), _COMPARED_AT_ONCE):
+        own = slice(start, start + _COMPARED_AT_ONCE)
+        cosines = (counts @ counts[own].T.toarray("C")).T.astype(np.float32, "C")
+        np.fill_diagonal(cosines[:, start:], 0)
+        cosines *= 1 / (norms[own, None] * norms + shrink + 1e-6)
+        others = (-cosines).argpartition(k - 1)[:, :k]
+        kept = np.take_along_axis(cosines, others, 1).ravel()
+        blocks.append(csr_matrix((kept, others.ravel(), np.arange(0, len(kept) + 1, k)), cosines.shape))
+    found = vstack(blocks).sorted_indices()
+    found.eliminate_zeros()
+    return found
 
 
 class ItemKNN(GeneralRecommender):
@@ -20,23 +43,24 @@ class ItemKNN(GeneralRecommender):
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.by_user, self.by_item = self.factors(dataset.inter_matrix(form="csr"), config)
+        self.likes = dataset.inter_matrix(form="csr")
+        self.k, self.shrink = config["k"], config["shrink"]
 
-    def factors(self, likes: Any, config: Any) -> tuple[Any, Any]:
-        likes = likes.astype("float32")
-        similarity = ComputeSimilarity(likes, config["k"], config["shrink"])
-        return likes, similarity.compute_similarity("item")[1].tocsr()
+    @cached_property
+    def factors(self) -> tuple[Any, Any]:
+        """Found on first use, since a refit may replace this network before then."""
+        neighbours = nearest(self.likes.T.tocsr(), self.k, self.shrink)
+        return self.likes.astype("float32"), neighbours.T.tocsr()
 
     def full_sort_predict(self, batch: Any) -> torch.Tensor:
-        users = batch["user_id"].cpu().numpy()
-        return torch.from_numpy((self.by_user[users] @ self.by_item).toarray())
+        (by_user, by_item), users = self.factors, batch["user_id"].cpu().numpy()
+        return torch.from_numpy((by_user[users] @ by_item).toarray())
 
 
 class UserKNN(ItemKNN):
-    def factors(self, likes: Any, config: Any) -> tuple[Any, Any]:
-        # RecBole's method "user" caps the neighbours at the number of items.
-        similarity = ComputeSimilarity(likes.T.tocsr(), config["k"], config["shrink"])
-        return similarity.compute_similarity("item")[1].T.tocsr(), likes
+    @cached_property
+    def factors(self) -> tuple[Any, Any]:
+        return nearest(self.likes, self.k, self.shrink), self.likes
 
 
 class MF(general.BPR):
