@@ -47,7 +47,9 @@ def itemknn() -> Row:
         # Libraries are imported, and the database made, before the clock starts.
         ours()
         rivals = {users: partial(_recbole, folder, users, rows) for users in USERS_AT_ONCE}
-        seconds, answers = race({"ours": ours, **{f"{n:,} users": run for n, run in rivals.items()}})
+        seconds, answers = race(
+            {"ours": ours, **{f"{n:,} users": run for n, run in rivals.items()}}
+        )
     best = min(seconds.keys() - {"ours"}, key=seconds.__getitem__)
     # Items are numbered otherwise, so another of several equally near ones may be a neighbour.
     apart = agreement("The whole run", answers["ours"], answers[best], 1e-3)

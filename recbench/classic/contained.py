@@ -63,6 +63,9 @@ class Dataset(recbole.data.dataset.Dataset):
         self.set_field_property("user_id", FeatureType.TOKEN, FeatureSource.USER_ID, 1)
         self.set_field_property("item_id", FeatureType.TOKEN, FeatureSource.ITEM_ID, 1)
 
+    def _data_filtering(self) -> None:
+        """The rows are chosen already, and its counting of them is slow."""
+
     def _get_remap_list(self, fields: Any) -> Any:
         """Ids are numbered as first met, so the full lists go first."""
         return super()._get_remap_list(fields)[::-1]

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import marshal
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 _ROWS_AT_ONCE = 20_000
+_UNESCAPED = re.compile(r"[ !#-\[\]-~]*")
 
 
 def digest(value: Any) -> str:
@@ -26,10 +29,18 @@ def list_digest(values: Sequence[Any] | pd.Series) -> str:
     for start in range(0, len(values), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         own = values.iloc[some].tolist() if isinstance(values, pd.Series) else values[some]
-        entries = _json(own)[1:-1]
+        entries = _entries(own)
         hashed.update(b", " + entries if start else entries)
     hashed.update(b"]")
     return hashed.hexdigest()
+
+
+def _entries(values: Sequence[Any]) -> bytes:
+    """Ids seldom need escaping, and are then joined three times as quickly."""
+    with suppress(TypeError):
+        if _UNESCAPED.fullmatch("".join(values)):
+            return ('"' + '", "'.join(values) + '"').encode()
+    return _json(values)[1:-1]
 
 
 def table_key(table: pd.DataFrame) -> str:
@@ -40,11 +51,15 @@ def table_key(table: pd.DataFrame) -> str:
 def _column_key(values: np.ndarray) -> Any:
     if values.dtype != object:
         return values
-    places, distinct = pd.factorize(values)
-    hashed = hashlib.sha256(places.astype(np.int32).data)
-    for start in range(0, len(distinct), _ROWS_AT_ONCE):
+    # One user's id or history fills many rows in succession, mostly as one object.
+    addresses = np.frombuffer(values.tobytes(), np.intp)
+    is_new = np.diff(addresses, prepend=0) != 0
+    others = values[is_new]
+    is_new[np.flatnonzero(is_new)[1:]] = others[1:] != others[:-1]
+    hashed, changes = hashlib.sha256(is_new.data), values[is_new]
+    for start in range(0, len(changes), _ROWS_AT_ONCE):
         # Later versions of this format also record which equal texts are one object.
-        hashed.update(marshal.dumps(distinct[start : start + _ROWS_AT_ONCE].tolist(), 2))
+        hashed.update(marshal.dumps(changes[start : start + _ROWS_AT_ONCE].tolist(), 2))
     return hashed.hexdigest()
 
 

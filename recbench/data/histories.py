@@ -13,6 +13,8 @@ from recbench.data.options import HistoryOptions
 from recbench.data.order import codes
 from recbench.data.rows import PARTS, known_parts
 
+History = tuple[str, ...]
+
 
 def liked_before(
     ordered: pd.DataFrame, liked: Mask, options: HistoryOptions, titles: np.ndarray

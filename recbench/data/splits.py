@@ -8,9 +8,9 @@ import pandas as pd
 
 from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
+from recbench.core.sorting import stable_order
 from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, TEST, TRAIN, VALID, assign_parts, collm_bounds
-from recbench.core.sorting import stable_order
 from recbench.data.options import SampleOptions, SplitOptions, Ties
 from recbench.data.order import chosen, codes, pair_codes, time_order
 from recbench.data.rows import PARTS

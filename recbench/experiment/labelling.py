@@ -51,7 +51,11 @@ def prepare_rows(split: Split, titles: dict[str, str], settings: Settings) -> Ro
             "feedback use --task topn, with no task.threshold. If a column does hold ratings, name "
             "it: --set dataset.columns.rating=NAME."
         )
-    liked = np.full(len(events), True) if threshold is None else events["rating"].to_numpy() >= threshold
+    liked = (
+        np.full(len(events), True)
+        if threshold is None
+        else events["rating"].to_numpy() >= threshold
+    )
     stand_in_valid = _stand_in_valid(split)
     _check_learnable(liked, stand_in_valid, split, settings)
 

@@ -58,7 +58,9 @@ class WeightedAUC:
         self._most_rows = int(np.bincount(places).max(initial=0))
 
     def __call__(self, weights: np.ndarray) -> Floats:
-        is_small = weights.dtype == np.uint8 and int(weights.max()) * self._most_rows < _EXACT_IN_FP32
+        is_small = (
+            weights.dtype == np.uint8 and int(weights.max()) * self._most_rows < _EXACT_IN_FP32
+        )
         draws = weights[:, : self._users].T.astype(np.float32 if is_small else np.float64, "C")
         dislikes, likes = np.split((self._rows @ draws).astype(np.float64), [self._stretches])
         before = dislikes.cumsum(axis=0)

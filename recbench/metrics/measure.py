@@ -21,7 +21,15 @@ from recbench.core.errors import InputError, RunError, account
 from recbench.core.options import Choice, Options
 from recbench.core.registry import Registry
 from recbench.metrics.bootstrap import Weights, in_blocks, in_small_blocks
-from recbench.metrics.metric import NEEDS, Catalogue, Metric, PreparedMetric, UserMetric, checked_per_user, users_of
+from recbench.metrics.metric import (
+    NEEDS,
+    Catalogue,
+    Metric,
+    PreparedMetric,
+    UserMetric,
+    checked_per_user,
+    users_of,
+)
 from recbench.metrics.ranking import target_ranks
 from recbench.metrics.results import Result
 from recbench.metrics.targets import CHOOSING_LENGTH, KEPT_LENGTH
@@ -110,9 +118,10 @@ class ArmRows:
     def of(self, arm: str, needs: str, k: int) -> pd.DataFrame:
         """A new table each time, so that no metric can change what the next one gets."""
         if needs == "ranks":
-            rows = self._ranked(arm)
+            rows = self._ranked(arm).copy()
             places, ties = k + 1 - rows["rank"].to_numpy(), rows["ties"].to_numpy()
-            return rows.assign(hit=np.clip(places / (ties + 1), 0, 1))
+            rows["hit"] = np.clip(places / (ties + 1), 0, 1)
+            return rows
         if needs == "lists":
             shown = self.shown(k)
             return shown[["user", "user_id", "rank"]].assign(item_id=shown[arm])
@@ -136,7 +145,8 @@ def _rank(table: pd.DataFrame, arm: str) -> pd.DataFrame:
     stored = table[[arm, f"{arm}_above", f"{arm}_tied"]].to_numpy()
     ranks = target_ranks(table["user"].to_numpy(), stored)
     ids = {name: own.to_numpy()[ranks.index] for name, own in table.filter(_IDS).items()}
-    return ranks.assign(**ids).reset_index(drop=True)
+    # Made in one piece, a table is several times as quick to copy.
+    return pd.DataFrame({name: own.to_numpy() for name, own in ranks.items()} | ids)
 
 
 def resolve_metrics(

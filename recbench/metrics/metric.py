@@ -174,7 +174,10 @@ class PreparedMetric(Metric):
 
 
 def users_of(rows: pd.DataFrame) -> Ints:
-    return np.flatnonzero(np.bincount(rows["user"]))
+    users = rows["user"].to_numpy()
+    is_present = np.zeros(users.max(initial=0) + 1, bool)
+    is_present[users] = True
+    return np.flatnonzero(is_present)
 
 
 def checked_per_user(values: Any, users: Ints, method: str) -> pd.Series:

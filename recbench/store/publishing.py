@@ -123,7 +123,10 @@ def _cells(column: pd.Series) -> np.ndarray:
         texts = ["" if math.isnan(each) else repr(each) for each in bits.view(np.float64).tolist()]
     elif column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         # Mixed values can be equal, and yet be spelled otherwise.
-        places, texts = np.where(column.isna(), -1, np.arange(len(column))), list(map(_cell, column))
+        places, texts = (
+            np.where(column.isna(), -1, np.arange(len(column))),
+            list(map(_cell, column)),
+        )
     else:
         places, distinct = pd.factorize(column)
         spell = _cell if column.dtype == object else _quoted

@@ -52,7 +52,9 @@ class TopN(Task):
         self._length = min(self.list_length, len(self.titles))
         self._kept = min(max(self.list_length, KEPT_LENGTH), len(self.titles))
         liked = self.rows.is_in("train") & (table["label"].to_numpy() == 1)
-        pairs = pd.unique(users.codes[liked].astype(np.int64) * len(self.titles) + items.codes[liked])
+        pairs = pd.unique(
+            users.codes[liked].astype(np.int64) * len(self.titles) + items.codes[liked]
+        )
         likers = np.bincount(pairs % len(self.titles), minlength=len(self.titles))
         self.popularity = pd.Series(likers / len(self.users), self.titles.index, name="count")
         self.candidates: pd.DataFrame | None = None
@@ -119,7 +121,9 @@ class TopN(Task):
 
         found = np.full((len(self.scored), len(self.suffixes)), np.nan)
         items, threads = len(context.items), torch.get_num_threads()
-        found[self._targets.index] = rank_targets(score, targets, masked, items, threads, keep_lists)
+        found[self._targets.index] = rank_targets(
+            score, targets, masked, items, threads, keep_lists
+        )
         return Predictions(found, lists)
 
     def lists(self, arms: Mapping[str, Predictions]) -> pd.DataFrame:

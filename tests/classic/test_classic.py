@@ -50,7 +50,7 @@ def test_the_neighbour_models_sum_cosines(fitted):
 
 def test_userknn_takes_the_users_own_nearest_neighbours(fitted):
     nearest = np.sort(to_others(LIKES.to_numpy()), axis=1)[:, -3:]
-    weights = fitted("userknn", k=3)._recommender.network.by_user.sum(axis=1).A1[1:]
+    weights = fitted("userknn", k=3)._recommender.network.factors[0].sum(axis=1).A1[1:]
     np.testing.assert_allclose(weights, nearest.sum(axis=1), atol=1e-4)
 
 
@@ -183,3 +183,16 @@ def test_itemknn_has_recboles_scores_without_its_table_of_all(fitted):
     model = fitted("itemknn", k=5, shrink=2.0)
     theirs = ItemKNN(model._recommender.config, model._recommender.data)
     assert_scores(model, theirs.pred_mat.toarray()[1:, 1:])
+
+
+@pytest.mark.parametrize(("k", "shrink", "most"), [(5, 0.0, 1), (20, 10.0, 9), (500, 0.0, 1)])
+def test_the_nearest_items_are_exactly_recboles(k, shrink, most):
+    from recbole.model.general_recommender.itemknn import ComputeSimilarity
+    from scipy.sparse import csr_matrix
+
+    from recbench_plugins.models._recbole_networks import nearest
+
+    random = np.random.default_rng(0)
+    likes = csr_matrix(random.integers(most + 1, size=(90, 300)) * (random.random((90, 300)) < 0.2))
+    _, theirs = ComputeSimilarity(likes, k, shrink).compute_similarity("item")
+    assert np.array_equal(nearest(likes.T.tocsr(), k, shrink).T.toarray(), theirs.toarray())

@@ -1,3 +1,7 @@
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -5,8 +9,9 @@ from hypothesis import strategies as st
 
 from recbench import InputError
 from recbench.data import Interactions
-from recbench.data.histories import liked_before
-from recbench.data.options import HistoryOptions
+from recbench.data.histories import liked_before, users_after
+from recbench.data.options import HistoryMode, HistoryOptions
+from recbench.data.rows import PARTS, known_parts
 from recbench.settings import resolve_settings
 from recbench_plugins.datasets.movielens import MovieLens100K
 from support.ratings import TITLES, generate, prepare, rows_of
@@ -66,12 +71,66 @@ def test_titles_change_the_key_but_not_the_fingerprint():
     assert first.key != second.key
 
 
+def histories_of(rows, options):
+    kinds = {"user_id": "category", "item_id": "category", "part": pd.CategoricalDtype(PARTS)}
+    events = rows.astype(kinds)
+    titles = events.item_id.cat.categories.str.upper().to_numpy()
+    return liked_before(events, rows.label.to_numpy() == 1, options, titles)
+
+
+def random_rows(seed):
+    """By user, with repeated items, and with parts in no order."""
+    random = np.random.default_rng(seed)
+    values = {"user_id": list("uvw"), "item_id": list("abcdef"), "part": PARTS, "label": [0, 1, 1]}
+    rows = pd.DataFrame({name: random.choice(own, 40).tolist() for name, own in values.items()})
+    rows = rows.assign(title=rows.item_id.str.upper(), timestamp=random.random(40))
+    return rows.sort_values("user_id", ignore_index=True)
+
+
+@given(st.integers(0, 999), st.sampled_from(get_args(HistoryMode)), st.integers(0, 4))
+def test_histories_are_those_that_a_loop_finds(seed, mode, length):
+    rows = list(random_rows(seed).itertuples())
+    items, titles = histories_of(random_rows(seed), HistoryOptions(mode=mode, length=length))
+    for at, row in enumerate(rows):
+        own = [r for r in rows[:at] if r.user_id == row.user_id and r.item_id != row.item_id]
+        own = [r for r in own if r.label and r.part in known_parts(row.part, mode)]
+        last = own[::-1][:length][::-1]
+        assert items[at] == tuple(each.item_id for each in last)
+        assert titles[at] == tuple(each.title for each in last)
+
+
+@given(st.integers(0, 999), st.integers(0, 12))
+def test_a_user_is_asked_about_as_after_their_last_known_row(seed, length):
+    known = random_rows(seed).sample(frac=1, random_state=seed)
+    for user in users_after(known, ["v", "new", "u"], length).itertuples():
+        own = known[known.user_id == user.user_id]
+        last = own[own.label == 1].tail(length)
+        assert (user.history, user.history_titles) == (tuple(last.item_id), tuple(last.title))
+        assert user.timestamp == (own if len(own) else known).timestamp.max()
+
+
+def test_the_key_of_a_fit_covers_its_rows_and_no_test_row():
+    rows = rows_of(generate())
+
+    def key_with(part, column, value):
+        table = rows.table.copy()
+        table.at[table.index[table.part == part][3], column] = value
+        return replace(rows, table=table).fitting_key
+
+    changes = {"user_id": "x", "item_id": "x", "title": "x", "timestamp": 0.5, "label": 2}
+    changes |= {"history": ("x",), "history_titles": ("x",)}
+    keys = [key_with(part, *change) for part in ("train", "valid") for change in changes.items()]
+    keys += [key_with("train", "part", "valid"), rows.fitting_key]
+    assert len(set(keys)) == len(keys)
+    assert key_with("test", "label", 2) == rows.fitting_key
+
+
 def test_frozen_and_rolling_histories_in_a_worked_example():
     parts = ["train"] * 4 + ["valid", "test", "test"]
     rows = pd.DataFrame({"item_id": list("abcdefg"), "label": [1, 1, 0, 1, 1, 1, 0], "part": parts})
 
     def histories(mode):
-        found = liked_before(rows.assign(user_id="u"), HistoryOptions(mode=mode, length=2))
+        found, _ = histories_of(rows.assign(user_id="u"), HistoryOptions(mode=mode, length=2))
         return ["".join(history) for history in found]
 
     assert histories("frozen") == ["", "a", "ab", "ab", "bd", "bd", "bd"]

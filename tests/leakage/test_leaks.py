@@ -43,6 +43,16 @@ def test_the_ledger_in_a_worked_example():
     assert exposure == ["seen", "hinted", "unexposed", "unexposed"]
 
 
+@pytest.mark.parametrize("count", [0, 5, 300])
+def test_the_ledger_is_that_of_plain_sets(count):
+    test, leaked = TABLE.sample(200, random_state=0), TABLE.sample(count, random_state=1)
+    seen = set(zip(leaked.user_id, leaked.item_id, strict=True))
+    hinted = {(row.user_id, item) for row in leaked.itertuples() for item in row.history}
+    marks = dict.fromkeys(hinted, "hinted") | dict.fromkeys(seen, "seen")
+    expected = [marks.get((row.user_id, row.item_id), "unexposed") for row in test.itertuples()]
+    assert exposure_ledger(test, leaked).exposure.tolist() == expected
+
+
 def test_leaked_held_out_rows_join_training_once():
     rows, chosen = rows_of(generate(users=50)), pd.Index(leak(InDomain).rows)
     joined = rows.with_training_copies(rows.table.loc[chosen])

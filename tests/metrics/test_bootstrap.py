@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 import recbench
 from recbench.core.digests import generator
 from recbench.core.registry import Registry
+from recbench.metrics.bootstrap import with_draws
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import ArmRows, ChosenMetric, Lists, resolve_metrics
 from recbench.metrics.metric import Catalogue
@@ -91,3 +92,20 @@ def test_lists_without_a_leak_need_no_draws(monkeypatch):
 def test_a_slices_rows_are_freed_without_the_garbage_collector():
     rows = weakref.ref(ArmRows(predictions(users=2)))
     assert rows() is None
+
+
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_aucs_of_draws_in_bytes_count_each_pair_of_rows(levels):
+    table = predictions(users=30).assign(clean=lambda own: (own.clean * levels).round())
+    table, weights = with_draws(table, 70, seed=0)
+    [draws], (likes, dislikes) = weights, (table[table.label == label] for label in (1, 0))
+    wins = (np.sign(np.subtract.outer(likes.clean.values, dislikes.clean.values)) + 1) / 2
+    pairs = draws[:, likes.user, None] * draws[:, None, dislikes.user]
+    own = np.equal.outer(likes.user.values, dislikes.user.values)
+    auc, uauc = (
+        metric.draws(ArmRows(table), "clean", weights).values
+        for metric in resolve_metrics(["auc", "uauc"], Registry())
+    )
+    assert np.array_equal(auc, (pairs * wins).sum((1, 2)) / pairs.sum((1, 2)))
+    by_user = np.bincount(likes.user, (wins * own).sum(1)) / np.bincount(likes.user, own.sum(1))
+    assert uauc == pytest.approx(draws @ by_user / 30, abs=1e-12)

@@ -180,3 +180,11 @@ def test_a_batch_of_lists_is_each_users_scores_sorted_with_their_lots(seed, leng
     for own, own_lots, listed in zip(scores, lots, found, strict=True):
         best = sorted(np.flatnonzero(own > -np.inf), key=lambda at: (-own[at], own_lots[at]))
         assert list(listed) == [*best, *[lists.NO_ITEM] * length][:length]
+
+
+@pytest.mark.parametrize("levels", [2, 200, 10**6])
+def test_lists_from_a_wide_catalogue_are_a_plain_sort(levels):
+    random = np.random.default_rng(0)
+    scores, lots = random.integers(levels, size=(30, 700)).astype("f4"), random.random((30, 700))
+    found = lists.top_lists(scores, lots.__getitem__, 20)
+    assert np.array_equal(found, np.lexsort([lots, -scores])[:, :20])

@@ -206,7 +206,7 @@ def test_ranks_count_negatives_one_by_one_and_hold_few_users_at_a_time(seed):
         return scores[users]
 
     with patch("recbench.metrics.targets._CELLS", 30):
-        found = rank_targets(catalogue, targets, masked, 9)
+        found = rank_targets(catalogue, targets, masked, 9, threads=seed % 4 + 1)
     assert max(asked) == 3
     for user, item, ranked in zip(*targets, found, strict=True):
         own, negatives = scores[user, item], scores[user, kinds[user] > 1]

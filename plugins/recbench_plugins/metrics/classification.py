@@ -8,6 +8,7 @@ import pandas as pd
 import recbench
 from recbench.metrics.auc import WeightedAUC
 from recbench.metrics.metric import PreparedMetric
+from recbench.metrics.ranking import ranks_within
 
 
 @recbench.register("metric", "auc")
@@ -34,19 +35,25 @@ class UserAUC(PreparedMetric, recbench.UserMetric):
         users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
         likes, dislikes = np.bincount(users, labels), np.bincount(users, 1 - labels)
         # The Mann-Whitney statistic, from the sum of the likes' ranks.
-        ranks = np.bincount(users, rows["score"].groupby(users).rank().to_numpy() * labels)
+        ranks = np.bincount(users, ranks_within(users, rows["score"].to_numpy()) * labels)
         own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
         return pd.Series(own)[likes + dislikes > 0]
 
     def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], np.ndarray]:
+        from scipy.sparse import csr_array
+
         own = self._counted(rows)
+        terms = np.zeros((2, own.index.to_numpy().max(initial=0) + 1))
+        terms[0, own.index], terms[1, own.index] = own.to_numpy(), 1
+        # Both ways add in the order of stored results. A dense product would round otherwise.
+        in_order = csr_array(terms)
 
         def mean(weights: np.ndarray) -> np.ndarray:
-            # A matrix product would be rounded otherwise than in stored results.
-            counts = weights.T.take(own.index, axis=0).astype(np.float64)
-            totals = np.einsum("ud->d", counts)
-            counts *= own.to_numpy()[:, None]
-            return np.asarray(counts.sum(axis=0) / totals)
+            if len(weights) == 1:
+                counts = weights[0, own.index]
+                return np.array([(counts * own.to_numpy()).sum() / counts.sum()])
+            sums, totals = in_order @ weights[:, : terms.shape[1]].T.astype(np.float64)
+            return np.asarray(sums / totals)
 
         return mean
 

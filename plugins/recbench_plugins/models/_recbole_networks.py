@@ -1,6 +1,8 @@
 """Networks that RecBole lacks, or builds otherwise than the papers, made from its own parts."""
 
 import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -14,24 +16,31 @@ from recbole.utils import InputType, ModelType
 from scipy.sparse import csr_matrix, vstack
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding_bag
 
-_COMPARED_AT_ONCE = 128
+_ROWS_AT_ONCE = 128
+
+
+def _in_blocks(work: Callable[[np.ndarray], Any], rows: np.ndarray) -> list[Any]:
+    """SciPy's sparse products take only one thread each."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(work, np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))))
 
 
 def nearest(counts: Any, k: int, shrink: float) -> Any:
     """Each row's cosines with its `k` nearest others, exactly as RecBole finds them one by one."""
     squares = np.asarray(counts.power(2).sum(axis=1), np.float32).ravel()
-    norms, k, blocks = np.sqrt(squares), min(k, len(squares)), []
+    norms, k = np.sqrt(squares), min(k, len(squares))
     # No product of two rows exceeds the largest square, and narrow integers multiply quickest.
     counts = counts.astype(np.min_scalar_type(int(squares.max())))
-    for start in range(0, len(norms), _COMPARED_AT_ONCE):
-        own = slice(start, start + _COMPARED_AT_ONCE)
+
+    def block(own: np.ndarray) -> Any:
         cosines = (counts @ counts[own].T.toarray("C")).T.astype(np.float32, "C")
-        np.fill_diagonal(cosines[:, start:], 0)
+        cosines[np.arange(len(own)), own] = 0
         cosines *= 1 / (norms[own, None] * norms + shrink + 1e-6)
         others = (-cosines).argpartition(k - 1)[:, :k]
         kept = np.take_along_axis(cosines, others, 1).ravel()
-        blocks.append(csr_matrix((kept, others.ravel(), np.arange(0, len(kept) + 1, k)), cosines.shape))
-    found = vstack(blocks).sorted_indices()
+        return csr_matrix((kept, others.ravel(), np.arange(0, len(kept) + 1, k)), cosines.shape)
+
+    found = vstack(_in_blocks(block, np.arange(len(norms)))).sorted_indices()
     found.eliminate_zeros()
     return found
 
@@ -54,7 +63,8 @@ class ItemKNN(GeneralRecommender):
 
     def full_sort_predict(self, batch: Any) -> torch.Tensor:
         (by_user, by_item), users = self.factors, batch["user_id"].cpu().numpy()
-        return torch.from_numpy((by_user[users] @ by_item).toarray())
+        scores = _in_blocks(lambda some: (by_user[some] @ by_item).toarray(), users)
+        return torch.from_numpy(np.concatenate(scores))
 
 
 class UserKNN(ItemKNN):

@@ -40,7 +40,7 @@ class InDomain(recbench.Scenario):
     def sample(self, rows: pd.DataFrame, seed: int) -> list[int]:
         """The head of a shuffle of each split, so that a smaller leak lies within a larger one."""
         chosen: list[int] = []
-        for part, own in rows.groupby("part"):
+        for part, own in rows[["part"]].groupby("part"):
             chosen += in_leak_order(own, part, seed)[: round(len(own) * self.options.in_domain)]
         if self.options.until is None:
             return chosen
