@@ -63,4 +63,4 @@ def _stretches(values: np.ndarray, starts: Ints, ends: Ints) -> np.ndarray:
     is_new = (np.diff(starts, prepend=-1) != 0) | (np.diff(ends, prepend=-1) != 0)
     slices = map(slice, starts[is_new].tolist(), ends[is_new].tolist())
     tuples = np.fromiter(map(tuple(values.tolist()).__getitem__, slices), object, is_new.sum())
-    return tuples[is_new.cumsum() - 1]
+    return np.asarray(tuples[is_new.cumsum() - 1])

@@ -99,7 +99,7 @@ class Rows:
 
     def is_in(self, *parts: str) -> Mask:
         """For each row of `table`."""
-        return np.any([self._parts == PARTS.index(part) for part in parts], axis=0)
+        return np.asarray(np.any([self._parts == PARTS.index(part) for part in parts], axis=0))
 
     def is_scored(self) -> pd.Series:
         """For each row of `table`."""

@@ -132,7 +132,7 @@ def _cells(column: pd.Series) -> np.ndarray:
         spell = _cell if column.dtype == object else _quoted
         texts = list(map(spell, distinct.astype(str)))
     # A missing value has the place -1.
-    return np.array([*texts, ""], object)[places]
+    return np.asarray(np.array([*texts, ""], object)[places])
 
 
 def _cell(value: object) -> str:
