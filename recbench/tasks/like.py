@@ -32,9 +32,14 @@ class Like(Task):
     def asking(self, asked: pd.DataFrame) -> Self:
         other = copy(self)
         other.scored = asked.assign(label=self.scored["label"])
+        vars(other).pop("_asked_key", None)
         return other
 
     def queries(self) -> str:
+        return self._asked_key
+
+    @cached_property
+    def _asked_key(self) -> str:
         return table_key(self.asked)
 
     def predict(self, model: Model) -> Predictions:

@@ -13,6 +13,8 @@ from recbench.data.histories import liked_before, users_after
 from recbench.data.options import HistoryMode, HistoryOptions
 from recbench.data.rows import PARTS, known_parts
 from recbench.settings import resolve_settings
+from recbench.tasks.like import Like
+from recbench.tasks.options import TaskOptions
 from recbench_plugins.datasets.movielens import MovieLens100K
 from support.ratings import TITLES, generate, prepare, rows_of
 
@@ -199,3 +201,9 @@ def test_no_fitted_row_knows_a_held_out_like_even_with_rolling_histories(split):
 
 def test_a_user_with_few_rows_still_gives_one_to_choose_on():
     assert len(rows_of(generate(per_user=6), {"split": "file-order"}).for_choosing()[1]) == 24
+
+
+def test_a_task_that_asks_otherwise_has_other_queries():
+    task = Like(rows_of(generate()), TaskOptions())
+    assert task.queries() != task.asking(task.asked.assign(title="Another")).queries()
+    assert task.queries() == task.asking(task.asked).queries()
