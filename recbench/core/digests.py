@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import marshal
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 _ROWS_AT_ONCE = 20_000
+_UNESCAPED = re.compile(r"[ !#-\[\]-~]*")
 
 
 def digest(value: Any) -> str:
@@ -25,9 +29,37 @@ def list_digest(values: Sequence[Any] | pd.Series) -> str:
     for start in range(0, len(values), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         own = values.iloc[some].tolist() if isinstance(values, pd.Series) else values[some]
-        entries = _json(own)[1:-1]
+        entries = _entries(own)
         hashed.update(b", " + entries if start else entries)
     hashed.update(b"]")
+    return hashed.hexdigest()
+
+
+def _entries(values: Sequence[Any]) -> bytes:
+    """Ids seldom need escaping, and are then joined three times as quickly."""
+    with suppress(TypeError):
+        if _UNESCAPED.fullmatch("".join(values)):
+            return ('"' + '", "'.join(values) + '"').encode()
+    return _json(values)[1:-1]
+
+
+def table_key(table: pd.DataFrame) -> str:
+    """For a stage's key: quicker than the table's `digest`, which stored results fix as it is."""
+    return digest({name: _column_key(column.to_numpy()) for name, column in table.items()})
+
+
+def _column_key(values: np.ndarray) -> Any:
+    if values.dtype != object:
+        return values
+    # One user's id or history fills many rows in succession, mostly as one object.
+    addresses = np.frombuffer(values.tobytes(), np.intp)
+    is_new = np.diff(addresses, prepend=0) != 0
+    others = values[is_new]
+    is_new[np.flatnonzero(is_new)[1:]] = others[1:] != others[:-1]
+    hashed, changes = hashlib.sha256(is_new.data), values[is_new]
+    for start in range(0, len(changes), _ROWS_AT_ONCE):
+        # Later versions of this format also record which equal texts are one object.
+        hashed.update(marshal.dumps(changes[start : start + _ROWS_AT_ONCE].tolist(), 2))
     return hashed.hexdigest()
 
 
@@ -46,7 +78,7 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
 
 
 def _json(value: Any) -> bytes:
-    return json.dumps(value, sort_keys=True, default=_plain).encode()
+    return json.dumps(value, sort_keys=True, default=_plain, check_circular=False).encode()
 
 
 def _plain(value: Any) -> Any:

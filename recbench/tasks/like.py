@@ -6,7 +6,7 @@ from typing import Self
 
 import pandas as pd
 
-from recbench.core.digests import digest
+from recbench.core.digests import digest, table_key
 from recbench.data.rows import FEATURES
 from recbench.metrics.scores import checked_scores
 from recbench.model import Model
@@ -32,10 +32,15 @@ class Like(Task):
     def asking(self, asked: pd.DataFrame) -> Self:
         other = copy(self)
         other.scored = asked.assign(label=self.scored["label"])
+        vars(other).pop("_asked_key", None)
         return other
 
-    def queries(self) -> pd.DataFrame:
-        return self.asked
+    def queries(self) -> str:
+        return self._asked_key
+
+    @cached_property
+    def _asked_key(self) -> str:
+        return table_key(self.asked)
 
     def predict(self, model: Model) -> Predictions:
         rows = self.asked

@@ -1,21 +1,24 @@
 """The metrics of the task like."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 import recbench
-from recbench.metrics import weighted_auc
+from recbench.metrics.auc import WeightedAUC
+from recbench.metrics.metric import PreparedMetric
+from recbench.metrics.ranking import ranks_within
 
 
 @recbench.register("metric", "auc")
-class AUC(recbench.Metric):
+class AUC(PreparedMetric):
     """The chance that a like outscores a dislike, over all users' rows. A tie counts half."""
 
     needs = "scores"
 
-    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
-        users, labels, scores = (rows[name].to_numpy() for name in ("user", "label", "score"))
-        return weighted_auc(users, labels, scores, weights)
+    def statistic(self, rows: pd.DataFrame) -> WeightedAUC:
+        return WeightedAUC(*(rows[name].to_numpy() for name in ("user", "label", "score")))
 
     def interval_users(self, rows: pd.DataFrame) -> int:
         """Those who hold the rarer class."""
@@ -23,7 +26,7 @@ class AUC(recbench.Metric):
 
 
 @recbench.register("metric", "uauc")
-class UserAUC(recbench.UserMetric):
+class UserAUC(PreparedMetric, recbench.UserMetric):
     """The mean of users' own AUCs. Users with one class are skipped."""
 
     needs = "scores"
@@ -32,17 +35,27 @@ class UserAUC(recbench.UserMetric):
         users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
         likes, dislikes = np.bincount(users, labels), np.bincount(users, 1 - labels)
         # The Mann-Whitney statistic, from the sum of the likes' ranks.
-        ranks = np.bincount(users, rows["score"].groupby(users).rank().to_numpy() * labels)
+        ranks = np.bincount(users, ranks_within(users, rows["score"].to_numpy()) * labels)
         own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
         return pd.Series(own)[likes + dislikes > 0]
 
-    def compute(self, rows: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
-        # The inherited matrix product would be rounded otherwise than in stored results.
-        own = self.per_user(rows).dropna()
-        counts = weights[:, own.index]
-        totals = counts.sum(axis=1)
-        counts *= own.to_numpy()
-        return np.asarray(counts.sum(axis=1) / totals)
+    def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], np.ndarray]:
+        from scipy.sparse import csr_array
+
+        own = self._counted(rows)
+        terms = np.zeros((2, own.index.to_numpy().max(initial=0) + 1))
+        terms[0, own.index], terms[1, own.index] = own.to_numpy(), 1
+        # Both ways add in the order of stored results. A dense product would round otherwise.
+        in_order = csr_array(terms)
+
+        def mean(weights: np.ndarray) -> np.ndarray:
+            if len(weights) == 1:
+                counts = weights[0, own.index]
+                return np.array([(counts * own.to_numpy()).sum() / counts.sum()])
+            sums, totals = in_order @ weights[:, : terms.shape[1]].T.astype(np.float64)
+            return np.asarray(sums / totals)
+
+        return mean
 
 
 @recbench.register("metric", "logloss")
