@@ -49,13 +49,10 @@ def table_key(table: pd.DataFrame) -> str:
 
 
 def _column_key(values: np.ndarray) -> Any:
-    if values.dtype != object:
+    if values.dtype != object or not isinstance(next(iter(values), None), str | tuple):
         return values
-    # One user's id or history fills many rows in succession, mostly as one object.
-    addresses = np.frombuffer(values.tobytes(), np.intp)
-    is_new = np.diff(addresses, prepend=0) != 0
-    others = values[is_new]
-    is_new[np.flatnonzero(is_new)[1:]] = others[1:] != others[:-1]
+    # One user's id or history fills many rows in succession.
+    is_new = np.append(True, values[1:] != values[:-1])
     hashed, changes = hashlib.sha256(is_new.data), values[is_new]
     for start in range(0, len(changes), _ROWS_AT_ONCE):
         # Later versions of this format also record which equal texts are one object.

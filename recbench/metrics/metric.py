@@ -163,7 +163,7 @@ class UserMetric(Metric):
 
 
 class PreparedMetric(Metric):
-    """A built-in metric that reads its rows once, and then costs little for each draw."""
+    """A metric that reads its rows once, and then costs little for each draw."""
 
     @abstractmethod
     def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], Floats]:

@@ -25,14 +25,6 @@ def target_ranks(users: Ints, ranked: Floats) -> pd.DataFrame:
     return pd.DataFrame({"user": users, "rank": rank, "ties": ties, "above": above}, order)
 
 
-def ranks_within(users: Ints, scores: Floats) -> Floats:
-    """Each score's rank among its user's, from 1 for the lowest. Ties share their mean rank."""
-    order, ranks = best_first(users, -scores), np.empty(len(users))
-    first, size = _runs(users[order], scores[order])
-    ranks[order] = np.repeat(first + (size + 1) / 2, size) - np.repeat(*_runs(users[order]))
-    return np.where(np.isnan(scores), np.nan, ranks)
-
-
 def tie_groups(rows: pd.DataFrame, k: int) -> tuple[Ints, Ints, Ints, Ints]:
     """The targets near the top `k`, in groups that share a score.
 

@@ -1,8 +1,6 @@
 """Writing results whole or not at all, so that no fault spoils one that was there before."""
 
-import math
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from recbench.core.errors import InputError
@@ -22,8 +19,6 @@ Files: TypeAlias = Mapping[str, "Content | None"]
 """A folder's entries by name. None stands for a file that this result lacks."""
 
 _PARTIAL = ".partial-"
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
-_ROWS_AT_ONCE = 250_000
 
 
 @contextmanager
@@ -106,39 +101,10 @@ def write(path: Path, content: Content) -> None:
 
 def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8-sig") -> None:
     """A spreadsheet runs text that starts like a formula, and needs a mark to read UTF-8."""
-    # The bytes are those of `to_csv`, which takes five times as long.
-    with path.open("w", encoding=encoding, newline="") as file:
-        file.write(",".join(_quoted(str(name)) for name in table.columns) + os.linesep)
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            columns = (_cells(own) for _, own in table.iloc[start : start + _ROWS_AT_ONCE].items())
-            lines = map(",".join, zip(*columns, strict=True))
-            file.writelines((line or '""') + os.linesep for line in lines)
+    inert = {name: table[name].map(_as_text) for name in table.select_dtypes(object)}
+    table.assign(**inert).to_csv(path, index=False, encoding=encoding)
 
 
-def _cells(column: pd.Series) -> np.ndarray:
-    """Each distinct value is spelled only once."""
-    if column.dtype == np.float64:
-        # By their bits, since −0.0 equals 0.0.
-        places, bits = pd.factorize(column.to_numpy().view(np.int64))
-        texts = ["" if math.isnan(each) else repr(each) for each in bits.view(np.float64).tolist()]
-    elif column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        # Mixed values can be equal, and yet be spelled otherwise.
-        places, texts = (
-            np.where(column.isna(), -1, np.arange(len(column))),
-            list(map(_cell, column)),
-        )
-    else:
-        places, distinct = pd.factorize(column)
-        spell = _cell if column.dtype == object else _quoted
-        texts = list(map(spell, distinct.astype(str)))
-    # A missing value has the place -1.
-    return np.asarray(np.array([*texts, ""], object)[places])
-
-
-def _cell(value: object) -> str:
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("-", "+", "=", "@"))
-    return _quoted(f"'{value}" if is_formula else str(value))
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _as_text(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("-", "+", "=", "@"))
+    return f"'{cell}" if is_formula else cell

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 import recbench
-from recbench.metrics.auc import WeightedAUC
-from recbench.metrics.metric import PreparedMetric
-from recbench.metrics.ranking import ranks_within
+from recbench.metrics import PreparedMetric, WeightedAUC
 
 
 @recbench.register("metric", "auc")
@@ -35,7 +33,7 @@ class UserAUC(PreparedMetric, recbench.UserMetric):
         users, labels = rows["user"].to_numpy(), rows["label"].to_numpy()
         likes, dislikes = np.bincount(users, labels), np.bincount(users, 1 - labels)
         # The Mann-Whitney statistic, from the sum of the likes' ranks.
-        ranks = np.bincount(users, ranks_within(users, rows["score"].to_numpy()) * labels)
+        ranks = np.bincount(users, rows["score"].groupby(users).rank().to_numpy() * labels)
         own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
         return pd.Series(own)[likes + dislikes > 0]
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 import recbench
 from recbench.metrics import tie_groups, user_ndcg
-from recbench.metrics.metric import users_of
 
 
 @recbench.register("metric", "hr")
@@ -98,4 +97,4 @@ def _first_hit(rows: pd.DataFrame, k: int) -> pd.DataFrame:
         reciprocal += missed * chance / place
         missed *= 1 - chance
     found = pd.DataFrame({"chance": 1 - missed, "reciprocal": reciprocal}, users)
-    return found.reindex(users_of(rows), fill_value=0)
+    return found.reindex(rows["user"].unique(), fill_value=0)
