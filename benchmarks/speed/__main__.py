@@ -38,7 +38,8 @@ def measure(name: str) -> Row:
             row = getattr(import_module(f"benchmarks.speed.{module}"), function)()
         except Unavailable as lack:
             row = Row(name, "", None, None, f"Not measured. {lack}")
-    print(f"{name}: {_figures(row)[0]} {_figures(row)[2]}", file=sys.stderr)
+    # A later row may stop the benchmark.
+    print(f"{name}: {_figures(row)[0]} {_figures(row)[2]}. {row.detail}", file=sys.stderr)
     return row
 
 

@@ -109,6 +109,9 @@ def _with_trainer(
 ) -> list[float]:
     """It gets our first weights, schedule and batches, which are grouped by length."""
     model, tokenizer = plain_model(name)
+    if name == PYTHIA:
+        # The fused kernel gets its gradients so wrong that the loss curves would part.
+        model.set_attn_implementation("eager")
     if checkpoints:
         model.activation_checkpointing_enable({"use_reentrant": False})
         model.disable_input_require_grads()

@@ -40,7 +40,7 @@ class UserAUC(PreparedMetric, recbench.UserMetric):
     def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], np.ndarray]:
         from scipy.sparse import csr_array
 
-        own = self._counted(rows)
+        own = self.per_user(rows).dropna()
         terms = np.zeros((2, own.index.to_numpy().max(initial=0) + 1))
         terms[0, own.index], terms[1, own.index] = own.to_numpy(), 1
         # Both ways add in the order of stored results. A dense product would round otherwise.
