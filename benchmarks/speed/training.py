@@ -77,8 +77,8 @@ def _compare(
         side(texts[:16])
     times, losses = race({side: partial(sides[side], texts) for side in sides}, rounds)
     agreement("The first losses of training", losses["ours"][:3], losses["theirs"][:3], 0.005)
-    # Adam magnifies rounding: our plain pass drifts from the Trainer too, by 0.035.
-    apart = agreement("The losses of training", losses["ours"], losses["theirs"], 0.1)
+    # The two sides draw other dropout masks, and Adam magnifies rounding.
+    apart = agreement("The losses of training", losses["ours"], losses["theirs"], 0.05)
     usual, _ = race({"all": partial(sides["theirs"], texts, keeps_all_logits=True)}, rounds=1)
     first, *_, last = losses["ours"]
     return times["theirs"] / times["ours"], (
@@ -127,7 +127,8 @@ def _with_trainer(
         tokens = _padded([wholes[row][:-1] for row in rows], 0)
         first = 0 if keeps_all_logits else min(len(prompts[row]) for row in rows) - 1
         kept = {"labels": _padded(labels, _IGNORED)[:, first:]}
-        kept |= {"logits_to_keep": tokens.shape[1] - first}
+        # Given a number, it slices the states, and PyTorch then multiplies them row by row.
+        kept |= {"logits_to_keep": torch.arange(first, tokens.shape[1])}
         return {"input_ids": tokens, **kept, "use_cache": False}
 
     weights = [weight for weight in adapted.parameters() if weight.requires_grad]

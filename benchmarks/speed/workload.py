@@ -59,9 +59,9 @@ def backbone(name: str) -> Backbone:
 def plain_model(name: str) -> tuple[Any, Any]:
     disable_progress_bar()
     revision = backbone(name).revision
-    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, local_files_only=True)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    how = {"revision": revision, "dtype": "float32", "use_kernels": False}
+    how = {"revision": revision, "dtype": "float32", "use_kernels": False, "local_files_only": True}
     model = AutoModelForCausalLM.from_pretrained(name, **how)
     # Scoring has no use for one, and the harness leaves it to the config.
     model.config.use_cache = False
