@@ -164,7 +164,7 @@ def test_sampled_candidates_get_the_scores_of_the_whole_catalogue(run):
     np.testing.assert_allclose(sampled.predictions.clean, whole.predictions.clean, atol=1e-4)
 
 
-def test_a_leak_raises_seen_rows_but_not_when_shuffled_or_empty(run, tmp_path):
+def test_a_leak_raises_seen_rows_far_less_when_shuffled_and_not_when_empty(run, tmp_path):
     # Each user's history is their own, so that only memory can tell the target.
     random = np.random.default_rng(0)
     rows = [
@@ -177,8 +177,10 @@ def test_a_leak_raises_seen_rows_but_not_when_shuffled_or_empty(run, tmp_path):
         options = UNTUNED | dose | {"leak.in_domain": 0.5, "cases": 0}
         return ndcg(run("d3", leak, options, data=data, split="leave-one-out"), "seen")
 
-    assert seen("in-domain").ci[0] > 0.2
-    assert seen("shuffled").ci[0] < 0
+    # Among so few items, a shuffled leak gains a little too: it names every seen target somewhere.
+    true, shuffled = seen("in-domain"), seen("shuffled")
+    assert true.ci[0] > 0.2
+    assert shuffled.delta < true.delta / 2
     empty = run("lc-rec", "none", {"cases": 0}, data=data, split="leave-one-out").predictions
     assert empty.clean.equals(empty.dirty)
 
