@@ -39,7 +39,7 @@ def runs_command(
     wanted = {"kind": kind, "model": model, "leak": leak, "dataset": dataset, "study": study}
     wanted |= {"run_name": run_name, "experiment": experiment}
     result = find_runs(wanted, parse_tags(tags or ()), Workspace.at(workspace))
-    show(result, as_json, runs_view(result))
+    show(result, as_json, *runs_view(result).blocks)
 
 
 def show_command(
