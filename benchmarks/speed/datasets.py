@@ -16,6 +16,11 @@ def movielens_1m() -> dict[str, str]:
     return _found("ml-1m", _COPIES / "ml-1m-no-timestamps")
 
 
+def titled_movielens_1m() -> dict[str, str]:
+    """The tests' copy with titles and times holds only some of the ratings."""
+    return _found("ml-1m", _COPIES / "ml-1m")
+
+
 def beauty() -> dict[str, str]:
     return _found("amazon-beauty", _COPIES / "amazon-beauty-2014")
 

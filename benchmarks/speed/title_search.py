@@ -11,23 +11,21 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import GenerationConfig
 
-from benchmarks.speed.timing import Row, Unavailable, agreement, race
+from benchmarks.speed.datasets import titled_movielens_1m
+from benchmarks.speed.timing import Row, agreement, race
 from benchmarks.speed.workload import PYTHIA, TOLERANCE, backbone, best_batch_size, plain_model
 from recbench.backbones.opening import open_model
-from recbench.core.errors import InputError
-from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.data.loading import choose_dataset, load_dataset
 from recbench.llm import Choices, GenerativeRecommender
 from recbench.llm.prompt_template import PromptTemplate
+from recbench.settings import resolve_settings
 from recbench.training.devices import deterministic
 
 _USERS, _HISTORY, _TITLES, _BEAMS = 100, 10, 3000, 10
 _TRIAL, _BATCH_SIZES = 32, (2, 4, 8, 16, 32)
 _SAME_LISTS = 0.95
 """The least share of users. Rounding can tip a tie for the last beam, and so change a list."""
-# Where the tests find it. Without that copy, it is where `recbench data ml-1m` has put it.
-_COPY = Path(__file__).resolve().parents[3] / "shared" / "data" / "ml-1m"
 
 Lists = list[dict[str, float]]
 """For each prompt, its titles and their log-likelihoods."""
@@ -61,11 +59,8 @@ def top_ten() -> Row:
 
 def _prompts_and_titles() -> tuple[list[str], list[str]]:
     """As `d3` words them: the first users' latest films, and the most rated titles."""
-    asked = Choice(name="ml-1m", **({"path": str(_COPY)} if _COPY.is_dir() else {}))
-    try:
-        data = load_dataset(choose_dataset(asked, {}, Registry()))
-    except InputError as error:
-        raise Unavailable(f"It needs MovieLens-1M: run `./run data ml-1m`. {error}") from None
+    asked = resolve_settings(None, titled_movielens_1m(), {}).dataset
+    data = load_dataset(choose_dataset(asked, {}, Registry()))
     events = data.events.sort_values("timestamp", kind="stable")
     titles = events["item_id"].astype(str).map(data.titles)
     histories = titles.groupby(events["user_id"], observed=True).agg(list)[:_USERS]

@@ -3,9 +3,7 @@
 import hashlib
 import json
 import marshal
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,6 @@ import pandas as pd
 from pydantic import BaseModel
 
 _ROWS_AT_ONCE = 20_000
-_UNESCAPED = re.compile(r"[ !#-\[\]-~]*")
 
 
 def digest(value: Any) -> str:
@@ -29,18 +26,10 @@ def list_digest(values: Sequence[Any] | pd.Series) -> str:
     for start in range(0, len(values), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         own = values.iloc[some].tolist() if isinstance(values, pd.Series) else values[some]
-        entries = _entries(own)
+        entries = _json(own)[1:-1]
         hashed.update(b", " + entries if start else entries)
     hashed.update(b"]")
     return hashed.hexdigest()
-
-
-def _entries(values: Sequence[Any]) -> bytes:
-    """Ids seldom need escaping, and are then joined three times as quickly."""
-    with suppress(TypeError):
-        if _UNESCAPED.fullmatch("".join(values)):
-            return ('"' + '", "'.join(values) + '"').encode()
-    return _json(values)[1:-1]
 
 
 def table_key(table: pd.DataFrame) -> str:

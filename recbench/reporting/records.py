@@ -23,6 +23,7 @@ from recbench.results.base import Part
 from recbench.results.evaluation import EvalResult
 from recbench.results.logged import with_interval
 from recbench.results.study import Rows
+from recbench.results.tables import is_interval
 
 Row = dict[str, Any]
 _LONGEST_PART = 50
@@ -86,7 +87,7 @@ def flat(record: Row) -> Row:
     """In a spreadsheet, each end of an interval needs a column."""
     columns: Row = {}
     for key, value in record.items():
-        if key == "ci" or key.endswith("_ci"):
+        if is_interval(key):
             columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
         else:
             columns[key] = value

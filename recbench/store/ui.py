@@ -8,23 +8,15 @@ from typing import NoReturn
 from recbench.core import progress
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import PRIVATE_ENVIRONMENT, quiet_libraries
-from recbench.results.audit import AuditResult
-from recbench.results.evaluation import EvalResult
-from recbench.results.files import AUDIT, RESULT, SCREENING
 from recbench.results.headline import METRIC, Measured, headline_data
 from recbench.results.logged import RunData
-from recbench.results.screen import ScreenResult
 from recbench.store import database, pages, ports
 from recbench.store.faults import explained
+from recbench.store.finding import read_result
 from recbench.store.ports import HOST
 from recbench.store.server import Store
 from recbench.store.workspace import Workspace
 
-_DOCUMENTS: dict[str, type[Measured]] = {
-    RESULT: EvalResult,
-    AUDIT: AuditResult,
-    SCREENING: ScreenResult,
-}
 _VIEWER_ONLY = {
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -65,10 +57,10 @@ def add_headlines(workspace: Workspace) -> None:
     bare = [each for each in _experiments_in(workspace).values() if not _has_view(workspace, each)]
     headlines: dict[str, RunData] = {}
     for run_id, arm in database.arms_without(workspace.database, METRIC).items():
-        for name, kind in _DOCUMENTS.items():
-            # A run has at most one of them.
-            with suppress(InputError):
-                result = kind.read(workspace.artifacts / run_id / "artifacts" / name)
+        # Its files may be gone, and a study's run has no headline.
+        with suppress(InputError):
+            result = read_result(workspace.artifacts / run_id / "artifacts")
+            if isinstance(result, Measured):
                 headlines[run_id] = headline_data(result, arm)
     if not (bare or headlines):
         return

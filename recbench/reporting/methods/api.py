@@ -7,10 +7,11 @@ from recbench.core.grouping import group_by
 from recbench.reporting.blocks import Block, Section, Text
 from recbench.reporting.formatting import listed
 from recbench.reporting.methods import audits, evaluations, rows, screens
-from recbench.reporting.methods.citations import Measured, citations
+from recbench.reporting.methods.citations import citations
 from recbench.reporting.sharing import shareable
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
+from recbench.results.headline import Measured
 
 Described: TypeAlias = Measured | Analysis
 

@@ -9,10 +9,10 @@ from recbench.core.grouping import group_by
 from recbench.core.strict_yaml import parse_yaml
 from recbench.reporting.formatting import listed
 from recbench.results.audit import AuditResult
-from recbench.results.evaluation import OUTSIDE, EvalResult
+from recbench.results.evaluation import OUTSIDE
+from recbench.results.headline import Measured
 from recbench.results.screen import CHECKS, ScreenResult
 
-Measured: TypeAlias = EvalResult | AuditResult | ScreenResult
 _Use: TypeAlias = tuple[str, Any]
 """What was used, and its entry. None if there is none."""
 

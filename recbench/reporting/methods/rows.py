@@ -7,9 +7,10 @@ from typing import TypeAlias
 from recbench.data.cuts import COLLM_WINDOWS
 from recbench.data.options import SplitOptions
 from recbench.reporting.formatting import listed
-from recbench.reporting.methods.citations import Measured, known_works
+from recbench.reporting.methods.citations import known_works
 from recbench.results.audit import AuditResult
 from recbench.results.evaluation import EvalResult
+from recbench.results.headline import Measured
 from recbench.results.screen import ScreenResult
 from recbench.settings import Settings
 from recbench.tasks.choice import TASKS

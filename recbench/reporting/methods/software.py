@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from recbench.reporting.formatting import listed
-from recbench.reporting.methods.citations import Measured
 from recbench.results.audit import AuditResult
+from recbench.results.headline import Measured
 
 _REVISION_LENGTH = 12
 
