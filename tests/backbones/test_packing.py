@@ -91,9 +91,7 @@ def adapted(network, spread=0.1, **lora):
 
 
 def gradient(model, losses):
-    weights = [
-        w for name, w in model.named_parameters() if w.requires_grad and "vision" not in name
-    ]
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
     return torch.cat([own.flatten() for own in torch.autograd.grad(losses.mean(), weights)])
 
 
@@ -129,6 +127,16 @@ def test_scores_losses_and_gradients_are_those_of_each_row_alone(kind):
     torch.testing.assert_close(
         gradient(model, losses), gradient(model, expected), rtol=1e-3, atol=1e-4
     )
+
+
+@pytest.mark.parametrize("layers", ["all-linear", "attention", "query-value"])
+def test_a_model_that_reads_images_gets_the_adapter_of_its_text_model(layers):
+    def adapter(kind):
+        attach(model := toy(kind).model, Lora(layers=layers), seed=0)
+        named = (pair for pair in model.named_parameters() if pair[1].requires_grad)
+        return {name.replace("language_model.", ""): own.tolist() for name, own in named}
+
+    assert adapter("gemma3 with images") == adapter("gemma3") != {}
 
 
 @pytest.mark.parametrize("is_packed", [True, False])

@@ -163,7 +163,9 @@ def _weights(adapted: Any) -> dict[str, torch.Tensor]:
 
 def _layers(model: Any, lora: Lora) -> dict[str, torch.nn.Module]:
     """Found by type and place, since every architecture names its projections differently."""
-    head = model.get_output_embeddings()
+    # A model that also reads images has its text model inside, and no text passes the rest.
+    text_model = getattr(model.base_model, "language_model", model)
+    for_text = set(text_model.modules()) - {model.get_output_embeddings()}
     attention = tuple(
         f"{name}." for name, part in model.named_modules() if "Attention" in type(part).__name__
     )
@@ -171,7 +173,7 @@ def _layers(model: Any, lora: Lora) -> dict[str, torch.nn.Module]:
         name: part
         for name, part in model.named_modules()
         if isinstance(part, torch.nn.Linear | Conv1D)
-        and part is not head
+        and part in for_text
         and (lora.layers == "all-linear" or name.startswith(attention))
     }
     if not layers:
