@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +43,16 @@ _HUB_SNAPSHOT = re.compile(r"models--([^/]+)/snapshots/([0-9a-f]{40})/?$")
 class GivenAdapter:
     folder: str
     """An absolute path."""
-    revision: str
-    """A digest of its config and weights."""
+    weights: Path
     base: str | None
     """What it was made for, as `--backbone` would take it."""
     names_its_backbone: bool
     """If not, only the shapes tell that the two belong together."""
+
+    @cached_property
+    def revision(self) -> str:
+        """A digest of its config and weights. The checks that only refuse never ask for it."""
+        return digest([file_digest(Path(self.folder, ADAPTER_CONFIG)), file_digest(self.weights)])
 
     def notes(self, backbone: str, hub_revision: str | None) -> Iterator[str]:
         yield unknown_rows(self.folder)
@@ -100,8 +105,7 @@ def read_adapter(options: BackboneOptions) -> GivenAdapter | None:
         )
     base = _base(config)
     is_named = base is not None and _compare(folder, base, options.name)
-    revision = digest([file_digest(folder / ADAPTER_CONFIG), file_digest(weights)])
-    return GivenAdapter(str(folder), revision, base, is_named)
+    return GivenAdapter(str(folder), weights, base, is_named)
 
 
 def base_of(adapter: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer
 
 from recbench import InputError
+from recbench.backbones import given_adapter
 from recbench.backbones.given_adapter import base_of, read_adapter
 from recbench.backbones.local.loading import load_encoder, load_network
 from recbench.backbones.local.reference import Reference
@@ -114,6 +116,15 @@ def test_the_key_follows_the_files_and_not_their_place(tied, original, adapter):
     assert key(adapter) == key(original) != backbones.identify(tied).key
     assert key(save_adapter(tied, adapter, seed=1)) != key(original)
     assert key(adapter) != key(reconfigure(adapter, lora_alpha=9))
+
+
+def test_the_files_are_hashed_once_and_not_for_a_check(tied, original, monkeypatch):
+    hashed = []
+    monkeypatch.setattr(given_adapter, "file_digest", lambda file: hashed.append(file.name))
+    read_adapter(options(tied, original))
+    backbone = checked_backbone(options(tied, original))
+    assert backbone.key == replace(backbone).key
+    assert hashed == ["adapter_config.json", "adapter_model.safetensors"]
 
 
 def test_a_pickle_needs_consent(tied, original, tmp_path):
