@@ -13,7 +13,7 @@ from recbench.core.digests import digest, file_digest
 from recbench.core.errors import InputError
 from recbench.core.nesting import parse_json
 
-ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 LEAK_CARD = "recbench-leak.json"
 NOT_ON_AN_ENDPOINT = (
     "An --adapter goes into a backbone's weights, and an endpoint gives none. Leave out one of the "
@@ -23,7 +23,7 @@ NO_TUNING_IN_FOUR_BITS = (
     "In four bits an --adapter is not merged, so nothing can be trained on top of it. Set "
     "backbone.four_bit=false."
 )
-_WEIGHTS, _PICKLED = "adapter_model.safetensors", "adapter_model.bin"
+_PICKLED = "adapter_model.bin"
 _BASE = "base_model_name_or_path"
 _MERGEABLE = ("LORA", "ADALORA", "IA3", "LOHA", "LOKR")
 _UNMERGEABLE_OPTIONS = (
@@ -95,9 +95,9 @@ def read_adapter(options: BackboneOptions) -> GivenAdapter | None:
     if options.adapter is None:
         return None
     folder, config = _open(options.adapter)
-    weights = folder / _WEIGHTS if (folder / _WEIGHTS).is_file() else folder / _PICKLED
+    weights = folder / (ADAPTER_WEIGHTS if (folder / ADAPTER_WEIGHTS).is_file() else _PICKLED)
     if not weights.is_file():
-        raise InputError(f"The adapter {folder} has no {_WEIGHTS}.")
+        raise InputError(f"The adapter {folder} has no {ADAPTER_WEIGHTS}.")
     if weights.name == _PICKLED and not options.allow_pickle:
         raise InputError(
             f"The adapter {folder} has only pickled weights, and a pickle can hold code. "

@@ -13,6 +13,7 @@ from transformers.pytorch_utils import Conv1D
 
 from recbench.backbones.backbone import Backbone
 from recbench.backbones.encoding import Completion, Question
+from recbench.backbones.given_adapter import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from recbench.backbones.lora import AdapterJob, Lora
 from recbench.cache.stages import Stage
 from recbench.core.errors import InputError, RunError
@@ -22,7 +23,7 @@ from recbench.training.plan import Batches, Plan, cosine, warm_cosine
 from recbench.training.processes import ProcessInfo
 
 FORMAT = 1
-_WEIGHTS, _CONFIG, _CARD = "adapter_model.safetensors", "adapter_config.json", "recbench.json"
+_CARD = "recbench.json"
 _FP16_LOSS_SCALE = 2.0**12
 _TOKEN_ROWS = ".token_adapter.trainable_tokens_delta"
 _PREFIX, _DOWN, _UP = "base_model.model.", ".lora_A.weight", ".lora_B.weight"
@@ -97,7 +98,7 @@ def load_adapter(model: Any, adapter: Stage, backbone: Backbone) -> Any:
         raise RunError(f"{refusal} it was trained on another backbone.")
     add_token_rows(model, adapter)
     adapted = attach(model, Lora.parse(card["lora"]), seed=0)
-    stored = load_file(adapter.folder / _WEIGHTS)
+    stored = load_file(adapter.folder / ADAPTER_WEIGHTS)
     stored = {name: weight for name, weight in stored.items() if not name.endswith(_TOKEN_ROWS)}
     # PEFT skips keys that it does not know, which would leave part of the adapter untrained.
     shapes = ({(n, w.shape) for n, w in weights.items()} for weights in (stored, _weights(adapted)))
@@ -110,9 +111,10 @@ def load_adapter(model: Any, adapter: Stage, backbone: Backbone) -> Any:
 @torch.no_grad()
 def add_token_rows(model: Any, adapter: Stage) -> None:
     """Write the trained vectors of an adapter's new tokens into the model's own tables."""
-    if tables := json.loads((adapter.folder / _CONFIG).read_bytes()).get("trainable_token_indices"):
+    config = json.loads((adapter.folder / ADAPTER_CONFIG).read_bytes())
+    if tables := config.get("trainable_token_indices"):
         _make_room(model, next(iter(tables.values())))
-        stored = load_file(adapter.folder / _WEIGHTS)
+        stored = load_file(adapter.folder / ADAPTER_WEIGHTS)
         for name, tokens in tables.items():
             weight = model.get_submodule(name).weight
             weight[tokens] = stored[_PREFIX + name + _TOKEN_ROWS].to(weight)
@@ -127,8 +129,8 @@ def add_beside(model: Any, adapter: Stage) -> None:
     def add(down: torch.Tensor, up: torch.Tensor, layer: Any, given: Any, output: Any) -> Any:
         return (output + given[0].to(down) @ down.T @ up.T).to(output.dtype)
 
-    config = json.loads((adapter.folder / _CONFIG).read_bytes())
-    stored = load_file(adapter.folder / _WEIGHTS)
+    config = json.loads((adapter.folder / ADAPTER_CONFIG).read_bytes())
+    stored = load_file(adapter.folder / ADAPTER_WEIGHTS)
     for name in (key.removesuffix(_DOWN) for key in stored if key.endswith(_DOWN)):
         layer = model.get_submodule(name.removeprefix(_PREFIX))
         pair = stored[name + _DOWN], stored[name + _UP] * (config["lora_alpha"] / config["r"])
@@ -137,7 +139,7 @@ def add_beside(model: Any, adapter: Stage) -> None:
 
 def _save(adapted: Any, job: AdapterJob, folder: Path) -> None:
     weights = {name: weight.cpu().contiguous() for name, weight in _weights(adapted).items()}
-    save_file(weights, folder / _WEIGHTS)
+    save_file(weights, folder / ADAPTER_WEIGHTS)
     adapted.active_peft_config.save_pretrained(str(folder))
     card = {"format": FORMAT, "backbone": job.backbone.key, "lora": job.lora.model_dump()}
     (folder / _CARD).write_text(json.dumps(card, indent=2), encoding="utf-8")
