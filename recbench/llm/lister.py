@@ -20,6 +20,7 @@ from recbench.backbones.language_model import (
     starts_in_thought,
     without_thoughts,
 )
+from recbench.backbones.local.chat_encoding import ChatEncoder
 from recbench.backbones.transcript import for_users, note_generations
 from recbench.core.errors import RunError
 from recbench.core.options import Options as BaseOptions
@@ -67,13 +68,14 @@ class LLMLister(Model):
 
     def recommend(self, users: pd.DataFrame, k: int) -> list[list[str | None]]:
         context, length = self.context, max(self.options.length, k)
-        fits = _fitting(context.backbone) if context.backbone else lambda request: True
+        encoder = _encoder_of(context.backbone) if context.backbone else None
+        fits = _fitting(encoder) if encoder else lambda request: True
         asked = [self._request(user, length, fits) for user in users["user_id"]]
         context.log.add("prompts", {"truncated": sum(dropped > 0 for _, dropped in asked)})
         replies = context.llm.complete([request for request, _ in asked])
         require_answers(replies, accepted=() if context.endpoint else ("empty",))
         if context.llm.is_chat:
-            _require_end_of_thought(replies, context.backbone)
+            _require_end_of_thought(replies, encoder)
         prompts = [request.wording(context.llm.is_chat) for request, _ in asked]
         note_generations(for_users(prompts, users["user_id"]), prompts, [[r] for r in replies])
         opening = "" if context.llm.is_chat else FIRST_NUMBER
@@ -98,23 +100,22 @@ class LLMLister(Model):
         return without(dropped), dropped
 
 
-def _fitting(backbone: Backbone) -> _Fits:
-    from recbench.backbones.local.chat_encoding import ChatEncoder
+def _encoder_of(backbone: Backbone) -> ChatEncoder:
     from recbench.backbones.local.loading import load_encoder
 
-    encoder = load_encoder(backbone)
+    return ChatEncoder(load_encoder(backbone))
+
+
+def _fitting(encoder: Encoder) -> _Fits:
     unlimited = ChatEncoder(Encoder(encoder.tokenizer, sys.maxsize))
     # Its last token may be withheld.
     return lambda asked: len(unlimited.encode(asked).tokens) < encoder.room_before(asked.max_tokens)
 
 
-def _require_end_of_thought(replies: Sequence[Generation], backbone: Backbone | None) -> None:
+def _require_end_of_thought(replies: Sequence[Generation], encoder: ChatEncoder | None) -> None:
     """A reply that was cut off before its list began is a failure, and no miss."""
-    if backbone:
-        from recbench.backbones.local.chat_encoding import ChatEncoder
-        from recbench.backbones.local.loading import load_encoder
-
-        is_opened = ChatEncoder(load_encoder(backbone)).opens_thought
+    if encoder:
+        is_opened = encoder.opens_thought
     else:
         # A server's template shows only in the replies that end their reasoning.
         is_opened = any(starts_in_thought(reply.text) for reply in replies)
@@ -123,7 +124,7 @@ def _require_end_of_thought(replies: Sequence[Generation], backbone: Backbone | 
         cure = "The backbone ran out of tokens while reasoning. Raise model.tokens_per_title."
         raise RunError(
             f"{count:,} of {len(replies):,} replies hold no list, and a failure is never scored "
-            f"as a miss. {cure if backbone else OUT_OF_TOKENS}"
+            f"as a miss. {cure if encoder else OUT_OF_TOKENS}"
         )
 
 
