@@ -11,7 +11,7 @@ from recbench.core.errors import InputError, RunError, blaming
 from recbench.core.registry import Plugin, register
 from recbench.data.rows import Rows
 from recbench.leakage.record import IN_DOMAIN, Record, checked
-from recbench.llm.prompt_template import PromptTemplate
+from recbench.llm.prompt_template import PromptTemplate, split_before
 from recbench.llm.prompts import QUESTION
 from recbench.llm.rows import ROW_FIELDS, row_values, with_own_dislikes
 
@@ -63,7 +63,7 @@ class LeakTemplate(Plugin):
             raise RunError("It has neither a text nor a method records.")
         if "disliked_history" in self._template.fields:
             leaked = with_own_dislikes(leaked, rows)
-        prompt, target = self._template.split_before(self._first_trained)
+        prompt, target = split_before(self._template, self._first_trained)
         records = []
         for values, label in zip(row_values(leaked), leaked["label"], strict=True):
             values |= {field: words[label] for field, words in _ANSWERS.items()}

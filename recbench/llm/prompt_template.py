@@ -60,15 +60,16 @@ class PromptTemplate:
             return as_prompt(parts[0])
         return Prompt(parts[0], _quoted(values["history"]), parts[1])
 
-    def split_before(self, field: str) -> tuple["PromptTemplate", "PromptTemplate"]:
-        """The parts before the field and from it on. A space before it goes with the field."""
-        texts = [
-            literal.replace("{", "{{").replace("}", "}}") + (f"{{{name}}}" if name else "")
-            for literal, name in self._pieces
-        ]
-        place = [name for _, name in self._pieces].index(field)
-        start = "".join(texts[: place + 1]).removesuffix(f"{{{field}}}").removesuffix(" ")
-        return PromptTemplate(start), PromptTemplate("".join(texts).removeprefix(start))
+
+def split_before(template: PromptTemplate, field: str) -> tuple[PromptTemplate, PromptTemplate]:
+    """The parts before the field and from it on. A space before it goes with the field."""
+    texts = [
+        literal.replace("{", "{{").replace("}", "}}") + (f"{{{name}}}" if name else "")
+        for literal, name in template._pieces
+    ]
+    place = [name for _, name in template._pieces].index(field)
+    start = "".join(texts[: place + 1]).removesuffix(f"{{{field}}}").removesuffix(" ")
+    return PromptTemplate(start), PromptTemplate("".join(texts).removeprefix(start))
 
 
 def _quoted(titles: Sequence[str]) -> tuple[str, ...]:
