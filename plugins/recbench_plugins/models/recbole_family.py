@@ -63,7 +63,7 @@ class Family(RecBoleModel):
                 raise recbench.InputError(f"RecBole's {refused} is not offered: {reason}.")
         member = super().variant(name)
         member.recbole_name = name
-        if name in _CLOSED_FORM.split():
+        if name == _CLOSED_FORM:
             member.Options, member.search_space = _Parameters, {}  # type: ignore[assignment, misc]
         if name in _SEQUENTIAL.split():
             member.needs_ids = ("item_id",)
@@ -84,8 +84,8 @@ class Family(RecBoleModel):
         """RecBole itself would ignore a misspelt name."""
         file = resources.files("recbole") / "properties" / "model" / f"{self.recbole_name}.yaml"
         known = yaml.safe_load(file.read_text(encoding="utf-8"))
-        for name in self.options.parameters.keys() - known.keys():
+        if unknown := [name for name in self.options.parameters if name not in known]:
             raise recbench.InputError(
-                f"{self.name} has no parameter '{name}'. It has: {', '.join(known)}."
+                f"{self.name} has no parameter '{unknown[0]}'. It has: {', '.join(known)}."
             )
         return dict(self.options.parameters)
