@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from recbench.core.digests import digest, file_digest
 from recbench.core.errors import InputError
 from recbench.core.nesting import parse_json
 
-ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 LEAK_CARD = "recbench-leak.json"
 NOT_ON_AN_ENDPOINT = (
     "An --adapter goes into a backbone's weights, and an endpoint gives none. Leave out one of the "
@@ -22,7 +23,7 @@ NO_TUNING_IN_FOUR_BITS = (
     "In four bits an --adapter is not merged, so nothing can be trained on top of it. Set "
     "backbone.four_bit=false."
 )
-_WEIGHTS, _PICKLED = "adapter_model.safetensors", "adapter_model.bin"
+_PICKLED = "adapter_model.bin"
 _BASE = "base_model_name_or_path"
 _MERGEABLE = ("LORA", "ADALORA", "IA3", "LOHA", "LOKR")
 _UNMERGEABLE_OPTIONS = (
@@ -42,12 +43,16 @@ _HUB_SNAPSHOT = re.compile(r"models--([^/]+)/snapshots/([0-9a-f]{40})/?$")
 class GivenAdapter:
     folder: str
     """An absolute path."""
-    revision: str
-    """A digest of its config and weights."""
+    weights: Path
     base: str | None
     """What it was made for, as `--backbone` would take it."""
     names_its_backbone: bool
     """If not, only the shapes tell that the two belong together."""
+
+    @cached_property
+    def revision(self) -> str:
+        """A digest of its config and weights. The checks that only refuse never ask for it."""
+        return digest([file_digest(Path(self.folder, ADAPTER_CONFIG)), file_digest(self.weights)])
 
     def notes(self, backbone: str, hub_revision: str | None) -> Iterator[str]:
         yield unknown_rows(self.folder)
@@ -90,9 +95,9 @@ def read_adapter(options: BackboneOptions) -> GivenAdapter | None:
     if options.adapter is None:
         return None
     folder, config = _open(options.adapter)
-    weights = folder / _WEIGHTS if (folder / _WEIGHTS).is_file() else folder / _PICKLED
+    weights = folder / (ADAPTER_WEIGHTS if (folder / ADAPTER_WEIGHTS).is_file() else _PICKLED)
     if not weights.is_file():
-        raise InputError(f"The adapter {folder} has no {_WEIGHTS}.")
+        raise InputError(f"The adapter {folder} has no {ADAPTER_WEIGHTS}.")
     if weights.name == _PICKLED and not options.allow_pickle:
         raise InputError(
             f"The adapter {folder} has only pickled weights, and a pickle can hold code. "
@@ -100,8 +105,7 @@ def read_adapter(options: BackboneOptions) -> GivenAdapter | None:
         )
     base = _base(config)
     is_named = base is not None and _compare(folder, base, options.name)
-    revision = digest([file_digest(folder / ADAPTER_CONFIG), file_digest(weights)])
-    return GivenAdapter(str(folder), revision, base, is_named)
+    return GivenAdapter(str(folder), weights, base, is_named)
 
 
 def base_of(adapter: str) -> str:
