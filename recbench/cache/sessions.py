@@ -11,6 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from recbench.core.variables import holding
+
 _current: ContextVar[Path | None] = ContextVar("session", default=None)
 
 
@@ -21,11 +23,10 @@ def session(stages: Path) -> Iterator[None]:
     with _sessions_lock(folder):
         lock = FileLock(path := folder / f"{secrets.token_hex(8)}.lock")
         lock.acquire()
-    token = _current.set(path)
     try:
-        yield
+        with holding(_current, path):
+            yield
     finally:
-        _current.reset(token)
         lock.release()
         with suppress(OSError), _sessions_lock(folder):
             _remove(path)

@@ -18,6 +18,7 @@ from recbench.core import imports, progress
 from recbench.core.digests import digest, file_digest
 from recbench.core.rehearsal import replaceable
 from recbench.core.timing import timed
+from recbench.core.variables import holding
 
 FORMAT = 2
 CHECKPOINT = "checkpoint.pt"
@@ -204,14 +205,13 @@ def _checkpoints(work: Path) -> list[Path]:
 
 
 def _run(job: _Job, work: Path) -> Mapping[str, Any] | None:
-    token = _building.set(job)
     imports.listeners.append(job.on_load)
     try:
-        job.note_modules()
-        return job.make(work)
+        with holding(_building, job):
+            job.note_modules()
+            return job.make(work)
     finally:
         imports.listeners.remove(job.on_load)
-        _building.reset(token)
         job.code.forgive_own_changes()
 
 

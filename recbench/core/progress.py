@@ -1,12 +1,14 @@
 """Telling a person what is happening, on standard error."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from recbench.core.variables import holding
 
 _LOG_LINE_SECONDS = 20
 
@@ -15,23 +17,13 @@ _subject: ContextVar[str] = ContextVar("progress_subject", default="")
 _bars: ContextVar[Progress | None] = ContextVar("progress_bars", default=None)
 
 
-@contextmanager
-def showing(shown: bool) -> Iterator[None]:
-    token = _shown.set(shown)
-    try:
-        yield
-    finally:
-        _shown.reset(token)
+def showing(shown: bool) -> AbstractContextManager[None]:
+    return holding(_shown, shown)
 
 
-@contextmanager
-def about(subject: str) -> Iterator[None]:
+def about(subject: str) -> AbstractContextManager[None]:
     """Put `subject` before every message given inside the block."""
-    token = _subject.set(f"{_subject.get()}{subject}: ")
-    try:
-        yield
-    finally:
-        _subject.reset(token)
+    return holding(_subject, named(f"{subject}: "))
 
 
 def named(message: str) -> str:

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from time import perf_counter
 
+from recbench.core.variables import holding
+
 
 @dataclass
 class Timing:
@@ -43,11 +45,8 @@ _running: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 @contextmanager
 def stopwatch() -> Iterator[Stopwatch]:
     """The one that is running, or a new one."""
-    token = _running.set(watch := _running.get() or Stopwatch())
-    try:
+    with holding(_running, watch := _running.get() or Stopwatch()):
         yield watch
-    finally:
-        _running.reset(token)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from pyarrow.parquet import ParquetWriter
 from recbench.backbones.prompt import Prompt
 from recbench.backbones.transcript import KEPT_OUTPUTS, Exchange, Transcript, noting_in
 from recbench.core.grouping import group_by
+from recbench.core.variables import holding
 
 _TEXTS = [(name, pa.string()) for name in ("user_id", "item_id", "kind", "prompt", "output")]
 SCHEMA = pa.schema(
@@ -28,12 +29,8 @@ _writer: ContextVar[Any] = ContextVar("writer", default=None)
 @contextmanager
 def transcribing(file: Path) -> Iterator[None]:
     """Within it, `ask` adds to this Parquet file."""
-    with ParquetWriter(file, SCHEMA, compression="zstd") as writer:
-        token = _writer.set(writer)
-        try:
-            yield
-        finally:
-            _writer.reset(token)
+    with ParquetWriter(file, SCHEMA, compression="zstd") as writer, holding(_writer, writer):
+        yield
 
 
 def ask(method: Callable[..., _Answer], about: pd.DataFrame, *more: Any) -> _Answer:
