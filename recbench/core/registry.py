@@ -161,9 +161,9 @@ class Registry:
         name = str(vars(plugin).get("name") or "-".join(words).lower())
         _check_name(name)
         _check_class(kind, plugin)
-        if (other := self._plugins[kind].get(name, plugin)).__qualname__ != plugin.__qualname__ or (
-            _is_built_in(other) and other is not plugin
-        ):
+        other = self._plugins[kind].get(name, plugin)
+        is_redefined = other.__qualname__ == plugin.__qualname__ and not _is_built_in(other)
+        if other is not plugin and not is_redefined:
             raise InputError(
                 f"{plugin.__name__} would be called '{name}', as {_origin(other)} is. Rename the "
                 f'class, or give it a name with @recbench.register("{kind}", NAME).'

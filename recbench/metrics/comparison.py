@@ -41,7 +41,8 @@ def compare_predictions(
         all_users = all_users or predictions["user_id"].nunique()
         predictions = predictions[predictions["label"] == 1]
     table, weights = with_draws(predictions, draws, seed)
-    arms = ("baseline", "clean") + ("dirty",) * bool(table["dirty"].notna().any())
+    has_leak = table["dirty"].notna().any()
+    arms = ("baseline", "clean", "dirty") if has_leak else ("baseline", "clean")
     results: dict[str, list[Result]] = {metric.name: [] for metric in metrics}
     deltas: dict[tuple[str, str], _Delta] = {}
     for needs in dict.fromkeys(metric.needs for metric in metrics):

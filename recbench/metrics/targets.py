@@ -57,11 +57,11 @@ def rank_targets(
     masked: Pairs,
     items: int,
     threads: int = 1,
-    look: Callable[[Ints, Floats], None] = lambda users, scores: None,
+    on_scores: Callable[[Ints, Floats], None] = lambda users, scores: None,
 ) -> Floats:
     """Targets × `RANK_COLUMNS`. `score_catalogue` gives users × items; `masked` never compete.
 
-    `look` is shown some users and their scores, with −inf where masked, in any of the threads.
+    `on_scores` gets some users and their scores, with −inf where masked, in any of the threads.
     """
     users = np.flatnonzero(np.bincount(targets[0]))
     found = np.empty((len(targets[0]), len(RANK_COLUMNS)))
@@ -73,7 +73,7 @@ def rank_targets(
         own = flat[cells]
         # Below every target, these count as neither above nor tied.
         flat[own_masked.of(batch)[1]] = -np.inf
-        look(batch, scores)
+        on_scores(batch, scores)
         flat[cells] = -np.inf
         scores.sort(axis=1)
         counts = _above_and_tied(scores, cells // items, own)

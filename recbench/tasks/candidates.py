@@ -14,7 +14,7 @@ def item_counts(rows: Rows, items: pd.Index) -> Ints:
     By training rows alone, a cold item would never be drawn, and so be known for a target.
     """
     parts = PARTS[: PARTS.index(rows.scored_part) + 1]
-    counted = rows.table.loc[rows.table["part"].isin(parts), "item_id"]
+    counted = rows.table.loc[rows.is_in(*parts), "item_id"]
     return np.bincount(items.get_indexer(counted), minlength=len(items))
 
 

@@ -17,7 +17,6 @@ _DRAWS = 2
 VERSIONS = {name: [f"{name}-{draw + 1}" for draw in range(_DRAWS)] for name in KEPT_ITEMS}
 """Each rewrite is drawn more than once, since one draw is too noisy."""
 
-
 # Tastes drift, so the other likes come from the latest: this many for each item of a history.
 _NEAREST = 2
 

@@ -66,11 +66,11 @@ def _follow_in_order(exchanges: Sequence[Exchange], about: pd.DataFrame) -> bool
     Their number alone proves nothing, since a model may sort its prompts.
     """
     share, rest = divmod(len(exchanges), len(about))
+    if rest:
+        return False
     titles = [tuple(history) for history in about["history_titles"]]
     if "title" in about:
         titles = [(*past, title) for past, title in zip(titles, about["title"], strict=True)]
-    if rest:
-        return False
     fitting_the_neighbour = 0
     for place, each in enumerate(exchanges):
         text = each.given.text() if isinstance(each.given, Prompt) else each.asked

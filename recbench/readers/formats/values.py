@@ -53,9 +53,8 @@ def without_float_spelling(ids: pd.Categorical, source: str) -> pd.Categorical:
     used = np.bincount(ids.codes, minlength=len(names)) > 0
     floats = pc.match_substring_regex(names, _AS_A_FLOAT).to_numpy(zero_copy_only=False)
     huge = pc.match_substring_regex(names, _HUGE_FLOAT).to_numpy(zero_copy_only=False)
-    for name, is_huge in zip(
-        ids.categories[(floats | huge) & used], huge[(floats | huge) & used], strict=True
-    ):
+    suspect = (floats | huge) & used
+    for name, is_huge in zip(ids.categories[suspect], huge[suspect], strict=True):
         if _is_rounded(name) or (is_huge and abs(float(name.replace(",", "."))) >= 2**53):
             raise rounded_error(source, "ids", name)
     # A missing id is what makes pandas save the others as floats.
