@@ -20,6 +20,7 @@ from recbench.experiment.arms import clean_context
 from recbench.experiment.prepare import prepare_experiment
 from recbench.metrics.measure import ArmRows, resolve_metrics
 from recbench.settings import resolve_settings
+from recbench.tasks.base import PAIR
 
 CUTOFFS = [1, 5, 10]
 METRICS = {"hr": "Hit", "ndcg": "NDCG", "recall": "Recall", "mrr": "MRR"}
@@ -32,17 +33,14 @@ def full_ranking() -> Row:
     named = {"model": "bpr", "task": "topn", "split": "file-order", **movielens_1m()}
     experiment = prepare_experiment(resolve_settings(None, named, options), {}, Registry())
     task, train = experiment.task, experiment.rows.labelled("train")
-    targets = task.scored[task.scored["label"] == 1]
+    targets = task.scored.loc[task.scored["label"] == 1, PAIR]
     metrics = resolve_metrics(METRICS, Registry(), CUTOFFS)
 
     def ours() -> pd.Series:
         ranks = task.predict(model).scores[targets.index]
         table = pd.DataFrame(ranks, targets.index, ["own", "own_above", "own_tied"])
         codes, users = pd.factorize(targets["user_id"])
-        rows, weights = (
-            ArmRows(targets.join(table).assign(user=codes), None),
-            np.ones((1, len(users))),
-        )
+        rows, weights = ArmRows(targets.join(table).assign(user=codes)), np.ones((1, len(users)))
         return pd.Series([metric.draws(rows, "own", weights).values[0] for metric in metrics])
 
     with TemporaryDirectory() as folder:
