@@ -149,3 +149,15 @@ def test_built_ins_use_only_the_public_api():
                 assert {alias.name for alias in node.names} <= set(public), file
                 checked += 1
     assert checked > 5
+
+
+def test_no_built_in_takes_a_name_that_was_free_in_the_first_release(tmp_path):
+    listed = (ROOT / "tests" / "stored" / "0.1.0.txt").read_text().splitlines()
+    taken = {line.split()[-1] for line in listed if line.startswith("plugins: models ")}
+    models = Registry().of_kind("model")
+    built_in = {name for name in models if models[name].__module__.startswith("recbench_plugins.")}
+    assert "successor" in (newer := built_in - taken)
+    for name in newer:
+        write_model(tmp_path, "[]", name, f"{name}.py")
+    registry = Registry(tmp_path)
+    assert {registry.get("model", name).__name__ for name in newer} == {"Mine"}
