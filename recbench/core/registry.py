@@ -28,7 +28,6 @@ _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
 # Built-ins that give way to a user's plugin of the same name, which may be the older of the two.
 _YIELDING = {"increased", "out-of-domain", "ready", "reduced", "reseeded", "shuffled", "train-only"}
 _YIELDING |= {"bigrec", "d3", "lc-rec", "successor"}
-_YIELDING |= {"gini", "map", "overlap", "precision", "tail-share"}
 
 
 class Plugin:

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 import recbench
-from recbench.core.registry import Registry
 from recbench.metrics import Catalogue
 from recbench.metrics.comparison import compare_predictions
-from recbench.metrics.measure import ArmRows, Lists, resolve_metrics
+from recbench.metrics.measure import ArmRows, Lists
 from recbench.metrics.targets import rank_targets
 from support.files import save
 from support.metrics import built_in
@@ -126,12 +125,3 @@ def test_a_run_without_a_leak_says_that_it_has_no_overlap(run, workspace):
     assert "overlap" in note
     with pytest.raises(recbench.InputError, match="needs a leak"):
         recbench.build_report(found.folder, metrics=["overlap"], workspace=workspace)
-
-
-def test_an_older_plugin_of_the_same_name_is_still_the_one_used(tmp_path):
-    text = "import recbench\n@recbench.register('metric', 'precision')\n"
-    text += (
-        "class Own(recbench.UserMetric):\n    needs = 'ranks'\n    def per_user(self, rows): ..."
-    )
-    registry = Registry([save(tmp_path, text, "own.py").parent])
-    assert resolve_metrics(["precision@1"], registry)[0].plugin.__name__ == "Own"
