@@ -156,7 +156,8 @@ def test_no_built_in_takes_a_name_that_was_free_in_the_first_release(tmp_path):
     taken = {line.split()[-1] for line in listed if line.startswith("plugins: models ")}
     models = Registry().of_kind("model")
     built_in = {name for name in models if models[name].__module__.startswith("recbench_plugins.")}
-    assert "successor" in (newer := built_in - taken)
+    newer = built_in - taken
+    assert "successor" in newer
     for name in newer:
         write_model(tmp_path, "[]", name, f"{name}.py")
     registry = Registry(tmp_path)
