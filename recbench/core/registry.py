@@ -27,8 +27,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*\+*")
 _FILE_MODULE_PREFIX = "_recbench_file_plugin_"
 # Built-ins that give way to a user's plugin of the same name, which may be the older of the two.
 _YIELDING = {"increased", "out-of-domain", "ready", "reduced", "reseeded", "shuffled", "train-only"}
-_YIELDING |= {"bigrec", "d3", "lc-rec"}
-_YIELDING |= {"gini", "map", "overlap", "precision", "tail-share"}
+_YIELDING |= {"bigrec", "d3", "lc-rec", "successor"}
 
 
 class Plugin:
@@ -161,9 +160,9 @@ class Registry:
         name = str(vars(plugin).get("name") or "-".join(words).lower())
         _check_name(name)
         _check_class(kind, plugin)
-        if (other := self._plugins[kind].get(name, plugin)).__qualname__ != plugin.__qualname__ or (
-            _is_built_in(other) and other is not plugin
-        ):
+        other = self._plugins[kind].get(name, plugin)
+        is_redefined = other.__qualname__ == plugin.__qualname__ and not _is_built_in(other)
+        if other is not plugin and not is_redefined:
             raise InputError(
                 f"{plugin.__name__} would be called '{name}', as {_origin(other)} is. Rename the "
                 f'class, or give it a name with @recbench.register("{kind}", NAME).'

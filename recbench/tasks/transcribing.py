@@ -14,6 +14,7 @@ from pyarrow.parquet import ParquetWriter
 from recbench.backbones.prompt import Prompt
 from recbench.backbones.transcript import KEPT_OUTPUTS, Exchange, Transcript, noting_in
 from recbench.core.grouping import group_by
+from recbench.core.variables import holding
 
 _TEXTS = [(name, pa.string()) for name in ("user_id", "item_id", "kind", "prompt", "output")]
 SCHEMA = pa.schema(
@@ -28,12 +29,8 @@ _writer: ContextVar[Any] = ContextVar("writer", default=None)
 @contextmanager
 def transcribing(file: Path) -> Iterator[None]:
     """Within it, `ask` adds to this Parquet file."""
-    with ParquetWriter(file, SCHEMA, compression="zstd") as writer:
-        token = _writer.set(writer)
-        try:
-            yield
-        finally:
-            _writer.reset(token)
+    with ParquetWriter(file, SCHEMA, compression="zstd") as writer, holding(_writer, writer):
+        yield
 
 
 def ask(method: Callable[..., _Answer], about: pd.DataFrame, *more: Any) -> _Answer:
@@ -69,11 +66,11 @@ def _follow_in_order(exchanges: Sequence[Exchange], about: pd.DataFrame) -> bool
     Their number alone proves nothing, since a model may sort its prompts.
     """
     share, rest = divmod(len(exchanges), len(about))
+    if rest:
+        return False
     titles = [tuple(history) for history in about["history_titles"]]
     if "title" in about:
         titles = [(*past, title) for past, title in zip(titles, about["title"], strict=True)]
-    if rest:
-        return False
     fitting_the_neighbour = 0
     for place, each in enumerate(exchanges):
         text = each.given.text() if isinstance(each.given, Prompt) else each.asked
