@@ -81,6 +81,10 @@ __all__ = [
     "sweep",
 ]
 
+# No entry point leads to these two plugins: the data set `file` and the leak `ready`.
+importlib.import_module("recbench.data.own")
+importlib.import_module("recbench.leakage.ready")
+
 # Loaded on demand, which keeps reporting code out of the key of every plugin's stages.
 _ON_DEMAND = """experiment.api audits.api screening.api reporting.api studies.api interop.exporting
 interop.scoring interop.difference interop.contaminating interop.deduplicating

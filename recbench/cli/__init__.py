@@ -9,46 +9,14 @@ from typing import Annotated
 
 import typer
 
-from recbench.cli import (
-    authoring,
-    data,
-    doctor,
-    interop,
-    listing,
-    measuring,
-    results,
-    studies,
-    workspace,
-)
-from recbench.cli.flags import Command, NotingRepeats
+from recbench.cli.commands import COMMANDS, OnDemand
 from recbench.core.errors import InputError, RecbenchError
 from recbench.core.quiet import keep_private
 from recbench.store.faults import want_of_space
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-_COMMANDS: dict[str, Command] = {
-    "eval": measuring.eval_command,
-    "sweep": studies.sweep_command,
-    "screen": measuring.screen_command,
-    "audit": measuring.audit_command,
-    "runs": results.runs_command,
-    "show": results.show_command,
-    "report": studies.report_command,
-    "compare": interop.compare_command,
-    "export": interop.export_command,
-    "score": interop.score_command,
-    "contaminate": interop.contaminate_command,
-    "dedup": interop.dedup_command,
-    "data": data.command,
-    "list": listing.command,
-    "new": authoring.new_command,
-    "check": authoring.check_command,
-    "doctor": doctor.command,
-    "cache": workspace.cache_command,
-    "ui": workspace.ui_command,
-}
-for name, command in _COMMANDS.items():
-    app.command(name, cls=NotingRepeats)(command)
+for name, (_, summary) in COMMANDS.items():
+    app.command(name, cls=OnDemand, help=summary)(lambda: None)
 
 
 def _print_version(asked: bool) -> None:

@@ -37,7 +37,6 @@ def new_command(
     workspace: WorkspaceFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a short plugin that runs at once, for you to edit."""
     template = "scenario" if kind == "leak" else kind
     file = write_plugin(template, name, plugins or ())
     folders = [word for folder in plugins or () for word in ("--plugins", str(folder))]
@@ -67,7 +66,6 @@ def _check(**arguments: Any) -> Findings:
     backbone=optional(str, "ID", "For an LLM. Default: a tiny, random one."),
 )
 def check_command(findings: Findings, workspace: Path | None, as_json: bool) -> None:
-    """Run the contract tests on a plugin. Exits with 1 if any fails."""
     if as_json:
         print_json(findings.to_dict())
     else:

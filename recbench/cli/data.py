@@ -47,6 +47,5 @@ def _describe(
     source=Annotated[str, argument("PATH-or-NAME", "A file, a folder or a data set's name.")],
     dataset=optional(str, "NAME", "Read the path as this data set."),
 )
-def command(result: DataResult, workspace: Path | None, as_json: bool) -> None:
-    """Show how data is understood and split. A data set that is named is fetched first."""
+def data_command(result: DataResult, workspace: Path | None, as_json: bool) -> None:
     show(result, as_json, data_view(result, "█" if console().encoding.startswith("utf") else "#"))

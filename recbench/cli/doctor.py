@@ -17,8 +17,7 @@ _RANDOM = "Take the steps from the backbone's shape alone, with no download."
 @command_for(
     diagnose, random_weights=Annotated[bool, typer.Option("--random-weights", help=_RANDOM)]
 )
-def command(diagnosis: Diagnosis, workspace: Path | None, as_json: bool) -> None:
-    """Check this machine, the data and the backbone. With --backbone or --preset, time it too."""
+def doctor_command(diagnosis: Diagnosis, workspace: Path | None, as_json: bool) -> None:
     show(diagnosis, as_json, diagnosis_view(diagnosis))
     if not diagnosis.ok:
         raise typer.Exit(1)

@@ -1,7 +1,6 @@
 """The flags that commands share, and commands whose flags are an API function's arguments."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from inspect import Parameter, Signature, signature
@@ -9,28 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
-from typer.core import TyperCommand
 
 from recbench.core.notes import table_follows
-from recbench.core.progress import say
 from recbench.data.options import SplitName
 from recbench.results.labels import parse_tags
 from recbench.settings import parse_assignments
 
 Command = Callable[..., None]
-
-
-class NotingRepeats(TyperCommand):
-    """Typer would let a flag's last value win in silence."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        *_, given = self.make_parser(ctx).parse_args(list(args))
-        for option, count in Counter(given).items():
-            if count > 1 and not option.multiple:
-                # No value is repeated here, since an address may hold a password.
-                times = "twice" if count == 2 else f"{count} times"
-                say(f"Note: {option.opts[0]} is given {times}. The last one counts.", always=True)
-        return super().parse_args(ctx, args)
 
 
 def flag(metavar: str, help: str, *names: str) -> Any:
@@ -87,8 +71,7 @@ _INTERRUPTED = "Interrupted. The same command goes on from the last checkpoint."
 def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Command], Command]:
     """Make a command whose flags are the arguments of an API function, so the two cannot drift.
 
-    It decorates `report(outcome, workspace, as_json)`, which prints what the function returned,
-    and whose docstring is the command's help.
+    It decorates `report(outcome, workspace, as_json)`, which prints what the function returned.
     """
     taken, flags = signature(function).parameters, _FLAGS | own_flags
     always = {"workspace": None, "plugins": None, "as_json": False}
@@ -117,7 +100,7 @@ def command_for(function: Callable[..., Any], **own_flags: Any) -> Callable[[Com
                 raise typer.Exit(130) from None
             report(outcome, given["workspace"], given["as_json"])
 
-        vars(command)["__signature__"], command.__doc__ = Signature(parameters), report.__doc__
+        vars(command)["__signature__"] = Signature(parameters)
         return command
 
     return decorate

@@ -27,7 +27,6 @@ _SIDE = "A run's id, name or folder, or a file of predictions. Add :dirty for th
     compare, a=Annotated[str, argument("A", _SIDE)], b=Annotated[str, argument("B", "The same.")]
 )
 def compare_command(difference: Difference, workspace: Path | None, as_json: bool) -> None:
-    """Give the difference B − A between two runs or files on the same rows, with its interval."""
     show(difference._result, as_json, compare_view(difference._result))
 
 
@@ -42,7 +41,6 @@ def compare_command(difference: Difference, workspace: Path | None, as_json: boo
     seed=optional(int, "N", "Decides the leak and the rewrites. Default: 0."),
 )
 def export_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
-    """Write the split to files, for a model that lives elsewhere."""
     result = ExportResult.model_validate(document)
     names = (file.relative_to(result.folder).as_posix() for file in result.files)
     dirty = ["dirty.csv", "--channel", "CHANNEL"] if result.leak else []
@@ -79,7 +77,6 @@ def export_command(document: dict[str, Any], workspace: Path | None, as_json: bo
     data=optional(Path, "PATH", "The exported data, if it has moved."),
 )
 def score_command(evaluation: Evaluation, workspace: Path | None, as_json: bool) -> None:
-    """Measure an outside model's predictions for an export, as eval would."""
     print_evaluation(evaluation, workspace, as_json)
 
 
@@ -89,7 +86,6 @@ def score_command(evaluation: Evaluation, workspace: Path | None, as_json: bool)
     leak=optional(str, "NAME", "What the backbone learns."),
 )
 def contaminate_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
-    """Save a dirty backbone as a Hugging Face folder."""
     result = ContaminateResult.model_validate(document)
     records = sum(result.leak_records.values())
     wrote = f"Wrote {result.folder}: {result.base} after {records:,} records."
@@ -102,7 +98,6 @@ def contaminate_command(document: dict[str, Any], workspace: Path | None, as_jso
     output=Annotated[Path, argument("OUTPUT", "A new file, for the documents that stay.")],
 )
 def dedup_command(document: dict[str, Any], workspace: Path | None, as_json: bool) -> None:
-    """Copy a training corpus without the documents that hold a row of a benchmark."""
     result = DedupResult.model_validate(document)
     wrote = f"Wrote {result.output}, without {result.dropped:,} of {result.documents:,} documents."
     show(result, as_json, Text("\n".join([wrote, *result.notes]), "code"))

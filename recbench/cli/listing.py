@@ -25,13 +25,12 @@ _KINDS = [*_PLUGINS, "settings", "audit"]
 _HELP = f"{', '.join(_KINDS)}. Naming one shows its options."
 
 
-def command(
+def list_command(
     kind: Annotated[str | None, argument("[KIND]", _HELP)] = None,
     workspace: WorkspaceFlag = None,
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the plugins, or one kind of them with their options."""
     registry = Registry(plugins or ())
     kinds = [_plural(kind)] if kind else list(_PLUGINS)
     listing = {name: _entries(name, registry) for name in kinds}

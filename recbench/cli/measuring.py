@@ -33,7 +33,6 @@ from recbench.store.pages import comparison_url
     trials=optional(int, "N", "First search the model's settings."),
 )
 def eval_command(outcome: Evaluation | Plan, workspace: Path | None, as_json: bool) -> None:
-    """Train a model clean and contaminated, and say how far the leak moved its score."""
     if isinstance(outcome, Plan):
         show(outcome, as_json, plan_view(outcome))
     else:
@@ -84,7 +83,6 @@ def _time_line(timings: Sequence[Timing]) -> str:
     seed=optional(int, "N", "Decides training and the rewrites. Default: 0."),
 )
 def screen_command(screening: Screening, workspace: Path | None, as_json: bool) -> None:
-    """With one model and no clean twin: is its score leakage, and what do other rows score?"""
     result = screening._result
     closing = links(screening.folder / REPORT, result.mlflow_url, workspace)
     show(result, as_json, screen_view(result), closing)
@@ -99,6 +97,5 @@ def screen_command(screening: Screening, workspace: Path | None, as_json: bool) 
     config=optional(str, "FILE", "YAML settings. See `recbench list audit`."),
 )
 def audit_command(outcome: Audit, workspace: Path | None, as_json: bool) -> None:
-    """Ask whether a language model has memorized a data set, beside what blind guessing scores."""
     result = outcome._result
     show(result, as_json, audit_summary(result), links(result.report, result.mlflow_url, workspace))

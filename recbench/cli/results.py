@@ -35,7 +35,6 @@ def runs_command(
     workspace: WorkspaceFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List this workspace's finished runs, with their headline scores."""
     wanted = {"kind": kind, "model": model, "leak": leak, "dataset": dataset, "study": study}
     wanted |= {"run_name": run_name, "experiment": experiment}
     result = find_runs(wanted, parse_tags(tags or ()), Workspace.at(workspace))
@@ -49,7 +48,6 @@ def show_command(
     plugins: PluginsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print a stored result again, or all that an evaluation holds about one user."""
     outcome = load(run, workspace=workspace, plugins=plugins or ())
     if user is not None:
         if not isinstance(outcome, Evaluation):

@@ -33,7 +33,6 @@ _COLUMNS = "The main table's metrics, in order, such as HR@10,nDCG@10. Repeatabl
     output=optional(Path, "FOLDER", "A new or empty folder for the report."),
 )
 def report_command(report: Report, workspace: Path | None, as_json: bool) -> None:
-    """Write one page, with tables and figures for a paper, from stored runs. Nothing is trained."""
     table = report.folder / "tables" / f"{MAIN_TABLE}.tex"
     paths = {"Report": report.page, "Main table": table if table.is_file() else None}
     link = Section("", [KeyValues(paths)])
@@ -61,7 +60,6 @@ _ONLY = "Keep only the study's cells with this {}. Repeatable."
 def sweep_command(
     outcome: Sweep | Plan | Fetched | ShardResult, workspace: Path | None, as_json: bool
 ) -> None:
-    """Run a grid of models, leaks, audits, data, backbones and seeds, and write one report."""
     if isinstance(outcome, Plan):
         show(outcome, as_json, plan_view(outcome))
         return

@@ -36,7 +36,6 @@ def cache_command(
     workspace: WorkspaceFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the cached stages and stored replies, or prune those that no live run needs."""
     place = Workspace.at(workspace)
     if not place.root.is_dir():
         raise InputError(f"{place.root} is no folder. Name another --workspace.")
@@ -86,7 +85,6 @@ def ui_command(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help=_PORT)] = None,
     workspace: WorkspaceFlag = None,
 ) -> None:
-    """Open MLflow on this workspace's runs."""
     place = Workspace.at(workspace)
     port = port or choose_port(place)
     if not (is_running := port in served_ports(place)):

@@ -40,6 +40,20 @@ print(sorted(heavy & set(sys.modules)))
     assert heavy == "[]\n"
 
 
+def test_help_and_list_import_no_other_command():
+    code = """
+import sys
+from recbench.cli import app
+for word in ("--help", "list"):
+    app([word], standalone_mode=False)
+print(sorted({"recbench.experiment", "recbench.outcomes"} & set(sys.modules)))
+"""
+    output = python(code)
+    assert output.endswith("\n[]\n")
+    # The core registers these, and not the package of plugins.
+    assert {"file", "ready", "labelled"} <= set(re.findall(r"^  (\S+)", output, re.MULTILINE))
+
+
 def test_list_gives_options_with_their_defaults(command):
     models = {m["name"]: m for m in json.loads(command("list", "--json")[1])["models"]}
     assert {"binllm", "tallrec", "item-rate", "bpr"} <= set(models)

@@ -8,6 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from recbench.cli import app
+from recbench.cli.commands import load_command
 
 _PACKAGES = ("", ".data", ".leakage", ".llm", ".classic", ".metrics", ".training", ".testing")
 # Their keys are data, such as the names of sources.
@@ -46,7 +47,8 @@ def _has_private_fields(kind):
 
 
 def commands():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name in typer.main.get_command(app).commands:
+        command = load_command(name)
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         yield from (f"{name} takes argument {place + 1}" for place in range(len(arguments)))
         yield from (f"{name} {o}" for each in command.params for o in each.opts if o[0] == "-")

@@ -8,7 +8,7 @@ import pytest
 from recbench.core.quiet import quiet_libraries
 from support.reports import skip_figures
 
-_MODULES = """recbench.cli recbench.experiment.run
+_MODULES = """recbench.cli.interop recbench.cli.studies recbench.experiment.run
 recbench.audits.running recbench.screening.running
 recbench.llm.tuning recbench.backbones.local.model recbench.training.loop recbench.reporting.html
 recbench.reporting.views.study.sections mlflow.store.tracking.sqlalchemy_workspace_store
