@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from recbench.backbones.given_adapter import NO_TUNING_IN_FOUR_BITS, NOT_ON_AN_ENDPOINT
+from recbench.backbones.given_adapter import NO_TUNING_IN_FOUR_BITS
 from recbench.core.errors import InputError
 from recbench.core.options import flatten
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders, Registry
 from recbench.detection.options import AuditSettings, CalibrationOptions
+from recbench.experiment.checks import check_adapter_is_local
 from recbench.experiment.request import Data, differing, flags_and_frames
 from recbench.experiment.unused import inert_in_audit, unused_notes
 from recbench.outcomes.audit import Audit
@@ -67,8 +68,7 @@ def resolve_audit_settings(file: Path | None, flags: Values, assignments: Values
     said, endpoint = flatten(given), settings.endpoint
     if not (said.get("backbone.name") or endpoint.url or endpoint.model):
         raise InputError("Name the model to audit, with --backbone ID or --endpoint URL.")
-    if settings.backbone.adapter and (endpoint.url or endpoint.model):
-        raise InputError(NOT_ON_AN_ENDPOINT)
+    check_adapter_is_local(settings)
     if settings.backbone.adapter and settings.backbone.four_bit and settings.calibrate:
         raise InputError(f"--calibrate trains on planted leaks. {NO_TUNING_IN_FOUR_BITS}")
     changes: dict[str, Any] = {}

@@ -5,6 +5,7 @@ from recbench.core.errors import InputError
 from recbench.core.registry import Registry
 from recbench.core.rehearsal import replaceable
 from recbench.data.rows import Rows
+from recbench.detection.options import AuditSettings
 from recbench.leakage.choice import channel_of
 from recbench.leakage.ready import Ready
 from recbench.leakage.scenario import Scenario
@@ -67,8 +68,7 @@ def check_served(
 def check_adapter(settings: Settings, model: type[Model]) -> None:
     if settings.backbone.adapter is None:
         return
-    if settings.endpoint.url or settings.endpoint.model:
-        raise InputError(NOT_ON_AN_ENDPOINT)
+    check_adapter_is_local(settings)
     if not model.uses_backbone:
         raise InputError(
             f"{model.name} has no backbone to put an --adapter on. Use --model tallrec or d3."
@@ -84,6 +84,11 @@ def check_adapter(settings: Settings, model: type[Model]) -> None:
     if settings.trials:
         raise InputError("An --adapter is not tuned further, so there are no --trials to run.")
     read_adapter(settings.backbone)
+
+
+def check_adapter_is_local(settings: Settings | AuditSettings) -> None:
+    if settings.backbone.adapter and (settings.endpoint.url or settings.endpoint.model):
+        raise InputError(NOT_ON_AN_ENDPOINT)
 
 
 @replaceable

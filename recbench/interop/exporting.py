@@ -76,8 +76,7 @@ def export(
     named = {**chosen, "seed": seed, "preset": preset}
     registry = WithStandIn(plugins)
     request = resolve_request(named, data, items, config, options, registry)
-    if key is None and coins is not None:
-        raise InputError("--coins counts the coins of a keyed release. Add --key SECRET.")
+    check_coins_have_key(coins, key)
     if key is not None and request.settings.leak.name:
         raise InputError("A leak's rows would give true answers away, so --key takes no leak.")
     with writing_to(folder):
@@ -97,6 +96,11 @@ def export(
             _write(experiment, manifest, tables, unfinished)
     files = sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
     return ExportResult(**dict(manifest), folder=folder, files=files).to_dict()
+
+
+def check_coins_have_key(coins: int | None, key: str | None) -> None:
+    if coins is not None and key is None:
+        raise InputError("--coins counts the coins of a keyed release. Add --key SECRET.")
 
 
 def manifest_of(experiment: Experiment) -> Manifest:

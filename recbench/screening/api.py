@@ -19,6 +19,7 @@ from recbench.experiment.unused import unused_notes
 from recbench.experiment.warnings import data_warnings, opening_lines
 from recbench.interop.answers import COLUMNS
 from recbench.interop.exported import Exported
+from recbench.interop.exporting import check_coins_have_key
 from recbench.interop.stand_in import WithStandIn, prepare_outside
 from recbench.metrics.measure import resolve_metrics
 from recbench.model import Model
@@ -96,8 +97,7 @@ def screen(
     moment = None if after is None else unix_seconds(after)
     if predictions is not None and (model or backbone or adapter or endpoint):
         raise InputError("--predictions take the place of a model. Give one or the other.")
-    if coins is not None and key is None:
-        raise InputError("--coins counts the coins of a keyed release. Add its --key.")
+    check_coins_have_key(coins, key)
     assigned = dict(options or {})
     exported = None if export is None else Exported(export)
     if exported and not (preset or config or "preset" in assigned):
