@@ -34,6 +34,7 @@ from recbench.screening.non_members import Moment, known_non_members, unix_secon
 from recbench.screening.running import Screen, run_screen
 from recbench.settings import Settings
 from recbench.store.workspace import Workspace
+from recbench.tasks.choice import TASKS
 from recbench.tasks.coins import Coins, toss_coins
 
 _INERT = {"cases": "A screen shows no cases"}
@@ -112,7 +113,7 @@ def screen(
     request = exported.under(request, config) if exported else request
     _check_screenable(request.settings, predictions is not None)
 
-    if template is None and request.settings.task.name == "topn":
+    if template is None and TASKS[request.settings.task.name].ranks:
         template = "next-item"
     asked = {"template": template, "detector": detector, "false_positives": false_positives}
     own = ScreenOptions.parse({name: value for name, value in asked.items() if value is not None})

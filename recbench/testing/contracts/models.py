@@ -17,6 +17,7 @@ from recbench.experiment.arms import with_llm
 from recbench.experiment.chosen import ChosenModel
 from recbench.leakage.templates import in_domain_records
 from recbench.model import USE_THE_ARMS_WEIGHTS, Context, Model, only_lists
+from recbench.tasks.choice import TASKS
 from recbench.testing.contracts.contract import Contract, Skip
 from recbench.testing.contracts.fitting import Fitted
 from recbench.testing.toy import COLD_ITEM, COLD_TITLE, COLD_USER, HISTORY_LENGTH, toy_rows
@@ -54,7 +55,7 @@ class ModelContract(Contract):
 
         self.checks = ("fit", "valid lists" if self._gives_lists else "finite scores", *_CHECKS)
         self.checks += ("dirty backbone",) if backbone else ()
-        self.checks += ("catalogue",) if task == "topn" and not self._gives_lists else ()
+        self.checks += ("catalogue",) if TASKS[task].ranks and not self._gives_lists else ()
 
     def fit(self) -> None:
         self._first = self._fit("first", self._train)
