@@ -30,7 +30,7 @@ from recbench.studies.fetching import fetch_study
 from recbench.studies.file import MOST_SEEDS, Study
 from recbench.studies.grid import Cell, expand
 from recbench.studies.machines import pinned
-from recbench.studies.outcome import command_line, record_study, shard_result
+from recbench.studies.outcome import record_study, shard_result, sweep_command_line
 from recbench.studies.parts import Names, Shard, narrowed
 from recbench.studies.plan import plan_study
 from recbench.studies.running import Outcomes, run_cells
@@ -107,7 +107,7 @@ def sweep(
         if not any(cell.settings.threads for cell in grid):
             # The stored command must give the same numbers on a machine with other cores.
             flags["threads"] = cells[0].settings.threads
-        command = command_line(chosen.source, chosen.preset, seeds, flags, folders, only)
+        command = sweep_command_line(chosen.source, chosen.preset, seeds, flags, folders, only)
         with at_work(place):
             # A store that is out of reach is reported at once. Later, an outage is waited out.
             Store(place).check_artifact_store()

@@ -81,7 +81,7 @@ def expand(
         else:
             resolved = resolve_settings(None, {"preset": preset}, values, registry)
             settings = with_real_sources(resolved, registry)
-        distinct.setdefault(digest(with_defaults(settings, registry)), (values, settings))
+        distinct.setdefault(digest(_identity(settings, registry)), (values, settings))
     say(*_unused_by_all(offered, [settings for _, settings in distinct.values()], registry))
     labels = label_all([values for values, _ in distinct.values()])
     return [Cell(label, each[1]) for label, each in zip(labels, distinct.values(), strict=True)]
@@ -192,7 +192,7 @@ def _of_evaluation(settings: Settings, registry: Registry) -> Plugins:
     return found + resolve_mitigations(settings, registry)
 
 
-def with_defaults(settings: CellSettings, registry: Registry) -> list[Any]:
+def _identity(settings: CellSettings, registry: Registry) -> list[Any]:
     """The same for two cells that differ only in whether they name a default."""
     plugins = [(plugin.name, options) for plugin, options in plugins_of(settings, registry)]
     # An option that is named is kept out of a search, even if its value is the default.

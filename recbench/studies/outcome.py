@@ -120,7 +120,7 @@ def _as_released(cell: Cell) -> dict[str, Any]:
     return settings
 
 
-def command_line(
+def sweep_command_line(
     source: str,
     preset: str,
     seeds: int | None,

@@ -25,7 +25,7 @@ from recbench.testing.contracts.models import ModelContract
 from recbench.testing.contracts.probes import ProbeContract
 from recbench.testing.contracts.scenarios import ScenarioContract
 from recbench.testing.contracts.templates import TemplateContract
-from recbench.testing.findings import Finding, Findings, cause_of, passes, run_contract
+from recbench.testing.findings import Finding, Findings, passes, reason_for, run_contract
 from recbench.training.plan import Training
 
 _MOST_EPOCHS = 2
@@ -71,7 +71,7 @@ def check(
         raise
     except Exception as error:
         # The plugin's own validators run here.
-        findings.checks.append(Finding("options", None, "failed", cause_of(error, plugin)))
+        findings.checks.append(Finding("options", None, "failed", reason_for(error, plugin)))
         return findings
     # Never the workspace's cache: a fit that is found there proves nothing.
     with quiet_libraries(progress), TemporaryDirectory() as scratch:

@@ -82,11 +82,11 @@ def passes(findings: Findings, name: str, check: _Check, task: str | None = None
     except Skip as reason:
         findings.checks.append(Finding(name, task, "skipped", str(reason)))
     except (Exception, SystemExit) as error:
-        findings.checks.append(Finding(name, task, "failed", cause_of(error, findings.plugin)))
+        findings.checks.append(Finding(name, task, "failed", reason_for(error, findings.plugin)))
     return findings.checks[-1].status == "passed"
 
 
-def cause_of(error: BaseException, plugin: type[Plugin]) -> str:
+def reason_for(error: BaseException, plugin: type[Plugin]) -> str:
     """The error, with the last line of the plugin's own code that led to it."""
     modules = (owner.__module__ for owner in plugin.__mro__)
     own = (module for module in modules if not module.startswith("recbench."))

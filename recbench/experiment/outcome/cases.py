@@ -25,7 +25,7 @@ _TOP = 3
 _Top = dict[str, list[dict[str, Any]]]
 
 
-def study_rows(
+def row_cases(
     experiment: Experiment,
     context: Context,
     predictions: pd.DataFrame,

@@ -10,9 +10,9 @@ from recbench.data.rows import Rows
 from recbench.experiment.arms import Arm
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.mitigations import mitigate
-from recbench.experiment.outcome.cases import study_rows
+from recbench.experiment.outcome.cases import row_cases
 from recbench.experiment.outcome.transcripts import joined
-from recbench.experiment.outcome.user_cases import study_users
+from recbench.experiment.outcome.user_cases import user_cases
 from recbench.leakage.injection import Injection, exposure_ledger
 from recbench.metrics.comparison import compare_predictions
 from recbench.metrics.measure import Lists
@@ -53,11 +53,11 @@ class Compared:
         transcripts = {arm: own.transcript for arm, own in arms.items() if own.transcript}
         self.cases = CaseStudies(cases=[])
         if experiment.settings.cases and lists is not None:
-            users = study_users(experiment, table, lists, transcripts)
+            users = user_cases(experiment, table, lists, transcripts)
             self.files[names.CASES] = self.cases = CaseStudies(cases=[], users=users)
         if experiment.settings.cases and injection and injection.backbone != clean.backbone:
             users = self.cases.users
-            rows, verbatim = study_rows(experiment, clean, table, users, injection, transcripts)
+            rows, verbatim = row_cases(experiment, clean, table, users, injection, transcripts)
             self.cases = CaseStudies(cases=rows, users=users)
             self.files |= {names.CASES: self.cases, names.ROWS: facts.join(verbatim)}
         with timed("statistics"):

@@ -13,7 +13,7 @@ from recbench.tasks.topn import TopN
 _LEAKED_FIRST = {"seen": 0, "hinted": 1, "unexposed": 2}
 
 
-def study_users(
+def user_cases(
     experiment: Experiment, predictions: pd.DataFrame, lists: pd.DataFrame, transcripts: Transcripts
 ) -> list[UserCase]:
     """Those whose nDCG moved most; among equals, first those with a leaked target, then by lot."""

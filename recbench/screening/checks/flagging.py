@@ -15,7 +15,7 @@ from recbench.core.arrays import Floats, Ints, Mask
 from recbench.screening.non_members import NON_MEMBERS, OTHER_ROWS
 
 MOST_BANDS = 5
-LEVEL = 0.975
+_QUANTILE = 0.975
 
 # 0.29 × 100 falls just short of 29.
 _ROUNDING = 1e-9
@@ -29,7 +29,7 @@ class Flags:
     expected: float
     """How many rows false positives alone would flag."""
     most_by_chance: int
-    """They flag more than this many with a chance of at most 1 − `LEVEL`."""
+    """They flag more than this many with a chance of at most 1 − `_QUANTILE`."""
     p: float
     """The chance that they flag as many as were flagged."""
 
@@ -79,7 +79,7 @@ def flag_rows(
         by_chance.append(betabinom.pmf(range(count + 1), count, rank, len(reference) + 1 - rank))
     chances = reduce(np.convolve, by_chance)
     expected = float(chances @ np.arange(len(chances)))
-    most = int(np.searchsorted(chances.cumsum(), LEVEL))
+    most = int(np.searchsorted(chances.cumsum(), _QUANTILE))
     return Flags(flagged, strata, expected, most, min(1.0, float(chances[flagged.sum() :].sum())))
 
 

@@ -18,7 +18,7 @@ from recbench.core.registry import Registry, plugin_folders
 from recbench.store.workspace import Workspace
 from recbench.studies.grid import Cell
 
-Task = Callable[[Any, Workspace, Registry], Any]
+Job = Callable[[Any, Workspace, Registry], Any]
 
 # Seeds, thread counts and the working folder belong to the whole process.
 _ONE_AT_A_TIME = threading.Lock()
@@ -41,7 +41,7 @@ class Site:
     def topic(self) -> str:
         return self.mark.name
 
-    def submit(self, client: Any, task: Task, target: Any, **placement: Any) -> Any:
+    def submit(self, client: Any, task: Job, target: Any, **placement: Any) -> Any:
         """The future of `task(target, workspace, registry)` on one of the client's workers."""
         return client.submit(_perform, self, task, target, pure=False, **placement)
 
@@ -62,7 +62,7 @@ def own_code() -> str:
     return code_digest([run_experiment, run_audit])
 
 
-def _perform(site: Site, task: Task, target: Any) -> Any:
+def _perform(site: Site, task: Job, target: Any) -> Any:
     """Run `task(target, ...)` as if on the driver, which gets all that it prints."""
     from distributed import get_worker
 
