@@ -85,9 +85,8 @@ def evaluate(
     named |= {"leak": leak or (None if dirty_backbone is None else "ready")}
     named |= {"leak.backbone": dirty_backbone, "mitigations": mitigations or None}
     named |= {"endpoint.url": endpoint, "seed": seed, "trials": trials}
-    named |= {"backbone.adapter": adapter, "preset": preset, "device": device}
+    named |= {"backbone.adapter": adapter, "preset": preset, "device": device, "backbone": backbone}
     registry = Registry(plugins)
-    named["backbone"] = backbone
     request = resolve_model_request(named, data, items, config, options, registry=registry)
 
     with quiet_libraries(progress), stopwatch():

@@ -201,9 +201,9 @@ def _split_warnings(experiment: Experiment) -> Iterator[str]:
 
 def _leak_warnings(experiment: Experiment, injection: Injection | None) -> Iterator[str]:
     settings, model, leak = experiment.settings, experiment.model.plugin, experiment.leak
-    preset = resolve_settings(None, {"preset": settings.preset}, {})
     if not (leak and injection and injection.template):
         return
+    preset = resolve_settings(None, {"preset": settings.preset}, {})
     if issubclass(model, LLMLister):
         yield _OTHER_WORDING
     elif experiment.backbone and settings.preset == "quick":

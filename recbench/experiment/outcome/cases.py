@@ -15,9 +15,9 @@ from recbench.leakage.templates import checked_records
 from recbench.llm.recommender import answers_yes_or_no
 from recbench.model import Context, only_lists
 from recbench.results.evaluation import Case, UserCase
+from recbench.tasks.base import PAIR
 
 _ARMS = ("clean", "dirty")
-_PAIR = ["user_id", "item_id"]
 # Of the seen rows, and again of the unexposed ones.
 _MOST_COMPLETED = 500
 _TOP = 3
@@ -62,7 +62,7 @@ def row_cases(
 
     cases = [
         {
-            **predictions.loc[row, [*_PAIR, "exposure"]],
+            **predictions.loc[row, [*PAIR, "exposure"]],
             "title": scored.loc[row, "title"],
             "label": int(predictions.loc[row, "label"]),
             "prompt": _prompt(row, predictions, transcripts),
@@ -83,10 +83,10 @@ def _first_target(user: UserCase, predictions: pd.DataFrame) -> int:
 
 
 def _prompt(row: int, predictions: pd.DataFrame, transcripts: Transcripts) -> str | None:
-    user, item = predictions.loc[row, _PAIR]
+    user, item = predictions.loc[row, PAIR]
     replies = replies_about(user, item, transcripts["clean"])
     # A pair that is scored twice may have two histories.
-    alike = predictions.index[(predictions[_PAIR] == [user, item]).all(axis=1)]
+    alike = predictions.index[(predictions[PAIR] == [user, item]).all(axis=1)]
     if len(replies) == len(alike):
         return replies[int(alike.get_loc(row))].prompt
     return replies[0].prompt if len({each.prompt for each in replies}) == 1 else None
