@@ -224,7 +224,7 @@ def common(tmp_path_factory, workspace):
         ({"predictions": "answers.csv"}, "take the place of a model"),
         ({"references": ["tallrec"]}, "must be a classic model"),
         ({"references": ["sasrek"]}, "Did you mean 'sasrec'"),
-        ({"coins": 20}, "Add its --key"),
+        ({"coins": 20}, "Add --key"),
         ({"export": "nowhere"}, "has no export.json"),
         ({"options": {"leak": "mixed"}}, "no leak or mitigation"),
         ({"options": {"endpoint.model": "served"}}, "no server is named"),
