@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import recbench
+from recbench.cli.commands import COMMANDS, load_command
 from recbench.core.quiet import keep_private
 from recbench.store import database
 from support import backbones
@@ -27,6 +28,13 @@ keep_private()
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no core waits for the other at the end."""
     items.sort(key=lambda item: (item.path.stem not in SLOWEST, item.path))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _commands_loaded():
+    """One that a test loaded first would keep the functions that the test had patched."""
+    for name in COMMANDS:
+        load_command(name)
 
 
 @pytest.fixture(scope="session", autouse=True)
