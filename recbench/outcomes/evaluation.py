@@ -13,6 +13,7 @@ from recbench.reporting.blocks import Section
 from recbench.reporting.views.evaluation import evaluation_page, evaluation_view
 from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.results.files import TRANSCRIPT
+from recbench.store.reading import optional_table
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,8 +40,7 @@ class Evaluation(Recorded[str]):
     @property
     def transcript(self) -> pd.DataFrame | None:
         """What each arm's language model was asked, and what it wrote. None if there was none."""
-        file = self.folder / TRANSCRIPT
-        return pd.read_parquet(file) if file.is_file() else None
+        return optional_table(self.folder / TRANSCRIPT)
 
     def inspect(self, user: str | int) -> Inspection:
         """One user's history, prompts, answers or lists in both arms, and leaked rows."""

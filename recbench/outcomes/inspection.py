@@ -15,7 +15,7 @@ from recbench.reporting.views.user import user_view
 from recbench.results import files
 from recbench.results.evaluation import EvalResult
 from recbench.results.user import UserResult, by_prompt
-from recbench.store.reading import read_table
+from recbench.store.reading import optional_table, read_table
 
 _ARMS = ["clean", "dirty", "baseline"]
 _SUGGESTED = 5
@@ -63,9 +63,6 @@ class Inspection(Displayed):
 
 
 def inspect_user(user: str, result: EvalResult, folder: Path) -> Inspection:
-    def stored(name: str) -> pd.DataFrame | None:
-        return read_table(folder / name, user) if (folder / name).is_file() else None
-
     facts, titles = read_table(folder / files.ROWS, user), _titles(folder)
     rows = read_table(result.predictions, user).assign(title=facts["title"])
     rows = rows.loc[rows["label"] == 1] if result.ranks else rows
@@ -73,7 +70,8 @@ def inspect_user(user: str, result: EvalResult, folder: Path) -> Inspection:
         raise _not_scored(user, result)
     tied = {(arm, item) for arm in ("clean", "dirty") for item in _tied(rows, arm)}
     rows = rows[["item_id", "title", "label", "exposure", *_ARMS]].reset_index(drop=True)
-    histories, ids, prompts = map(stored, (files.HISTORIES, files.LISTS, files.TRANSCRIPT))
+    names = files.HISTORIES, files.LISTS, files.TRANSCRIPT
+    histories, ids, prompts = (optional_table(folder / name, user) for name in names)
 
     def title(item: str) -> str:
         return str(titles.get(item, f"item {item}"))

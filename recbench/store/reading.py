@@ -27,25 +27,21 @@ class StoredRun:
     """Its `table` holds the predictions, with what else is stored about each row."""
 
     def __init__(self, folder: Path) -> None:
-        def optional(name: str) -> pd.DataFrame | None:
-            return pd.read_parquet(folder / name) if (folder / name).is_file() else None
-
         self.folder, self.result = folder, EvalResult.read(folder / RESULT)
-        self.mitigated, self.lists = pd.DataFrame(), None
+        self.table, self.lists = read_table(folder / files.PREDICTIONS), None
+        is_mitigated, is_long = self.result.mitigations, (folder / files.LONG_LISTS).is_file()
+        self.mitigated = read_table(folder / files.MITIGATIONS) if is_mitigated else pd.DataFrame()
+        names = files.ROWS, files.CATALOGUE, files.LONG_LISTS if is_long else files.LISTS
+        facts, catalogue, listed = (optional_table(folder / name) for name in names)
         try:
-            self.table = pd.read_parquet(folder / files.PREDICTIONS)
-            if (facts := optional(files.ROWS)) is not None:
+            if facts is not None:
                 if not facts[_IDS].equals(self.table[_IDS]):
                     raise ValueError(f"{files.ROWS} has other rows than {files.PREDICTIONS}")
                 self.table = self.table.join(facts.drop(columns=_IDS))
-            if self.result.mitigations:
-                self.mitigated = pd.read_parquet(folder / files.MITIGATIONS)
-            is_long, catalogue = (folder / files.LONG_LISTS).is_file(), optional(files.CATALOGUE)
-            if (listed := optional(files.LONG_LISTS if is_long else files.LISTS)) is not None:
+            if listed is not None:
                 self.lists = stored_lists(listed, is_long, catalogue, self.result.results)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            fault = f"{folder} is missing or damaged ({account(error)}). {self.result.cure}"
-            raise InputError(fault) from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise _damaged(folder, error) from None
         cases = folder / files.CASES
         studied = CaseStudies.read(cases) if cases.exists() else CaseStudies(cases=[])
         self.cases, self.user_cases = studied.cases, studied.users
@@ -73,11 +69,19 @@ def read_table(file: Path, user: str | None = None) -> pd.DataFrame:
     """A result's Parquet file, or only one user's lines of it."""
     try:
         table = pd.read_parquet(file, filters=None if user is None else [("user_id", "==", user)])
-    except (OSError, ValueError, pa.ArrowException) as error:
-        fault = f"{file} is missing or damaged ({account(error)}). {Document.cure}"
-        raise InputError(fault) from None
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise _damaged(file, error) from None
     require_format(file, table.attrs.get("recbench_format", TABLE_FORMAT), TABLE_FORMAT)
     return table
+
+
+def optional_table(file: Path, user: str | None = None) -> pd.DataFrame | None:
+    """One that only some results have."""
+    return read_table(file, user) if file.is_file() else None
+
+
+def _damaged(place: Path, error: Exception) -> InputError:
+    return InputError(f"{place} is missing or damaged ({account(error)}). {Document.cure}")
 
 
 def _reportable(source: Source, workspace: Workspace) -> Path:

@@ -462,6 +462,11 @@ def test_a_missing_damaged_or_newer_run_is_refused(plant, report):
         report("leakage")
     with pytest.raises(recbench.InputError, match="has format 2"):
         report(plant(0, format=2))
+    newer = pd.read_parquet(file := plant(0) / "rows.parquet")
+    newer.attrs["recbench_format"] = 2
+    newer.to_parquet(file)
+    with pytest.raises(recbench.InputError, match=r"rows\.parquet has format 2"):
+        report(file.parent)
     ((run := plant(0)) / "predictions.parquet").write_bytes(b"PAR1")
     with pytest.raises(recbench.InputError, match="missing or damaged"):
         report(run)
