@@ -50,7 +50,7 @@ class Sweep(Plotted):
             {"cell": label, **{fact: getattr(cell, fact) for fact in _FACTS}, **result}
             for label, cell in self._finished
             if isinstance(cell, EvalResult)
-            for result in cell.to_dict()["results"]
+            for result in cell.records("results")
         )
 
     @property

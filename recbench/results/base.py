@@ -60,9 +60,13 @@ class Document(Part):
         """A document may name the files beside it, and its workspace may have moved since."""
         return self
 
+    def records(self, field: str) -> list[dict[str, Any]]:
+        """A field that lists records, as plain JSON values."""
+        return list(self.model_dump(mode="json", include={field})[field])
+
     def table(self, field: str) -> pd.DataFrame:
-        """A field that lists records, with a column for each of their keys."""
-        return frame(self.model_dump(mode="json", include={field})[field])
+        """Those records, with a column for each of their keys."""
+        return frame(self.records(field))
 
     def to_json(self) -> str:
         """The text of its file, and of `--json`."""
