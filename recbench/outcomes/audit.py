@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from recbench.outcomes.base import Recorded
+from recbench.outcomes.base import Citable
 from recbench.reporting.blocks import Section
 from recbench.reporting.views.audit.page import audit_page
 from recbench.reporting.views.audit.summary import audit_summary
@@ -13,7 +13,7 @@ from recbench.results.audit import TABLES, AuditResult
 
 
 @dataclass(frozen=True, repr=False)
-class Audit(Recorded[list[str]]):
+class Audit(Citable[list[str]]):
     """A finished audit, as `audit` returns it. The first sentence of its verdict sums it up."""
 
     folder: Path

@@ -43,8 +43,8 @@ class Outcome(Plotted, Generic[Verdict]):
         return f"<{type(self).__name__}: {self.verdict}>"
 
 
-class Recorded(Outcome[Verdict]):
-    """One that has a folder and a page."""
+class Citable(Outcome[Verdict]):
+    """One that a paper may report, and so has methods."""
 
     @property
     def methods(self) -> str:

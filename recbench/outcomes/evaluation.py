@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from recbench.cache.stages import Stage
-from recbench.outcomes.base import Recorded
+from recbench.outcomes.base import Citable
 from recbench.outcomes.inspection import Inspection, inspect_user
 from recbench.reporting.blocks import Section
 from recbench.reporting.views.evaluation import evaluation_page, evaluation_view
@@ -17,7 +17,7 @@ from recbench.store.reading import optional_table
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Recorded[str]):
+class Evaluation(Citable[str]):
     """A finished evaluation, as `evaluate` and `score` return it."""
 
     predictions: pd.DataFrame

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from recbench.outcomes.base import Recorded
+from recbench.outcomes.base import Citable
 from recbench.reporting.blocks import Section
 from recbench.reporting.views.plots import screened_scores
 from recbench.reporting.views.screen import screen_page, screen_view
@@ -13,7 +13,7 @@ from recbench.results.screen import ScreenResult
 
 
 @dataclass(frozen=True, repr=False)
-class Screening(Recorded[str]):
+class Screening(Citable[str]):
     """A finished screen, as `screen` returns it."""
 
     folder: Path

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from recbench.backbones.endpoint.options import SAMPLED
 from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed
-from recbench.reporting.methods.rows import data_name
+from recbench.reporting.methods.rows import data_source
 from recbench.reporting.methods.software import language_model, software
 from recbench.results.audit import AuditResult
 
@@ -25,7 +25,7 @@ _CONTROLS = {
 def protocol_line(audit: AuditResult) -> str:
     strategies = listed(audit.settings.audit.strategies)
     asked = f"{strategies} {'chat' if audit.chat else 'completion'}, {_decoding(audit)}"
-    return f"{data_name(audit)}, not split; {_lines(audit, '')}; {asked}"
+    return f"{data_source(audit)}, not split; {_lines(audit, '')}; {asked}"
 
 
 def paragraphs(audits: Sequence[AuditResult]) -> list[str]:
@@ -39,7 +39,7 @@ def paragraphs(audits: Sequence[AuditResult]) -> list[str]:
 
 def _design(audit: AuditResult) -> Iterator[str]:
     options, lines = audit.settings.audit, _lines(audit, " of {:,}")
-    yield f"for memorization of {data_name(audit)}."
+    yield f"for memorization of {data_source(audit)}."
     yield (
         f"We drew {lines} at random (seed {audit.seed}), gave the start of each "
         f"{'in a chat' if audit.chat else 'for plain completion'}, and judged the "

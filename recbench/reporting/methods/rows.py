@@ -41,7 +41,7 @@ def protocol_line(result: Scored) -> str:
 
 def used_data(result: Measured) -> str:
     """Its name, and the part of it that was kept."""
-    data = data_name(result)
+    data = data_source(result)
     if isinstance(result, AuditResult):
         return data
     if (core := result.settings.split.core) > 1:
@@ -51,8 +51,8 @@ def used_data(result: Measured) -> str:
     return data
 
 
-def data_name(result: Measured) -> str:
-    """It never lets other rows pass for the publisher's."""
+def data_source(result: Measured) -> str:
+    """The data set as a paper names it. Other rows never pass for the publisher's."""
     options = result.settings.dataset.options
     if result.dataset == "file":
         return f"the data in {options['path']}" if options.get("path") else "our own data"
@@ -67,7 +67,7 @@ def data_name(result: Measured) -> str:
 
 def rows_sentences(result: Scored) -> str:
     settings = result.settings
-    sentences = [f"We used {data_name(result)}.", *_filters(settings), *_split(result)]
+    sentences = [f"We used {data_source(result)}.", *_filters(settings), *_split(result)]
     if isinstance(result, EvalResult) and result.rows:
         counts = (f"{n:,} {PART_NAMES[part]}" for part, n in result.rows.items() if n)
         sentences.append(f"That gave {listed(counts)} rows.")
