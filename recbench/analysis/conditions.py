@@ -17,7 +17,7 @@ from recbench.core.digests import digest
 from recbench.core.grouping import group_by
 from recbench.core.options import flatten
 from recbench.core.registry import Plugin, Registry
-from recbench.results.evaluation import EvalResult
+from recbench.results.evaluation import STAND_IN, EvalResult
 from recbench.store.finding import written_at
 from recbench.store.reading import StoredRun
 from recbench.tasks.choice import TASKS
@@ -180,6 +180,6 @@ def _leak(result: EvalResult, leak: Facts) -> Facts:
         leak = trained | {"name": leak["name"], "taught": trained.get("name")}
     if result.channel == "training-data":
         leak |= dict.fromkeys(_OF_TEXT)
-    stand_ins = any(source.endswith("(stand-in)") for source in result.leak_records or ()) or None
+    stand_ins = any(source.endswith(STAND_IN) for source in result.leak_records or ()) or None
     own = {"name": leak["name"] or "no leak", "channel": result.channel, "stand_ins": stand_ins}
     return flatten(leak) | own

@@ -1,4 +1,4 @@
-"""Saying each note once in a terminal: before a run, or below its table."""
+"""Notes: the words by which code knows some of them, and saying each once in a terminal."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,9 +7,21 @@ from contextvars import ContextVar
 
 from recbench.core.progress import say
 
+# Stored results hold these words, so they must stay as they are. The rest of a note may change.
 WARNING = "Warning"
 """It opens a note that puts the figures in doubt. Only such a note is said twice."""
-_URGENT = re.compile(rf"^{WARNING}|^Device: |, so .+ (is|are) unused\.$")
+DEVICE = "Device:"
+UNUSED = ", so {} unused."
+LEFT_OUT = "Left out"
+NO_TIMES = "The data has no times"
+SEARCHED = "{} searched with {} beams"
+"""A model's name, and the width that its search really had."""
+ALTERED_DATA = ("not the whole ", "not the published ")
+"""A data set's plugin says one of these about rows that differ from the publisher's."""
+DOUBTS = (WARNING, "cannot know", "does not know", "not the ", "validation rows", "Rolling")
+"""A page never folds a note away that has one of these."""
+
+_URGENT = re.compile(f"^{WARNING}|^{DEVICE}|{UNUSED.format('.+ (is|are)')}$")
 
 _said: ContextVar[set[str] | None] = ContextVar("notes_said", default=None)
 

@@ -1,5 +1,6 @@
 """The documents of one evaluation: result.json and cases.json."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from recbench.core.log import Log
+from recbench.core.notes import SEARCHED
 from recbench.core.options import Choice, is_null
 from recbench.core.timing import Timing
 from recbench.metrics.measure import ChosenMetric
@@ -20,6 +22,8 @@ from recbench.tasks.choice import TASKS
 
 OUTSIDE = "outside"
 """The name of a model whose predictions were made elsewhere, or that name's prefix."""
+STAND_IN = " (stand-in)"
+"""It ends the name of a source in `leak_records` whose records were generated."""
 
 
 class AddedMetric(Part):
@@ -150,6 +154,12 @@ class EvalResult(Labelled):
     def headline(self) -> str:
         """The metric that the verdict is about."""
         return headline(self.task, self.settings.task.k[-1])
+
+    @property
+    def beams(self) -> int | None:
+        """The width of its model's beam search, if that may have missed an item."""
+        said = re.compile(SEARCHED.format(rf"(?<!\S){re.escape(self.model)}", r"(\d+)"))
+        return next((int(found[1]) for found in map(said.search, self.notes) if found), None)
 
     @property
     def run_ids(self) -> list[str]:

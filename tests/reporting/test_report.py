@@ -7,10 +7,14 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 from recbench import compare, evaluate
+from recbench.backbones.given_adapter import unknown_rows
 from recbench.cli import app
 from recbench.core import progress
+from recbench.core.notes import DOUBTS
 from recbench.experiment import warnings
 from recbench.experiment.outcome import record
+from recbench.interop.answers import ON_TRUST
+from recbench.leakage import ready
 from recbench.reporting.console import to_terminal
 from recbench.reporting.views.compare import compare_view
 from recbench.reporting.views.evaluation import evaluation_view, verdict
@@ -92,6 +96,12 @@ def test_the_leak_is_doubted_only_where_it_did_nothing_and_is_no_control(main_ru
     assert len(notes((-0.1, 0.3))) == len(notes(None)) == 3
     assert notes((0.1, 0.3)) == [warnings._POSITIVE_CONTROL, "Warning: kept."]
     assert notes((-0.1, 0.3), leak="shuffled") == ["Warning: kept."]
+
+
+def test_the_notes_that_limit_a_claim_have_the_words_that_keep_them_unfolded():
+    said = [ON_TRUST, unknown_rows("mine"), ready._UNKNOWN]
+    said += [warnings._ON_VALIDATION, warnings._ROLLING]
+    assert [note for note in said if not any(words in note for words in DOUBTS)] == []
 
 
 def test_a_command_says_each_note_once_and_python_says_all_before_the_run(

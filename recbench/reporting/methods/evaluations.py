@@ -1,6 +1,5 @@
 """The methods of one evaluation, or of many over seeds."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from recbench.reporting.methods.rows import history_sentence, rows_sentences, wr
 from recbench.reporting.methods.software import language_model, software
 from recbench.results.evaluation import EvalResult
 
-_BEAMS = re.compile(r" searched with (\d+) beams")
 _SEEN = "A scored row counts as seen if its user and item were the target of a leaked row."
 _CLEAN = "Clean means not contaminated by us; pretraining may have included the data."
 _OUTSIDE = "The predictions were made elsewhere, and recbench only measured them."
@@ -116,9 +114,8 @@ def _search(each: Seeds) -> str:
 
 
 def _decoding(each: Seeds) -> str:
-    notes = (note for run in each.runs for note in run.notes)
-    if beams := next(filter(None, map(_BEAMS.search, notes)), None):
-        return f"A search with {beams[1]} beams found the top items, and all others tied for last."
+    if beams := each.first.beams:
+        return f"A search with {beams} beams found the top items, and all others tied for last."
     return (_TITLES if writes_titles(each.first.settings) else _LISTS) * bool(each.first.lists)
 
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from recbench.leakage.record import IN_DOMAIN
 from recbench.reporting.formatting import counted, listed
 from recbench.reporting.methods.rows import PART_NAMES
-from recbench.results.evaluation import EvalResult
+from recbench.results.evaluation import STAND_IN, EvalResult
 
-_STAND_IN = " (stand-in)"
 _TEMPLATES = {
     "labelled": "the yes/no question with its answer",
     "next-item": "a history and the next title, with no label",
@@ -98,8 +97,8 @@ def _other_domains(runs: Sequence[EvalResult]) -> list[str]:
     if not sources:
         return []
     count = _spread(sum(own.get(name, 0) for name in sources) for own in records)
-    if all(name.endswith(_STAND_IN) for name in sources):
-        names = listed(name.removesuffix(_STAND_IN) for name in sources)
+    if all(name.endswith(STAND_IN) for name in sources):
+        names = listed(name.removesuffix(STAND_IN) for name in sources)
         return [f"{count} generated records that stand in for {names}"]
     return [f"{count} records from {listed(sources)}"]
 

@@ -1,9 +1,9 @@
 """What a model was asked: the data, its split, the histories and the candidates."""
 
-import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from recbench.core.notes import ALTERED_DATA, NO_TIMES
 from recbench.data.cuts import COLLM_WINDOWS
 from recbench.data.options import SplitOptions
 from recbench.reporting.formatting import listed
@@ -18,7 +18,6 @@ from recbench.tasks.choice import TASKS
 Scored: TypeAlias = EvalResult | ScreenResult
 
 PART_NAMES = {"train": "training", "valid": "validation", "test": "test"}
-_IS_ALTERED = re.compile(r"\bnot the (whole|published) ")
 _BY_TIME = ("user-time", "global-time", "leave-one-out")
 _TIES = {"hash": "a hash of their ids", "file": "their order in the file"}
 _SAMPLINGS = {"uniform": "uniformly", "popularity": "in proportion to their number of rows"}
@@ -58,7 +57,7 @@ def data_source(result: Measured) -> str:
         return f"the data in {options['path']}" if options.get("path") else "our own data"
     name = str(known_works()["names"].get(result.dataset, f"the data set {result.dataset}"))
     name += f" ({options['edition']} edition)" if options.get("edition") else ""
-    if any(map(_IS_ALTERED.search, result.notes)):
+    if any(words in note for note in result.notes for words in ALTERED_DATA):
         return f"a partial or altered copy of {name}"
     # Only these two are checked against what their publisher gives.
     is_unchecked = options.get("path") and result.dataset not in ("ml-100k", "ml-1m")
@@ -136,9 +135,8 @@ def _split(result: Scored) -> Iterator[str]:
     if split.test:
         rounded = "Training" if split.name == "file-order" else "Held-out"
         yield f"{rounded} counts were rounded down."
-    is_timeless = any(note.startswith("The data has no times") for note in result.notes)
-    if is_timeless:
-        yield "The data has no times, so its own order counted."
+    if any(note.startswith(NO_TIMES) for note in result.notes):
+        yield f"{NO_TIMES}, so its own order counted."
     # Release 0.1.0 did not record how it broke ties.
     elif "ties" in split.model_fields_set and split.name in _BY_TIME:
         yield f"Rows were ordered by time, and ties by {_TIES[split.ties]}."

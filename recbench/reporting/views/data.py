@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from recbench.core.notes import LEFT_OUT
 from recbench.readers.formats.table import some_lines
 from recbench.reporting.blocks import KeyValues, Section, Table, Text
 from recbench.results.data import DataResult, FileRead, RatingBin, SplitMade, SplitRefused
@@ -19,7 +20,7 @@ def data_view(data: DataResult, bar: str = "█") -> Section:
         "Ratings": "none: implicit feedback" if mean is None else f"mean {mean:.3f}",
     }
     # The rows that were left out are listed with their file.
-    notes = [note for note in data.notes if not note.startswith("Left out")]
+    notes = [note for note in data.notes if not note.startswith(LEFT_OUT)]
     terms = {"Licence": data.licence, "Citation": data.citation}
     notes += [f"{name}: {text}" for name, text in terms.items() if text]
     paragraphs = (Section("", [Text(note)]) for note in notes)

@@ -8,7 +8,7 @@ from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited
 from recbench.analysis.conditions import Condition
 from recbench.core.grouping import group_by
-from recbench.core.notes import WARNING
+from recbench.core.notes import DOUBTS, WARNING
 from recbench.metrics.seeds import CLAIM_SEEDS
 from recbench.reporting.blocks import Block, asides, folded
 from recbench.reporting.formatting import counted, listed, named
@@ -23,7 +23,6 @@ _COUNT = re.compile(r"(?<!\S)(\d+(?:,\d{3})*)(?= )")
 _USUAL_SCORING = {"Scored rows": "test", "Scored users": "all", "Candidates": "all items"}
 _HEADINGS = {"backbone": "Backbone", "adapter": "Adapter", "channel": "Channel"}
 _UNKNOWN_ROWS = "recbench cannot know which rows an adapter was trained on."
-_OF_WARNINGS = (WARNING, "cannot know", "does not know", "not the ", "validation rows", "Rolling")
 
 
 def notes(analysis: Analysis) -> list[str]:
@@ -35,7 +34,7 @@ def notes(analysis: Analysis) -> list[str]:
 def page_notes(analysis: Analysis) -> list[Block]:
     """If many notes are about some runs only, they are folded, but for those that warn."""
     said = notes(analysis)
-    minor = [n for n in said if n.startswith("For ") and not any(w in n for w in _OF_WARNINGS)]
+    minor = [n for n in said if n.startswith("For ") and not any(w in n for w in DOUBTS)]
     minor = minor if len(minor) > _MOST_NAMED else []
     about = [study.about for study in analysis.studies.values()]
     shown = [*about, *(note for note in said if note not in minor)]
@@ -55,7 +54,7 @@ def warnings(analysis: Analysis) -> Iterator[str]:
     """What stands before the verdict, and in every caption."""
     if unsound := [each.title for each in analysis.conditions if each.ignored_backbone]:
         yield (
-            f"Warning: {listed(unsound)} did not use the dirty backbone. Those runs say nothing "
+            f"{WARNING}: {listed(unsound)} did not use the dirty backbone. Those runs say nothing "
             "about the leak, and their effects are left out. A model must reach its arm's weights "
             "through self.context.llm."
         )
