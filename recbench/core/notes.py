@@ -16,7 +16,7 @@ LEFT_OUT = "Left out"
 NO_TIMES = "The data has no times"
 SEARCHED = "{} searched with {} beams"
 """A model's name, and the width that its search really had."""
-ALTERED_DATA = ("not the whole ", "not the published ")
+ALTERED_DATA = ("not the whole ", "not the published ", "not the publisher's ")
 """A data set's plugin says one of these about rows that differ from the publisher's."""
 DOUBTS = (WARNING, "cannot know", "does not know", "not the ", "validation rows", "Rolling")
 """A page never folds a note away that has one of these."""

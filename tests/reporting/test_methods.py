@@ -156,3 +156,11 @@ def test_only_a_model_that_writes_titles_is_said_to(main_run):
     assert "unlisted items counted as misses" in methods(listing)
     assert "written titles" not in methods(listing)
     assert "written titles" in methods(changed(listing, model={"tokens_per_title": 16}))
+
+
+def test_sequences_that_papers_pass_on_are_not_called_the_publishers_data(main_run, tmp_path):
+    (tmp_path / "user_sequence.txt").write_text("1 1 2 3\n2 2 3 4\n")
+    plugin = Registry().of_kind("dataset")["amazon-sports"]
+    notes = plugin(plugin.Options(path=str(tmp_path))).load().notes
+    result = main_run._result.model_copy(update={"dataset": "amazon-sports", "notes": notes})
+    assert protocol(result).startswith("a partial or altered copy of Amazon")
