@@ -30,7 +30,7 @@ _NOT_OF_THE_GROUND: dict[str, Any] = {
     # These change no prediction, or only its rounding.
     **dict.fromkeys(["format", "preset", "seed", "device", "threads"], True),
     **dict.fromkeys(["bootstrap_draws", "cases", "mitigations"], True),
-    # Nor do these, unless a large K widens a beam search.
+    # Nor do these, but for the width of a beam search, which is a fact of the model.
     "task": {"metrics"},
     # Digests stand for the files, wherever those lay.
     "dataset": {"path", "items"},
@@ -148,6 +148,9 @@ def _facts(result: EvalResult, ground: Facts) -> dict[str, Facts]:
         model = {"name": model["name"]}
     elif search := result.search:
         model |= dict.fromkeys(search.trials[0].options) | {"trials": len(search.trials)}
+    if result.beams:
+        # A large K in task.metrics widens the search beyond the option.
+        model["beams"] = result.beams
     if settings.baseline != TASKS[result.task].baseline:
         model["baseline"] = settings.baseline
     parts = {

@@ -184,5 +184,10 @@ def _measurable(metric: ChosenMetric, condition: Condition) -> ChosenMetric:
             f"{condition.model} was asked for lists of {length}, which are too short for "
             f"{metric.name}. Run it again with {metric.k} among its task.k."
         )
+    if result.beams and metric.k > result.beams:
+        raise InputError(
+            f"{condition.model} searched with {result.beams} beams, which find too few items for "
+            f"{metric.name}. Run it again with {metric.name} among its task.metrics."
+        )
     Sample(condition.runs, draws=1).measure(metric, ["clean"])
     return metric

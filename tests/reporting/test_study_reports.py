@@ -649,6 +649,18 @@ def test_a_list_is_not_measured_beyond_the_length_that_was_asked_for(run, report
     assert found["recall@20"] == pytest.approx(targets.groupby("user_id").hit.mean().mean())
 
 
+def test_a_beam_search_is_neither_pooled_with_a_wider_one_nor_measured_beyond_it(run, report):
+    options = {"model.training.epochs": 0, "model.exact_up_to": 0, "model.beams": 10}
+    narrow, wide = run("d3", None, options), run("d3", None, options | {"task.metrics": "hr@14"})
+    found = report(narrow, wide)
+    scores = found.tables["accuracy"].groupby("metric").model.agg(list)
+    assert scores["ndcg@10"] == ["d3 (beams=10)", "d3 (beams=14)"]
+    assert scores["hr@14"] == ["d3 (beams=14)"]
+    assert "For d3 (beams=14), a search with 14 beams" in found.methods
+    with pytest.raises(recbench.InputError, match="10 beams, which find too few items for hr@14"):
+        report(narrow, metrics=["hr@14"])
+
+
 def cases_in(report):
     return report.page.read_text(encoding="utf-8").partition("Case studies")[2]
 
