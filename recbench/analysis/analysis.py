@@ -61,6 +61,7 @@ class Analysis:
 
         asked: Asked = metrics if isinstance(metrics, Mapping) else dict.fromkeys(names_in(metrics))
         self.asked_by_name = [name for name, function in asked.items() if function is None]
+        self.asked_as_functions = [name for name in asked if name not in self.asked_by_name]
         further, self.left_out = further_metrics(self.conditions, asked, registry)
         self.further = {metric.name: metric for own in further.values() for metric in own}
         """The metrics beyond the usual ones."""

@@ -29,7 +29,7 @@ Masks: TypeAlias = dict[str, pd.Series]
 
 DRAWS = 1000
 # A plain function is called once for each draw, and only their variance is needed.
-_FUNCTION_DRAWS = 200
+FUNCTION_DRAWS = 200
 _POPULAR_SHARE = 0.2
 
 
@@ -62,7 +62,7 @@ class Sample:
         masks = masks or [slices_for(metric.needs, table)["all"] for table in self.tables]
         weights = self.weights
         if issubclass(metric.plugin, _Function):
-            weights = replace(weights, draws=min(weights.draws, _FUNCTION_DRAWS))
+            weights = replace(weights, draws=min(weights.draws, FUNCTION_DRAWS))
         seeds = [
             {arm: metric.draws(ArmRows(table[mask], run.lists), arm, weights) for arm in arms}
             for run, table, mask in zip(self.runs, self.tables, masks, strict=True)

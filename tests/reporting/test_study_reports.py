@@ -248,6 +248,13 @@ def test_new_metrics_and_slices_come_from_saved_predictions(plant, report):
         assert effects.set_index("metric").delta[name] == pytest.approx(expected)
 
 
+def test_the_methods_give_the_draws_that_a_function_really_got(plant, report):
+    found = report(plant(0), metrics={"accuracy": accuracy})
+    draws = {e.metric: e.arms["clean"].shape[1] - 1 for e in found._analysis.effects if e.arms}
+    assert (draws["auc"], draws["accuracy"]) == (1000, 200)
+    assert "1,000 bootstrap draws (200 for accuracy)" in found.methods
+
+
 def test_calibration_in_a_worked_example(plant, report):
     table = pd.read_parquet((run := plant(0)) / "predictions.parquet")
     # Always 90% sure of a like; and 75% sure of the right answer.

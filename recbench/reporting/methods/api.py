@@ -77,7 +77,7 @@ def _paragraphs(result: Described) -> list[str]:
         evaluations.Seeds([run.result for run in each.runs], each.method, each.leak)
         for each in result.conditions
     ]
-    of_runs = evaluations.over_seeds(experiments) if experiments else []
+    of_runs = evaluations.over_seeds(experiments, result.asked_as_functions) if experiments else []
     return [*of_runs, *audits.paragraphs([each.result for each in result.audited])]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from recbench.analysis.measures import DRAWS
+from recbench.analysis.measures import DRAWS, FUNCTION_DRAWS
 from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed, named
 from recbench.reporting.methods import leaks
@@ -46,11 +46,14 @@ def one_run(result: EvalResult) -> str:
     return " ".join(sentences)
 
 
-def over_seeds(experiments: Sequence[Seeds]) -> list[str]:
-    """A paragraph for each set of rows. The last ends with the statistics of all."""
+def over_seeds(experiments: Sequence[Seeds], functions: Sequence[str]) -> list[str]:
+    """A paragraph for each set of rows. The last ends with the statistics of all.
+
+    `functions` names the metrics that were given as plain functions.
+    """
     by_rows = group_by(experiments, lambda each: rows_sentences(each.first))
     *others, last = (" ".join(_design(own)) for own in by_rows.values())
-    statistics = " ".join(_statistics(experiments))
+    statistics = " ".join(_statistics(experiments, functions))
     return [*others, last, statistics] if others else [f"{last} {statistics}"]
 
 
@@ -154,9 +157,10 @@ def _seeds(each: Seeds) -> str:
     return f"The seed{'s were' if seeds[1:] else ' was'} {listed(seeds)}."
 
 
-def _statistics(experiments: Sequence[Seeds]) -> Iterator[str]:
+def _statistics(experiments: Sequence[Seeds], functions: Sequence[str]) -> Iterator[str]:
     counts = {len(each.runs) for each in experiments}
     draws = f"{DRAWS:,} bootstrap draws"
+    draws += f" ({FUNCTION_DRAWS:,} for {listed(functions)})" if functions else ""
     if max(counts) > 1:
         yield (
             "Figures are means over seeds. Their 95% intervals are t-intervals over seeds, widened "
