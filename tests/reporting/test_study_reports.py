@@ -15,8 +15,9 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import recbench
 from recbench.analysis.published import paper
 from recbench.core.options import merge
-from recbench.reporting.figures.canvas import Canvas
+from recbench.reporting.figures.canvas import Canvas, figure_of
 from recbench.reporting.figures.doses import tuning
+from recbench.reporting.figures.marks import mark_amounts
 from support.files import save
 from support.latex import cells, faults, needs_pdflatex, spans
 from support.ratings import TITLES
@@ -280,6 +281,15 @@ def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, rep
         "mixed (10% in, stand-ins, epochs 1)",
         0.7823,
     )
+
+
+def test_close_doses_have_labels_that_do_not_overlap():
+    def draw(canvas):
+        mark_amounts(canvas.panels(["", ""], 2, 3)[0], {x / 100: f"{x}%" for x in (0, 1, 20, 30)})
+
+    (figure := figure_of(draw)).draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 4
 
 
 def tuned(epochs, valid=False, leak=True, name="tallrec"):

@@ -1,26 +1,28 @@
 """The figures that set a leak's effect against an amount: its dose, or the length of tuning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
 from recbench.analysis.doses import AXES, DoseCurve, TuningCurve
 from recbench.metrics.results import Interval
 from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
-from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, LOOKS
+from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, LOOKS, mark_amounts
 from recbench.reporting.formatting import counted, named, whole_percent
 
 PARTS = {"test": "test rows", "valid": "validation rows"}
+_ROWS = {"seen": "seen (leaked) rows", "unseen": "unseen rows", "all": "all rows"}
 _DASHES = (":", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 
 
 def doses(curves: Sequence[DoseCurve], canvas: Canvas) -> None:
     panels = canvas.panels([curve.title for curve in curves], 2, 3.2)
     for curve, panel in zip(curves, panels, strict=True):
-        _draw_effects(panel, curve, {name: name for name in curve.points})
-        _mark_amounts(panel, list(curve.doses.values()), curve.option.endswith("domain"))
+        _draw_effects(panel, curve, _ROWS)
+        scale, unit = (100, "%") if curve.option.endswith("domain") else (1, "")
+        mark_amounts(panel, {dose: f"{scale * dose:g}{unit}" for dose in curve.doses.values()})
         panel.set_xlabel(wrapped(AXES[curve.option], 40))
-    canvas.legend()
+    canvas.legend("Means over seeds, with 95% intervals.")
 
 
 def tuning(curves: Sequence[TuningCurve], canvas: Canvas) -> None:
@@ -46,10 +48,10 @@ def tuning(curves: Sequence[TuningCurve], canvas: Canvas) -> None:
         name = f"{curve.model}, {curve.first.ground}" if has_namesake else curve.model
         title = f"{wrapped(name, 28)}\n{wrapped(about, 28)}"
         panel.set_title(title, fontsize=9, weight="bold")
-        _mark_amounts(panel, curve.epochs)
+        mark_amounts(panel, {epochs: f"{epochs:g}" for epochs in curve.epochs})
         panel.set_xlabel("Epochs of tuning")
         panel.locator_params(axis="y", nbins=5)
-        panel.margins(x=0.1, y=0.12)
+        panel.margins(y=0.12)
     canvas.legend(_how_to_read(curves))
 
 
@@ -58,7 +60,7 @@ def reference_levels(curve: TuningCurve, part: str) -> dict[str, float | None]:
     if not (scores := list(curve.clean.get(part, {}).values())):
         return {}
     others = {each.condition.model: each.value for each in curve.references[part]}
-    return {scores[0].baseline_name: scores[0].baseline} | others
+    return {f"{scores[0].baseline_name} (baseline)": scores[0].baseline} | others
 
 
 def best_label(curve: TuningCurve) -> str:
@@ -75,14 +77,14 @@ def _how_to_read(curves: Sequence[TuningCurve]) -> str:
 
 
 def _draw_what_is_left(panel: Panel, curve: TuningCurve) -> None:
-    _draw_effects(panel, curve, {"seen": "seen (leaked) rows", "all": "all rows"})
+    _draw_effects(panel, curve, ("seen", "all"))
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.8}
     style: Any = {"color": DIRTY, "size": 8, "ha": "center", "bbox": backing}
     for epochs, effect in curve.points.get("seen", {}).items():
         if (share := curve.share_left("seen", epochs)) is not None:
             top = effect.delta.ci[1] if effect.delta.ci else effect.delta.value or 0
             panel.annotate(
-                whole_percent(share), (epochs, top), (6, 3), textcoords="offset points", **style
+                whole_percent(share), (epochs, top), (4, 4), textcoords="offset points", **style
             )
 
 
@@ -99,10 +101,10 @@ def _draw_clean(panel: Panel, curve: TuningCurve, part: str, dashes: Mapping[str
     panel.set_ylabel(named(curve.metric))
 
 
-def _draw_effects(panel: Panel, curve: DoseCurve, labels: Mapping[str, str]) -> None:
-    for name in (name for name in labels if name in curve.points):
+def _draw_effects(panel: Panel, curve: DoseCurve, slices: Iterable[str]) -> None:
+    for name in (name for name in slices if name in curve.points):
         points = {at: (e.delta.value or 0, e.delta.ci) for at, e in curve.points[name].items()}
-        _draw_line(panel, points, labels[name], LOOKS[name])
+        _draw_line(panel, points, _ROWS[name], LOOKS[name])
     panel.axhline(0, color=FAINT, linewidth=0.8)
     panel.set_ylabel(f"Dirty − clean {named(curve.first.result.headline)}")
 
@@ -113,14 +115,5 @@ def _draw_line(
     panel.plot(list(points), [value for value, _ in points.values()], label=label, **look)
     for at, (_, ci) in points.items():
         if ci:
-            panel.plot([at, at], ci, color=look["color"], linewidth=1, alpha=0.7)
-
-
-def _mark_amounts(panel: Panel, amounts: Sequence[float], are_shares: bool = False) -> None:
-    """A log scale, on which zero stands one short step before the least amount."""
-    if min(amounts) > 0:
-        panel.set_xscale("log")
-    else:
-        panel.set_xscale("symlog", linthresh=min(filter(None, amounts)), linscale=0.4)
-    panel.minorticks_off()
-    panel.set_xticks(amounts, [f"{100 * x:g}%" if are_shares else f"{x:g}" for x in amounts])
+            # With caps, since the intervals of several slices lie on one line.
+            panel.plot([at, at], ci, "_-", color=look["color"], linewidth=1, alpha=0.7)

@@ -1,7 +1,7 @@
 """The colours and marks that all figures share."""
 
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Mapping, Sequence
+from itertools import count, pairwise
 from typing import Any
 
 from recbench.reporting.figures.canvas import Panel, shortened, wrapped
@@ -32,6 +32,24 @@ def _fitted(name: str, width: int) -> str:
     """On two lines at most, since a long name would leave the plot no room."""
     first, *rest = name.split("\n") if "\n" in name else wrapped(name, width).split("\n")
     return "\n".join(shortened(line, width) for line in (first, " ".join(rest)) if line)
+
+
+def mark_amounts(panel: Panel, labels: Mapping[float, str]) -> None:
+    """A log scale, on which zero stands one short step before the least amount."""
+    amounts = sorted(labels)
+    if amounts[0] > 0:
+        panel.set_xscale("log")
+    else:
+        panel.set_xscale("symlog", linthresh=amounts[1], linscale=0.4)
+    panel.minorticks_off()
+    scale = panel.xaxis.get_transform()
+    places = scale.transform(amounts)
+    length = places[-1] - places[0]
+    # A letter takes about a twentieth of a panel's width.
+    widest = max(map(len, labels.values())) * length / 20
+    is_crowded = any(right - left < widest for left, right in pairwise(places))
+    panel.set_xticks(amounts, [labels[each] for each in amounts], rotation=90 * is_crowded)
+    panel.set_xlim(*scale.inverted().transform([places[0] - length / 10, places[-1] + length / 10]))
 
 
 def draw_estimate(

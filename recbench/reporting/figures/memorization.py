@@ -9,7 +9,15 @@ from recbench.analysis.accuracy import Accuracy
 from recbench.analysis.audited import Audited, probes_of
 from recbench.analysis.trends import SIZE, Trend
 from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
-from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, draw_estimate, name_lines
+from recbench.reporting.figures.marks import (
+    CLEAN,
+    DIRTY,
+    FAINT,
+    INK,
+    draw_estimate,
+    mark_amounts,
+    name_lines,
+)
 from recbench.reporting.formatting import named
 from recbench.reporting.records import against
 from recbench.results.audit import TIERS, CalibrationResult, Coverage, ProbeResult, grouped
@@ -40,7 +48,7 @@ def against_chance(probes: Mapping[str, Mapping[str, ProbeResult]], canvas: Canv
 def calibration_curves(calibration: Sequence[CalibrationResult], canvas: Canvas) -> None:
     probes, looks = grouped(calibration, "probe"), _looks(grouped(calibration, "method"))
     shown = list(product(probes, _CALIBRATED))
-    panels = canvas.panels([probe.capitalize() for probe, _ in shown], 2, 2.8)
+    panels = canvas.panels([f"{probe.capitalize()} lines" for probe, _ in shown], 2, 2.8)
     for panel, (probe, measure) in zip(panels, shown, strict=True):
         doses = sorted({record.dose for record in probes[probe]})
         for method, own in grouped(probes[probe], "method").items():
@@ -83,7 +91,7 @@ def against_measure(trends: Sequence[Trend], audits: Sequence[Audited], canvas: 
         if trend.measure == SIZE:
             _by_powers_of_ten(panel, [point.value for point in trend.points])
         else:
-            panel.locator_params(axis="x", nbins=3)
+            panel.locator_params(axis="x", nbins=4)
             panel.set_xlabel(wrapped(against(trend), 24))
         _in_percent(panel, "y")
     canvas.legend()
@@ -122,11 +130,10 @@ def _looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def _by_powers_of_ten(panel: Panel, counts: list[float]) -> None:
-    powers = range(math.floor(math.log10(min(counts))), math.ceil(math.log10(max(counts))) + 1)
-    ticks = [10.0**power for power in powers]
-    panel.set(xscale="log", xlabel="Parameters")
-    panel.set_xticks(ticks, [f"{n / 1e9:g}B" if n >= 1e9 else f"{n / 1e6:g}M" for n in ticks])
-    panel.minorticks_off()
+    least, most = math.floor(math.log10(min(counts))), math.ceil(math.log10(max(counts)))
+    ticks = [10.0**power for power in range(least, max(most, least + 1) + 1)]
+    mark_amounts(panel, {n: f"{n / 1e9:g}B" if n >= 1e9 else f"{n / 1e6:g}M" for n in ticks})
+    panel.set_xlabel("Parameters")
 
 
 def _in_percent(panel: Panel, side: Literal["x", "y"]) -> None:

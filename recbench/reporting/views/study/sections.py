@@ -28,7 +28,7 @@ _FOREST = (
     "survives Holm's correction. Each panel has its own scale."
 )
 _RANKS = "Models in order of score. Those in a change that exceeds noise are orange."
-_DOSES = "Means over seeds, with their 95% intervals. The values stand in the first table."
+_DOSES = "Doses are on a log scale. The values stand in the table by exposure."
 _BINS = "All seeds together. Bins with fewer than ten rows are left out."
 
 

@@ -130,9 +130,10 @@ def mitigations(analysis: Analysis) -> Iterator[Table]:
         change = "gains" if metric in analysis.lower_is_better else "loses"
         caption = [
             f"Cost is the {named(metric)} that the clean model {change}, also through a change of "
-            "rows. Removed is the inflation on all rows, less what is left on the rows that both "
-            "arms retain. A share is given only where the inflation's interval lies above zero. "
-            "Bold survives Holm's correction across costs and removals."
+            "rows. Inflation is the leak's effect on all rows, with no mitigation. Removed is the "
+            "inflation less what is left on the rows that both arms retain, and its share is "
+            "given only where the inflation's interval lies above zero. Seen rows are those that "
+            "leaked. Intervals are 95%. Bold survives Holm's correction across costs and removals."
         ]
         caption += ["Lower is better, so inflation is a fall."] * (change == "gains")
         effects = [effect for each in own for effect in each.effects.values()]

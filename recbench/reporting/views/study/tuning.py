@@ -18,13 +18,13 @@ _FIGURE = (
     "100%. Each panel has its own scale."
 )
 _EFFECTS = (
-    "Δ is dirty − clean; bold survives Holm's correction across the table by exposure. Left is Δ "
-    "as a share of Δ after the shortest tuning, and is given only if that one's interval lies "
-    "above zero."
+    "Δ is dirty − clean, and seen rows are those that leaked. Bold survives Holm's correction "
+    "across the report's effects by exposure in this metric. The share left is Δ divided by Δ "
+    "after the shortest tuning, and is given only if that one's interval lies above zero."
 )
 _SCORES = (
     "Intervals are 95%. A model that keeps its best checkpoint may have used fewer epochs than it "
-    "was given."
+    "was given. Named lines give other models' scores with no leak."
 )
 
 
@@ -59,7 +59,7 @@ def _table(curves: Sequence[TuningCurve]) -> Table:
                 level(own[name], curve.metric) if name in own else "" for own in levels.values()
             )
             lines.append([name, *[""] * 2 * len(slices), *scores])
-    headings = ["Epochs", *(each for rows in slices for each in (f"Δ, {rows} rows", "Left"))]
+    headings = ["Epochs", *(each for rows in slices for each in (f"Δ, {rows} rows", "Share left"))]
     headings += [f"Clean, {figures.PARTS[part]}" for part in parts]
     caption = effects_caption([_EFFECTS] * bool(slices) + [_SCORES], shown)
     return Table("By length of tuning", caption, headings, groups)
