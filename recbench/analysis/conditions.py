@@ -17,7 +17,7 @@ from recbench.core.digests import digest
 from recbench.core.grouping import group_by
 from recbench.core.options import flatten
 from recbench.core.registry import Plugin, Registry
-from recbench.results.evaluation import EvalResult
+from recbench.results.evaluation import STAND_IN, EvalResult
 from recbench.store.finding import written_at
 from recbench.store.reading import StoredRun
 from recbench.tasks.choice import TASKS
@@ -30,7 +30,7 @@ _NOT_OF_THE_GROUND: dict[str, Any] = {
     # These change no prediction, or only its rounding.
     **dict.fromkeys(["format", "preset", "seed", "device", "threads"], True),
     **dict.fromkeys(["bootstrap_draws", "cases", "mitigations"], True),
-    # Nor do these, unless a large K widens a beam search.
+    # Nor do these, but for the width of a beam search, which is a fact of the model.
     "task": {"metrics"},
     # Digests stand for the files, wherever those lay.
     "dataset": {"path", "items"},
@@ -148,6 +148,9 @@ def _facts(result: EvalResult, ground: Facts) -> dict[str, Facts]:
         model = {"name": model["name"]}
     elif search := result.search:
         model |= dict.fromkeys(search.trials[0].options) | {"trials": len(search.trials)}
+    if result.beams:
+        # A large K in task.metrics widens the search beyond the option.
+        model["beams"] = result.beams
     if settings.baseline != TASKS[result.task].baseline:
         model["baseline"] = settings.baseline
     parts = {
@@ -180,6 +183,6 @@ def _leak(result: EvalResult, leak: Facts) -> Facts:
         leak = trained | {"name": leak["name"], "taught": trained.get("name")}
     if result.channel == "training-data":
         leak |= dict.fromkeys(_OF_TEXT)
-    stand_ins = any(source.endswith("(stand-in)") for source in result.leak_records or ()) or None
+    stand_ins = any(source.endswith(STAND_IN) for source in result.leak_records or ()) or None
     own = {"name": leak["name"] or "no leak", "channel": result.channel, "stand_ins": stand_ins}
     return flatten(leak) | own

@@ -29,7 +29,7 @@ Masks: TypeAlias = dict[str, pd.Series]
 
 DRAWS = 1000
 # A plain function is called once for each draw, and only their variance is needed.
-_FUNCTION_DRAWS = 200
+FUNCTION_DRAWS = 200
 _POPULAR_SHARE = 0.2
 
 
@@ -62,7 +62,7 @@ class Sample:
         masks = masks or [slices_for(metric.needs, table)["all"] for table in self.tables]
         weights = self.weights
         if issubclass(metric.plugin, _Function):
-            weights = replace(weights, draws=min(weights.draws, _FUNCTION_DRAWS))
+            weights = replace(weights, draws=min(weights.draws, FUNCTION_DRAWS))
         seeds = [
             {arm: metric.draws(ArmRows(table[mask], run.lists), arm, weights) for arm in arms}
             for run, table, mask in zip(self.runs, self.tables, masks, strict=True)
@@ -183,6 +183,11 @@ def _measurable(metric: ChosenMetric, condition: Condition) -> ChosenMetric:
         raise InputError(
             f"{condition.model} was asked for lists of {length}, which are too short for "
             f"{metric.name}. Run it again with {metric.k} among its task.k."
+        )
+    if result.beams and metric.k > result.beams:
+        raise InputError(
+            f"{condition.model} searched with {result.beams} beams, which find too few items for "
+            f"{metric.name}. Run it again with {metric.name} among its task.metrics."
         )
     Sample(condition.runs, draws=1).measure(metric, ["clean"])
     return metric

@@ -15,8 +15,9 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 import recbench
 from recbench.analysis.published import paper
 from recbench.core.options import merge
-from recbench.reporting.figures.canvas import Canvas
+from recbench.reporting.figures.canvas import Canvas, figure_of
 from recbench.reporting.figures.doses import tuning
+from recbench.reporting.figures.marks import mark_amounts
 from support.files import save
 from support.latex import cells, faults, needs_pdflatex, spans
 from support.ratings import TITLES
@@ -248,6 +249,13 @@ def test_new_metrics_and_slices_come_from_saved_predictions(plant, report):
         assert effects.set_index("metric").delta[name] == pytest.approx(expected)
 
 
+def test_the_methods_give_the_draws_that_a_function_really_got(plant, report):
+    found = report(plant(0), metrics={"accuracy": accuracy})
+    draws = {e.metric: e.arms["clean"].shape[1] - 1 for e in found._analysis.effects if e.arms}
+    assert (draws["auc"], draws["accuracy"]) == (1000, 200)
+    assert "1,000 bootstrap draws (200 for accuracy)" in found.methods
+
+
 def test_calibration_in_a_worked_example(plant, report):
     table = pd.read_parquet((run := plant(0)) / "predictions.parquet")
     # Always 90% sure of a like; and 75% sure of the right answer.
@@ -273,6 +281,15 @@ def test_a_dose_curve_is_drawn_where_three_leaks_differ_in_one_number(plant, rep
         "mixed (10% in, stand-ins, epochs 1)",
         0.7823,
     )
+
+
+def test_close_doses_have_labels_that_do_not_overlap():
+    def draw(canvas):
+        mark_amounts(canvas.panels(["", ""], 2, 3)[0], {x / 100: f"{x}%" for x in (0, 1, 20, 30)})
+
+    (figure := figure_of(draw)).draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 4
 
 
 def tuned(epochs, valid=False, leak=True, name="tallrec"):
@@ -462,6 +479,11 @@ def test_a_missing_damaged_or_newer_run_is_refused(plant, report):
         report("leakage")
     with pytest.raises(recbench.InputError, match="has format 2"):
         report(plant(0, format=2))
+    newer = pd.read_parquet(file := plant(0) / "rows.parquet")
+    newer.attrs["recbench_format"] = 2
+    newer.to_parquet(file)
+    with pytest.raises(recbench.InputError, match=r"rows\.parquet has format 2"):
+        report(file.parent)
     ((run := plant(0)) / "predictions.parquet").write_bytes(b"PAR1")
     with pytest.raises(recbench.InputError, match="missing or damaged"):
         report(run)
@@ -642,6 +664,18 @@ def test_a_list_is_not_measured_beyond_the_length_that_was_asked_for(run, report
     found = report(long, metrics=["recall@20"]).tables["accuracy"].set_index("metric").value
     targets = long.predictions.assign(hit=lambda rows: rows.item_id.isin(sorted(TITLES)[:20]))
     assert found["recall@20"] == pytest.approx(targets.groupby("user_id").hit.mean().mean())
+
+
+def test_a_beam_search_is_neither_pooled_with_a_wider_one_nor_measured_beyond_it(run, report):
+    options = {"model.training.epochs": 0, "model.exact_up_to": 0, "model.beams": 10}
+    narrow, wide = run("d3", None, options), run("d3", None, options | {"task.metrics": "hr@14"})
+    found = report(narrow, wide)
+    scores = found.tables["accuracy"].groupby("metric").model.agg(list)
+    assert scores["ndcg@10"] == ["d3 (beams=10)", "d3 (beams=14)"]
+    assert scores["hr@14"] == ["d3 (beams=14)"]
+    assert "For d3 (beams=14), a search with 14 beams" in found.methods
+    with pytest.raises(recbench.InputError, match="10 beams, which find too few items for hr@14"):
+        report(narrow, metrics=["hr@14"])
 
 
 def cases_in(report):

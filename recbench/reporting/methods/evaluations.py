@@ -1,10 +1,9 @@
 """The methods of one evaluation, or of many over seeds."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from recbench.analysis.measures import DRAWS
+from recbench.analysis.measures import DRAWS, FUNCTION_DRAWS
 from recbench.core.grouping import group_by
 from recbench.reporting.formatting import counted, listed, named
 from recbench.reporting.methods import leaks
@@ -12,7 +11,6 @@ from recbench.reporting.methods.rows import history_sentence, rows_sentences, wr
 from recbench.reporting.methods.software import language_model, software
 from recbench.results.evaluation import EvalResult
 
-_BEAMS = re.compile(r" searched with (\d+) beams")
 _SEEN = "A scored row counts as seen if its user and item were the target of a leaked row."
 _CLEAN = "Clean means not contaminated by us; pretraining may have included the data."
 _OUTSIDE = "The predictions were made elsewhere, and recbench only measured them."
@@ -48,11 +46,14 @@ def one_run(result: EvalResult) -> str:
     return " ".join(sentences)
 
 
-def over_seeds(experiments: Sequence[Seeds]) -> list[str]:
-    """A paragraph for each set of rows. The last ends with the statistics of all."""
+def over_seeds(experiments: Sequence[Seeds], functions: Sequence[str]) -> list[str]:
+    """A paragraph for each set of rows. The last ends with the statistics of all.
+
+    `functions` names the metrics that were given as plain functions.
+    """
     by_rows = group_by(experiments, lambda each: rows_sentences(each.first))
     *others, last = (" ".join(_design(own)) for own in by_rows.values())
-    statistics = " ".join(_statistics(experiments))
+    statistics = " ".join(_statistics(experiments, functions))
     return [*others, last, statistics] if others else [f"{last} {statistics}"]
 
 
@@ -116,9 +117,8 @@ def _search(each: Seeds) -> str:
 
 
 def _decoding(each: Seeds) -> str:
-    notes = (note for run in each.runs for note in run.notes)
-    if beams := next(filter(None, map(_BEAMS.search, notes)), None):
-        return f"A search with {beams[1]} beams found the top items, and all others tied for last."
+    if beams := each.first.beams:
+        return f"A search with {beams} beams found the top items, and all others tied for last."
     return (_TITLES if writes_titles(each.first.settings) else _LISTS) * bool(each.first.lists)
 
 
@@ -157,9 +157,10 @@ def _seeds(each: Seeds) -> str:
     return f"The seed{'s were' if seeds[1:] else ' was'} {listed(seeds)}."
 
 
-def _statistics(experiments: Sequence[Seeds]) -> Iterator[str]:
+def _statistics(experiments: Sequence[Seeds], functions: Sequence[str]) -> Iterator[str]:
     counts = {len(each.runs) for each in experiments}
     draws = f"{DRAWS:,} bootstrap draws"
+    draws += f" ({FUNCTION_DRAWS:,} for {listed(functions)})" if functions else ""
     if max(counts) > 1:
         yield (
             "Figures are means over seeds. Their 95% intervals are t-intervals over seeds, widened "
