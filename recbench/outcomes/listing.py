@@ -12,11 +12,11 @@ from recbench.core.errors import InputError, unknown
 from recbench.core.progress import say
 from recbench.reporting.methods.api import protocol
 from recbench.results.audit import AuditResult
-from recbench.results.base import frame
 from recbench.results.evaluation import EvalResult
 from recbench.results.listing import Kind, ListedRun, RunsResult
 from recbench.results.screen import ScreenResult
 from recbench.results.study import StudyResult
+from recbench.results.tables import frame
 from recbench.store.finding import RUN_ID, SHORT_ID, Recorded, recorded, run_ids, written_at
 from recbench.store.workspace import EXPERIMENT, Workspace
 

@@ -11,9 +11,9 @@ from recbench.reporting.blocks import Section, Text
 from recbench.reporting.display import Plotted
 from recbench.reporting.report import Report
 from recbench.results.audit import AuditResult
-from recbench.results.base import frame
 from recbench.results.evaluation import EvalResult
 from recbench.results.study import StudyResult
+from recbench.results.tables import frame
 
 _FACTS = ("model", "leak", "dataset", "backbone", "seed", "used_dirty_backbone")
 

@@ -19,7 +19,7 @@ from recbench.store.finding import Source
 from recbench.store.publishing import require_unused
 from recbench.store.reading import Stored
 from recbench.store.recorder import attach
-from recbench.store.runs import fresh_name
+from recbench.store.server import fresh_name
 from recbench.store.workspace import Workspace
 
 

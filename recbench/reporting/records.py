@@ -19,10 +19,11 @@ from recbench.core.digests import digest
 from recbench.metrics.seeds import CLAIM_SEEDS
 from recbench.reporting.formatting import named
 from recbench.results.audit import TIERS, AuditResult, Coverage
-from recbench.results.base import Part, is_interval
+from recbench.results.base import Part
 from recbench.results.evaluation import EvalResult
 from recbench.results.logged import with_interval
 from recbench.results.study import Rows
+from recbench.results.tables import is_interval
 
 Row = dict[str, Any]
 _LONGEST_PART = 50

@@ -22,9 +22,9 @@ from recbench.reporting.records import records
 from recbench.reporting.views.study.notes import notes
 from recbench.reporting.views.study.sections import report_page, report_summary
 from recbench.reporting.views.study.verdict import title, verdict
-from recbench.results.base import frame
 from recbench.results.files import REPORT, STUDY
 from recbench.results.study import ReportResult
+from recbench.results.tables import frame
 from recbench.store.finding import document_in
 from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace

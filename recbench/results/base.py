@@ -1,7 +1,6 @@
-"""What all result documents share, and their records as DataFrames."""
+"""What all result documents share."""
 
 import json
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,10 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from recbench.core.errors import InputError
 from recbench.core.nesting import parse_json
-
-# Any other column that may be null throughout holds numbers.
-_NO_NUMBERS = {"adapter", "backbone", "channel", "finding", "guesser", "lacks", "leak", "rival"}
-_NO_NUMBERS |= {"flagged", "used_dirty_backbone"}
+from recbench.results.tables import frame
 
 
 class Part(BaseModel):
@@ -80,29 +76,3 @@ class Document(Part):
 def require_format(name: object, found: object, newest: int) -> None:
     if found not in range(1, newest + 1):
         raise InputError(f"{name} has format {found}, and this recbench reads {newest}. Upgrade.")
-
-
-def is_interval(key: str) -> bool:
-    return key == "ci" or key.endswith("_ci")
-
-
-def frame(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """An undefined number is NaN, and each interval has its ends beside it.
-
-    >>> frame([{"delta": None, "ci": [0.1, 0.3]}])
-       delta          ci  ci_low  ci_high
-    0    NaN  [0.1, 0.3]     0.1      0.3
-    """
-    table = pd.DataFrame(map(_with_ends, records))
-    empty = table.columns[table.isna().all()]
-    numbers = (name for name in empty if name not in _NO_NUMBERS and not is_interval(name))
-    return table.astype(dict.fromkeys(numbers, float))
-
-
-def _with_ends(record: Mapping[str, Any]) -> dict[str, Any]:
-    columns = {}
-    for key, value in record.items():
-        columns[key] = value
-        if is_interval(key):
-            columns[f"{key}_low"], columns[f"{key}_high"] = value or (None, None)
-    return columns

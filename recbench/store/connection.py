@@ -5,9 +5,10 @@ from typing import Any
 
 from recbench.core.errors import InputError, RecbenchError, RunError
 from recbench.store import database
+from recbench.store.address import Server
 from recbench.store.faults import StoreFault, cause_of, want_of_space
 from recbench.store.outages import Client, ask
-from recbench.store.workspace import Server, Workspace
+from recbench.store.workspace import Workspace
 
 _OR_UNSET = "or unset it to keep the runs in the workspace."
 _LOGIN = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")

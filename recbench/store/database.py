@@ -13,7 +13,8 @@ from typing import Any
 from filelock import FileLock
 
 from recbench.core.errors import InputError
-from recbench.store.workspace import EXPERIMENT, Workspace, sqlite_uri
+from recbench.store.address import sqlite_uri
+from recbench.store.workspace import EXPERIMENT, Workspace
 
 OWNER = "recbench.workspace"
 """A tag that all of recbench's runs have."""

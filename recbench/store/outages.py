@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from recbench.core import progress
+from recbench.store.address import WEB
 from recbench.store.faults import StoreFault, causes
-from recbench.store.workspace import WEB
 
 PATIENCE_SECONDS, _PAUSE_SECONDS = 90, 2
 

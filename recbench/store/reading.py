@@ -16,7 +16,7 @@ from recbench.results.evaluation import CaseStudies, EvalResult
 from recbench.results.files import AUDIT, RESULT, STUDY, TABLE_FORMAT
 from recbench.results.study import StudyResult
 from recbench.store.finding import Source, document_in, find, folders_with
-from recbench.store.runs import settle
+from recbench.store.server import settle
 from recbench.store.workspace import Workspace
 
 _ELSEWHERE = "Name the --workspace that has them."

@@ -18,7 +18,7 @@ from recbench.store.faults import at_work, cause_of, explained
 from recbench.store.journal import JOURNAL, Entry, Journal, JournalRun
 from recbench.store.outages import waiting
 from recbench.store.publishing import Files, adding_to, new_folder, replace_file, write
-from recbench.store.runs import Store, fresh_name
+from recbench.store.server import Store, fresh_name
 from recbench.store.workspace import Workspace
 
 

@@ -14,7 +14,7 @@ from recbench.store import database, pages, ports
 from recbench.store.faults import explained
 from recbench.store.finding import read_result
 from recbench.store.ports import HOST
-from recbench.store.runs import Store
+from recbench.store.server import Store
 from recbench.store.workspace import Workspace
 
 _VIEWER_ONLY = {

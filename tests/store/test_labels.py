@@ -15,7 +15,7 @@ import recbench
 from recbench.cli import app
 from recbench.diagnosis import machine
 from recbench.store import ports
-from recbench.store.runs import settle
+from recbench.store.server import settle
 from recbench.store.ui import add_headlines, landing_urls
 from recbench.store.workspace import Workspace
 from support.reports import skip_figures

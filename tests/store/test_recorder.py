@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 from recbench.results.base import Document
 from recbench.results.logged import RunData
 from recbench.store.recorder import Recorder, attach
-from recbench.store.runs import logged_files
+from recbench.store.server import logged_files
 from recbench.store.workspace import Workspace
 
 

@@ -20,7 +20,7 @@ from recbench.backbones.forward.network import Network
 from recbench.results.base import Document
 from recbench.results.logged import RunData
 from recbench.store.recorder import attach
-from recbench.store.runs import Store, fresh_name
+from recbench.store.server import Store, fresh_name
 from recbench.store.ui import landing_urls
 from recbench.store.workspace import Workspace
 from support.reports import skip_figures

@@ -1,7 +1,8 @@
 """What `recbench doctor` has found, for a terminal."""
 
 from recbench.reporting.blocks import KeyValues, Section, Table, Text
-from recbench.results.diagnosis import Diagnosis, Timing
+from recbench.results.diagnosis import Diagnosis
+from recbench.results.throughput import Timing
 
 _HEADINGS = ["", "  passes", "  tokens", "  seconds", "  tokens a second", "  peak memory"]
 

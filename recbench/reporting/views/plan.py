@@ -9,15 +9,8 @@ from recbench.backbones.options import ALLOW_PICKLE
 from recbench.core.grouping import group_by
 from recbench.reporting.blocks import KeyValues, Section, Table, Text, asides
 from recbench.reporting.formatting import duration, listed, parameter_count
-from recbench.results.study import (
-    NAME_A_SERVER,
-    TOKENS,
-    BackboneNeed,
-    DataNeed,
-    EndpointNeed,
-    Estimate,
-    Plan,
-)
+from recbench.results.estimate import Estimate
+from recbench.results.study import NAME_A_SERVER, TOKENS, BackboneNeed, DataNeed, EndpointNeed, Plan
 
 _UNCHECKED = (
     "An unchecked cell has sound options, but lacks its data, backbone or endpoint.",
