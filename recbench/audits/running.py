@@ -13,7 +13,7 @@ from recbench.backbones.endpoint.identity import Endpoint
 from recbench.cache.code import library_versions
 from recbench.core import progress
 from recbench.core.log import Log
-from recbench.core.notes import foretell
+from recbench.core.notes import DEVICE, foretell
 from recbench.core.registry import Registry
 from recbench.core.strict_yaml import dump_yaml
 from recbench.data.loading import own_rows_warning
@@ -105,9 +105,9 @@ def run_audit(
 def _say_what_follows(target: AuditTarget, registry: Registry) -> None:
     model = target.model
     if not isinstance(model, Endpoint):
-        progress.say(f"Device: {target.device.description}")
+        progress.say(f"{DEVICE} {target.device.description}")
     elif warning := own_rows_warning(target.dataset, model.url):
-        progress.say(f"Warning: {warning}", always=True)
+        foretell(warning)
     progress.say(*registry.problems)
     foretell(*target.data.notes, *adapter_notes(target))
 

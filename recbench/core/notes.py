@@ -1,16 +1,19 @@
 """Notes: the words by which code knows some of them, and saying each once in a terminal."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 from recbench.core.progress import say
+from recbench.core.variables import holding
 
 # Stored results hold these words, so they must stay as they are. The rest of a note may change.
 WARNING = "Warning"
 """It opens a note that puts the figures in doubt. Only such a note is said twice."""
 DEVICE = "Device:"
+SENT = "Rows of your data"
+"""It opens the one note that is said even where progress is not shown."""
 UNUSED = ", so {} unused."
 LEFT_OUT = "Left out"
 NO_TIMES = "The data has no times"
@@ -26,14 +29,9 @@ _URGENT = re.compile(f"^{WARNING}|^{DEVICE}|{UNUSED.format('.+ (is|are)')}$")
 _said: ContextVar[set[str] | None] = ContextVar("notes_said", default=None)
 
 
-@contextmanager
-def table_follows() -> Iterator[None]:
+def table_follows() -> AbstractContextManager[None]:
     """For a command, whose output ends with its notes."""
-    token = _said.set(set())
-    try:
-        yield
-    finally:
-        _said.reset(token)
+    return holding(_said, set())
 
 
 def foretell(*notes: str) -> None:
@@ -41,7 +39,8 @@ def foretell(*notes: str) -> None:
     if (said := _said.get()) is not None:
         notes = tuple(note for note in notes if _URGENT.search(note))
         said.update(notes)
-    say(*notes)
+    for note in notes:
+        say(note, always=note.startswith(f"{WARNING}: {SENT}"))
 
 
 def unsaid(notes: Iterable[str]) -> list[str]:

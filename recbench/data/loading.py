@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recbench.core.errors import InputError
+from recbench.core.notes import SENT, WARNING
 from recbench.core.options import Choice
 from recbench.core.registry import Registry
 from recbench.data.files import FileDataset
@@ -31,7 +32,7 @@ def own_rows_warning(dataset: Dataset, endpoint_url: str) -> str | None:
     if is_public:
         return None
     return (
-        f"Rows of your data, with their ids and titles, go to {endpoint_url}. "
+        f"{WARNING}: {SENT}, with their ids and titles, go to {endpoint_url}. "
         "Whoever runs that server can read and keep them."
     )
 

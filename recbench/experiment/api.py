@@ -98,7 +98,8 @@ def evaluate(
 
         with timed("set-up"):
             prepared = prepare_request(request, registry)
-        say(*opening_lines(prepared), *registry.problems)
+        foretell(*opening_lines(prepared))
+        say(*registry.problems)
         foretell(*data_warnings(prepared))
 
         with timed("set-up"):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from recbench.backbones.lora import Lora
 from recbench.core.grouping import group_by
+from recbench.core.notes import NO_TIMES, UNUSED
 from recbench.core.registry import Registry
 from recbench.detection.options import AuditSettings
 from recbench.detection.scoring import FOLLOW_MIN_K, resolve_detectors
@@ -32,7 +33,7 @@ def unused_notes(set_by_user: Iterable[str], inert: Inert) -> list[str]:
         if group:
             more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
             subject = f"{', '.join(names[:_MOST_NAMED])}{more} {'are' if names[1:] else 'is'}"
-            notes.append(f"{inert[group]}, so {subject} unused.")
+            notes.append(inert[group] + UNUSED.format(subject))
     return notes
 
 
@@ -57,7 +58,7 @@ def inert_for_rows(experiment: Experiment) -> Inert:
     """Whatever the model is."""
     settings, inert = experiment.settings, _inert_for_task(experiment.settings)
     if "timestamp" not in experiment.split.events:
-        inert["split.ties"] = "The data has no times"
+        inert["split.ties"] = NO_TIMES
     if settings.history.mode == "with-validation" and not experiment.split.warmth["valid"]["rows"]:
         inert["history.mode"] = "The split has no validation part"
     return inert

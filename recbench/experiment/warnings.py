@@ -6,6 +6,7 @@ import numpy as np
 
 from recbench.backbones.local.precision import BESIDE
 from recbench.core.log import Log
+from recbench.core.notes import DEVICE
 from recbench.data.loading import own_rows_warning
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.unused import inert_in, unused_notes
@@ -74,7 +75,7 @@ def opening_lines(experiment: Experiment) -> list[str]:
     """These matter only before the run, and are no notes of its result."""
     endpoint = experiment.endpoint
     sent = own_rows_warning(experiment.dataset, endpoint.url) if endpoint else None
-    return [f"Device: {experiment.device.description}", *([f"Warning: {sent}"] if sent else [])]
+    return [f"{DEVICE} {experiment.device.description}", *filter(None, [sent])]
 
 
 def sampled_users_notes(experiment: Experiment) -> Iterator[str]:

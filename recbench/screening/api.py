@@ -137,7 +137,8 @@ def screen(
             "coins": tossed and len(tossed.heads),
         }
         own = own.model_copy(update=complete)
-        say(*opening_lines(prepared), *registry.problems)
+        foretell(*opening_lines(prepared))
+        say(*registry.problems)
         foretell(*notes)
         given = prepared, own, metric, file, classic, chosen, known, recited, tossed, notes
         return run_screen(Screen(*given), Workspace.at(workspace, labels))

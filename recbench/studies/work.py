@@ -8,6 +8,7 @@ from typing import Any
 from recbench.audits.target import AuditTarget
 from recbench.cache.code import code_digest, used_modules
 from recbench.core.digests import digest
+from recbench.core.notes import DEVICE
 from recbench.core.registry import Registry
 from recbench.costs.needs import CellSettings
 from recbench.data.loading import own_rows_warning
@@ -83,8 +84,8 @@ def _audit(settings: AuditSettings, workspace: Workspace, registry: Registry) ->
         return run_audit(settings, registry, workspace, cell=key).folder, used_modules(plugins)
 
     warning = url and own_rows_warning(target.dataset, url)
-    notes = [f"Device: {target.device.description}", *target.data.notes, *adapter_notes(target)]
-    notes += [f"Warning: {warning}"] if warning else []
+    notes = [f"{DEVICE} {target.device.description}", *target.data.notes, *adapter_notes(target)]
+    notes += [warning] if warning else []
     return Work(key, notes, lambda: [PlannedStage("audit", key)], run)
 
 

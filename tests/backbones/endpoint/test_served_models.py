@@ -146,6 +146,14 @@ def test_the_command_warns_before_it_sends_a_users_rows(ratings, workspace):
     assert "24 ranked, 24 invented, 24 repeated, 24 already seen" in done.stdout
 
 
+def test_that_warning_is_given_without_progress_too(ratings, workspace, capsys):
+    with serving(memorized, models=["only-one"]) as server:
+        where = {"endpoint": server.url, "data": ratings, "workspace": workspace}
+        recbench.evaluate("llm-topn", task="topn", progress=False, **where)
+    [said] = capsys.readouterr().err.splitlines()
+    assert said.startswith("Warning: Rows of your data")
+
+
 @pytest.mark.parametrize("end", ["</think>", "</thinking>\n"])
 def test_reasoning_that_the_chat_template_opened_is_no_list(served, end):
     def answer(asked):
