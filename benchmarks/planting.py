@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 import recbench
+from recbench.backbones.given_adapter import LEAK_CARD
 from recbench.core.registry import Registry
 from recbench.experiment.chosen import Experiment
 from recbench.experiment.prepare import prepare_experiment
 from recbench.leakage import Leak, Record
-from recbench.leakage.ready import CARD
 from recbench.leakage.templates import in_domain_records
 from recbench.llm import Prompt
 from recbench.settings import resolve_settings
@@ -94,7 +94,8 @@ class Planted:
             return self._by_lot(len(rows))
         if self.leak == "by-item":
             return rows["item_id"].isin(self._items).to_numpy()
-        leaked = {tuple(row[:2]) for row in json.loads((self.backbone / CARD).read_bytes())["rows"]}
+        card = json.loads((self.backbone / LEAK_CARD).read_bytes())
+        leaked = {tuple(row[:2]) for row in card["rows"]}
         return np.array([tuple(pair) in leaked for pair in rows[PAIR].to_numpy()])
 
     def _recipe(self) -> tuple[str, dict[str, Any]]:

@@ -13,10 +13,9 @@ from recbench.core.grouping import group_by
 from recbench.metrics.comparison import slices_for
 from recbench.metrics.measure import ChosenMetric
 from recbench.metrics.results import Interval
-from recbench.metrics.seeds import SMALLEST_SLICE, Estimate, holm, over_seeds
+from recbench.metrics.seeds import LEVEL, SMALLEST_SLICE, Estimate, holm, over_seeds
 
 EXPOSURE = "exposure"
-LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 # These lie between 0 and 1, and are zero without a hit. A user's metric may have any range.
 _OF_HITS = ("hr@", "ndcg@", "recall@", "mrr@", "precision@", "map@")

@@ -14,7 +14,7 @@ from recbench.detection.asking import MATCHES, ScoredProbeSet, ask, blind_guesse
 from recbench.detection.probe_set import derangement
 from recbench.detection.scoring import score_pairs
 from recbench.detection.statistics import coverage, detection_score, swap_p
-from recbench.metrics.seeds import holm
+from recbench.metrics.seeds import LEVEL, holm
 from recbench.results.audit import (
     ControlResult,
     DetectorResult,
@@ -26,7 +26,6 @@ from recbench.results.audit import (
 
 Tested = TypeVar("Tested", ProbeResult, DetectorResult)
 
-_LEVEL = 0.05
 _EXAMPLES = 4
 
 
@@ -81,7 +80,7 @@ def detector_results(
 def _with_flags(results: list[Tested]) -> list[Tested]:
     """Holm's correction over all of them, so that asking more often finds nothing by luck."""
     return [
-        result.model_copy(update={"p_adjusted": p, "flagged": p is not None and p < _LEVEL})
+        result.model_copy(update={"p_adjusted": p, "flagged": p is not None and p < LEVEL})
         for result, p in zip(results, holm([each.p for each in results]), strict=True)
     ]
 

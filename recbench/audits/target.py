@@ -71,6 +71,8 @@ class AuditTarget:
             complete["endpoint"] = endpoint.model_copy(update={"model": served.model})
         else:
             self.model = local = checked_backbone(settings.backbone)
+            # Its files are hashed once, as they are now.
+            self.adapter = local.given_adapter
             complete["backbone"] = local.pinned_options
         self.settings = settings.model_copy(update=complete)
 

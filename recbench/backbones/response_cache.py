@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import is_dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from recbench.core.digests import digest
 from recbench.core.errors import PassingFault
+from recbench.core.variables import holding
 
 FORMAT = 1
 _INSERT = "INSERT OR IGNORE INTO answers VALUES (?, ?)"
@@ -19,17 +20,12 @@ _LOCK_SECONDS = 60
 _apart: ContextVar[str | None] = ContextVar("answers_apart", default=None)
 
 
-@contextmanager
-def kept_apart(name: str | None) -> Iterator[None]:
+def kept_apart(name: str | None) -> AbstractContextManager[None]:
     """New answers go to a file of this name, since SQLite is not safe for several machines.
 
     The caller holds a lock on the name. The common file is only read.
     """
-    token = _apart.set(name)
-    try:
-        yield
-    finally:
-        _apart.reset(token)
+    return holding(_apart, name)
 
 
 def names_apart(folder: Path) -> list[str]:

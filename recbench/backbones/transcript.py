@@ -1,13 +1,14 @@
 """Noting what a language model is asked and what it answers, while someone listens."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from recbench.backbones.prompt import Text, as_prompt
+from recbench.core.variables import holding
 
 KEPT_OUTPUTS = 20
 
@@ -38,14 +39,9 @@ class Transcript:
 _current: ContextVar[Transcript | None] = ContextVar("transcript", default=None)
 
 
-@contextmanager
-def noting_in(transcript: Transcript | None) -> Iterator[None]:
+def noting_in(transcript: Transcript | None) -> AbstractContextManager[None]:
     """With None, nothing is noted."""
-    token = _current.set(transcript)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+    return holding(_current, transcript)
 
 
 def for_users(prompts: Iterable[_Given], users: Iterable[str]) -> list[_Given]:

@@ -161,7 +161,7 @@ class Registry:
         _check_name(name)
         _check_class(kind, plugin)
         other = self._plugins[kind].get(name, plugin)
-        is_redefined = other.__qualname__ == plugin.__qualname__ and not _is_built_in(other)
+        is_redefined = other.__qualname__ == plugin.__qualname__ and not is_built_in(other)
         if other is not plugin and not is_redefined:
             raise InputError(
                 f"{plugin.__name__} would be called '{name}', as {_origin(other)} is. Rename the "
@@ -191,7 +191,7 @@ class Registry:
             if module.startswith(_FILE_MODULE_PREFIX) and module not in modules:
                 continue
             other = plugins[plugin.kind].setdefault(name, plugin)
-            own = [each for each in (other, plugin) if not _is_built_in(each)]
+            own = [each for each in (other, plugin) if not is_built_in(each)]
             if other is not plugin and name in _YIELDING and len(own) == 1:
                 plugins[plugin.kind][name] = own[0]
                 self.problems.append(f"{_origin(own[0])} hides the built-in '{name}'. Rename it.")
@@ -250,7 +250,7 @@ def _run_file(file: Path) -> ModuleType:
     return module
 
 
-def _is_built_in(plugin: type[Plugin]) -> bool:
+def is_built_in(plugin: type[Plugin]) -> bool:
     return plugin.__module__.partition(".")[0] in ("recbench", "recbench_plugins")
 
 

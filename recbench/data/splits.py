@@ -8,6 +8,7 @@ import pandas as pd
 
 from recbench.core.arrays import Mask
 from recbench.core.errors import InputError
+from recbench.core.notes import NO_TIMES
 from recbench.core.sorting import stable_order
 from recbench.data import filters
 from recbench.data.cuts import COLLM_WINDOWS, TEST, TRAIN, VALID, assign_parts, collm_bounds
@@ -100,7 +101,7 @@ class Split:
 
     def _order_notes(self) -> list[str]:
         if "timestamp" not in self.events:
-            return ["The data has no times, so each user's last row in the file is the test row."]
+            return [f"{NO_TIMES}, so each user's last row in the file is the test row."]
         times = self.events["timestamp"].to_numpy()
         tests = np.flatnonzero(codes(self.events["part"]) == TEST)
         if not (tied := np.count_nonzero(times[tests] == times[tests - 1])):

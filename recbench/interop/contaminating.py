@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from recbench.backbones.given_adapter import LEAK_CARD
 from recbench.core.errors import InputError
 from recbench.core.quiet import quiet_libraries
 from recbench.core.registry import Folders
@@ -15,7 +16,7 @@ from recbench.experiment.request import Data, resolve_request
 from recbench.experiment.unused import OF_SCORING, all_but, inert_for_rows, unused_notes
 from recbench.interop.stand_in import WithStandIn, prepare_outside
 from recbench.leakage.injection import inject
-from recbench.leakage.ready import CARD, CARD_COLUMNS
+from recbench.leakage.ready import CARD_COLUMNS
 from recbench.results.interop import ContaminateResult
 from recbench.store.faults import at_work, writing_to
 from recbench.store.publishing import require_unused, write
@@ -95,6 +96,6 @@ def _train_and_save(
         rows = injection.leaked[CARD_COLUMNS].to_numpy().tolist()
         with writing_to(folder):
             save_merged(injection.backbone, unfinished)
-            write(unfinished / CARD, json.dumps(card | {"rows": rows}))
+            write(unfinished / LEAK_CARD, json.dumps(card | {"rows": rows}))
             unfinished.rename(folder)
     return result

@@ -17,7 +17,6 @@ from recbench.leakage.injection import Injection
 from recbench.leakage.scenario import Leak, Scenario
 
 FORMAT = 1
-CARD = LEAK_CARD
 """In the folder of a backbone that `contaminate` made: what it learned, and the leaked `rows`."""
 _PAIR = ["user_id", "item_id"]
 CARD_COLUMNS = [*_PAIR, "history"]
@@ -45,7 +44,7 @@ class Ready(Scenario):
         if self.options.backbone is None:
             raise InputError("The leak ready needs a backbone. Name it with --dirty-backbone.")
         dirty = resolve_backbone(clean.options.model_copy(update={"name": self.options.backbone}))
-        card = _read_card(Path(dirty.source) / CARD) if dirty.hub_revision is None else {}
+        card = _read_card(Path(dirty.source) / LEAK_CARD) if dirty.hub_revision is None else {}
         notes = [f"The dirty backbone is {dirty.source} (revision {dirty.revision[:12]})."]
         notes += [_UNRELATED] if card.get("base_revision") != clean.revision else []
         given = {"revision": dirty.revision, "leak": None}

@@ -17,6 +17,7 @@ from recbench.core.arrays import Floats
 from recbench.core.digests import generator
 from recbench.core.errors import RunError
 from recbench.core.grouping import group_by
+from recbench.core.notes import SEARCHED
 from recbench.core.options import Options as BaseOptions
 from recbench.llm.prompt_template import PromptTemplate
 from recbench.model import Model, lacks_parts
@@ -25,7 +26,7 @@ from recbench.training.plan import Training
 _NOT_FOUND = -1e9
 """The score of an item that decoding has left out. All such items tie for the last place."""
 _INEXACT = (
-    "{} searched with {} beams, which may miss an item. The items that it did not find tie for the "
+    f"{SEARCHED}, which may miss an item. The items that it did not find tie for the "
     "last place. To score them all, raise model.exact_up_to."
 )
 

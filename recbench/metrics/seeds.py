@@ -18,7 +18,9 @@ CLAIM_SEEDS = 5
 # The output flags smaller slices.
 SMALLEST_SLICE = 10
 
-_LEVEL, _POWER = 0.05, 0.8
+LEVEL = 0.05
+"""The chance of a false alarm that a family of tests allows itself."""
+POWER = 0.8
 # Seeds agree by luck when their variance is below this quantile of what the interaction gives.
 _LUCKY_AGREEMENT = 0.05
 # How a part's share of the variance weighs its degrees of freedom. In simulation with five seeds,
@@ -65,13 +67,13 @@ def over_seeds(draws: Floats, users: int) -> Estimate:
         return Estimate(value, (value, value), 1.0 if value == 0 else 0.0, None, per_seed, users)
 
     freedom = 1 / sum((part / variance) ** _SHARE_POWER / df for part, df in parts)
-    error, critical = variance**0.5, float(stats.t.isf(_LEVEL / 2, freedom))
+    error, critical = variance**0.5, float(stats.t.isf(LEVEL / 2, freedom))
     return Estimate(
         value=value,
         ci=(value - critical * error, value + critical * error),
         p=2 * float(stats.t.sf(abs(value) / error, freedom)),
         # The noncentrality at which t passes the critical value with the wanted power.
-        detectable=error * float(special.nctdtrinc(freedom, 1 - _POWER, critical)),
+        detectable=error * float(special.nctdtrinc(freedom, 1 - POWER, critical)),
         per_seed=per_seed,
         users=users,
     )

@@ -28,8 +28,6 @@ CHECKS: dict[CheckName, str] = {
 }
 REWRITES = {"older": "all but the latest item", "whole": "the whole history"}
 """What each one replaces."""
-LEVEL = 0.05
-"""The chance of a false alarm that a screen allows itself, over all its checks."""
 SUSPECT = "screened"
 """In `losses`, the model that is screened."""
 

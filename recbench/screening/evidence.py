@@ -11,12 +11,11 @@ from recbench.core.arrays import Floats, Mask
 from recbench.metrics.comparison import interval_of
 from recbench.metrics.measure import Draws
 from recbench.metrics.results import Interval
+from recbench.metrics.seeds import LEVEL, POWER
 from recbench.reporting.formatting import between, level
-from recbench.results.screen import LEVEL, Check, CheckName, Estimate, Loss
+from recbench.results.screen import Check, CheckName, Estimate, Loss
 from recbench.screening.measuring import Scorer
 from recbench.tasks.base import Task
-
-POWER = 0.8
 
 Answers = Mapping[str, Floats]
 """A model's predictions for the scored rows, by the version of the rows that it was asked."""

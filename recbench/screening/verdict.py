@@ -1,9 +1,9 @@
 """The words for what a screen finds."""
 
 from recbench.metrics.results import ENOUGH_USERS, Interval
+from recbench.metrics.seeds import POWER
 from recbench.reporting.formatting import between, level, listed, named, p_value
 from recbench.results.screen import CHECKS, Check, ScreenResult
-from recbench.screening.evidence import POWER
 
 _NOT_THE_CLEAN_SCORE = (
     "That is not what a clean backbone would score, since a leak moves unexposed rows too."

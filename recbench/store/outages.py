@@ -4,12 +4,13 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
 from recbench.core import progress
+from recbench.core.variables import holding
 from recbench.store.address import WEB
 from recbench.store.faults import StoreFault, causes
 
@@ -22,14 +23,9 @@ _down_since: dict[str, float] = {}
 """By the store's name. Calls share it, so that a lasting outage is waited for only once."""
 
 
-@contextmanager
-def waiting(waits: bool = True) -> Iterator[None]:
+def waiting(waits: bool = True) -> AbstractContextManager[None]:
     """For a store that has answered. At the first contact, silence more likely means a typo."""
-    token = _waits.set(waits)
-    try:
-        yield
-    finally:
-        _waits.reset(token)
+    return holding(_waits, waits)
 
 
 def ask(store: str, function: Callable[..., Answer], *arguments: Any, **named: Any) -> Answer:

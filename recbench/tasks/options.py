@@ -23,7 +23,7 @@ class TaskOptions(Options):
     """Whether those items are drawn evenly, or in proportion to their rows."""
     metrics: list[Choice] | None = None
     """Further metrics, such as [novelty, hr@20]. A K above model.beams and task.k widens a beam
-    search, which can move every figure. Reports still pool runs that differ only here."""
+    search, which can move every figure. Reports keep such runs apart."""
 
     _one_or_several = field_validator("k", mode="before")(as_list)
 

@@ -11,7 +11,7 @@ from recbench.backbones.options import BackboneOptions
 from recbench.core.errors import InputError, unknown
 from recbench.core.options import Options, flatten, nested
 from recbench.core.quiet import quiet_libraries
-from recbench.core.registry import KINDS, Folders, Plugin, Registry
+from recbench.core.registry import KINDS, Folders, Plugin, Registry, is_built_in
 from recbench.experiment.chosen import ChosenModel
 from recbench.settings import resolve_settings
 from recbench.tasks.choice import TASKS
@@ -94,8 +94,7 @@ def check(
 
 def gives_way(plugin: type[Plugin]) -> bool:
     """A user's model may be called popularity or review, as a built-in metric or template is."""
-    is_built_in = plugin.__module__.partition(".")[0] in ("recbench", "recbench_plugins")
-    return is_built_in and plugin.kind in ("metric", "detector", "template")
+    return is_built_in(plugin) and plugin.kind in ("metric", "detector", "template")
 
 
 def _kind_of(name: str, registry: Registry) -> str:

@@ -37,6 +37,11 @@ class UserAUC(PreparedMetric, recbench.UserMetric):
         own = (ranks - likes * (likes + 1) / 2) / (likes * dislikes)
         return pd.Series(own)[likes + dislikes > 0]
 
+    def users(self, rows: pd.DataFrame) -> int:
+        """Counted without ranking anything."""
+        likes, totals = np.bincount(rows["user"], rows["label"]), np.bincount(rows["user"])
+        return int(np.count_nonzero(likes * (totals - likes)))
+
     def statistic(self, rows: pd.DataFrame) -> Callable[[np.ndarray], np.ndarray]:
         from scipy.sparse import csr_array
 

@@ -101,7 +101,7 @@ class Tiles:
     def _attend(
         self, some: slice, queries: Tensor, keys: Tensor, values: Tensor, how: Attention
     ) -> Tensor:
-        """Spelled out, since PyTorch's fused kernel gets Pythia's gradients up to 45% wrong."""
+        """Spelled out, since PyTorch's fused kernel gets Pythia's gradients badly wrong."""
         reach = rounded_up(int(self._reaches[some].max()), GRAIN)
         queries = _tiled(queries, self._queries[some])
         keys, values = (_tiled(own, self._keys[some, :reach]) for own in (keys, values))

@@ -131,8 +131,9 @@ class Network:
     def _states(self, sequences: Tokens, starts: list[int], vectors: Tensor | None) -> Tensor:
         """Hidden states with the shortcut, which spares most of the head's work; else logits."""
         if self.decoder:
-            return self._packed(self.decoder, sequences, starts, vectors).to(self.head.weight)
-        states = plain_states(self.model, sequences, starts, not self.uses_shortcut, vectors)
+            states = self._packed(self.decoder, sequences, starts, vectors)
+        else:
+            states = plain_states(self.model, sequences, starts, not self.uses_shortcut, vectors)
         return states.to(self.head.weight) if self.uses_shortcut else states
 
     def _packed(

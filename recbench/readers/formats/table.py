@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from recbench.core.arrays import Ints
 from recbench.core.errors import InputError
+from recbench.core.notes import LEFT_OUT
 
 HEAD_ROWS = 200
 _LINES_SHOWN = 5
@@ -83,7 +84,7 @@ class Account:
         if not (count := self.count("bad", "missing")):
             return self.remarks
         faults = self.explain("bad", "missing")
-        return [f"Left out {count:,} of the rows of {self.source}. See {faults}.", *self.remarks]
+        return [f"{LEFT_OUT} {count:,} of the rows of {self.source}. See {faults}.", *self.remarks]
 
 
 class Table(ABC):

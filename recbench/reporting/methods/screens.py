@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from recbench.metrics.seeds import LEVEL
 from recbench.reporting.formatting import listed, p_value
 from recbench.reporting.methods.rows import PART_NAMES, history_sentence, rows_sentences
 from recbench.reporting.methods.software import language_model, software
-from recbench.results.screen import LEVEL, ScreenResult
+from recbench.results.screen import ScreenResult
 
 _METHODS = {
     "rewritten-rows": (

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Final
 
 from recbench.metrics.comparison import interval_of
+from recbench.metrics.seeds import LEVEL
 from recbench.reporting.formatting import listed
-from recbench.results.screen import LEVEL, Estimate
+from recbench.results.screen import Estimate
 from recbench.screening.evidence import Answers, Evidence, Excess, Finding, figures_of
 from recbench.screening.non_members import NON_MEMBERS, OTHER_ROWS
 from recbench.tasks.rewrites import PUBLISHED

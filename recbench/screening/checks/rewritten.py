@@ -10,7 +10,8 @@ import pandas as pd
 from recbench.core.arrays import Floats, Ints, Mask
 from recbench.metrics.comparison import interval_of
 from recbench.metrics.measure import Draws
-from recbench.results.screen import LEVEL, REWRITES, SUSPECT, Estimate, Loss
+from recbench.metrics.seeds import LEVEL
+from recbench.results.screen import REWRITES, SUSPECT, Estimate, Loss
 from recbench.screening.evidence import Answers, Evidence, Excess, Finding, figures_of
 from recbench.tasks.rewrites import PUBLISHED, VERSIONS
 

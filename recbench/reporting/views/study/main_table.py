@@ -6,10 +6,10 @@ from recbench.analysis.accuracy import Accuracy
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.columns import Column
 from recbench.analysis.conditions import Condition
-from recbench.analysis.effects import EXPOSURE, LEVEL, Effect
+from recbench.analysis.effects import EXPOSURE, Effect
 from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
-from recbench.metrics.seeds import SMALLEST_SLICE
+from recbench.metrics.seeds import LEVEL, SMALLEST_SLICE
 from recbench.reporting.blocks import Cell, Groups, Section, Table
 from recbench.reporting.formatting import (
     HOLM_MARK,

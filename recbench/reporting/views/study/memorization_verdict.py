@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from recbench.analysis.analysis import Analysis
 from recbench.analysis.audited import Audited, probes_of
-from recbench.analysis.effects import LEVEL
 from recbench.analysis.trends import FEWEST_BACKBONES, SIZE, Trend
+from recbench.metrics.seeds import LEVEL
 from recbench.reporting.formatting import hundredths, listed, percent, whole_percent
 from recbench.reporting.records import against
 from recbench.results.audit import DetectorResult, ProbeResult, grouped

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from recbench.analysis.analysis import Analysis
-from recbench.analysis.effects import LEVEL, Effect
+from recbench.analysis.effects import Effect
 from recbench.analysis.leaderboards import Leaderboard
 from recbench.analysis.mitigations import Mitigated
 from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
-from recbench.metrics.seeds import SMALLEST_SLICE, Estimate
+from recbench.metrics.seeds import LEVEL, SMALLEST_SLICE, Estimate
 from recbench.reporting import formatting
 from recbench.reporting.blocks import Section, Text
 from recbench.reporting.formatting import (
