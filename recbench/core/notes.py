@@ -1,8 +1,8 @@
 """Notes: the words by which code knows some of them, and saying each once in a terminal."""
 
 import re
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from recbench.core.progress import say
@@ -29,9 +29,11 @@ _URGENT = re.compile(f"^{WARNING}|^{DEVICE}|{UNUSED.format('.+ (is|are)')}$")
 _said: ContextVar[set[str] | None] = ContextVar("notes_said", default=None)
 
 
-def table_follows() -> AbstractContextManager[None]:
+@contextmanager
+def table_follows() -> Iterator[None]:
     """For a command, whose output ends with its notes."""
-    return holding(_said, set())
+    with holding(_said, set()):
+        yield
 
 
 def foretell(*notes: str) -> None:
