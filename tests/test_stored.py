@@ -25,13 +25,16 @@ from recbench.store.reading import Stored
 from recbench.store.workspace import Workspace
 from support.backbones import identify
 from support.reports import skip_figures
+from support.stored import handed_over, taken_back
 from support.surface import printed, surface
 
 ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.tar.xz"))
+FIRST = "0.1.0.tar.xz"
 MADE_AT = "/tmp/recbench-stored"
 RESULTS = {
     "eval": "*-tallrec-mixed/result.json",
     "topn": "*-mostpop-in-domain/result.json",
+    "generative": "*-d3-in-domain/result.json",
     "cell": "cell-*/result.json",
     "sweep": "study-*/study.json",
     "audit": "*-audit/audit.json",
@@ -54,7 +57,13 @@ def place(archive, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def files(place):
-    return {kind: next(place.glob(f"results/{pattern}")) for kind, pattern in RESULTS.items()}
+    """An early release lacks some kinds."""
+    return {kind: file for kind, own in RESULTS.items() for file in place.glob(f"results/{own}")}
+
+
+@pytest.fixture(scope="module")
+def evaluations(files):
+    return [kind for kind, file in files.items() if file.name == "result.json"]
 
 
 @pytest.fixture(scope="module")
@@ -89,11 +98,15 @@ def repeated(place, files, stored, _no_more_figures):
     backbone = f"--backbone={place / 'backbone'}"
     config = {kind: f"--config={file.with_name('config.yaml')}" for kind, file in files.items()}
     (place / "screen.yaml").write_text(json.dumps(stored["screen"]["settings"]))
-    asked = [f"--{k.replace('_', '-')}={v}" for k, v in stored["screen"]["screen"].items()]
+    own = stored["screen"]["screen"]
+    asked = [f"--{k.replace('_', '-')}={v}" for k, v in own.items() if isinstance(v, str | float)]
+    asked += [f"--reference={name}" for name in own.get("references", [])]
     cell, study = stored["cell"]["settings"], files["sweep"].with_name("study.yaml")
     small = [f"--set={key}={json.dumps(cell[key])}" for key in ("sample", "bootstrap_draws")]
+    llms = [kind for kind in ("eval", "generative") if kind in files]
+    labels = "--run-name=again", "--tag=kind=repeated"
     return {
-        "eval": printed("eval", config["eval"], backbone, *here),
+        **{kind: printed("eval", config[kind], backbone, *labels, *here) for kind in llms},
         "topn": printed("eval", config["topn"], *here),
         "audit": printed("audit", config["audit"], backbone, *here),
         "screen": printed("screen", f"--config={place / 'screen.yaml'}", *asked, backbone, *here),
@@ -101,20 +114,29 @@ def repeated(place, files, stored, _no_more_figures):
     }
 
 
+@pytest.fixture(scope="module")
+def outside(place, repeated, tmp_path_factory):
+    """What the commands for other programs print. Release 0.1.0 stored none of their files."""
+    if not (place / "split").exists():
+        return {}
+    scratch = tmp_path_factory.mktemp("outside")
+    return handed_over(place, scratch) | taken_back(place, scratch)
+
+
 def test_it_is_small_and_names_no_machine(archive):
-    assert archive.stat().st_size < 400_000
+    assert archive.stat().st_size < 700_000
     content = lzma.decompress(archive.read_bytes())
     paths = re.findall(rb"/(?:tmp|home|root|work|Users)/[\w-]+", content)
     assert set(paths) == {MADE_AT.encode()}
 
 
-def test_the_report_holds_every_run_and_the_stored_effects(opened, stored, files):
+def test_the_report_holds_every_run_and_the_stored_effects(opened, stored, files, evaluations):
     report = opened["report"]
-    assert set(report["runs"]) == {str(files[kind].parent) for kind in ("eval", "topn", "cell")}
+    assert set(report["runs"]) == {str(files[kind].parent) for kind in evaluations}
     assert report["audits"] == [str(files["audit"].parent)]
     assert MADE_AT + "/results" not in Path(report["report"]).read_text(encoding="utf-8")
     effects = pd.DataFrame(report["effects"]).query("slice == 'all'")
-    for document in (stored[kind] for kind in ("eval", "topn", "cell")):
+    for document in (stored[kind] for kind in evaluations):
         deltas = {r["metric"]: r["delta"] for r in document["results"] if r["slice"] == "all"}
         own = effects[effects.model.str.contains(document["model"])]
         assert len(own) > 0
@@ -141,8 +163,13 @@ def test_mlflows_runs_and_artifacts_open_after_the_move(opened, place, stored, f
     assert metrics["auc_all"] == stored["eval"]["results"][0]["dirty"]
 
 
-@pytest.mark.parametrize("kind", RESULTS)
-def test_every_result_loads_by_its_folder_and_its_id(kind, place, files, stored):
+def test_every_result_loads_by_its_folder_and_its_id(archive, place, files, stored):
+    assert RESULTS.keys() - files.keys() == ({"generative"} if archive.name == FIRST else set())
+    for kind in files:
+        _check_loading(kind, place, files, stored)
+
+
+def _check_loading(kind, place, files, stored):
     run_id = stored[kind].get("mlflow_run") or stored[kind]["mlflow"]["dirty"]
     loaded = load(files[kind].parent, workspace=place)
     assert loaded.folder == load(run_id, workspace=place).folder == files[kind].parent
@@ -157,18 +184,20 @@ def test_every_result_loads_by_its_folder_and_its_id(kind, place, files, stored)
 
 
 @pytest.mark.parametrize("kind", ["eval", "topn"])
-def test_a_stored_user_opens_and_says_what_is_missing(kind, place, files):
+def test_a_stored_user_opens_and_says_what_is_missing(kind, archive, place, files):
     loaded = load(files[kind].parent, workspace=place)
     leaked = loaded.predictions.query("exposure == 'seen' and label == 1").iloc[0]
     user = loaded.inspect(leaked.user_id)
     assert user.rows.set_index("item_id").exposure[leaked.item_id] == "seen"
-    assert user.history is None
-    assert "stored no histories" in repr(user)
+    assert (user.history is None) == ("stored no histories" in repr(user))
+    assert (user.history is None) == (archive.name == FIRST)
 
 
 def test_a_stored_screen_opens(files, stored):
     result = ScreenResult.read(files["screen"])
-    assert (result.status, result.estimate, result.checks) == (stored["screen"]["status"], None, [])
+    assert result.status == stored["screen"]["status"]
+    assert result.to_dict().get("estimate") == stored["screen"].get("estimate")
+    assert result.to_dict().get("checks", []) == stored["screen"].get("checks", [])
     assert result.overall.score == stored["screen"]["results"][0]["score"]
 
 
@@ -213,21 +242,39 @@ def test_stored_and_new_runs_are_seeds_of_one_condition(repeated, files, place, 
     assert [condition.seeds for condition in conditions] == [[0, 7], [0, 7]]
 
 
-def test_a_metric_of_lists_is_measured_as_far_as_the_stored_lists_reach(place, files, stored):
+def test_a_metric_of_lists_is_measured_as_far_as_the_stored_lists_reach(
+    archive, place, files, stored
+):
     report = partial(build_report, files["topn"].parent, workspace=place, progress=False)
     effects = report(metrics=["coverage@3", "coverage@10"]).tables["effects"]
     covered = effects.query("slice == 'all'").set_index("metric").dirty
     [then] = (r for r in stored["topn"]["results"] if r["metric"] == "coverage@10")
     assert 0 < covered["coverage@3"] < covered["coverage@10"] == pytest.approx(then["dirty"])
-    with pytest.raises(InputError, match="stored lists of 10 items"):
-        report(metrics=["coverage@20"])
+    length = 10 if archive.name == FIRST else 20
+    with pytest.raises(InputError, match=f"stored lists of {length} items"):
+        report(metrics=[f"coverage@{length + 10}"])
+
+
+def test_a_stored_export_and_dirty_backbone_are_taken_back(outside, place):
+    if not outside:
+        pytest.skip("Release 0.1.0 stored neither.")
+    scored = pd.read_parquet(outside["score"]["predictions"])
+    assert list(scored.clean) == list(pd.read_csv(place / "answers.csv").score)
+    assert outside["score"]["results"][0]["clean"] == pytest.approx(
+        roc_auc_score(scored.label, scored.clean)
+    )
+    # The export and the backbone have the same leak, so the ledger must mark the exported rows.
+    leaked = pd.read_parquet(place / "split/leak/rows.parquet").query("part == 'test'")
+    seen = pd.read_parquet(outside["ready"]["predictions"]).query("exposure == 'seen'")
+    pairs = [set(zip(rows.user_id, rows.item_id, strict=True)) for rows in (leaked, seen)]
+    assert pairs[0] == pairs[1] != set()
 
 
 def _figures(document):
     return [each[key] for each in document["results"] for key in ("n", "clean", "dirty")]
 
 
-def test_no_public_name_argument_flag_or_key_is_gone(archive, opened, repeated):
+def test_no_public_name_argument_flag_or_key_is_gone(archive, opened, repeated, outside):
     promised = Path(str(archive).removesuffix("tar.xz") + "txt").read_text().splitlines()
     assert "python: recbench.evaluate(leak) may stand at 1" in promised
-    assert sorted(set(promised) - surface(opened | repeated)) == []
+    assert sorted(set(promised) - surface(opened | repeated | outside)) == []

@@ -13,6 +13,7 @@ from recbench.cli.commands import load_command
 _PACKAGES = ("", ".data", ".leakage", ".llm", ".classic", ".metrics", ".training", ".testing")
 # Their keys are data, such as the names of sources.
 _OPEN_ENDED = {"leak_records", "unavailable", "failures", "versions", "stages"}
+_OPEN_ENDED |= {"cell_labels", "tags"}
 
 
 def python_names(only=None):
