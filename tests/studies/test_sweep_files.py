@@ -16,7 +16,7 @@ from recbench.settings import Settings, parse_assignments
 from recbench.studies.axes import dotted
 from recbench.studies.file import Study, built_in_studies
 from recbench.studies.grid import expand
-from recbench.studies.outcome import command_line
+from recbench.studies.outcome import sweep_command_line
 from recbench.studies.workers.clusters import assign
 
 SOURCES = {"epinions", "lastfm", "mind", "amazon-sports", "amazon-beauty", "gowalla"}
@@ -239,10 +239,10 @@ def test_quick_studies_keep_the_presets_slice():
 def test_the_repeating_command_gives_the_same_options_back():
     flags = {"a": "1e3", "b": "it's #1: null", "c": [1, "x"], "d": None, "e": 1e-5, "f": "true"}
     flags |= {"leak.text": '{title}: it\'s "{opinion}"\n# 1', "model.prompt_template": "{title}"}
-    words = shlex.split(command_line("my study.yaml", "quick", None, flags, [], {}))
+    words = shlex.split(sweep_command_line("my study.yaml", "quick", None, flags, [], {}))
     assert words[2] == "my study.yaml"
     assert parse_assignments(words[6::2]) == flags
-    unset = shlex.split(command_line("mine", "quick", None, {"leak.text": None}, [], {}))[-1]
+    unset = shlex.split(sweep_command_line("mine", "quick", None, {"leak.text": None}, [], {}))[-1]
     assert dotted(parse_assignments([unset])) == {"leak.text": None}
 
 
