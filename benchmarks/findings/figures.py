@@ -14,6 +14,7 @@ from recbench.reporting.figures.marks import (
     FAINT,
     LOOKS,
     draw_estimate,
+    draw_seeds,
     mark_amounts,
     name_lines,
 )
@@ -49,8 +50,8 @@ def claims(canvas: Canvas) -> None:
     for panel, rows in zip(panels, _SLICES, strict=True):
         for at, own in enumerate(lines):
             if each := own.get(rows):
-                for delta in seeds.loc[tuple(getattr(each, name) for name in _NAMES), "delta"]:
-                    draw_estimate(panel, at, delta, None, marker="|", color=DIRTY, alpha=0.6, ms=8)
+                key = tuple(getattr(each, name) for name in _NAMES)
+                draw_seeds(panel, at, seeds.loc[key, "delta"])
                 fill = None if each.p_holm < LEVEL else "white"
                 draw_estimate(panel, at, each.delta, (each.ci_low, each.ci_high), mfc=fill)
         panel.axvline(0, color=FAINT, linewidth=0.8)

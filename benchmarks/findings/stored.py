@@ -6,18 +6,19 @@ from typing import Any
 import pandas as pd
 
 import recbench
+from recbench.metrics.results import WOULD_BE_SEEN
 
 FOLDER = Path(__file__).with_name("stored")
 FORMAT = 1
 _TABLES = ("effects", "seeds", "published", "winners", "tuning", "mitigations")
 _METRICS = {"auc", "uauc", "ndcg@10", "verbatim"}
-_SLICES = {"all", "seen", "would-be-seen", "unseen", "leaked", "unleaked"}
+_SLICES = {"all", "seen", WOULD_BE_SEEN, "unseen", "leaked", "unleaked"}
 _NEEDLESS = ["dataset", "backbone", "channel", "preset", "first_look", "ci", "relative_ci"]
 
 
 def read(table: str, study: str) -> pd.DataFrame:
     """The rows that a control would have leaked count as its seen rows."""
-    rows = pd.read_csv(FOLDER / f"{table}.csv").replace({"slice": {"would-be-seen": "seen"}})
+    rows = pd.read_csv(FOLDER / f"{table}.csv").replace({"slice": {WOULD_BE_SEEN: "seen"}})
     return rows[rows["study"] == study]
 
 
@@ -41,7 +42,7 @@ def _named(outcome: recbench.Sweep | recbench.Evaluation) -> tuple[str, dict[str
         raise SystemExit(f"{len(outcome.failed)} cells of {outcome.folder} failed. Run it again.")
     found = outcome.tables
     tables = {name: _cited(found[name]) for name in _TABLES if not found[name].empty}
-    return document["name"], tables | {"studies": _origin(outcome.cells)}
+    return document["name"], tables | {"studies": _origin(document["cells"])}
 
 
 def _cited(rows: pd.DataFrame) -> pd.DataFrame:

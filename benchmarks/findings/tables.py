@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.findings.stored import read
 from recbench.metrics.seeds import LEVEL
+from recbench.reporting.formatting import named
 
 Table = list[dict[str, str]]
 Slices = dict[str, Any]
@@ -44,7 +45,7 @@ def _arms(effect: Any) -> str:
     return f"{number(effect.clean)} → {number(effect.dirty)}"
 
 
-def _named(name: str) -> str:
+def _as_code(name: str) -> str:
     """As the report names it, with only the plugin as code."""
     return re.sub(r"^\S+", r"`\g<0>`", name)
 
@@ -64,8 +65,8 @@ def _published(own: Slices) -> str:
 
 
 _COLUMNS: dict[str, Callable[[Slices], str]] = {
-    "Model": lambda own: _named(own["all"].model),
-    "Leak": lambda own: _named(own["all"].leak),
+    "Model": lambda own: _as_code(own["all"].model),
+    "Leak": lambda own: _as_code(own["all"].leak),
     "All rows": lambda own: _arms(own["all"]),
     "Seen rows": lambda own: _arms(own["seen"]),
     "Δ, all": lambda own: _delta(own["all"]),
@@ -100,10 +101,10 @@ def recital() -> Table:
 def winners() -> Table:
     return [
         {
-            "Leak": _named(each.setting) if each.arm == "dirty" else "None",
-            "Winner": _named(each.winner),
+            "Leak": _as_code(each.setting) if each.arm == "dirty" else "None",
+            "Winner": _as_code(each.winner),
             "nDCG@10": number(each.score),
-            "Closest rival": _named(each.rival),
+            "Closest rival": _as_code(each.rival),
             "Lead": estimate(each.lead, each.lead_ci_low, each.lead_ci_high, each.p_holm),
             "Seeds won": f"{each.seeds_won} of {each.seeds}",
         }
@@ -116,8 +117,8 @@ def winners() -> Table:
 def mitigations(study: str) -> Table:
     return [
         {
-            "Model": _named(row["model"]),
-            "Mitigation": _named(row["mitigation"]),
+            "Model": _as_code(row["model"]),
+            "Mitigation": _as_code(row["mitigation"]),
             "Rows kept": f"{row['rows_kept']:,.0f}",
             **dict(_mitigated(row)),
         }
@@ -134,8 +135,8 @@ def _mitigated(row: dict[str, Any]) -> Iterable[tuple[str, str]]:
 def classic() -> Table:
     lines: dict[str, dict[str, str]] = {}
     for own in conditions("classic"):
-        model, metric = own["all"].model, {"auc": "AUC", "ndcg@10": "nDCG@10"}[own["all"].metric]
-        line = lines.setdefault(model, {"Model": _named(model)})
+        model, metric = own["all"].model, named(own["all"].metric)
+        line = lines.setdefault(model, {"Model": _as_code(model)})
         line |= {f"{metric}, {rows} rows": _arms(own[rows]) for rows in ("all", "seen")}
     return list(lines.values())
 

@@ -10,7 +10,14 @@ from recbench.analysis.leaderboards import Leaderboard
 from recbench.core.grouping import group_by
 from recbench.metrics.results import WOULD_BE_SEEN
 from recbench.reporting.figures.canvas import Canvas, Panel, shortened, wrapped
-from recbench.reporting.figures.marks import DIRTY, FAINT, LOOKS, draw_estimate, name_lines
+from recbench.reporting.figures.marks import (
+    DIRTY,
+    FAINT,
+    LOOKS,
+    draw_estimate,
+    draw_seeds,
+    name_lines,
+)
 from recbench.reporting.formatting import level, named
 
 _PANELS = {"all": "All rows", "seen": "Seen rows", "unseen": "Unseen rows", EXPOSURE: "Exposure"}
@@ -36,8 +43,8 @@ def forest(effects: Sequence[Effect], canvas: Canvas) -> None:
 
 def _draw_effect(panel: Panel, effect: Effect, at: int) -> None:
     delta, marker = effect.delta, "s" if effect.slice == WOULD_BE_SEEN else "o"
-    for seed in delta.per_seed if len(delta.per_seed) > 1 else ():
-        draw_estimate(panel, at, seed, None, marker="|", color=DIRTY, alpha=0.6, ms=8)
+    if len(delta.per_seed) > 1:
+        draw_seeds(panel, at, delta.per_seed)
     fill = None if effect.is_clear else "white"
     draw_estimate(panel, at, delta.value, delta.ci, marker=marker, mfc=fill)
 

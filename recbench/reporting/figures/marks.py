@@ -1,6 +1,6 @@
 """The colours and marks that all figures share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, pairwise
 from typing import Any
 
@@ -61,3 +61,9 @@ def draw_estimate(
         panel.plot(ci, [line, line], color=style["color"], linewidth=1.3)
     if value is not None:
         panel.plot(value, line, **style)
+
+
+def draw_seeds(panel: Panel, line: int, values: Iterable[float | None]) -> None:
+    """A tick for each seed, on one of `name_lines`."""
+    for value in values:
+        draw_estimate(panel, line, value, None, marker="|", color=DIRTY, alpha=0.6, ms=8)
