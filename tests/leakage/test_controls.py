@@ -1,8 +1,10 @@
 """The paper's mixes, our controls, the raw template, and backbones that come ready."""
 
 import gzip
+import io
 import json
 from collections import Counter
+from contextlib import redirect_stderr
 
 import numpy as np
 import pandas as pd
@@ -221,7 +223,9 @@ def dirty_folder(tmp_path_factory, ratings, neox, workspace):
     folder = tmp_path_factory.mktemp("saved") / "dirty"
     options = {"history.length": 2, "leak.training.epochs": 1}
     shared = {"data": ratings, "backbone": neox, "workspace": workspace, "device": "cpu"}
-    recbench.contaminate(folder, "mixed", options=options, progress=False, **shared)
+    with redirect_stderr(io.StringIO()) as shown:
+        recbench.contaminate(folder, "mixed", options=options, progress=False, **shared)
+    assert shown.getvalue() == ""
     return folder
 
 

@@ -3,7 +3,8 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from pickle import UnpicklingError
@@ -156,7 +157,8 @@ def save_merged(backbone: Backbone, folder: Path) -> None:
     model = _with_adapters(load_weights(backbone, dtype=torch.float32), backbone, merge=True)
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise RunError("The leak left NaN or infinite weights. Lower leak.training.learning_rate.")
-    model.save_pretrained(folder)
+    with _no_bars():
+        model.save_pretrained(folder)
     _pretrained(AutoTokenizer, backbone).save_pretrained(folder)
 
 
@@ -196,11 +198,9 @@ def _pretrained(kind: Any, backbone: Backbone, **how: Any) -> Any:
     """The pinned revision's config, tokenizer or model, from the disk if it is all there."""
     is_offline = backbone.is_downloaded or backbone.loader is not None
     how |= {"revision": backbone.hub_revision, "local_files_only": is_offline}
-    # Drops the "Loading weights" bar. Download bars come from the hub's client, and stay.
-    hook_before = set_tqdm_hook(lambda bar, args, named: bar(*args, **named | {"disable": True}))
     try:
         # Some quantized checkpoints and architectures fetch kernels whatever they are told.
-        with patch.object(hub_kernels, "get_kernel_hub", _refuse_kernel, create=True):
+        with patch.object(hub_kernels, "get_kernel_hub", _refuse_kernel, create=True), _no_bars():
             return kind.from_pretrained(backbone.source, trust_remote_code=False, **how)
     except (OSError, ValueError, RecursionError, SafetensorError, UnpicklingError) as error:
         raise _unfit(backbone, str(error)) from None
@@ -208,6 +208,14 @@ def _pretrained(kind: Any, backbone: Backbone, **how: Any) -> Any:
         if not is_out_of_memory(error):
             raise
         raise PassingFault(f"Memory ran out in loading {backbone.source}. {_TOO_LARGE}") from None
+
+
+@contextmanager
+def _no_bars() -> Iterator[None]:
+    """For loading and saving weights. Download bars come from the hub's client, and stay."""
+    hook_before = set_tqdm_hook(lambda bar, args, named: bar(*args, **named | {"disable": True}))
+    try:
+        yield
     finally:
         set_tqdm_hook(hook_before)
 
