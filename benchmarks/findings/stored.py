@@ -23,8 +23,11 @@ def read(table: str, study: str) -> pd.DataFrame:
 
 
 def store(outcome: recbench.Sweep | recbench.Evaluation) -> None:
+    store_tables(*_named(outcome))
+
+
+def store_tables(study: str, tables: dict[str, pd.DataFrame]) -> None:
     """In place of that study's earlier figures."""
-    study, tables = _named(outcome)
     for name, rows in tables.items():
         file = FOLDER / f"{name}.csv"
         rows.insert(0, "study", study)

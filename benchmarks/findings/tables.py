@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from benchmarks.findings import screens
+from benchmarks.findings.cells import Table, as_code, estimate, number
 from benchmarks.findings.stored import read
-from recbench.metrics.seeds import LEVEL
 from recbench.reporting.formatting import named
 
-Table = list[dict[str, str]]
 Slices = dict[str, Any]
 """One condition's effect on each slice of the rows."""
 
@@ -26,28 +26,12 @@ def _markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
-def number(value: float, sign: str = "") -> str:
-    return re.sub(r"\b0\.", ".", f"{value:{sign}.3f}").replace("-", "−")
-
-
-def estimate(value: float, low: float, high: float, p_holm: float = 1) -> str:
-    if value == low == high == 0:
-        return "0"
-    bold = "**" * bool(p_holm < LEVEL)
-    return f"{bold}{number(value, '+')}{bold} ({number(low, '+')}, {number(high, '+')})"
-
-
 def _delta(effect: Any) -> str:
     return estimate(effect.delta, effect.ci_low, effect.ci_high, getattr(effect, "p_holm", 1))
 
 
 def _arms(effect: Any) -> str:
     return f"{number(effect.clean)} → {number(effect.dirty)}"
-
-
-def _as_code(name: str) -> str:
-    """As the report names it, with only the plugin as code."""
-    return re.sub(r"^\S+", r"`\g<0>`", name)
 
 
 def conditions(study: str, where: str = "") -> list[Slices]:
@@ -65,8 +49,8 @@ def _published(own: Slices) -> str:
 
 
 _COLUMNS: dict[str, Callable[[Slices], str]] = {
-    "Model": lambda own: _as_code(own["all"].model),
-    "Leak": lambda own: _as_code(own["all"].leak),
+    "Model": lambda own: as_code(own["all"].model),
+    "Leak": lambda own: as_code(own["all"].leak),
     "All rows": lambda own: _arms(own["all"]),
     "Seen rows": lambda own: _arms(own["seen"]),
     "Δ, all": lambda own: _delta(own["all"]),
@@ -101,10 +85,10 @@ def recital() -> Table:
 def winners() -> Table:
     return [
         {
-            "Leak": _as_code(each.setting) if each.arm == "dirty" else "None",
-            "Winner": _as_code(each.winner),
+            "Leak": as_code(each.setting) if each.arm == "dirty" else "None",
+            "Winner": as_code(each.winner),
             "nDCG@10": number(each.score),
-            "Closest rival": _as_code(each.rival),
+            "Closest rival": as_code(each.rival),
             "Lead": estimate(each.lead, each.lead_ci_low, each.lead_ci_high, each.p_holm),
             "Seeds won": f"{each.seeds_won} of {each.seeds}",
         }
@@ -117,8 +101,8 @@ def winners() -> Table:
 def mitigations(study: str) -> Table:
     return [
         {
-            "Model": _as_code(row["model"]),
-            "Mitigation": _as_code(row["mitigation"]),
+            "Model": as_code(row["model"]),
+            "Mitigation": as_code(row["mitigation"]),
             "Rows kept": f"{row['rows_kept']:,.0f}",
             **dict(_mitigated(row)),
         }
@@ -136,7 +120,7 @@ def classic() -> Table:
     lines: dict[str, dict[str, str]] = {}
     for own in conditions("classic"):
         model, metric = own["all"].model, named(own["all"].metric)
-        line = lines.setdefault(model, {"Model": _as_code(model)})
+        line = lines.setdefault(model, {"Model": as_code(model)})
         line |= {f"{metric}, {rows} rows": _arms(own[rows]) for rows in ("all", "seen")}
     return list(lines.values())
 
@@ -180,4 +164,5 @@ TABLES: dict[str, Callable[[], Table]] = {
         effects, "leakage", "", "Model", "All rows", "Seen rows", "Δ, seen", "Δ, unseen"
     ),
     "classic": classic,
+    **screens.TABLES,
 }

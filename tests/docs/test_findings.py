@@ -9,8 +9,9 @@ import pytest
 
 import recbench
 from benchmarks.findings import stored
+from benchmarks.findings.cells import estimate
 from benchmarks.findings.figures import FIGURES
-from benchmarks.findings.tables import TABLES, estimate, with_tables
+from benchmarks.findings.tables import TABLES, with_tables
 from recbench.reporting.figures.canvas import figure_of
 
 ROOT = Path(__file__).parents[2]
@@ -61,3 +62,38 @@ def test_storing_a_study_replaces_its_own_rows_and_no_others(tmp_path, monkeypat
     [delta] = stored.read("effects", "stored").query("metric == 'auc' and slice == 'all'").delta
     assert delta == pytest.approx(sweep.results.delta[0], abs=1e-6)
     assert stored.read("effects", "stored").delta.max() < 1
+
+
+def test_a_screens_errors_and_detections_follow_a_worked_example(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "FOLDER", tmp_path)
+    columns = [
+        "leak",
+        "seed",
+        "given",
+        "status",
+        "all",
+        "unexposed",
+        "estimate",
+        "ci_low",
+        "ci_high",
+    ]
+    rows = [
+        ["clean", 0, "nothing", "not-detected", 0.50, 0.50, 0.50, 0.4, 0.6],
+        ["clean", 1, "nothing", "abstained", 0.60, 0.60, 0.60, 0.5, 0.7],
+        ["tenth", 0, "nothing", "detected", 0.80, 0.70, 0.72, 0.6, 0.8],
+        ["tenth", 1, "nothing", "not-detected", 0.66, 0.64, 0.66, 0.65, 0.7],
+        ["tenth", 0, "non-members", "detected", 0.80, 0.70, 0.69, 0.6, 0.8],
+    ]
+    screens = pd.DataFrame(rows, columns=columns).assign(model="m", task="like")
+    stored.store_tables("screening", {"screens": screens})
+    assert [list(line.values())[1:] for line in TABLES["errors"]()] == [
+        ["unexposed", ".060", ".020 (1 of 2)", ".010 (1 of 1)"],
+        ["clean twin", ".180", ".140 (0 of 2)", ".190 (0 of 1)"],
+    ]
+    assert [line["Detected"] for line in TABLES["by inflation"]()] == ["1 of 1", "0 of 1"]
+
+
+def test_the_bound_on_no_false_alarms_is_the_exact_one():
+    line = {own["No leaked test row"]: own for own in TABLES["false alarms"]()}["All of these"]
+    assert line["Alarms"] == "0"
+    assert line["Upper bound"] == f"{1 - 0.05 ** (1 / int(line['Runs'])):.1%}"

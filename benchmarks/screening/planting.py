@@ -1,4 +1,4 @@
-"""The backbones of benchmarks/screening.py, each with a known leak."""
+"""The backbones that the benchmark screens, each with a known leak."""
 
 import json
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from recbench.tasks.coins import released_rows, toss_coins
 from recbench_plugins.scenarios.mixes import InDomain
 
 PAIR = ["user_id", "item_id"]
+UNLEAKED, PARTIAL = ("clean", "train-only"), ("light", "tenth", "third", "reworded")
 THIRD = 1 / 3
 COINS = 750
 WORDING = {"like": "labelled", "topn": "next-item"}
