@@ -104,8 +104,15 @@ class _Tips:
     def __post_init__(self) -> None:
         self.count, self.slots = len(self.tokens), self.tokens[:0]
         self.nodes = torch.arange(self.count, device=self.tokens.device)
-        self.all: Stretch = self
-        self.wanted: Stretch = self
+
+    # As attributes these would be cycles, which keep each step's keys until garbage is collected.
+    @property
+    def all(self) -> Stretch:
+        return self
+
+    @property
+    def wanted(self) -> Stretch:
+        return self
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, how: Attention) -> Tensor:
         (shared_keys, shared_values), earlier = next(self.layers)

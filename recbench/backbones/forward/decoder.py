@@ -25,8 +25,12 @@ class Tree(Protocol):
     tokens: Tensor
     positions: Tensor
     slots: Tensor
-    all: Stretch
-    wanted: Stretch
+
+    @property
+    def all(self) -> Stretch: ...
+
+    @property
+    def wanted(self) -> Stretch: ...
 
 
 class Decoder(ABC):
