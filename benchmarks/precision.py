@@ -30,6 +30,7 @@ from recbench.training import Training
 BACKBONES = "EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"
 REDUCED = {"precision": "fp16"}, {"precision": "bf16"}, {"precision": "bf16", "four_bit": True}
 ROWS = 32
+TOLERANCE = BackboneOptions.model_fields["tolerance"].default
 LORA, TRAINING = Lora(layers="attention"), Training(epochs=3, batch_size=8, learning_rate=2e-4)
 
 
@@ -58,7 +59,9 @@ def measure(name: str, scratch: Path) -> None:
         context = Context(0, place[0], (), (), place[1])
         errors |= check_scores(clean, None, PromptBatch(prompts), "yes-minus-no", context)
         errors |= precision.check_adapter(clean, dirty, texts, *place)
-        shares = " | ".join(f"{error:.1%}" for error in errors.values())
+        shares = " | ".join(
+            f"**{error:.3f}**" if error > TOLERANCE else f"{error:.3f}" for error in errors.values()
+        )
         print(
             f"| {name.partition('/')[2]} | {clean.options.number_format} | {shares} |", flush=True
         )
