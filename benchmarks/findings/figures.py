@@ -14,10 +14,12 @@ from recbench.reporting.figures.marks import (
     FAINT,
     LOOKS,
     draw_estimate,
+    draw_line,
     draw_seeds,
     mark_amounts,
     name_lines,
 )
+from recbench.reporting.formatting import named
 
 _SLICES = {"all": "All rows", "seen": "Seen (leaked) rows", "unseen": "Unseen rows"}
 _NAMES = ["model", "leak", "metric", "slice"]
@@ -76,17 +78,32 @@ def dose(canvas: Canvas) -> None:
 def _draw_curves(panel: Panel, points: dict[Any, Slices], label: str) -> None:
     amounts = sorted(points)
     for rows, name in _SLICES.items():
-        effects = [points[amount][rows] for amount in amounts]
-        panel.plot(amounts, [each.delta for each in effects], label=name, **LOOKS[rows])
-        ends = ([getattr(each, end) for each in effects] for end in ("ci_low", "ci_high"))
-        panel.vlines(amounts, *ends, color=LOOKS[rows]["color"], linewidth=1, alpha=0.7)
+        effects = {amount: points[amount][rows] for amount in amounts}
+        line = {at: (each.delta, (each.ci_low, each.ci_high)) for at, each in effects.items()}
+        draw_line(panel, line, name, LOOKS[rows])
     panel.axhline(0, color=FAINT, linewidth=0.8)
     mark_amounts(panel, {amount: f"{amount:g}" for amount in amounts})
     panel.set(xlabel=label, ylabel="Dirty − clean AUC")
+
+
+def washout(canvas: Canvas) -> None:
+    curves = list(read("tuning", "washout").groupby("model", sort=False))
+    titles = [model for model, _ in curves]
+    for panel, (_, curve) in zip(canvas.panels(titles, 2, 3.0), curves, strict=True):
+        for rows in ("all", "seen"):
+            columns = curve[["epochs", f"{rows}_delta", f"{rows}_ci_low", f"{rows}_ci_high"]]
+            line = {at: (delta, (low, high)) for at, delta, low, high in columns.to_numpy()}
+            draw_line(panel, line, _SLICES[rows], LOOKS[rows])
+        panel.axhline(0, color=FAINT, linewidth=0.8)
+        mark_amounts(panel, {epochs: f"{epochs:g}" for epochs in curve["epochs"]})
+        metric = named(curve["metric"].iloc[0])
+        panel.set(xlabel="Epochs of tuning", ylabel=f"Dirty − clean {metric}")
+    canvas.legend()
 
 
 FIGURES: dict[str, Callable[[Canvas], None]] = {
     "headline": headline,
     "claims": claims,
     "dose": dose,
+    "washout": washout,
 }

@@ -98,6 +98,23 @@ def winners() -> Table:
     ]
 
 
+def washout() -> Table:
+    leaked = conditions("washout", "leak != 'no leak'")
+    tuned = {re.sub(r"\(.*epochs |\)", "", own["all"].model): own for own in leaked}
+    return [
+        {
+            "Model": as_code(each.model),
+            "Epochs": str(each.epochs),
+            "Δ, all": _delta(tuned[f"{each.model} {each.epochs}"]["all"]),
+            "Δ, seen": _delta(tuned[f"{each.model} {each.epochs}"]["seen"]),
+            "Left on seen rows": f"{each.seen_share_left:.0%}",
+            "Clean, validation rows": number(each.clean_valid) + " (best)" * each.is_best,
+            "Baseline": number(each.baseline_valid),
+        }
+        for each in read("tuning", "washout").itertuples()
+    ]
+
+
 def mitigations(study: str) -> Table:
     return [
         {
@@ -158,6 +175,7 @@ TABLES: dict[str, Callable[[], Table]] = {
         *("Leak", "Δ, all", "Δ, seen"),
     ),
     "winners": winners,
+    "washout": washout,
     "mitigations": partial(mitigations, "mitigations"),
     "anchoring": partial(mitigations, "anchoring"),
     "leakage": partial(

@@ -5,9 +5,16 @@ from itertools import cycle
 from typing import Any
 
 from recbench.analysis.doses import AXES, DoseCurve, TuningCurve
-from recbench.metrics.results import Interval
 from recbench.reporting.figures.canvas import Canvas, Panel, wrapped
-from recbench.reporting.figures.marks import CLEAN, DIRTY, FAINT, INK, LOOKS, mark_amounts
+from recbench.reporting.figures.marks import (
+    CLEAN,
+    DIRTY,
+    FAINT,
+    INK,
+    LOOKS,
+    draw_line,
+    mark_amounts,
+)
 from recbench.reporting.formatting import counted, named, whole_percent
 
 PARTS = {"test": "test rows", "valid": "validation rows"}
@@ -90,7 +97,7 @@ def _draw_what_is_left(panel: Panel, curve: TuningCurve) -> None:
 
 def _draw_clean(panel: Panel, curve: TuningCurve, part: str, dashes: Mapping[str, Any]) -> None:
     points = {n: (s.value, s.ci) for n, s in curve.clean[part].items() if s.value is not None}
-    _draw_line(panel, points, "clean model", LOOKS["clean"])
+    draw_line(panel, points, "clean model", LOOKS["clean"])
     for name, value in reference_levels(curve, part).items():
         if value is not None:
             panel.axhline(value, color=INK, linewidth=0.9, linestyle=dashes[name], label=name)
@@ -104,16 +111,6 @@ def _draw_clean(panel: Panel, curve: TuningCurve, part: str, dashes: Mapping[str
 def _draw_effects(panel: Panel, curve: DoseCurve, slices: Iterable[str]) -> None:
     for name in (name for name in slices if name in curve.points):
         points = {at: (e.delta.value or 0, e.delta.ci) for at, e in curve.points[name].items()}
-        _draw_line(panel, points, _ROWS[name], LOOKS[name])
+        draw_line(panel, points, _ROWS[name], LOOKS[name])
     panel.axhline(0, color=FAINT, linewidth=0.8)
     panel.set_ylabel(f"Dirty − clean {named(curve.first.result.headline)}")
-
-
-def _draw_line(
-    panel: Panel, points: Mapping[float, tuple[float, Interval | None]], label: str, look: Any
-) -> None:
-    panel.plot(list(points), [value for value, _ in points.values()], label=label, **look)
-    for at, (_, ci) in points.items():
-        if ci:
-            # With caps, since the intervals of several slices lie on one line.
-            panel.plot([at, at], ci, "_-", color=look["color"], linewidth=1, alpha=0.7)

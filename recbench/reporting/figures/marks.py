@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, pairwise
 from typing import Any
 
+from recbench.metrics.results import Interval
 from recbench.reporting.figures.canvas import Panel, shortened, wrapped
 
 CLEAN, DIRTY, INK, FAINT = "#0072b2", "#d55e00", "#1f2328", "#8c959f"
@@ -50,6 +51,17 @@ def mark_amounts(panel: Panel, labels: Mapping[float, str]) -> None:
     is_crowded = any(right - left < widest for left, right in pairwise(places))
     panel.set_xticks(amounts, [labels[each] for each in amounts], rotation=90 * is_crowded)
     panel.set_xlim(*scale.inverted().transform([places[0] - length / 10, places[-1] + length / 10]))
+
+
+def draw_line(
+    panel: Panel, points: Mapping[float, tuple[float, Interval | None]], label: str, look: Any
+) -> None:
+    """Through a value and its interval at each amount."""
+    panel.plot(list(points), [value for value, _ in points.values()], label=label, **look)
+    for at, (_, ci) in points.items():
+        if ci:
+            # With caps, since the intervals of several slices lie on one line.
+            panel.plot([at, at], ci, "_-", color=look["color"], linewidth=1, alpha=0.7)
 
 
 def draw_estimate(
