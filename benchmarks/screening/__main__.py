@@ -2,8 +2,9 @@
 
     .venv/bin/python -m benchmarks.screening WORKSPACE [--beauty FOLDER]
 
-It uses every core, with about 2 GB each, and goes on from where it was stopped. Its results replace
-the stored ones, from which `python -m benchmarks.findings` redraws the page's tables.
+It uses every core, with about 2 GB each, and goes on from what the workspace holds, so name a new
+one after a change to the code. Its results replace the stored ones, from which
+`python -m benchmarks.findings` redraws the page's tables.
 """
 
 import argparse

@@ -93,7 +93,12 @@ def test_a_screens_errors_and_detections_follow_a_worked_example(tmp_path, monke
     assert [line["Detected"] for line in TABLES["by inflation"]()] == ["1 of 1", "0 of 1"]
 
 
-def test_the_bound_on_no_false_alarms_is_the_exact_one():
-    line = {own["No leaked test row"]: own for own in TABLES["false alarms"]()}["All of these"]
-    assert line["Alarms"] == "0"
-    assert line["Upper bound"] == f"{1 - 0.05 ** (1 / int(line['Runs'])):.1%}"
+def test_false_alarms_are_counted_by_group_with_an_exact_bound(tmp_path, monkeypatch):
+    real = stored.read("screens", "screening").drop(columns="study")
+    alarms = (real.leak == "train-only") & (real.model == "d3") & (real.given == "nothing")
+    monkeypatch.setattr(stored, "FOLDER", tmp_path)
+    statuses = alarms.map({True: "detected", False: "not-detected"})
+    stored.store_tables("screening", {"screens": real.assign(status=statuses)})
+    lines = {own["No leaked test row"]: own for own in TABLES["false alarms"]()}
+    assert [own["Alarms"] for own in lines.values()] == ["0", "5", "0", "0", "5", "0", "0"]
+    assert lines["Clean backbones"]["Upper bound"] == f"{1 - 0.05 ** (1 / 15):.1%}"
